@@ -77,6 +77,7 @@ def test_a_clients_form_approves_only_with_an_explicit_yes_where_the_person_chos
 
     async def call():
         async with connected(served, "stdio", era, token, elicitation_callback=form) as client:
+            await client.call_tool("list_directory", {})  # Not only a connection's first call may ask.
             return await client.call_tool("run_command", {"command": "touch made"})
 
     assert (not asyncio.run(call()).is_error) == made.exists() == runs

@@ -125,9 +125,9 @@ class Call:
         """Run blocking work to its end even if the call is cancelled, so that its outcome is known."""
         future = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
         try:
-            while not (await asyncio.wait([future], timeout=PROGRESS_SECONDS))[0]:
+            while self.request.progress and not (await asyncio.wait([future], timeout=PROGRESS_SECONDS))[0]:
                 await self._report("Working")
-            return future.result()
+            return await asyncio.shield(future)
         except asyncio.CancelledError:
             return await future
 

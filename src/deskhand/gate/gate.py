@@ -44,12 +44,8 @@ class Gate:
         self._private: weakref.WeakSet[Call] = weakref.WeakSet()
 
     async def call(self, request: Request) -> Reply:
-        """Run a tool, or raise ToolError. The call has a task of its own, so that it can finish cleanly if
-        cancelled.
-        """
-        call = Call(request, self.services.sessions.enter(request.caller), self.services)
-        task = asyncio.create_task(self._recorded(call))
-        self._running.add(call)
+        """Run a tool, or raise ToolError."""
+        call, task = self.begin(request)
         try:
             outcome = await asyncio.shield(task)
         except asyncio.CancelledError:
@@ -58,6 +54,11 @@ class Gate:
         if isinstance(outcome, ToolError):
             raise outcome
         return outcome
+
+    def begin(self, request: Request) -> tuple[Call, asyncio.Task[Reply | ToolError]]:
+        """A call has a task of its own, so that it can finish cleanly. Cancel the call, never the task."""
+        self._running.add(call := Call(request, self.services.sessions.enter(request.caller), self.services))
+        return call, asyncio.create_task(self._recorded(call))
 
     async def close(self) -> None:
         for call in self._running:
@@ -263,35 +264,25 @@ class Gate:
         return error
 
     def _record(self, call: Call, outcome: Reply | ToolError) -> None:
-        if not self.services.settings.last_good().activity.enabled:
-            return
-        code = outcome.code if isinstance(outcome, ToolError) else None
-        if isinstance(outcome, Reply):
-            word = "failed" if outcome.data.get("ok") is False else "ok"
-        elif outcome.outcome is Outcome.UNKNOWN:
-            word = "unknown"
-        else:
-            word = (
-                "cancelled"
-                if isinstance(outcome, Cancelled)
-                else "refused"
-                if isinstance(outcome, Refused)
-                else "error"
-            )
-        duration = round((time.monotonic() - call.began) * 1000, 2)
-        self.services.activity.note(
-            Record(
-                call.at,
-                call.name,
-                call.client,
-                call.session.id,
-                word,
-                code,
-                duration,
-                subject(call),
-                call.request.arguments,
-            )
-        )
+        settings = call.settings if hasattr(call, "settings") else self.services.settings.last_good()
+        if settings.activity.enabled:
+            code = outcome.code if isinstance(outcome, ToolError) else None
+            duration = round((time.monotonic() - call.began) * 1000, 2)
+            who, how = (call.name, call.client, call.session.id), (_in_a_word(outcome), code, duration)
+            self.services.activity.note(Record(call.at, *who, *how, subject(call), call.request.arguments))
+
+
+def _in_a_word(outcome: Reply | ToolError) -> str:
+    match outcome:
+        case Reply():
+            return "failed" if outcome.data.get("ok") is False else "ok"
+        case ToolError(outcome=Outcome.UNKNOWN):
+            return "unknown"
+        case Cancelled():
+            return "cancelled"
+        case Refused():
+            return "refused"
+    return "error"
 
 
 def subject(call: Call) -> str:

@@ -1,6 +1,7 @@
 """Logical sessions, and the person's messages to one of them. All of it lives in memory."""
 
 import asyncio
+import functools
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
@@ -97,7 +98,8 @@ class Session:
 class Sessions:
     def __init__(self, state: State, events: Events, idle_seconds: Callable[[], float]) -> None:
         self.generation_id = new_id("gen")
-        self._state, self._events, self._idle_seconds = state, events, idle_seconds
+        self._events, self._idle_seconds = events, idle_seconds
+        self._hash = functools.lru_cache(REMEMBERED)(state.keyed_hash)
         self._live: dict[str, Session] = {}
         self._ended: deque[Session] = deque(maxlen=ENDED_SHOWN)
         self._accepted: OrderedDict[str, Instruction] = OrderedDict()
@@ -109,7 +111,7 @@ class Sessions:
         return self.id_of(caller.client.name, identity)
 
     def id_of(self, client: str, identity: tuple[str, ...] = ()) -> str:
-        return "s_" + self._state.keyed_hash("session", client, identity)[:12]
+        return "s_" + self._hash("session", client, identity)[:12]
 
     def enter(self, caller: Caller) -> Session:
         """The caller's session, at the start of one of its calls."""

@@ -6,6 +6,7 @@ call, and the daemon does not carry them while idle.
 
 import base64
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Converted:
 
 def kind_of(head: bytes, path: str) -> str | None:
     """By the first bytes, so that text saved under a document's name is still read as text."""
-    suffix = Path(path).suffix.lower()
+    suffix = os.path.splitext(path)[1].lower()
     if head.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in head):
         return "pdf"
     if (

@@ -22,24 +22,24 @@ class FormWanted(AskInClient):
         self.result = result
 
 
+def chosen(caller: Caller, capabilities: types.ClientCapabilities | None) -> bool:
+    """Whether the person chose this client's forms for anything, and it has them."""
+    elicitation, limits = capabilities.elicitation if capabilities else None, caller.client.limits
+    if elicitation is None or (elicitation.form is None and elicitation.url is not None):
+        return False
+    return caller.client.approves_in_client or (isinstance(limits, Switched) and CONFIRM in limits.flags)
+
+
 def offered(caller: Caller, context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Form | None:
     """--confirm-send chooses the client's form for the messenger's questions, and for no others."""
-    if not supported(context):
+    if not chosen(caller, context.session.client_capabilities):
         return None
-    form, limits = ClientForm(context, params), caller.client.limits
-    if caller.client.approves_in_client:
-        return form
+    form = ClientForm(context, params)
 
     async def for_messages(item: Item) -> Answer | None:
         return await form(item) if any(tool.name == item.tool for tool in messenger.tools) else None
 
-    return for_messages if isinstance(limits, Switched) and CONFIRM in limits.flags else None
-
-
-def supported(context: ServerRequestContext[Any]) -> bool:
-    capabilities = context.session.client_capabilities
-    elicitation = capabilities.elicitation if capabilities else None
-    return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
+    return form if caller.client.approves_in_client else for_messages
 
 
 class ClientForm:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -18,6 +19,7 @@ from deskhand.gate.services import Services
 from deskhand.gate.tokens import STDIO, Caller, Client
 from deskhand.packs.messenger.access import DEFAULT, Switched
 from deskhand.server.mcp.server import McpServer
+from deskhand.server.mcp.shortcut import Shortcut
 
 log = logging.getLogger(__name__)
 LABEL_BYTES = 128
@@ -44,23 +46,28 @@ class Hello(BaseModel):
 
 
 class _Lines:
-    """A connection in the shape of the files that the SDK's stdio transport takes."""
+    """A connection in the shape of the files that the SDK's stdio transport takes, less what the shortcut serves."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, shortcut: Shortcut) -> None:
+        self._reader, self._writer, self._shortcut = reader, writer, shortcut
 
     async def __aiter__(self) -> AsyncIterator[str]:
         with contextlib.suppress(ConnectionError):
             async for line in self._reader:
-                yield line.decode(errors="replace")
+                if not self._shortcut.takes(line):
+                    yield line.decode(errors="replace")
 
     async def write(self, text: str) -> None:
-        if not self._writer.is_closing():
-            self._writer.write(text.encode())
+        _send(self._writer, text.encode())
 
     async def flush(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._writer.drain()
+
+
+def _send(writer: asyncio.StreamWriter, line: bytes) -> None:
+    if not writer.is_closing():
+        writer.write(line)
 
 
 class Relays:
@@ -94,10 +101,12 @@ class Relays:
                 callers.add(caller := Caller(hello.applied_to(client), ("relay", hello.relay, *hello.flags), label))
                 return caller
 
-            lines = cast("Any", _Lines(reader, writer))
+            shortcut = Shortcut(self._server.gate, identify, functools.partial(_send, writer))
+            lines = cast("Any", _Lines(reader, writer, shortcut))
             try:
                 async with stdio_server(lines, lines) as (incoming, outgoing):
-                    await serve_dual_era_loop(self._server, incoming, outgoing, lifespan_state=identify)
+                    await serve_dual_era_loop(self._server, incoming, outgoing, lifespan_state=shortcut)
             finally:
+                shortcut.close()
                 for caller in callers:
                     self._services.sessions.disconnect(caller)

@@ -1,9 +1,6 @@
 """MCP's requests, turned into the gate's."""
 
 import asyncio
-import base64
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import mcp_types as types
@@ -22,16 +19,16 @@ from deskhand.gate.effect import Effect
 from deskhand.gate.gate import Gate
 from deskhand.gate.limits import Limits
 from deskhand.gate.pack import Tool
+from deskhand.gate.reply import Reply
 from deskhand.gate.tokens import Caller
 from deskhand.server.agent_port import CALLER
-from deskhand.server.mcp import forms
+from deskhand.server.mcp import calls, forms
 from deskhand.server.mcp.library import Library
+from deskhand.server.mcp.shortcut import Shortcut
 from deskhand.server.panel import app as panel
 from deskhand.server.panel.tools import pack as panel_pack
 
 Context = ServerRequestContext[Any]
-# Where hosts name the conversation: ChatGPT, Codex, and a generic key.
-CONVERSATION_KEYS = ("openai/session", "threadId", "client_id")
 SETTINGS_POLL_SECONDS = 1
 
 
@@ -45,18 +42,13 @@ def _described(tool: Tool) -> types.Tool:
 
 def _caller(context: Context) -> Caller:
     """Over HTTP the agent port has found the caller. A relay's connection carries a way to check its token anew."""
-    identify: Callable[[], Caller] = context.lifespan_context
-    caller: Caller = context.request.scope[CALLER] if context.request is not None else identify()
-    if panel.is_shown_by(context.session.client_capabilities) and not caller.client.limits.delegate:
-        caller = caller.limited(shows_apps=True)
-    meta = context.meta or {}
-    conversation = next((named for key in CONVERSATION_KEYS if isinstance(named := meta.get(key), str) and named), None)
-    return replace(caller, identity=("conversation", conversation)) if conversation else caller
+    caller = context.request.scope[CALLER] if context.request is not None else context.lifespan_context.identify()
+    return calls.as_declared(caller, context.session.client_capabilities, context.meta or {})
 
 
 class McpServer(Server[Any]):
     def __init__(self, gate: Gate) -> None:
-        self._gate, self._services, self._bus = gate, gate.services, InMemorySubscriptionBus()
+        self.gate, self._services, self._bus = gate, gate.services, InMemorySubscriptionBus()
         self._listen = ListenHandler(self._bus)
         library = Library(gate, _caller)
         super().__init__(
@@ -141,21 +133,17 @@ class McpServer(Server[Any]):
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
+        if isinstance(shortcut := context.lifespan_context, Shortcut):
+            shortcut.open(context, self.server_info_stamp)
+        outcome: Reply | ToolError
         try:
             caller = _caller(context)
             form = forms.offered(caller, context, params)
-            reply = await self._gate.call(
+            outcome = await self.gate.call(
                 Request(caller, params.name, params.arguments, context.session.report_progress, form)
             )
         except forms.FormWanted as wanted:
             return wanted.result
         except ToolError as error:
-            return types.CallToolResult(content=[types.TextContent(text=error.text)], is_error=True)
-        if (
-            reply.image
-        ):  # Some clients show a model only the structured result if there is one, and so would drop the image.
-            image = types.ImageContent(
-                data=base64.b64encode(reply.image.data).decode(), mime_type=reply.image.media_type
-            )
-            return types.CallToolResult(content=[types.TextContent(text=reply.text), image])
-        return types.CallToolResult(content=[types.TextContent(text=reply.text)], structured_content=reply.data)
+            outcome = error
+        return types.CallToolResult.model_validate(calls.result_of(outcome))

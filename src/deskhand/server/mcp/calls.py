@@ -1,0 +1,34 @@
+"""A tool call in MCP's words: who makes it, and what it answers."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import mcp_types as types
+
+from deskhand.base.errors import ToolError
+from deskhand.gate.reply import Reply
+from deskhand.gate.tokens import Caller
+from deskhand.server.panel import app as panel
+
+# Where hosts name the conversation: ChatGPT, Codex, and a generic key.
+CONVERSATION_KEYS = ("openai/session", "threadId", "client_id")
+
+
+def as_declared(caller: Caller, capabilities: types.ClientCapabilities | None, meta: Mapping[str, Any]) -> Caller:
+    """With what its host says: whether it shows apps, and which conversation this is."""
+    if panel.is_shown_by(capabilities) and not caller.client.limits.delegate:
+        caller = caller.limited(shows_apps=True)
+    conversation = next((named for key in CONVERSATION_KEYS if isinstance(named := meta.get(key), str) and named), None)
+    return replace(caller, identity=("conversation", conversation)) if conversation else caller
+
+
+def result_of(outcome: Reply | ToolError) -> dict[str, Any]:
+    content = [{"type": "text", "text": outcome.text}]
+    if isinstance(outcome, ToolError):
+        return {"content": content, "isError": True}
+    if image := outcome.image:  # Some clients show a model only the structured result, and so would drop the image.
+        picture = {"type": "image", "data": base64.b64encode(image.data).decode(), "mimeType": image.media_type}
+        return {"content": [*content, picture], "isError": False}
+    return {"content": content, "structuredContent": outcome.data, "isError": False}

@@ -1,0 +1,94 @@
+"""A connection's first call goes through the SDK, and its later ones round it. No client may be able to tell."""
+
+import asyncio
+
+import pytest
+from mcp import Client, StdioServerParameters
+from PIL import Image
+
+from support.disk import Sleeper, put, until
+
+CALLS = (
+    ("read_file", {"path": "note.txt"}),
+    ("read_file", {"path": "dot.png"}),
+    ("read_file", {"path": "missing"}),
+    ("read_file", {"length": "many"}),
+    ("no_such_tool", {}),
+)
+
+
+def opened(served, **variables):
+    (agent := served.agent(**variables)).ok("list_directory")
+    return agent
+
+
+@pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
+def test_a_later_call_gets_the_same_result_as_a_first(served, era):
+    put(served.work / "note.txt", 'Grüße \u2028 "\\ 🙂\n')
+    Image.new("RGB", (2, 2)).save(served.work / "dot.png")
+    stdio = StdioServerParameters(command=served.command, args=["mcp"], env=served.environment)
+
+    async def twice(tool, arguments):
+        async with Client(stdio, mode=era) as client:
+            return [await client.call_tool(tool, arguments) for _ in range(2)]
+
+    async def each():
+        return await asyncio.gather(*(twice(*call) for call in CALLS))
+
+    firsts, laters = zip(*asyncio.run(each()), strict=True)
+    assert firsts == laters
+    assert [result.is_error for result in firsts] == [False, False, True, True, True]
+    assert firsts[1].content[1].type == "image"
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"name": 7},
+        {"name": "list_directory", "arguments": []},
+        {"name": "list_directory", "arguments": None},
+        {"name": "list_directory", "_meta": "none"},
+        {"name": "list_directory", "_meta": {"progressToken": []}},
+        {"name": "list_directory", "_meta": {"io.modelcontextprotocol/protocolVersion": "1999-01-01"}},
+        {"name": "read_file", "arguments": {"path": "a", "offset": 10**30}},
+        {"name": "read_file", "arguments": {"path": "a", "offset": float("nan")}},
+        {},
+    ],
+)
+def test_an_odd_call_is_answered_alike_first_and_later(served, params):
+    first, later = (agent.ask("tools/call", **params).result(60) for agent in (served.agent(), opened(served)))
+    assert first | {"id": 0} == later | {"id": 0}
+
+
+def test_a_later_call_reports_progress_and_can_be_cancelled(served):
+    agent, sleeper = opened(served.configure(profile="trusted", shell={"enabled": True})), Sleeper()
+    call = agent.ask("tools/call", name="run_command", arguments={"command": str(sleeper)}, _meta={"progressToken": 7})
+    until(lambda: any(message.get("params", {}).get("progressToken") == 7 for message in agent.notifications))
+    assert sleeper.processes()
+    agent.tell({"method": "notifications/cancelled", "params": {"requestId": call.id}})
+    until(lambda: not sleeper.processes())
+    agent.ok("list_directory")
+    assert not call.done()
+
+
+def test_a_later_call_ends_when_its_client_goes(served):
+    agent, sleeper = opened(served.configure(profile="trusted", shell={"enabled": True})), Sleeper()
+    agent.begin("run_command", command=str(sleeper))
+    until(sleeper.processes)
+    agent.process.kill()
+    until(lambda: not sleeper.processes())
+
+
+def test_a_token_revoked_between_calls_is_refused(served):
+    agent = opened(served, DESKHAND_TOKEN=served.run("token", "new", "brief").strip())
+    agent.ok("list_directory")
+    served.run("token", "revoke", "brief")
+    assert agent.refused("list_directory")["code"] == "unauthorized"
+
+
+def test_each_later_call_belongs_to_the_conversation_that_it_names(served):
+    agent = opened(served)
+    before = len(served.control("GET", "sessions").json())
+    for thread in ("one", "two", "one"):
+        agent.ask("tools/call", name="list_directory", arguments={}, _meta={"threadId": thread}).result(60)
+    assert len(served.control("GET", "sessions").json()) == before + 2
