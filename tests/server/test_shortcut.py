@@ -1,12 +1,14 @@
 """A connection's first call goes through the SDK, and its later ones round it. No client may be able to tell."""
 
 import asyncio
+import json
 
 import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
 from support.disk import Sleeper, put, until
+from support.installed import contract_of
 
 CALLS = (
     ("read_file", {"path": "note.txt"}),
@@ -92,3 +94,13 @@ def test_each_later_call_belongs_to_the_conversation_that_it_names(served):
     for thread in ("one", "two", "one"):
         agent.ask("tools/call", name="list_directory", arguments={}, _meta={"threadId": thread}).result(60)
     assert len(served.control("GET", "sessions").json()) == before + 2
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [("cut \ud83d", "half of an emoji"), (json.loads("[" * 300 + "]" * 300), "nested too deeply")]
+)
+def test_json_that_cannot_be_taken_is_refused_to_its_own_id_with_the_cause(served, content, cause):
+    for agent in (served.agent(), opened(served)):
+        result = agent.begin("write_file", path="never.txt", content=content).result(60)
+        assert contract_of(result)["retry"] == "fix_arguments" and cause in result["content"][0]["text"]
+    assert not (served.work / "never.txt").exists()

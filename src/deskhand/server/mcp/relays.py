@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import json
 import logging
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any, cast
 from mcp.server.runner import serve_dual_era_loop
 from mcp.server.stdio import stdio_server
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from deskhand.base.errors import Refused
 from deskhand.base.tasks import Tasks
@@ -18,11 +20,13 @@ from deskhand.base.text import visible
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import STDIO, Caller, Client
 from deskhand.packs.messenger.access import DEFAULT, Switched
+from deskhand.relay import failure
 from deskhand.server.mcp.server import McpServer
 from deskhand.server.mcp.shortcut import Shortcut
 
 log = logging.getLogger(__name__)
 LABEL_BYTES = 128
+CAUSES = (("recursion", "is nested too deeply"), ("hex escape", "holds half of an emoji or the like"))
 
 
 class Hello(BaseModel):
@@ -54,8 +58,17 @@ class _Lines:
     async def __aiter__(self) -> AsyncIterator[str]:
         with contextlib.suppress(ConnectionError):
             async for line in self._reader:
-                if not self._shortcut.takes(line):
+                if not self._is_served(line):
                     yield line.decode(errors="replace")
+
+    def _is_served(self, line: bytes) -> bool:
+        try:
+            message = from_json(line)
+        except ValueError as error:
+            if refusal := _unreadable(line, error):
+                _send(self._writer, refusal)
+            return refusal is not None
+        return self._shortcut.takes(message)
 
     async def write(self, text: str) -> None:
         _send(self._writer, text.encode())
@@ -63,6 +76,17 @@ class _Lines:
     async def flush(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._writer.drain()
+
+
+def _unreadable(line: bytes, error: ValueError) -> bytes | None:
+    """For a request that the relay could read. The SDK would answer with no cause, and to no id."""
+    with contextlib.suppress(ValueError, RecursionError):
+        match request := json.loads(line):
+            case {"id": str() | int(), "method": str()}:
+                cause = next((cause for word, cause in CAUSES if word in str(error)), "cannot be read")
+                text = f"The request {cause} ({error})."
+                return failure(request, text, "invalid_arguments", "not_executed", "fix_arguments")
+    return None
 
 
 def _send(writer: asyncio.StreamWriter, line: bytes) -> None:

@@ -17,7 +17,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.dispatcher import coerce_request_id
 from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from deskhand.base.errors import ToolError
 from deskhand.gate.call import Call, Request
@@ -63,13 +63,9 @@ class Shortcut:
         while self._owed:
             self._owed.popitem()[0].cancel()
 
-    def takes(self, line: bytes) -> bool:
-        """Start the call that the line holds, or say that it is for the SDK."""
+    def takes(self, message: Any) -> bool:
+        """Start the call that the message holds, or say that it is for the SDK."""
         if self._accepted is None:
-            return False
-        try:
-            message = from_json(line)
-        except ValueError:
             return False
         match message:
             case {"jsonrpc": "2.0", "id": str() | int() as number, "method": "tools/call", "params": dict(params)}:
