@@ -135,7 +135,8 @@ class Reach:
 
     def require_existing(self, path: str) -> None:
         if status(path) is None:
-            close = [self.shown(other) for other in names.nearest(path) if self._allows(other)]
+            guesses = self._in_other_workspaces(path) or names.nearest(path)
+            close = [self.shown(other) for other in guesses if self._allows(other)]
             hint = f" Did you mean {' or '.join(map(ascii if len(close) > 1 else repr, close))}?" if close else ""
             raise NotFound("not_found", f"{self.shown(path)} does not exist.{hint}", candidates=close or None)
 
@@ -182,6 +183,15 @@ class Reach:
                 + ("" if modest else " The person can add a folder with `deskhand config add workspaces DIR`."),
                 opening=Opening("folder", "workspaces", folder, f"Use the folder {folder}") if modest else None,
             )
+
+    def _in_other_workspaces(self, path: str) -> list[str]:
+        """A relative path starts from the first workspace, and may have been meant to start from, or with, another."""
+        if not (self.workspaces and within(path, self.workspaces[0])):
+            return []
+        relative = os.path.relpath(path, self.workspaces[0])
+        starts = [(folder, start) for folder in self.workspaces[1:] for start in (folder, os.path.dirname(folder))]
+        guesses = ((folder, os.path.join(start, relative)) for folder, start in starts)
+        return [guess for folder, guess in guesses if within(os.path.realpath(guess), folder) and os.path.exists(guess)]
 
     def _allows(self, path: str) -> bool:
         return not self.conceals(path) and (not self.confined or self.workspace_of(path) is not None)

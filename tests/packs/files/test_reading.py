@@ -134,3 +134,12 @@ def test_paging_on_from_a_tail_loses_nothing_when_the_log_grows(desk):
     assert first["content"] + desk.ok("read_file", path="a.log", offset=first["next_offset"])["content"] == (
         "6\n7\n8\n9\n10\n11\n"
     )
+
+
+@pytest.mark.parametrize("asked", ["src/only.txt", "second/src/only.txt"])
+def test_a_relative_path_meant_for_another_workspace_is_pointed_to(desk, asked):
+    put(there := desk.home / "second/src/only.txt", "here")
+    put(desk.home / "beside.txt", "outside")
+    desk.configure(workspaces=[str(desk.work), str(desk.home / "second")])
+    assert desk.refused("read_file", path=asked)["candidates"] == [str(there)]
+    assert not desk.refused("read_file", path="beside.txt").get("candidates")
