@@ -152,7 +152,7 @@ def _ripgrep(walk: Walk, args: Search) -> list[str] | None:
 
 def _matching_lines(file: BinaryIO, pattern: "regex.Pattern[str]", deadline: float) -> Iterator[tuple[int, str]]:
     data = file.read(CHUNK)
-    encoding = Encoding() if data.isascii() else Encoding.of(data)
+    encoding = Encoding.of(data)
     if b"\0" in data[:8192] and not (encoding.mark and encoding.codec.startswith("utf-16")):
         raise Invalid("binary_file", "That is not a text file, so it cannot be searched. Try read_file.")
     decoder = codecs.getincrementaldecoder(encoding.codec)("replace")
