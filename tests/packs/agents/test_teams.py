@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from deskhand.packs.agents.prompts import verdict
@@ -36,6 +38,50 @@ def test_patches_are_carried_forward_from_one_pinned_base_and_applied_together(d
     )
     boss.act("despawn", team)
     assert desk.ok("list_agents")["agents"] == []
+
+
+def chain(boss, *scripts):
+    """Tasks that each build on the one before. Gives the team's id, and theirs."""
+    tasks = [task(f"t{at}", sh(script), depends_on=[f"t{at - 1}"][:at]) for at, script in enumerate(scripts)]
+    ended = boss.team(tasks, **WRITES)
+    return ended["team_id"], *(ended["tasks"][each["id"]]["agent_id"] for each in tasks)
+
+
+@pytest.mark.parametrize("applied", [0, -1], ids=["the team", "the last task"])
+def test_discarded_work_does_not_come_in_with_what_built_on_it(desk, boss, repo, applied):
+    ids = chain(boss, "echo a > a; echo Never. > notes.md", "echo b > b")
+    boss.act("discard", ids[1])
+    put(repo / "notes.md", "Mine.\n")
+    assert "Never" not in desk.control("GET", f"agents/{ids[applied]}/diff")["diff"]
+    for _ in range(2):
+        assert desk.control("POST", f"agents/{ids[applied]}/apply")["files"] == ["b"]
+    assert not (repo / "a").exists() and (repo / "notes.md").read_text() == "Mine.\n"
+
+
+def test_work_that_needs_what_was_discarded_is_refused(desk, boss, repo):
+    team, first, last = chain(boss, "echo a > a", "echo more >> a; echo b > b")
+    boss.act("discard", first)
+    for name in (team, last):
+        assert "discarded" in desk.control("POST", f"agents/{name}/apply", 409)["message"]
+    assert desk.control("POST", f"agents/{first}/apply", 400)["code"] == "nothing_to_apply"
+    assert not git(repo, "status", "--short")
+
+
+def test_work_that_was_applied_before_it_was_discarded_stays(desk, boss, repo):
+    team, first, *_ = chain(boss, "echo a > a", "echo b > b", "echo c > c")
+    desk.control("POST", f"agents/{first}/apply")
+    boss.act("discard", first)
+    desk.control("POST", f"agents/{team}/apply")
+    assert git(repo, "status", "--short").split()[1::2] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(("path", "state"), [("later", "applied"), ("b", "unapplied")])
+def test_a_dependency_that_changed_afterwards_counts_as_applied_only_if_that_was(desk, boss, repo, path, state):
+    _, first, last = chain(boss, "echo a > a", "echo b > b")
+    put(Path(boss.get(first)["worktree"]["path"], path), "Afterwards.\n")
+    desk.control("POST", f"agents/{last}/apply")
+    assert (repo / "a").exists() and (repo / "b").read_text() == "b\n" and (repo / path).exists()
+    assert boss.get(first)["worktree"]["state"] == state
 
 
 def test_a_reviewer_sends_work_back_and_what_depends_on_it_waits_for_approval(desk, boss, repo):

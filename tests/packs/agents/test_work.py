@@ -164,9 +164,7 @@ def test_unapplied_work_outlives_despawn_and_its_checkout(desk, boss, repo):
     assert desk.refused("agent_action", action="despawn", agent_id=dropped["agent_id"])["code"] == "unapplied_changes"
     boss.act("discard", dropped["agent_id"])
     boss.act("despawn", dropped["agent_id"])
-    for agent in desk.crew.agents.values():
-        agent.ended_at = time.time() - 8 * 86400
-    desk.submit(actions.expire(desk.crew)).result(60)
+    expire_everything(desk)
     desk.restart()
     assert not any(os.path.exists(agent["worktree"]["path"]) for agent in (kept, dropped, idle))
     assert [agent["agent_id"] for agent in desk.ok("list_agents")["agents"]] == [kept["agent_id"]]
@@ -175,6 +173,62 @@ def test_unapplied_work_outlives_despawn_and_its_checkout(desk, boss, repo):
     boss.act("despawn", kept["agent_id"])
     desk.control("POST", "undo", since="1h")
     assert not (repo / "a").exists() and os.listdir(desk.state / "agents") == []
+
+
+def expire_everything(desk):
+    for agent in desk.crew.agents.values():
+        agent.ended_at = time.time() - 8 * 86400
+    desk.submit(actions.expire(desk.crew)).result(60)
+
+
+def rewrite_history(repo):
+    """Afterwards the repository has neither its earlier commits nor their `src`."""
+    put(repo / "src/app.py", "print(2)\n")
+    git(repo, "rm", "-q", "--ignore-unmatch", "template")
+    git(repo, "checkout", "-q", "--orphan", "anew")
+    git(repo, "commit", "-qam", "Anew")
+    git(repo, "branch", "-D", *git(repo, "branch", "--no-contains", "HEAD").split())
+    prune(repo)
+
+
+def reword(repo):
+    git(repo, "commit", "-q", "--amend", "-m", "Reworded")
+    prune(repo)
+
+
+def prune(repo):
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "-q", "--prune=now")
+
+
+def test_unapplied_work_outlives_the_commit_that_it_started_from(desk, boss, repo):
+    put(repo / "template", "Known to git already.\n")
+    git(repo, "add", "template")
+    git(repo, "commit", "-qm", "Second")
+    alone = boss.run(do(sh("cp template copy")))
+    tasks = [{"id": "a", "prompt": do(EDIT)}, {"prompt": do(sh("echo more >> notes.md")), "depends_on": ["a"]}]
+    team = boss.team(tasks, access_mode="workspace_write")["team_id"]
+    expire_everything(desk)
+    rewrite_history(repo)
+    assert not os.path.exists(alone["worktree"]["path"]) and apply(desk, alone)["files"] == ["copy"]
+    assert "-Leave on Friday." in desk.control("GET", f"agents/{team}/diff")["diff"]
+    desk.control("POST", f"agents/{team}/apply")
+    assert [(repo / name).read_text() for name in ("copy", "notes.md", "src/app.py")] == [
+        "Known to git already.\n",
+        "Leave on Monday.\nmore\n",
+        "print(2)\n",
+    ]
+
+
+@pytest.mark.parametrize("rewrite", [rewrite_history, reword])
+def test_a_checkout_stays_if_its_commit_was_pruned_first(desk, boss, repo, rewrite):
+    done = boss.run(do(EDIT))
+    rewrite(repo)
+    expire_everything(desk)
+    assert apply(desk, done, 409)["code"] == "base_missing"
+    assert os.path.exists(f"{done['worktree']['path']}/added.txt")
+    boss.act("discard", done["agent_id"])
+    boss.act("despawn", done["agent_id"])
 
 
 def test_whatever_the_person_has_git_ignore_is_not_carried(desk, boss, repo):

@@ -12,7 +12,7 @@ from deskhand.packs.agents import checkpoints, prompts
 from deskhand.packs.agents.crew import Crew
 from deskhand.packs.agents.records import Agent, Status, Team
 from deskhand.packs.agents.teams import Graph, Standing
-from deskhand.packs.agents.works import Patch
+from deskhand.packs.agents.works import Patch, nothing_to_apply
 
 MESSAGE_LIMIT, FINISHED_KEPT = 5, 500
 
@@ -114,15 +114,25 @@ async def _look_again(crew: Crew, agents: Sequence[Agent]) -> None:
 
 
 async def _patch(crew: Crew, subject: Subject) -> Patch:
-    """A team's is the work of those of its tasks that succeeded."""
-    await _look_again(crew, agents := subject.agents)
-    if isinstance(subject.record, Team):
-        graph = Graph(subject.record, crew.agents)
-        agents = [task for task in agents if task.order.writes and graph.standing(task) is Standing.SUCCEEDED]
+    """A team's is the work of those of its tasks that succeeded, and an agent's comes with all that it built on."""
+    if isinstance(record := subject.record, Team):
+        await _look_again(crew, subject.agents)
+        graph = Graph(record, crew.agents)
+        agents = [task for task in subject.agents if task.order.writes and graph.standing(task) is Standing.SUCCEEDED]
         if not agents and (held := [task.id for task in subject.agents if crew.works.is_unapplied(task)]):
             message = f"No task that writes has succeeded. To take one's work anyway: `deskhand agent apply {held[0]}`."
             raise Invalid("nothing_to_apply", message, agent_ids=held)
-    return await asyncio.to_thread(crew.works.patch, agents)
+        return await asyncio.to_thread(crew.works.patch, agents)
+    await _look_again(crew, agents := [*crew.before(record), record])
+    if record.work is None or record.work.discarded:
+        raise nothing_to_apply()
+    try:
+        return await asyncio.to_thread(crew.works.patch, agents)
+    except Conflict as conflict:
+        if conflict.code != "patch_conflict" or any(agent.work and agent.work.discarded for agent in agents):
+            raise
+    # What it built on has changed since, and no longer fits. Its own tree has the earlier version.
+    return await asyncio.to_thread(crew.works.patch, [record])
 
 
 async def apply(crew: Crew, subject: Subject, *, seen: str | None, run_later: bool) -> tuple[Patch, str | None]:
@@ -137,13 +147,10 @@ async def apply(crew: Crew, subject: Subject, *, seen: str | None, run_later: bo
         if seen not in (None, found.tree):
             raise Conflict("work_changed", "The work has changed since you read its diff. Read it again.")
         transaction = await asyncio.to_thread(crew.works.apply, found, subject.record.label, run_later=run_later)
-        carried = [other for agent in subject.agents for other in (*crew.before(agent), agent)]
-        if graph and graph.team is subject.record:
-            carried = [task for task in carried if graph.standing(task) is Standing.SUCCEEDED]
-        for agent in carried:
+        for agent in found.agents:
             if agent.work and crew.works.state(agent.work) != "applied":
                 agent.work.applied, agent.work.transaction_id = agent.work.result, transaction
-        await crew.save(*carried)
+        await crew.save(*found.agents)
         return found, transaction
 
 
@@ -183,6 +190,9 @@ async def expire(crew: Crew) -> None:
             family for place, family in enumerate(ended) if place >= FINISHED_KEPT or _ended_at(family) < oldest
         ):
             try:
+                await _look_again(crew, [agent for agent in family if agent.work and not agent.work.left_out])
+                if any(map(crew.works.is_unapplied, family)):
+                    await asyncio.to_thread(crew.works.secure, family)
                 for agent in family:
                     if agent.work and agent.work.on_disk and not agent.work.left_out:
                         await _put_away(crew, agent, discard=False)
@@ -204,11 +214,10 @@ def _with_descendants(crew: Crew, agents: Sequence[Agent]) -> list[Agent]:
 
 
 async def _put_away(crew: Crew, agent: Agent, *, discard: bool) -> None:
-    if work := agent.work if discard else await asyncio.to_thread(crew.works.record, agent):
-        agent.work = work.model_copy(update={"on_disk": bool(work.left_out) and not discard, "discarded": discard})
+    if agent.work:
+        agent.work = agent.work.model_copy(update={"on_disk": False, "discarded": discard})
         await crew.save(agent)
-        if not agent.work.on_disk:
-            await asyncio.to_thread(crew.works.remove_checkout, agent)
+        await asyncio.to_thread(crew.works.remove_checkout, agent)
 
 
 async def _forget(crew: Crew, agents: Sequence[Agent]) -> None:

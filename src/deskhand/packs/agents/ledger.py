@@ -87,7 +87,7 @@ class Ledger:
                 if work.result != work.start:
                     patch = self.patch(work.start, work.result)
                     git.output("apply", "--cached", "--3way", "--whitespace=nowarn", given=patch)
-            return git.line("write-tree")
+            return git.line("write-tree", "--missing-ok")  # A file that no patch touches may have been pruned.
 
     def check_out(self, tree: str, path: str, conceals: Callable[[str], bool]) -> None:
         """Make a checkout anew. What is hidden in the person's folder is left out of it."""
@@ -130,6 +130,28 @@ class Ledger:
                 "left_out": [printable(name) for name in left_out[:20]],
             }
         )
+
+    def has_base(self) -> bool:
+        return not self._git.output("cat-file", "--batch-check", given=self.base.commit.encode()).endswith(b"missing\n")
+
+    def secure(self, trees: Iterable[str]) -> None:
+        """Take copies of what it only borrows, as far as comparing and applying these trees needs it.
+
+        Once history is rewritten, git prunes the base from the person's repository, and knows nothing of borrowers.
+        """
+        trees, note = sorted({self.base.commit, *trees}), self._folder / "secured"
+        if note.exists() and note.read_text().split() == trees:
+            return
+        listings = [set(self._git.entries("ls-tree", "-r", "-t", "-z", tree)) for tree in trees]
+        untouched = set.intersection(*listings)
+        needed = {*trees, self._git.line("rev-parse", f"{self.base.commit}^{{tree}}")}
+        for row in set.union(*listings):
+            _, kind, name = row.partition("\t")[0].split()
+            if kind == "tree" or (kind == "blob" and row not in untouched):
+                needed.add(name)
+        pack = str(self._folder / "objects/pack/pack")
+        self._git.output("pack-objects", "-q", pack, given="".join(f"{name}\n" for name in needed).encode())
+        note.write_text("\n".join(trees))
 
     def diff(self, old: str, new: str) -> str:
         # A file that the agent marks as binary in .gitattributes is not hidden by that: no attributes are read here.

@@ -25,6 +25,8 @@ class Patch:
 
     ledger: Ledger
     tree: str
+    agents: list[Agent]
+    """Those whose work is in it."""
     changes: list[applying.Change]
     run_later: list[str]
 
@@ -41,6 +43,24 @@ def unwatched(services: Services, order: Order) -> str | None:
         return "with full access it can change more than its folder"
     obstacles = ((path, services.journal.watches.obstacle(path)) for path in order.paths)
     return next((f"{path} is not watched: {why}" for path, why in obstacles if why), None)
+
+
+def nothing_to_apply() -> Invalid:
+    return Invalid("nothing_to_apply", "There is no work in a checkout: it was done in place, or discarded.")
+
+
+def _require_base(ledger: Ledger) -> None:
+    if not ledger.has_base():
+        raise Conflict(
+            "base_missing",
+            f"The repository {printable(ledger.base.source)} no longer has {ledger.base.commit[:12]}, the commit that "
+            "the work started from. Fetch it back, or copy what you need from the checkout and discard the work.",
+            retry=Retry.WAIT_FOR_USER,
+        )
+
+
+def _trees(works: Sequence[Work]) -> list[str]:
+    return [tree for work in works for tree in (work.start, work.result, work.applied) if tree]
 
 
 class Works:
@@ -94,32 +114,59 @@ class Works:
             return work
         if not os.path.isdir(checkout.path):
             return work.model_copy(update={"on_disk": False})
-        return self.ledger(agent.order.base).record(work, checkout.path, agent.order.paths)
+        ledger = self.ledger(agent.order.base)
+        try:
+            return ledger.record(work, checkout.path, agent.order.paths)
+        except GitFailed:
+            _require_base(ledger)
+            raise
 
     def state(self, work: Work) -> str:
         if work.discarded or (work.result == work.start and not work.left_out):
             return "discarded" if work.discarded else "unchanged"
-        undone = work.transaction_id and self._services.journal.records.tally(work.transaction_id)[1]
-        return "applied" if work.applied == work.result and not undone else "unapplied"
+        return "applied" if work.applied == work.result and not self._is_undone(work) else "unapplied"
 
     def is_unapplied(self, agent: Agent) -> bool:
         work = agent.work
         return bool(work and not work.discarded and (work.left_out or self.state(work) == "unapplied"))
 
     def patch(self, agents: Sequence[Agent]) -> Patch:
-        works = [agent.work for agent in agents if agent.work and not agent.work.discarded]
-        base = next((agent.order.base for agent in agents if agent.order.base), None)
-        if base is None or not works:
-            raise Invalid("nothing_to_apply", "There is no work in a checkout: it was done in place, or discarded.")
-        ledger = self.ledger(base)
+        """Their patches on the base, in order. Of discarded work, only what had been applied is in it."""
+        carried = [agent for agent in agents if agent.work and not agent.work.discarded]
+        base = next((agent.order.base for agent in carried if agent.order.base), None)
+        if base is None:
+            raise nothing_to_apply()
+        ledger, works = self.ledger(base), [agent.work for agent in agents if agent.work]
+        _require_base(ledger)
+        kept = [self._as_applied(work) if work.discarded else work for work in works]
+        dropped = any(each.result != work.result for each, work in zip(kept, works, strict=True))
         try:
-            tree = works[0].result if len(works) == 1 else ledger.combine(works)
+            tree = works[0].result if len(works) == 1 else ledger.combine(kept)
+            # What built on discarded work has it in its own trees, so those were never written out as they are.
+            earlier = [ledger.combine(list(map(self._as_applied, works)))] if dropped else _trees(works)
         except GitFailed as failure:
-            message = f"The tasks' patches do not fit together. Apply them one by one. {failure.message}"
-            raise Conflict("patch_conflict", message, retry=Retry.WAIT_FOR_USER) from None
-        earlier = [each for work in works for each in (work.start, work.result, work.applied) if each]
+            why = (
+                "The work builds on a task whose work was discarded, and does not fit without it. Copy what you need."
+                if dropped
+                else "The tasks' patches do not fit together. Apply them one by one."
+            )
+            raise Conflict("patch_conflict", f"{why} {failure.message}", retry=Retry.WAIT_FOR_USER) from None
         changes = applying.changes(ledger, tree, earlier)
-        return Patch(ledger, tree, changes, applying.run_later(changes, self._services.reach()))
+        return Patch(ledger, tree, carried, changes, applying.run_later(changes, self._services.reach()))
+
+    def _is_undone(self, work: Work) -> bool:
+        return bool(work.transaction_id and self._services.journal.records.tally(work.transaction_id)[1])
+
+    def _as_applied(self, work: Work) -> Work:
+        """As much of it as is in the person's folder."""
+        return work.model_copy(update={"result": work.start if self._is_undone(work) else work.applied or work.start})
+
+    def secure(self, agents: Sequence[Agent]) -> None:
+        """Before their checkouts go, have the ledger hold all that it takes to apply their work."""
+        for name, base in {agent.order.base.ledger: agent.order.base for agent in agents if agent.order.base}.items():
+            sharing = (agent for agent in agents if agent.order.base and agent.order.base.ledger == name)
+            if trees := _trees([agent.work for agent in sharing if agent.work]):
+                self.ledger(base).secure(trees)
 
     def apply(self, patch: Patch, label: str, *, run_later: bool) -> str | None:
         if patch.run_later and not run_later:
