@@ -1,6 +1,7 @@
 """`deskhand authorize` and `deskhand grant`, as a person types them."""
 
 import base64
+import contextlib
 import hashlib
 import pty
 import re
@@ -9,9 +10,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from deskhand.base.database import Database
+from deskhand.base.settings import Profile
+from deskhand.server.oauth.grants import Grants
 from support.public import behind_proxy
 
-pytestmark = [pytest.mark.needs("nginx", "openssl"), pytest.mark.slow]
 VERIFIER = "v" * 43
 CHALLENGE = base64.urlsafe_b64encode(hashlib.sha256(VERIFIER.encode()).digest()).decode().rstrip("=")
 
@@ -24,6 +27,8 @@ def at_a_terminal(installed, *words, keys):
         return subprocess.run([installed.command, *words], env=installed.environment, check=False, **streams).returncode
 
 
+@pytest.mark.slow
+@pytest.mark.needs("nginx", "openssl")
 def test_a_code_is_taken_however_it_is_spaced_and_changes_to_its_grant_are_logged(installed):
     with behind_proxy(installed) as proxy:
         client = {"redirect_uris": [f"{proxy.base}/back"], "token_endpoint_auth_method": "none"}
@@ -52,3 +57,15 @@ def test_a_code_is_taken_however_it_is_spaced_and_changes_to_its_grant_are_logge
         assert "no grant named" in installed.run("grant", "revoke", name, expect=1)
         logged = {event["kind"] for event in installed.control("GET", "security-events").json()}
         assert {"client_denied", "client_allowed", "client_capped", "client_revoked"} <= logged
+
+
+def test_changes_to_a_grant_are_logged_while_the_daemon_is_stopped(installed):
+    installed.state.mkdir(exist_ok=True)
+    with contextlib.closing(Database(installed.state / "deskhand.db")) as database:
+        Grants(database).create("oauth:a", "client", "A", "https://example.com/mcp", Profile.STANDARD)
+    installed.run("grant", "cap", "oauth:a", "trusted")
+    installed.run("grant", "revoke", "oauth:a")
+    installed.run("grant", "revoke", "oauth:a", expect=1)
+    installed.start()
+    logged = [(event["kind"], event["detail"]) for event in installed.control("GET", "security-events").json()]
+    assert logged == [("client_revoked", "oauth:a"), ("client_capped", "oauth:a: trusted")]

@@ -56,12 +56,26 @@ def _grants() -> "Grants":
 
 
 def _daemon_did(method: str, name: str, **body: str) -> bool:
-    """Through the daemon, a change is logged and reaches open pages. It must also work with none, or a stuck one."""
+    """Through the daemon, a change reaches open pages. It must also work with none, or a stuck one."""
     try:
         Control(terminal.state(), ANSWER_SECONDS).send(method, "grants", name, **body)
     except ToolError:
         return False
     return True
+
+
+def _log(kind: str, detail: str) -> None:
+    """What the daemon would have."""
+    from deskhand.base import settings
+    from deskhand.base.database import Database
+    from deskhand.base.events import Events
+    from deskhand.gate.activity import Activity
+    from deskhand.gate.tokens import PERSON
+
+    state = terminal.state()
+    activity = Activity(Database(state.database), state, Events(), str, settings.Activity)
+    activity.security(kind, PERSON, "", detail)
+    activity.flush()
 
 
 def list_(*, as_json: Json = False) -> None:
@@ -82,6 +96,7 @@ def cap(name: str, profile: Cap, /, *, as_json: Json = False) -> None:
 
     if not _daemon_did("PUT", name, profile=profile):
         _grants().cap(name, Profile(profile))
+        _log("client_capped", f"{name}: {profile}")
     print(json.dumps({"ok": True}) if as_json else f"{name} is held to {profile}.")
 
 
@@ -89,6 +104,7 @@ def revoke(name: str, /, *, as_json: Json = False) -> None:
     """Revoke a grant. The client's next request is refused."""
     if not _daemon_did("DELETE", name):
         _grants().revoke(name)
+        _log("client_revoked", name)
     print(json.dumps({"ok": True}) if as_json else f"{name} is revoked.")
 
 
