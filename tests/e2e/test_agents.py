@@ -81,7 +81,8 @@ def test_the_dashboard_shows_a_team_and_applies_its_work_after_the_diff(installe
         open_page(page, "Agents")
         page.get_by_role("group", name="Tasks").get_by_role("button", name="review").click()
         expect(page.get_by_role("group", name="Log")).to_contain_text(HOSTILE)
-        expect(page.get_by_role("button", name="Apply")).to_have_count(0)
+        for absent in ("Apply", "Forget"):
+            expect(page.get_by_role("button", name=absent)).to_have_count(0)
         expect(page.get_by_text("unapplied", exact=True)).to_be_visible()
         page.get_by_role("button", name="Review", exact=True).click()
         expect(page.locator("ins")).to_have_text(f"+{HOSTILE}")
@@ -93,5 +94,7 @@ def test_the_dashboard_shows_a_team_and_applies_its_work_after_the_diff(installe
         expect(page.get_by_role("button", name="Switch off")).to_be_visible()
         page.get_by_role("button", name="Save").click()
         expect(page.get_by_text("Saved.")).to_be_visible()
+        page.get_by_role("button", name="Forget").click()
+        expect(page.get_by_text("No agents yet")).to_be_visible()
     assert (installed.work / "notes.md").read_text() == HOSTILE + "\n"
     assert installed.json("agent", "providers")["default"]["model"] == "large"

@@ -155,6 +155,28 @@ export function button(label, work, props) {
 }
 
 /**
+ * The button that opens a row, and closes it again.
+ * @param {string} name The row's, for a screen reader.
+ * @param {boolean} open
+ * @param {() => unknown} toggle
+ */
+export function opener(name, open, toggle) {
+  const label = open ? "Close" : "Open";
+  const props = { key: "open", class: "quiet", "aria-expanded": String(open), "aria-label": `${label} ${name}` };
+  return button(label, toggle, props);
+}
+
+/**
+ * @param {string} name
+ * @param {string} json
+ */
+export function download(name, json) {
+  const href = URL.createObjectURL(new Blob([json], { type: "application/json" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000); // Some browsers read it only once the person has chosen a place.
+}
+
+/**
  * One line to type and a button to send it.
  * @param {{label: string, submit: string, placeholder?: string, type?: string}} words
  * @param {(text: string) => Promise<unknown>} work

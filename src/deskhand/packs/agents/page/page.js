@@ -2,7 +2,7 @@ import { get, send } from "/api.js";
 import { bars } from "/charts.js";
 import { h } from "/dom.js";
 import { counted, day, duration, moment, words } from "/format.js";
-import { badge, banner, button, card, empty, list, row, useStylesheet } from "/parts.js";
+import { badge, banner, button, card, empty, list, opener, row, useStylesheet } from "/parts.js";
 import { store } from "/store.js";
 import { defaultAgent, loadCatalog } from "./default.js";
 import { details } from "./details.js";
@@ -54,12 +54,7 @@ function single(agent, opened) {
   const trailing = [
     agent.worktree?.file_count > 0 && badge(agent.worktree.state, waits ? "warn" : ""),
     status(agent),
-    button(open ? "Close" : "Open", () => toggle(id), {
-      key: "open",
-      class: "quiet",
-      "aria-expanded": String(open),
-      "aria-label": `${open ? "Close" : "Open"} ${name(agent)}`,
-    }),
+    opener(name(agent), open, () => toggle(id)),
     waits && review(id),
     !hasEnded(agent) && button("Cancel", () => send("POST", ["agents", id, "cancel"])),
   ];
@@ -78,13 +73,14 @@ function together(team, tasks, opened) {
     ([what, { used, limit }]) => `${used.toLocaleString()} of ${limit.toLocaleString()} ${words(what)}`,
   );
   const facts = [counted(tasks.length, "task"), moment(tasks[0].created_at), counted(team.tokens, "token"), ...budgets];
+  const ended = team.outcome !== "running";
+  const unapplied = tasks.some((task) => task.worktree?.state === "unapplied");
   const trailing = [
-    team.outcome !== "running" &&
-      tasks.some((task) => task.worktree?.state === "unapplied") &&
-      badge("unapplied", "warn"),
+    ended && unapplied && badge("unapplied", "warn"),
     badge(words(team.outcome), OUTCOMES[/** @type {"failed"} */ (team.outcome)]),
     team.note && review(id),
-    team.outcome === "running" && button("Cancel", () => send("POST", ["agents", id, "cancel"])),
+    !ended && button("Cancel", () => send("POST", ["agents", id, "cancel"])),
+    ended && !unapplied && button("Forget", () => send("POST", ["agents", id, "despawn"]), { class: "quiet" }),
   ];
   const chosen = tasks.find((task) => task.agent_id === opened?.agent_id);
   const conflicts = (team.conflicts ?? []).map((/** @type {any} */ each) =>
@@ -94,7 +90,7 @@ function together(team, tasks, opened) {
     graph(tasks, view.open, toggle),
     conflicts.length > 0 && h("div.agent", { key: "conflicts" }, conflicts),
     work(id),
-    chosen && [details(opened, team.outcome !== "running" && review(chosen.agent_id)), work(chosen.agent_id)],
+    chosen && [details(opened, ended && review(chosen.agent_id)), work(chosen.agent_id)],
   ];
   return row(id, team.title ?? id, facts.join(" · "), trailing, below);
 }

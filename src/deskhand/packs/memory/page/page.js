@@ -9,6 +9,7 @@ import {
   card,
   command,
   confirm,
+  download,
   empty,
   list,
   row,
@@ -43,12 +44,9 @@ function one(memory) {
   ]);
 }
 
-async function download() {
+async function exportAll() {
   const all = await get("memory/export");
-  const href = URL.createObjectURL(new Blob([JSON.stringify(all, null, 2)], { type: "application/json" }));
-  const name = `deskhand-memories-${all.exported_at.slice(0, 10)}.json`;
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  download(`deskhand-memories-${all.exported_at.slice(0, 10)}.json`, JSON.stringify(all, null, 2));
 }
 
 /** @param {number} count */
@@ -99,7 +97,7 @@ function retention(data) {
         "Day files",
         ["Edit them with any editor, in ", h("code", null, path(data.folder))],
         [
-          button("Export", download, { disabled: !data.count }),
+          button("Export", exportAll, { disabled: !data.count }),
           button("Erase all", () => eraseAll(data.count), { disabled: !data.count }),
         ],
       ),

@@ -1,6 +1,6 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
-import { moment } from "/format.js";
+import { counted, moment } from "/format.js";
 import {
   action,
   badge,
@@ -11,6 +11,7 @@ import {
   confirm,
   empty,
   list,
+  opener,
   row,
   useStylesheet,
   verbatim,
@@ -109,19 +110,13 @@ function opened(recipe) {
 /** @param {any} recipe */
 function one(recipe) {
   const open = view.open === recipe.recipe_id;
-  const count = recipe.plan.steps.length;
   const last = recipe.last_run_at
     ? `${recipe.last_run_ok ? "ran" : "failed"} ${moment(recipe.last_run_at)}`
     : "never run";
-  const facts = [recipe.summary, `${count} step${count === 1 ? "" : "s"}`, `by ${recipe.client}`, last];
+  const facts = [recipe.summary, counted(recipe.plan.steps.length, "step"), `by ${recipe.client}`, last];
   const trailing = [
     badge(recipe.status, TONES[/** @type {"draft"} */ (recipe.status)]),
-    button(open ? "Close" : "Open", () => (view.open = open ? "" : recipe.recipe_id), {
-      key: "open",
-      class: "quiet",
-      "aria-expanded": String(open),
-      "aria-label": `${open ? "Close" : "Open"} ${recipe.name}`,
-    }),
+    opener(recipe.name, open, () => (view.open = open ? "" : recipe.recipe_id)),
   ];
   return row(recipe.recipe_id, recipe.name, facts.filter(Boolean).join(" · "), trailing, open && opened(recipe));
 }

@@ -1,7 +1,7 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { ago, counted } from "/format.js";
-import { badge, button, card, confirm, empty, list, row, toast, useStylesheet, verbatim } from "/parts.js";
+import { badge, button, card, confirm, download, empty, list, row, toast, useStylesheet, verbatim } from "/parts.js";
 import { store } from "/store.js";
 import { withCommands } from "./text.js";
 import { isUpdating, updates } from "./updates.js";
@@ -51,10 +51,8 @@ function one(check, place) {
 async function offerBundle(bundle) {
   const text = `${JSON.stringify(bundle, null, 2)}\n`;
   const about = h("p", null, "This is all of it. It is saved on this computer, and sent nowhere.");
-  if (!(await confirm("Support bundle", [about, verbatim("The bundle", text)], "Save"))) return;
-  const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  Object.assign(document.createElement("a"), { href, download: "deskhand-support.json" }).click();
-  URL.revokeObjectURL(href);
+  if (await confirm("Support bundle", [about, verbatim("The bundle", text)], "Save"))
+    download("deskhand-support.json", text);
 }
 
 /** @param {Record<string, string>} versions */
