@@ -4,7 +4,9 @@ import sys
 import pytest
 import uvloop
 
+from deskhand.base.errors import Unavailable
 from deskhand.host import running
+from support.disk import put
 
 
 @pytest.mark.parametrize("given", [b"", b"input"])
@@ -24,3 +26,19 @@ def test_a_program_that_ends_before_it_is_given_its_input_still_answers(monkeypa
 def test_input_larger_than_a_pipe_arrives_whole():
     count = [sys.executable, "-c", "import sys; print(len(sys.stdin.buffer.read()))"]
     assert uvloop.run(running.finish(count, 10, b"x" * 3_000_000)).output == "3000000\n"
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    "ask",
+    [lambda it: it.clipboard(), lambda it: it.viewer("image/png"), lambda it: it.search("a", [])],
+    ids=["clipboard", "viewer", "search"],
+)
+def test_a_helper_that_never_answers_is_a_failure_and_no_empty_answer(tmp_path, monkeypatch, ask):
+    from deskhand.host.linux.machine import FreeDesktop
+
+    monkeypatch.setenv("DISPLAY", "none")
+    monkeypatch.setattr(running, "HELPER_SECONDS", 0.05)
+    frozen = put(tmp_path / "frozen", "#!/bin/sh\nexec sleep 20\n", 0o755)
+    with pytest.raises(Unavailable, match="no answer"):
+        asyncio.run(ask(FreeDesktop(lambda _: str(frozen), {})))

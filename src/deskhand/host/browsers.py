@@ -3,6 +3,7 @@
 import os
 
 from deskhand import host
+from deskhand.host.linux import display
 from deskhand.host.programs import Finder
 
 _COMMANDS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
@@ -17,4 +18,4 @@ def find_chromium(find: Finder) -> str | None:
 
 
 def has_display() -> bool:
-    return host.MACOS or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    return host.MACOS or display.has_display()

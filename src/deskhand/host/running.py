@@ -45,15 +45,23 @@ async def finish(command: Sequence[str], seconds: float, given: bytes = b"") -> 
     )
 
 
-async def answer_of(command: Sequence[str], failure: str) -> str:
+async def ending_of(command: Sequence[str], failure: str) -> Finished:
+    """For a helper whose exit code is an answer too. Only one that does not end is a `failure`."""
     try:
-        finished = await finish(command, HELPER_SECONDS)
+        return await finish(command, HELPER_SECONDS)
     except TimeoutError:
-        finished = Finished(1, "", f"no answer in {HELPER_SECONDS} s")
-    if finished.code:
-        said = shorten(" ".join(finished.complaint.split()), 300)
-        raise Unavailable("helper_failed", f"{failure}. ({os.path.basename(command[0])}: {said})")
+        raise _failed(command, failure, f"no answer in {HELPER_SECONDS} s") from None
+
+
+async def answer_of(command: Sequence[str], failure: str) -> str:
+    if (finished := await ending_of(command, failure)).code:
+        raise _failed(command, failure, finished.complaint)
     return finished.output
+
+
+def _failed(command: Sequence[str], failure: str, complaint: str) -> Unavailable:
+    said = shorten(" ".join(complaint.split()), 300)
+    return Unavailable("helper_failed", f"{failure}. ({os.path.basename(command[0])}: {said})")
 
 
 async def start_detached(command: Sequence[str], environment: Mapping[str, str], given: bytes | None = None) -> None:

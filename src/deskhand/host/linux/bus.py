@@ -14,6 +14,7 @@ from dbus_fast.errors import AuthError, DBusError, InvalidAddressError
 from deskhand.base.errors import Unavailable
 from deskhand.base.tasks import in_time
 from deskhand.host.desktop import ANSWER_SECONDS
+from deskhand.host.linux.display import RESTART, require_display, session_bus
 
 T = TypeVar("T")
 Ref = tuple[str, str]
@@ -22,7 +23,6 @@ Ref = tuple[str, str]
 # dbus-fast drops the connection when its socket fills, so only this many calls are out to one app at a time.
 IN_FLIGHT = 48
 PROPERTIES = "org.freedesktop.DBus.Properties"
-RESTART = "from a terminal in the desktop session, run `deskhand restart`"
 
 
 class Declined(Exception):
@@ -81,7 +81,7 @@ class Bus:
                 if (reply := await in_time(own.call(asked), seconds)).message_type is MessageType.ERROR:
                     raise Declined(reply.error_name)
         finally:
-            await _disconnect(own)
+            await disconnect(own)
 
     async def get(self, ref: Ref, name: str, *, seconds: float = ANSWER_SECONDS) -> Any:
         interface, _, member = name.partition(".")
@@ -101,7 +101,7 @@ class Bus:
 
     async def close(self) -> None:
         if self._bus:
-            await _disconnect(self._bus)
+            await disconnect(self._bus)
 
     async def _connect(self) -> MessageBus:
         async with self._connecting:
@@ -118,18 +118,15 @@ async def _open(address: str, code: str, which: str) -> MessageBus:
         raise Unavailable(code, f"The desktop's {which} bus does not answer. The person can, {RESTART}.") from None
 
 
-async def _disconnect(bus: MessageBus) -> None:
+async def disconnect(bus: MessageBus) -> None:
     bus.disconnect()
     with contextlib.suppress(EOFError, OSError):
         await bus.wait_for_disconnect()  # type: ignore[no-untyped-call, unused-ignore]
 
 
 async def _ask_session_bus() -> str:
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        raise Unavailable("no_display", f"Deskhand was started with no display. The person can, {RESTART}.")
-    # Some clients start their servers without the variable. systemd keeps the bus in a known place.
-    usual = f"unix:path={os.environ.get('XDG_RUNTIME_DIR') or f'/run/user/{os.getuid()}'}/bus"
-    session = await _open(os.environ.get("DBUS_SESSION_BUS_ADDRESS") or usual, "no_session_bus", "session")
+    require_display()
+    session = await _open(session_bus(), "no_session_bus", "session")
     try:
         launcher = "org.a11y.Bus", "/org/a11y/bus"
         question, on = (
@@ -145,7 +142,7 @@ async def _ask_session_bus() -> str:
             if reply.message_type is not MessageType.ERROR:
                 return str(reply.body[0])
     finally:
-        await _disconnect(session)
+        await disconnect(session)
     raise Unavailable(
         "no_accessibility_bus", "This desktop has no accessibility bus. Install at-spi2-core, and log in again."
     )

@@ -1,7 +1,7 @@
 import html
-import os
 from collections.abc import Sequence
 
+from deskhand.host.linux.display import has_display
 from deskhand.host.programs import Finder, output_of
 
 
@@ -12,8 +12,7 @@ class DesktopDialogs:
         self._find = find
 
     def available(self) -> bool:
-        has_display = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-        return has_display and bool(self._find("zenity") or self._find("kdialog"))
+        return has_display() and bool(self._find("zenity") or self._find("kdialog"))
 
     async def choose(self, title: str, text: str, choices: Sequence[str]) -> str | None:
         # Numbered, so that a choice never reads as an option, and the answer needs no unescaping.

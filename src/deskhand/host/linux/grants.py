@@ -1,7 +1,6 @@
 """Whether the desktop offers accessibility, asked without starting or switching on anything."""
 
 import asyncio
-import contextlib
 import os
 from typing import Literal
 
@@ -10,6 +9,8 @@ from dbus_fast.aio import MessageBus
 from dbus_fast.errors import AuthError, DBusError, InvalidAddressError
 
 from deskhand.host.desktop import ANSWER_SECONDS
+from deskhand.host.linux.bus import disconnect
+from deskhand.host.linux.display import has_display, session_bus
 
 Obstacle = Literal["no_display", "no_session_bus", "no_accessibility_bus"]
 DBUS = ("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
@@ -18,10 +19,9 @@ DBUS = ("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
 async def obstacle() -> Obstacle | None:
     if own := os.environ.get("AT_SPI_BUS_ADDRESS"):
         return None if await _names(own) else "no_accessibility_bus"
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    if not has_display():
         return "no_display"
-    usual = f"unix:path={os.environ.get('XDG_RUNTIME_DIR') or f'/run/user/{os.getuid()}'}/bus"
-    if not (names := await _names(os.environ.get("DBUS_SESSION_BUS_ADDRESS") or usual)):
+    if not (names := await _names(session_bus())):
         return "no_session_bus"
     return None if "org.a11y.Bus" in names else "no_accessibility_bus"
 
@@ -34,9 +34,7 @@ async def _names(address: str) -> list[str]:
             try:
                 replies = [await bus.call(Message(*DBUS, member)) for member in ("ListNames", "ListActivatableNames")]
             finally:
-                bus.disconnect()
-                with contextlib.suppress(EOFError, OSError):
-                    await bus.wait_for_disconnect()  # type: ignore[no-untyped-call, unused-ignore]
+                await disconnect(bus)
     except (OSError, EOFError, AuthError, DBusError, InvalidAddressError):
         return []
     return [name for reply in replies for name in reply.body[0]]

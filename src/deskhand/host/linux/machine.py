@@ -9,11 +9,11 @@ from pathlib import Path
 from deskhand.base.errors import NotFound, Unavailable
 from deskhand.base.state import replace_file
 from deskhand.host.desktop import App
-from deskhand.host.linux.bus import RESTART
+from deskhand.host.linux.display import require_display
 from deskhand.host.linux.entries import Entries, data_folders, entry_for
 from deskhand.host.machine import Volume
-from deskhand.host.programs import Finder, output_of
-from deskhand.host.running import answer_of, start_detached
+from deskhand.host.programs import Finder
+from deskhand.host.running import answer_of, ending_of, start_detached
 
 SECRET_HINT = "x-kde-passwordManagerHint"
 TEXT_TYPES = ("UTF8_STRING", "text/plain;charset=utf-8", "text/plain", "STRING")
@@ -31,8 +31,7 @@ class FreeDesktop:
         raise Unavailable("program_missing", f"This needs {name}. The person can install the package {package}.")
 
     def _on_display(self, name: str, package: str) -> str:
-        if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-            raise Unavailable("no_display", f"Deskhand was started with no display. The person can, {RESTART}.")
+        require_display()
         return self._program(name, package)
 
     async def installed(self) -> list[App]:
@@ -52,7 +51,8 @@ class FreeDesktop:
         await start_detached([self._on_display("xdg-open", "xdg-utils"), url], self._environment)
 
     async def viewer(self, media_type: str) -> App:
-        _, name = await output_of(self._program("xdg-mime", "xdg-utils"), "query", "default", media_type)
+        query = [self._program("xdg-mime", "xdg-utils"), "query", "default", media_type]
+        name = (await ending_of(query, "The viewer could not be looked up")).output.strip()
         if entry := (await asyncio.to_thread(self._entries.all)).get(name):
             return entry.app
         raise NotFound("no_viewer", f"No app is set to open {media_type}. The person can install a viewer.")
@@ -64,8 +64,9 @@ class FreeDesktop:
         else:
             reading = [self._on_display("xclip", "xclip"), "-selection", "clipboard", "-out", "-target"]
             listing = [*reading, "TARGETS"]
-        code, offered = await output_of(*listing)
-        types = offered.split("\n") if code == 0 else []
+        # The app that copied answers this itself, and so never does while it is frozen.
+        offered = await ending_of(listing, "The clipboard could not be read")
+        types = [] if offered.code else offered.output.split("\n")
         if SECRET_HINT in types:
             return None
         kind = next((kind for kind in TEXT_TYPES if kind in types), None)
@@ -106,8 +107,8 @@ class FreeDesktop:
         if folders or not (plocate := self._find("plocate")):
             return None
         flags = ("--ignore-case", "--basename", "--existing", "--null", f"--limit={INDEX_LIMIT}")
-        code, output = await output_of(plocate, *flags, "--", *query.split())
-        return output.split("\0")[:-1] if code == 0 else None
+        found = await ending_of([plocate, *flags, "--", *query.split()], "The index did not answer")
+        return None if found.code else found.output.split("\0")[:-1]
 
     async def register_links(self, scheme: str, command: Sequence[str]) -> Path:
         xdg_mime, kind = self._program("xdg-mime", "xdg-utils"), f"x-scheme-handler/{scheme}"

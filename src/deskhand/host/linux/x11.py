@@ -16,7 +16,7 @@ from Xlib.protocol import event
 
 from deskhand.base.errors import Conflict, Refused, Retry, ToolError, Unavailable
 from deskhand.host.desktop import ANSWER_SECONDS, App, Element, Focus, Gone, Modifier, NotResponding, Point, Unsupported
-from deskhand.host.linux.bus import RESTART
+from deskhand.host.linux.display import RESTART
 
 KEYS = {
     "Enter": "Return",
