@@ -8,6 +8,7 @@ import os
 import re
 import secrets
 import tempfile
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,14 @@ class State:
 
     def write(self, name: str, record: dict[str, Any]) -> None:
         replace_file(self.folder / f"{name}.json", json.dumps(record).encode())
+
+    @contextlib.contextmanager
+    def changing(self, name: str) -> Iterator[dict[str, Any]]:
+        """A record to change in place. Those who do so take turns, in any process, so none undoes another's change."""
+        with open(rendezvous.open_private(str(self.folder), f"{name}.lock"), "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield (record := self.read(name))
+            self.write(name, record)
 
     def flag(self, name: str) -> bool:
         return (self.folder / name).exists()

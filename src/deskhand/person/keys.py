@@ -32,7 +32,8 @@ class Keys:
             saved = {}
         except keyring.errors.KeyringError:
             saved = {"value": value}
-        self._state.write("keys", self._state.read("keys") | {name: saved})
+        with self._state.changing("keys") as keys:
+            keys[name] = saved
 
     def remove(self, name: str) -> None:
         if self.place(name) == "keychain":
@@ -40,4 +41,5 @@ class Keys:
 
             with contextlib.suppress(keyring.errors.KeyringError):
                 keyring.delete_password(self._service, name)
-        self._state.write("keys", {other: saved for other, saved in self._state.read("keys").items() if other != name})
+        with self._state.changing("keys") as keys:
+            keys.pop(name, None)

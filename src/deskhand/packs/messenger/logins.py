@@ -49,12 +49,12 @@ class Logins:
         login = Login(profile, network, admission.server, admission.account.id, admission.account.name)
         self.remove(profile)  # First, or for a moment the old server could be sent the new secret.
         self.keys.save(login.key, admission.secret)
-        self._state.write(RECORD, self._state.read(RECORD) | {profile: asdict(login)})
+        with self._state.changing(RECORD) as logins:
+            logins[profile] = asdict(login)
         return login
 
     def remove(self, profile: str) -> None:
         if login := self.get(profile):
-            self._state.write(
-                RECORD, {name: kept for name, kept in self._state.read(RECORD).items() if name != profile}
-            )
+            with self._state.changing(RECORD) as logins:
+                logins.pop(profile, None)
             self.keys.remove(login.key)
