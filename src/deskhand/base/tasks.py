@@ -2,17 +2,29 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+FIRST_TIDY_SECONDS, TIDY_SECONDS = 5, 3600
 
 
 async def in_time(work: Awaitable[T], seconds: float | None) -> T:
     """Raises TimeoutError. Python 3.11's `wait_for` loses a cancel that comes as the work ends, and a loop goes on."""
     async with asyncio.timeout(seconds):
         return await work
+
+
+async def keep_tidy(tidy: Callable[[], Awaitable[object]], what: str) -> None:
+    """Soon after the start, since a daemon may never last an hour, and then hourly. A fault ends only that round."""
+    await asyncio.sleep(FIRST_TIDY_SECONDS)
+    while True:
+        try:
+            await tidy()
+        except Exception:
+            log.exception("Old %s could not be removed", what)
+        await asyncio.sleep(TIDY_SECONDS)
 
 
 class Tasks:

@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from deskhand.base import tasks
 from deskhand.base.errors import ToolError
 from deskhand.base.settings import Profile
 from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
+from deskhand.packs.messenger.ledger import Entry
 from deskhand.packs.messenger.service import Messenger
 from deskhand.packs.messenger.writing import due_time
 from deskhand.person import inbox
@@ -30,6 +32,20 @@ def test_with_no_login_only_the_status_is_offered(desk):
     assert "deskhand messenger login" in desk.refused("messenger_inbox")["message"]
     (index,) = (each for each in desk.ok("tool_discover")["packs"] if each["name"] == "messenger")
     assert index["tools"] == ["messenger_status"]
+
+
+def test_a_damaged_record_of_logins_closes_the_messenger_alone(desk):
+    (desk.state / "messenger.json").write_text('{"default": {"prof')
+    assert "read_file" in [tool["name"] for tool in desk.ok("tool_discover", query="read a file")["tools"]]
+    assert desk.refused("messenger_inbox")["code"] == "damaged_record"
+
+
+def test_old_records_go_though_the_daemon_never_lasts_an_hour(desk, monkeypatch):
+    desk.services.get(Messenger).ledger.refuse(Entry("default", "", "", "", None, "Old", at=1, weight=0), "refused")
+    assert desk.control("GET", "messenger/log")
+    monkeypatch.setattr(tasks, "FIRST_TIDY_SECONDS", 0)
+    desk.restart()
+    until(lambda: not desk.control("GET", "messenger/log"))
 
 
 def test_each_flag_opens_its_own_tools_and_only_with_its_permission(world, agent, desk):

@@ -1,27 +1,12 @@
-import asyncio
 import contextlib
-import logging
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from deskhand.base.tasks import Tasks
+from deskhand.base.tasks import Tasks, keep_tidy
 from deskhand.gate.pack import Pack
 from deskhand.gate.services import Services
 from deskhand.packs.agents import actions
 from deskhand.packs.agents.crew import Crew
-
-log = logging.getLogger(__name__)
-TIDY_SECONDS = 3600
-
-
-async def _keep_tidy(crew: Crew) -> None:
-    await asyncio.sleep(5)
-    while True:
-        try:
-            await actions.expire(crew)
-        except Exception:
-            log.exception("Old agents could not be removed")
-        await asyncio.sleep(TIDY_SECONDS)
 
 
 @contextlib.asynccontextmanager
@@ -29,7 +14,7 @@ async def running(services: Services) -> AsyncIterator[Crew]:
     crew, chores = Crew(services), Tasks()
     services.tokens.accept(crew.identify)
     crew.take_up_queue()
-    for chore in (crew.keep_going(), crew.halt_with_daemon(), _keep_tidy(crew)):
+    for chore in (crew.keep_going(), crew.halt_with_daemon(), keep_tidy(lambda: actions.expire(crew), "agents")):
         chores.start(chore)
     try:
         yield crew

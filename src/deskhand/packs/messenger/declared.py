@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from deskhand.base.errors import Refused, Retry
+from deskhand.base.errors import Refused, Retry, ToolError
 from deskhand.base.reach import Narrowed
 from deskhand.base.settings import Settings
+from deskhand.base.tasks import keep_tidy
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.gate.pack import Pack, Resource, Tool
@@ -22,23 +22,12 @@ from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.service import Messenger, Visit
 
 F = TypeVar("F", bound=Callable[..., Any])
-log = logging.getLogger(__name__)
-TIDY_SECONDS = 3600
 KEYWORDS = "messenger chat max matrix"
 
 
 @dataclass(frozen=True)
 class MessengerTool(Tool):
     need: Need = field(kw_only=True)
-
-
-async def _keep_tidy(messenger: Messenger) -> None:
-    while True:
-        await asyncio.sleep(TIDY_SECONDS)
-        try:
-            await asyncio.to_thread(messenger.tidy)
-        except Exception:
-            log.exception("Old messages could not be removed")
 
 
 @contextlib.asynccontextmanager
@@ -52,11 +41,14 @@ async def _running(services: Services) -> AsyncIterator[Messenger]:
             message = "An agent that is held to some folders has the messenger only if its scope names the tool."
             return Refused("scope_denied", message, retry=Retry.NEVER_RETRY)
         view = View.of(settings)
-        return tool.need.refusal(view, messenger.logins.get(view.name))
+        try:
+            return tool.need.refusal(view, messenger.logins.get(view.name))
+        except ToolError as damaged:  # Every listing asks this, and the other packs' tools must stay on offer.
+            return Refused(damaged.code, damaged.message)
 
     services.catalog.conditions[pack.name] = closed
     messenger.tasks.start(outbox.keep_sending(messenger))
-    messenger.tasks.start(_keep_tidy(messenger))
+    messenger.tasks.start(keep_tidy(lambda: asyncio.to_thread(messenger.tidy), "messages"))
     try:
         yield messenger
     finally:
