@@ -3,6 +3,7 @@ nothing.
 """
 
 import base64
+import itertools
 import json
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -44,3 +45,13 @@ def take(items: Iterable[tuple[K, T]], limit: int, room: int, cursor: Callable[[
             return [item for _, item in taken], Page(has_more=True, next_cursor=cursor(taken[-1][0]))
         taken.append((place, item))
     return [item for _, item in taken], Page()
+
+
+def given_before(cursor: str | None) -> int:
+    """How many items the earlier pages of a `numbered` list held."""
+    return min(max(position(cursor, int)[0], 0), 1 << 31) if cursor else 0
+
+
+def numbered(items: Iterable[T], cursor: str | None, limit: int, room: int) -> tuple[list[T], Page]:
+    """A page of a list whose items have no position but their number, as in a ranking."""
+    return take(itertools.islice(enumerate(items, 1), given_before(cursor), None), limit, room, cursor_at)

@@ -11,10 +11,17 @@ _SECONDS = (("s", 1), ("m", 60), ("h", 3600), ("d", DAY), ("w", 7 * DAY))
 _SPAN = r"(\d+(?:\.\d+)?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
 
 
+def span(text: str) -> float | None:
+    """The seconds in `10m`, `1h30m` or `2 days`. None for any other text."""
+    if not re.fullmatch(f"(?:{_SPAN})+", spans := text.strip().lower()):
+        return None
+    return sum(float(count) * dict(_SECONDS)[unit[0]] for count, unit in re.findall(_SPAN, spans))
+
+
 def moment(text: str) -> float:
     """The time that `10m`, `1h30m`, `2 days ago` or an ISO date stands for."""
-    if re.fullmatch(f"(?:{_SPAN})+(?:ago)?", spans := text.strip().lower()):
-        return time.time() - sum(float(count) * dict(_SECONDS)[unit[0]] for count, unit in re.findall(_SPAN, spans))
+    if (seconds := span(text.strip().lower().removesuffix("ago"))) is not None:
+        return time.time() - seconds
     try:
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError):

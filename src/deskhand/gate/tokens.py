@@ -42,7 +42,12 @@ class Caller:
         return replace(self, client=replace(self.client, limits=replace(self.client.limits, **limits)))
 
 
-def _hash(token: str) -> bytes:
+def new_secret() -> str:
+    """Every token has this shape, so that it is masked, and asked about before it is sent anywhere."""
+    return "dh_" + secrets.token_urlsafe(32)
+
+
+def digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
@@ -51,7 +56,7 @@ class Tokens:
 
     def __init__(self, database: Database, api_key: str | None = None) -> None:
         database.migrate("tokens", MIGRATIONS)
-        self._database, self._api_key = database, _hash(api_key) if api_key else None
+        self._database, self._api_key = database, digest(api_key) if api_key else None
         self._sources: list[Callable[[str], Client | None]] = []
 
     def accept(self, source: Callable[[str], Client | None]) -> None:
@@ -63,11 +68,13 @@ class Tokens:
             raise Invalid(
                 "invalid_name", f"Name a token with letters, digits, . _ or -, and none of {', '.join(UNNAMED)}."
             )
-        token = "dh_" + secrets.token_urlsafe(32)
+        token = new_secret()
         with self._database.write() as db:
             if not replace and db.execute("SELECT 1 FROM tokens WHERE name = ?", (name,)).fetchone():
                 raise Conflict("token_exists", f"There is a token named {name}. Revoke it first, or use another name.")
-            db.execute("REPLACE INTO tokens VALUES (?, ?, ?, ?)", (name, _hash(token), time.time(), approves_in_client))
+            db.execute(
+                "REPLACE INTO tokens VALUES (?, ?, ?, ?)", (name, digest(token), time.time(), approves_in_client)
+            )
         return token
 
     def set_approves_in_client(self, name: str, allowed: bool) -> None:
@@ -82,7 +89,7 @@ class Tokens:
         return [Client(name, bool(approves), created_at) for name, approves, created_at in rows]
 
     def identify(self, token: str) -> Client | None:
-        presented = _hash(token)
+        presented = digest(token)
         found = Client(API_KEY) if self._api_key and hmac.compare_digest(presented, self._api_key) else None
         for name, known, created_at, approves in self._database.rows("SELECT * FROM tokens"):
             if hmac.compare_digest(presented, known):

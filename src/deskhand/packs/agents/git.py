@@ -1,4 +1,7 @@
-"""Running git so that nothing in a repository can make it run a program. All of it blocks."""
+"""Running git for checkouts. All of it blocks.
+
+Only commands that compare no file's content are run in the person's repository, so its filters never come up.
+"""
 
 import os
 import subprocess
@@ -8,18 +11,9 @@ from dataclasses import dataclass, field, replace
 from deskhand.base.errors import Retry, ToolError, Unavailable
 from deskhand.base.text import shorten
 from deskhand.gate.services import Services
-from deskhand.processes import environment
+from deskhand.processes import git
 
 SECONDS = 600
-# Only commands that compare no file's content are run in the person's repository, so its filters never come up.
-_OPTIONS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "core.quotePath=false")
-_VARIABLES = (
-    ("GIT_OPTIONAL_LOCKS", "0"),
-    ("GIT_ALLOW_PROTOCOL", "none"),  # A partial clone would fetch what it lacks.
-    ("GIT_LITERAL_PATHSPECS", "1"),
-    ("GIT_NO_REPLACE_OBJECTS", "1"),
-    ("LC_ALL", "C"),
-)
 
 
 class GitFailed(ToolError):
@@ -46,12 +40,12 @@ class Git:
         return self.at(self.cwd, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
 
     def output(self, *words: str, given: bytes = b"") -> bytes:
-        variables = {name: value for name, value in environment.inherited().items() if not name.startswith("GIT_")}
+        literally = {"GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
         try:
             done = subprocess.run(
-                [self.program, *_OPTIONS, *words],
+                [self.program, *git.OPTIONS, *words],
                 cwd=self.cwd,
-                env={**variables, **dict(_VARIABLES), **self.variables},
+                env={**git.variables(), **literally, **self.variables},
                 input=given,
                 capture_output=True,
                 timeout=SECONDS,

@@ -52,8 +52,7 @@ class Found(Result):
 
 async def _page(call: Call, args: Listing, query: str, limit: int) -> Found:
     found = await call.in_thread(call.service(Crew).lessons.search, query, args.role, args.state)
-    (start,) = paging.position(args.cursor, int) if args.cursor else (0,)
-    lessons, page = paging.take(list(enumerate(found, 1))[start:], limit, call.room, paging.cursor_at)
+    lessons, page = paging.numbered(found, args.cursor, limit, call.room)
     if not all(lesson.trusted for lesson in lessons):
         await call.mark(UNTRUSTED)
     return Found(lessons=lessons, page=page)

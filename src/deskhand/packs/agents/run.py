@@ -5,7 +5,6 @@ import contextlib
 import functools
 import logging
 import os
-import secrets
 import signal
 import socket
 import time
@@ -19,7 +18,7 @@ from deskhand.base.reach import Reach
 from deskhand.base.revision import require_revision
 from deskhand.base.tasks import in_time
 from deskhand.gate import aside
-from deskhand.gate.tokens import Client
+from deskhand.gate.tokens import Client, new_secret
 from deskhand.host.sandbox import Confinement
 from deskhand.journal.records import Author
 from deskhand.packs.agents import door, enclosure, prompts
@@ -47,7 +46,7 @@ class Run:
         self._crew, self._services, self.agent = crew, crew.services, agent
         self.id, self._recorder = agent.id, Recorder(crew, agent)
         self.note = self._recorder.note
-        self.token: str | None = "dh_" + secrets.token_urlsafe(32)
+        self.token: str | None = new_secret()
         self._checkout = crew.works.checkout(agent)
         self.client = Client(agent.client, limits=agent.order.limits(self._checkout, self._recorder))
         self._session_id = crew.session_of(agent)

@@ -43,14 +43,13 @@ class Found(Result):
 
 
 def _page(call: Call, args: Search) -> Found:
-    (start,) = paging.position(args.cursor, int) if args.cursor else (0,)
-    start, limit = min(max(start, 0), 1 << 31), min(args.limit, PAGE_LIMIT)
-    found = recall(call.services, args, start + limit + 1)
+    limit = min(args.limit, PAGE_LIMIT)
+    found = recall(call.services, args, paging.given_before(args.cursor) + limit + 1)
     for memory in found.memories:
         memory.created_at = None
         if (excerpt := fit(memory.content, EXCERPT_BYTES)) != memory.content:
             memory.content, memory.truncated = excerpt, True
-    memories, page = paging.take(list(enumerate(found.memories, 1))[start:], limit, call.room, paging.cursor_at)
+    memories, page = paging.numbered(found.memories, args.cursor, limit, call.room)
     cut = "memory_get gives a truncated memory whole." if any(memory.truncated for memory in memories) else None
     about_files = None if over_rest(call.settings) else found.note
     return Found(

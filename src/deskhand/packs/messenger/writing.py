@@ -39,11 +39,9 @@ def _require_fit(call: Call, text: str) -> None:
 def due_time(text: str, now: float) -> float:
     """A time from a minute to a year ahead, rounded down to the minute."""
     try:
-        if span := re.fullmatch(r"(?:in |\+)?(\d[\d. ]*[a-z][a-z\d. ]*?)(?<!ago)", text.strip().lower()):
-            ahead = round(time.time() - times.moment(span[1]), 0)
-        else:
+        if (ahead := times.span(re.sub(r"^(in |\+)", "", text.strip().lower()))) is None:
             ahead = datetime.fromisoformat(text.strip()).timestamp() - now
-    except (Invalid, ValueError, OverflowError):
+    except (ValueError, OverflowError):
         raise Invalid("invalid_arguments", "Write `at` as 30m, 2h, 1d or a local time, 2027-03-01T09:00.") from None
     if not 60 <= ahead <= 366 * times.DAY:
         raise Invalid("invalid_arguments", f"`at` must be from a minute to a year ahead. It is now {times.iso(now)}.")

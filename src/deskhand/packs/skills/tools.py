@@ -59,10 +59,9 @@ def _problems(call: Call, survey: Survey) -> list[Problem] | None:
 
 
 def _page(call: Call, found: list[Indexed], limit: int, cursor: str | None, problems: list[Problem] | None) -> Skills:
-    (start,) = paging.position(cursor, int) if cursor else (0,)
     listed = [Listed(name=one.skill.name, description=one.skill.description, origin=one.origin) for one in found]
     room = call.room - weight([problem.model_dump() for problem in problems or ()])
-    skills, page = paging.take(list(enumerate(listed, 1))[start:], limit, room, paging.cursor_at)
+    skills, page = paging.numbered(listed, cursor, limit, room)
     return Skills(skills=skills, page=page, problems=problems)
 
 

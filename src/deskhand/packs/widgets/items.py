@@ -42,9 +42,7 @@ class Paged(Arguments):
 
 
 def page(context: Run, name: str, items: Sequence[Item], args: Paged) -> dict[str, Any]:
-    (start,) = paging.position(args.cursor, int) if args.cursor else (0,)
-    rest = ((number, RootModel[Item](item)) for number, item in enumerate(items, 1) if number > start)
-    taken, more = paging.take(rest, args.limit, context.room, paging.cursor_at)
+    taken, more = paging.numbered(map(RootModel[Item], items), args.cursor, args.limit, context.room)
     return {name: [item.root for item in taken], "page": more.model_dump()}
 
 

@@ -8,6 +8,7 @@ from deskhand.base import paging, words
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent, NeedsConsent
+from deskhand.gate.pack import Tool
 from deskhand.packs.widgets.declared import pack
 from deskhand.packs.widgets.shelf import Shelf, Wanted
 from deskhand.packs.widgets.slot import Slot
@@ -31,9 +32,8 @@ class Widgets(Result):
     problems: dict[str, str] | None = None
 
 
-def _described(call: Call, slot: Slot) -> Described:
-    catalog = call.services.catalog
-    tools = [tool.name for tool in catalog.available(call.settings) if tool.pack == slot.name]
+def _described(slot: Slot, available: list[Tool]) -> Described:
+    tools = [tool.name for tool in available if tool.pack == slot.name]
     note = slot.refusal().message if slot.installed and not slot.offered else None
     return Described(**slot.described(), tools=tools or None, note=note)
 
@@ -44,9 +44,8 @@ class Page(Arguments):
 
 
 def _page(call: Call, slots: list[Slot], args: Page) -> Widgets:
-    (start,) = paging.position(args.cursor, int) if args.cursor else (0,)
-    found = ((number, _described(call, slot)) for number, slot in list(enumerate(slots, 1))[start:])
-    widgets, page = paging.take(found, args.limit, call.room, paging.cursor_at)
+    available = call.services.catalog.available(call.settings)
+    widgets, page = paging.numbered((_described(slot, available) for slot in slots), args.cursor, args.limit, call.room)
     return Widgets(widgets=widgets, page=page)
 
 
@@ -115,4 +114,4 @@ async def widgets_install(call: Call, args: Install) -> Installed:
         raise NeedsConsent(intent)  # The catalog changed while the person was deciding.
     slot = await shelf.install(wanted)
     call.services.activity.security("widget_installed", call.client, call.session.id, f"{slot.name} {slot.version}")
-    return Installed(widget=_described(call, slot))
+    return Installed(widget=_described(slot, call.services.catalog.available(call.settings)))

@@ -14,9 +14,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from deskhand.base.database import Database
 from deskhand.base.errors import ToolError
 from deskhand.base.text import shorten, visible
+from deskhand.gate.tokens import digest, new_secret
 from deskhand.outbound import fetch
 from deskhand.outbound.guard import Guard
-from deskhand.server.oauth.protocol import OAuthError, digest, new_secret
+from deskhand.server.oauth.protocol import OAuthError
 
 METADATA_BYTES = 16_384
 FETCH_SECONDS, CACHE_SECONDS, CACHED = 5, 300, 100

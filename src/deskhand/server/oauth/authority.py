@@ -10,13 +10,13 @@ from urllib.parse import urlencode
 
 from deskhand.base.settings import Profile
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
+from deskhand.gate.tokens import PERSON, digest
 from deskhand.ops.public import Endpoint
 from deskhand.outbound.guard import Guard
 from deskhand.server.oauth import grants
 from deskhand.server.oauth.applicants import Applicants, destination
 from deskhand.server.oauth.consents import Consent, Consents
-from deskhand.server.oauth.protocol import OAuthError, digest
+from deskhand.server.oauth.protocol import OAuthError
 
 Parameters = Mapping[str, str]
 

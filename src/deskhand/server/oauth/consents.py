@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from deskhand.base.errors import NotFound
 from deskhand.base.settings import Profile
-from deskhand.server.oauth.protocol import new_secret
+from deskhand.gate.tokens import new_secret
 
 SECONDS, KEPT = 600, 2000
 # No vowels, so no words, and nothing that looks like a digit (RFC 8628).

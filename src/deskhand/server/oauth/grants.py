@@ -14,8 +14,8 @@ from deskhand.base.database import Database
 from deskhand.base.errors import NotFound
 from deskhand.base.settings import Profile
 from deskhand.gate.limits import Limits
-from deskhand.gate.tokens import Client
-from deskhand.server.oauth.protocol import OAuthError, digest, new_secret
+from deskhand.gate.tokens import Client, digest, new_secret
+from deskhand.server.oauth.protocol import OAuthError
 
 MIGRATIONS = (
     "CREATE TABLE oauth_clients (id TEXT PRIMARY KEY, metadata TEXT NOT NULL, secret BLOB, created_at REAL NOT NULL,"

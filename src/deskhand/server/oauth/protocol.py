@@ -1,7 +1,4 @@
-"""What every OAuth endpoint shares: its errors, and how a secret is made and kept."""
-
-import hashlib
-import secrets
+"""The error that every OAuth endpoint answers with."""
 
 
 class OAuthError(Exception):
@@ -10,12 +7,3 @@ class OAuthError(Exception):
     def __init__(self, error: str, description: str) -> None:
         super().__init__(description)
         self.error, self.description = error, description
-
-
-def new_secret() -> str:
-    """In the shape of Deskhand's other tokens, so that it is masked, and asked about before it is sent anywhere."""
-    return "dh_" + secrets.token_urlsafe(32)
-
-
-def digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -1,14 +1,13 @@
 """Countdowns. Each is kept as the time at which it ends, so a restart does not touch it."""
 
 import math
-import re
 import time
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from deskhand.base.times import DAY, iso, moment
+from deskhand.base.times import DAY, iso, span
 from deskhand.packs.widgets.items import Item, Paged, Reference, Title, append, held, page
 from deskhand.packs.widgets.runner import Run
 from deskhand.widget import Arguments, Button, Form, Input, Problem, Row, Widget, pick
@@ -60,10 +59,9 @@ class Start(Arguments):
     def length(self) -> float:
         if self.seconds:
             return self.seconds
-        if not re.fullmatch(r"(?i)\s*(\d+(\.\d+)?\s*[smhdw][a-z]*\s*){1,5}", text := self.duration or ""):
-            raise Problem(f"{text!r} is not a duration. Write it with its unit, as 25m, 90s or 1h30m.")
-        that_long_ago = moment(text)
-        if not 0 < (seconds := round(time.time() - that_long_ago, 1)) <= LONGEST:
+        if (seconds := span(self.duration or "")) is None:
+            raise Problem(f"{self.duration!r} is not a duration. Write it with its unit, as 25m, 90s or 1h30m.")
+        if not 0 < (seconds := round(seconds, 1)) <= LONGEST:
             raise Problem("A timer runs for more than no time, and for up to a year.")
         return seconds
 

@@ -14,7 +14,7 @@ from deskhand.base.reach import Reach
 from deskhand.base.text import printable, shorten
 from deskhand.packs.widgets.items import ON_CARD, Item, Paged, overflow, page
 from deskhand.packs.widgets.runner import Run
-from deskhand.processes import environment
+from deskhand.processes import git
 from deskhand.widget import Row, Text, Widget
 
 widget = Widget("git", "Git status", "Which Git repositories have uncommitted or unpushed work.", level="opt_in")
@@ -27,26 +27,22 @@ class Git:
 
     def __init__(self, program: str, folder: str, deadline: float) -> None:
         self._program, self._folder, self._deadline = program, folder, deadline
-        self._settings = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
+        self._settings: dict[str, str] = {}
         for key in self.output("config", "-z", "--name-only", "--list").split("\0"):
             if key.startswith("filter."):
                 driver = key.rpartition(".")[0]
                 self._settings |= {f"{driver}.clean": "", f"{driver}.process": "", f"{driver}.required": "false"}
 
     def output(self, *words: str) -> str:
-        variables = {name: value for name, value in environment.inherited().items() if not name.startswith("GIT_")}
-        variables |= {
-            "GIT_OPTIONAL_LOCKS": "0",
-            "GIT_ALLOW_PROTOCOL": "none",  # A partial clone would fetch what it lacks.
+        variables = git.variables() | {
             "GIT_CEILING_DIRECTORIES": os.path.dirname(self._folder),
             "GIT_WORK_TREE": self._folder,
             "GIT_CONFIG_COUNT": str(len(self._settings)),
-            "LC_ALL": "C",
         }
         for number, (key, value) in enumerate(self._settings.items()):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         done = subprocess.run(
-            [self._program, *words],
+            [self._program, *git.OPTIONS, *words],
             cwd=self._folder,
             env=variables,
             stdin=subprocess.DEVNULL,
@@ -57,20 +53,20 @@ class Git:
         return os.fsdecode(done.stdout)
 
 
-def _state(git: Git) -> Item:
+def _state(repository: Git) -> Item:
     # Looking into a submodule's files would run git there, under that one's configuration.
     words = ("status", "--porcelain=v2", "--branch", "-z", "--no-renames", "-unormal", "--ignore-submodules=dirty")
-    lines = git.output(*words).split("\0")
+    lines = repository.output(*words).split("\0")
     head = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
     kinds = [line[:1] for line in lines]
-    has_remote = bool(git.output("remote"))
+    has_remote = bool(repository.output("remote"))
     tips = ("--branches",) if head["branch.oid"] == "(initial)" else ("--branches", "HEAD")
     return {
         "branch": printable(head["branch.head"]),
         "changed": kinds.count("1"),
         "untracked": kinds.count("?"),
         "conflicts": kinds.count("u"),
-        "unpushed": int(git.output("rev-list", "--count", *tips, "--not", "--remotes", "--")),
+        "unpushed": int(repository.output("rev-list", "--count", *tips, "--not", "--remotes", "--")),
         "behind": -int(head["branch.ab"].split()[1]) if "branch.ab" in head else None,
         "has_remote": has_remote,
     }
