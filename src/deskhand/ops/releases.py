@@ -10,7 +10,6 @@ import json
 import os
 import re
 import sys
-import tarfile
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -113,6 +112,8 @@ def require_python(manifest: Manifest) -> None:
 
 def contents(manifest: Manifest, archive: bytes) -> dict[str, bytes]:
     """The files of a release, by their paths. All is checked here, in memory, before anything is written."""
+    import tarfile
+
     name, found = manifest.archive_name, {}
     if Entry.of(archive) != manifest.archive:
         raise untrusted(f"{name} is not the archive that was signed: its SHA-256 differs.")

@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator
 from functools import cached_property
 from typing import Annotated
 
-import psutil
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
@@ -142,6 +141,8 @@ def own_window() -> Refused:
 
 
 def _is_own(app: App) -> bool:
+    import psutil
+
     with contextlib.suppress(psutil.Error):
         if app.names & DIALOG_PROGRAMS and psutil.Process(app.pid).ppid() == os.getpid():
             return True
