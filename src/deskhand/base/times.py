@@ -21,7 +21,7 @@ def span(text: str) -> float | None:
 def moment(text: str) -> float:
     """The time that `10m`, `1h30m`, `2 days ago` or an ISO date stands for."""
     if (seconds := span(text.strip().lower().removesuffix("ago"))) is not None:
-        return time.time() - seconds
+        return max(time.time() - seconds, 0)
     try:
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError):

@@ -66,7 +66,8 @@ class Tokens:
     def issue(self, name: str, *, replace: bool = False, approves_in_client: bool = False) -> str:
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII) or name.lower() in UNNAMED:
             raise Invalid(
-                "invalid_name", f"Name a token with letters, digits, . _ or -, and none of {', '.join(UNNAMED)}."
+                "invalid_name",
+                f"Name a token with up to 64 letters, digits, . _ or -, and none of {', '.join(UNNAMED)}.",
             )
         token = new_secret()
         with self._database.write() as db:
