@@ -87,6 +87,7 @@ def test_the_dashboard_shows_a_team_and_applies_its_work_after_the_diff(installe
         page.get_by_role("button", name="Review", exact=True).click()
         expect(page.locator("ins")).to_have_text(f"+{HOSTILE}")
         page.get_by_label("Model").select_option("large")
+        expect(page.locator(".choosing code").first).to_be_visible()
         assert serious_faults(page) == [] and page.locator("main img, main b").count() == 0
         page.get_by_role("button", name="Apply").click()
         expect(page.get_by_text("Applied 1 file")).to_be_visible()

@@ -54,6 +54,12 @@ export function command(text) {
   return h("code.command", null, text);
 }
 
+/** @param {string} text One of the daemon's sentences. What stands in backticks is shown as a command. */
+export function withCommands(text) {
+  const parts = text.split("`").map((part, place) => (place % 2 ? command(part) : part));
+  return h("span.sentence", null, parts);
+}
+
 /**
  * @param {string} name
  * @param {string} text

@@ -2,7 +2,7 @@
 
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
-import { action, card, toast } from "/parts.js";
+import { action, card, toast, withCommands } from "/parts.js";
 
 const FRESH_MS = 60_000;
 /** @type {{catalog: any, choice: any, askedAt: number}} */
@@ -70,7 +70,7 @@ export function defaultAgent() {
         })),
         h("button.button", { type: "submit" }, "Save"),
       ),
-      providers.map((each) => each.problem && h("p.row-detail", { key: each.name }, each.problem)),
+      providers.map((each) => each.problem && h("p.row-detail", { key: each.name }, withCommands(each.problem))),
     ]),
   );
 }

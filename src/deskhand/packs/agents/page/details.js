@@ -3,7 +3,7 @@
 import { send } from "/api.js";
 import { h } from "/dom.js";
 import { counted, path, words } from "/format.js";
-import { banner, button, confirm, prompt, verbatim } from "/parts.js";
+import { banner, button, confirm, prompt, verbatim, withCommands } from "/parts.js";
 import { hasEnded } from "./status.js";
 
 /**
@@ -40,7 +40,7 @@ export function details(agent, review) {
     "div.agent",
     { key: agent.agent_id },
     h("p.row-detail", null, facts.filter(Boolean).join(" · ")),
-    agent.error && banner(hasEnded(agent) ? "bad" : "warn", agent.error.message),
+    agent.error && banner(hasEnded(agent) ? "bad" : "warn", withCommands(agent.error.message)),
     part("Task", agent.prompt),
     part("Log", agent.logs),
     part("Result", agent.result),

@@ -1,9 +1,21 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { ago, counted } from "/format.js";
-import { badge, button, card, confirm, download, empty, list, row, toast, useStylesheet, verbatim } from "/parts.js";
+import {
+  badge,
+  button,
+  card,
+  confirm,
+  download,
+  empty,
+  list,
+  row,
+  toast,
+  useStylesheet,
+  verbatim,
+  withCommands,
+} from "/parts.js";
 import { store } from "/store.js";
-import { withCommands } from "./text.js";
 import { isUpdating, updates } from "./updates.js";
 
 useStylesheet("/packs/system/page.css");

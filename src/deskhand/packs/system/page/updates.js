@@ -1,8 +1,7 @@
 import { send } from "/api.js";
 import { h } from "/dom.js";
 import { ago } from "/format.js";
-import { badge, button, card, confirm, list, row, toast } from "/parts.js";
-import { withCommands } from "./text.js";
+import { badge, button, card, confirm, list, row, toast, withCommands } from "/parts.js";
 
 const TONES = { updated: "good", running: "accent", failed: "warn", rolled_back: "warn" };
 const RECOVERIES = { interrupted: "Resume recovery", recovery_failed: "Retry recovery" };

@@ -3,7 +3,7 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { ago } from "/format.js";
-import { action, badge, button, card, empty, icon, list, prompt } from "/parts.js";
+import { action, badge, button, card, empty, icon, list, prompt, withCommands } from "/parts.js";
 import { access, checkCatalogs, library, loadLibrary, options } from "./library.js";
 import { parts, perform } from "./parts.js";
 
@@ -85,7 +85,7 @@ function widgetCard(widget, index, board) {
       h("button.button.quiet.dots", opener, icon("M5 12h.01M12 12h.01M19 12h.01")),
     ),
     open && menu(widget, index, board),
-    widget.problem && h("p.widget-problem", { class: widget.offline ? "warn" : "bad" }, widget.problem),
+    widget.problem && h("p.widget-problem", { class: widget.offline ? "warn" : "bad" }, withCommands(widget.problem)),
     parts(widget.name, widget.parts),
     widget.refresh &&
       h(
