@@ -1,4 +1,7 @@
-"""kill -9 at 500 seeded moments, and a disk that fills at 200. A round that loses a byte ends the run."""
+"""kill -9 at 500 seeded moments and at every moment of an upgrade, and a disk that fills at 200.
+
+A round that loses a byte ends the run.
+"""
 
 import subprocess
 import sys
@@ -12,6 +15,7 @@ def main():
         program = [sys.executable, "-m", "support.mishaps"]
         for command in (
             [*program, "kill", desk.work, "500"],
+            [sys.executable, "-m", "support.upgrades"],
             [*mishaps.on_a_small_disk(desk.work), *program, "full", desk.work, "200"],
         ):
             done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)

@@ -12,8 +12,8 @@ from support import mishaps
 pytestmark = pytest.mark.slow
 
 
-def outcomes(mishap, home, rounds, *wrapper):
-    command = [*wrapper, sys.executable, "-m", "support.mishaps", mishap, home, str(rounds)]
+def outcomes(program, *arguments, wrapper=()):
+    command = [*wrapper, sys.executable, "-m", f"support.{program}", *arguments]
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-3000:]
@@ -21,11 +21,18 @@ def outcomes(mishap, home, rounds, *wrapper):
 
 
 def test_a_kill_at_any_moment_loses_no_byte(home):
-    said = outcomes("kill", home, 40)
+    said = outcomes("mishaps", "kill", home, "40")
     assert all(f"{kind}: killed" in said for kind in mishaps.KINDS) and "part done" in said
 
 
 @pytest.mark.linux
 @pytest.mark.needs("sandbox")
 def test_a_disk_that_fills_at_any_moment_loses_no_byte_and_the_reply_is_true(home):
-    assert "said not_executed" in outcomes("full", home, 24, *mishaps.on_a_small_disk(home))
+    assert "said not_executed" in outcomes("mishaps", "full", home, "24", wrapper=mishaps.on_a_small_disk(home))
+
+
+@pytest.mark.linux
+@pytest.mark.needs("git")
+@pytest.mark.usefixtures("home")
+def test_a_kill_while_a_released_folder_is_upgraded_loses_no_row():
+    assert int(outcomes("upgrades", "17").split()[0]) > 10

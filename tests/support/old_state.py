@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import tarfile
 import time
+import tomllib
 from pathlib import Path
 
 from deskhand import __version__, daemon
@@ -52,6 +53,40 @@ def rows(home):
 
 def read(desk, what, arguments):
     return desk.control("GET", what[1:]) if what.startswith("/") else desk.ok(what, **arguments)
+
+
+def unpack(archive, home):
+    """Gives what its release read from it."""
+    with tarfile.open(archive) as packed:
+        packed.extractall(home, filter="fully_trusted")
+    return json.loads((home / "expected.json").read_text())
+
+
+def opened(home):
+    return Desk(home, settings=tomllib.loads((home / ".deskhand/settings.toml").read_text()))
+
+
+def _as_much_as(old, now):
+    """What is read now, cut down to the fields that were read then. A later version may give more."""
+    if isinstance(old, dict) and isinstance(now, dict):
+        return {key: _as_much_as(old[key], now[key]) for key in old if key in now}
+    if isinstance(old, list) and isinstance(now, list) and len(old) == len(now):
+        return list(map(_as_much_as, old, now))
+    return now
+
+
+def check_whole(desk, expected):
+    now = desk.services.settings.current().model_dump(mode="json")
+    assert _as_much_as(expected["settings"], now) == expected["settings"]
+    assert _as_much_as(expected["rows"], rows(desk.home)) == expected["rows"]
+    for what, arguments, then in expected["reads"]:
+        assert _as_much_as(then, read(desk, what, arguments)) == then, what
+    for token in expected["tokens"]:
+        headers = {"Authorization": f"Bearer {token[::-1]}"}
+        assert desk.http("POST", "https://desk.test/api/v2/tasks_list", headers=headers).status_code == 200
+    assert desk.ok("write_file", **KEYED)["idempotent_replay"]
+    desk.ok("file_transaction_undo", since="1d")
+    assert {name: (desk.work / name).read_text() for name in FILES} == FILES
 
 
 def _fill_files(desk):
