@@ -62,7 +62,9 @@ def _domain(text: str) -> str:
 Folder = Annotated[str, AfterValidator(_folder)]
 Host = Annotated[str, AfterValidator(_host)]
 Port = Annotated[int, Field(ge=0, le=65535)]
-Count = Annotated[int, Field(ge=1)]
+# People write 999999999 for "no limit". It counts as the most that a date, or the database, can hold.
+Count = Annotated[int, Field(ge=1), AfterValidator(lambda count: min(count, 10**12))]
+_DAYS = AfterValidator(lambda days: min(days, 10**6))
 
 
 def _setting(default: Any, description: str) -> Any:
@@ -102,7 +104,7 @@ class Public(Section):
 
 
 class Undo(Section):
-    keep_days: Count = _setting(7, "Days for which a change can be undone.")
+    keep_days: Annotated[Count, _DAYS] = _setting(7, "Days for which a change can be undone.")
     keep_mb: Count = _setting(1024, "MiB of old content to keep. Past it, the oldest changes are forgotten.")
     change_mb: Count = _setting(256, "MiB of old content that one file change may keep.")
     baseline_files: Count = _setting(250_000, "The most files in a workspace for which commands can be undone.")
@@ -112,6 +114,7 @@ class Undo(Section):
 class Activity(Section):
     enabled: bool = _setting(True, "Record each call's tool, client, outcome and duration.")
     keep_days: Literal[30, 90, 365] = _setting(90, "Days for which calls, totals and security events are kept.")
+    keep_calls: Count = _setting(500_000, "The most calls to keep. Past it, the oldest go; totals stay.")
 
 
 class Supervisor(Section):
@@ -273,8 +276,10 @@ class Agents(Section):
     queue_limit: Count = _setting(1000, "Agents that may wait for their turn.")
     timeout_s: Count = _setting(1800, "Seconds for which an agent may run, unless it is given others.")
     idle_timeout_s: Count = _setting(600, "Seconds for which it may show no sign of life, likewise.")
-    keep_days: Count = _setting(7, "Days for which finished agents are kept. Unapplied work stays.")
-    lesson_days: Annotated[int, Field(ge=0)] = _setting(365, "Days for which an unused lesson is kept. 0: for ever.")
+    keep_days: Annotated[Count, _DAYS] = _setting(7, "Days for which finished agents are kept. Unapplied work stays.")
+    lesson_days: Annotated[int, Field(ge=0), _DAYS] = _setting(
+        365, "Days for which an unused lesson is kept. 0: for ever."
+    )
     notify: bool = _setting(False, "Show a notification, with a label and nothing else, when an agent or team ends.")
 
 

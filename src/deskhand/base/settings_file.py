@@ -17,7 +17,9 @@ from deskhand import rendezvous
 from deskhand.base.errors import Invalid, Opening, Refused
 from deskhand.base.settings import Settings, fields
 from deskhand.base.state import State, replace_file
+from deskhand.base.text import shorten
 
+PROBLEMS_SHOWN = 10
 FIELDS = MappingProxyType(dict(fields()))
 # Mac MCP's names, so that an environment written for it works unchanged.
 OTHER_VARIABLES = MappingProxyType(
@@ -83,9 +85,9 @@ def parse(key: str, text: str) -> Any:
             return [part.strip() for part in re.split(r",(?![^{]*})", text) if part.strip()]  # Not in a glob's braces.
         try:
             return tomllib.loads(f"list = {text}")["list"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             raise Invalid("invalid_setting", f'{key}: write a list as ["a", "b"] or as a,b.') from None
-    return int(text) if type(default) is int and text.strip().isdecimal() else text
+    return int(text) if type(default) is int and re.fullmatch(r"\s*\d{1,100}\s*", text) else text
 
 
 class SettingsFile:
@@ -111,7 +113,9 @@ class SettingsFile:
                 raise BrokenSettings(self.path, _problems(error, self.overridden)) from None
             except UnicodeDecodeError:
                 raise BrokenSettings(self.path, "the file is not UTF-8. Save it as UTF-8.") from None
-            except (tomllib.TOMLDecodeError, Invalid) as error:
+            except RecursionError:
+                raise BrokenSettings(self.path, "its brackets nest too deeply.") from None
+            except (ValueError, Invalid) as error:
                 raise BrokenSettings(self.path, f"{error}") from None
         return cached[1]
 
@@ -239,6 +243,7 @@ def _problems(error: ValidationError, overridden: Mapping[str, str]) -> str:
         source = f" (from {overridden[key]})" if key in overridden else ""
         if problem["type"] == "value_error":
             return f"{key}{source}: {problem['ctx']['error']}."
-        return f"{key}{source}: {problem['msg']}, not {json.dumps(problem['input'], default=str)}."
+        return f"{key}{source}: {problem['msg']}, not {shorten(json.dumps(problem['input'], default=str), 200)}."
 
-    return " ".join(map(sentence, error.errors()))
+    more = error.error_count() - PROBLEMS_SHOWN
+    return " ".join([*map(sentence, error.errors()[:PROBLEMS_SHOWN]), *[f"There are {more:,} more."] * (more > 0)])

@@ -162,7 +162,7 @@ def call(
     """
     try:
         given = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Invalid("invalid_arguments", f"The arguments are not JSON: {error}.") from None
     answer = terminal.control().send("POST", "call", tool=tool, arguments=given)
     if "error" in answer:

@@ -1,12 +1,14 @@
 """Tools' arguments and results: validation, and the schema that clients are shown."""
 
 import contextlib
+import functools
 import json
 import typing
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from deskhand.base.errors import Invalid, Stage
 from deskhand.base.text import shorten
@@ -27,6 +29,12 @@ def _kinds(annotation: Any) -> set[Any]:
     return {kind for part in inner for kind in _kinds(part)}
 
 
+@functools.lru_cache(512)
+def _as_given(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """The fields, by the names that callers use."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
 class Arguments(BaseModel):
     """Values are coerced by their declared type alone, never by what they look like."""
 
@@ -39,8 +47,9 @@ class Arguments(BaseModel):
             return given
         # Clients that must send every field send null for those that they leave to the default.
         values = {name: value for name, value in given.items() if value is not None}
+        fields = _as_given(cls)
         for name, value in values.items():
-            if (field := cls.model_fields.get(name)) and field.annotation is not type(value):
+            if (field := fields.get(name) or cls.model_fields.get(name)) and field.annotation is not type(value):
                 kinds = _kinds(field.annotation)
                 if str not in kinds and kinds & {list, dict}:
                     values[name] = _parsed(value)
@@ -79,9 +88,10 @@ def validate(model: type[A], given: Any) -> A:
             elif problem["type"] == "extra_forbidden":
                 sentences.append(f"`{name}` is not an argument.")
             else:
-                sentences.append(f"{f'`{name}`: ' if name else ''}{problem['msg'].removeprefix('Value error, ')}.")
+                said = problem["msg"].removeprefix("Value error, ").replace(" after validation", "")
+                sentences.append(f"`{name}`: {said}." if name else f"{said}.")
         if any(problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1 for problem in problems):
-            sentences.append(f"The arguments are: {', '.join(model.model_fields) or 'none'}.")
+            sentences.append(f"The arguments are: {', '.join(_as_given(model)) or 'none'}.")
         raise Invalid("invalid_arguments", " ".join(sentences), stage=Stage.VALIDATE) from None
 
 

@@ -61,7 +61,7 @@ class ClientFile:
     def _is_faithful(self, text: str, entry: dict[str, Any] | None) -> bool:
         try:
             return self._apart(self._parse(text)) == (entry, self._apart(self._tree)[1])
-        except ValueError:
+        except (ValueError, RecursionError):
             return False
 
     def _apart(self, tree: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -81,7 +81,7 @@ class ClientFile:
             yield jsonc.put(self._text, self._section, NAME, entry)
 
     def _toml_edits(self, text: str, entry: dict[str, Any] | None) -> Iterator[str]:
-        import tomlkit
+        import tomlkit.exceptions
 
         # tomlkit counts the comments above a table as part of the table before, so it would move or delete them.
         if entry is None:
@@ -93,7 +93,10 @@ class ClientFile:
                 + ("\n" if text.endswith("\n") else "\n\n" * bool(text))
                 + tomlkit.dumps({self._section: {NAME: entry}})
             )
-        document: Any = tomlkit.parse(text)
+        try:
+            document: Any = tomlkit.parse(text)
+        except tomlkit.exceptions.TOMLKitError:  # It takes less than tomllib does.
+            return
         if self._section not in document:
             document[self._section] = tomlkit.table(is_super_table=True)
         servers = document[self._section]

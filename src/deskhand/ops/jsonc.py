@@ -29,7 +29,10 @@ def _plain(text: str) -> str:
 
 
 def loads(text: str) -> Any:
-    return json.loads(plain) if (plain := _plain(text)).strip() else {}
+    try:
+        return json.loads(plain) if (plain := _plain(text)).strip() else {}
+    except RecursionError:
+        raise ValueError("its brackets nest too deeply") from None
 
 
 def _members(plain: str, opening: int) -> tuple[list[_Member], int]:

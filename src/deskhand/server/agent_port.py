@@ -15,6 +15,8 @@ from deskhand.gate.services import Services
 from deskhand.gate.tokens import NO_AUTH, Caller, Client
 from deskhand.ops import public
 from deskhand.ops.public import Endpoint
+from deskhand.relay import MESSAGE_LIMIT
+from deskhand.server.bodies import TooLarge, announces_over
 from deskhand.server.loopback import bearer, error_response, foreign, proxied
 from deskhand.server.oauth import endpoints as oauth
 from deskhand.server.oauth.authority import Authority
@@ -53,6 +55,8 @@ class AgentPort:
             return refusal
         if path != "/mcp":
             return await self._rest(request, path, Caller(client, remote=remote).limited(over_rest=True), endpoint)
+        if announces_over(request, MESSAGE_LIMIT):  # The SDK's own refusal does not name the limit.
+            return error_response(TooLarge(MESSAGE_LIMIT))
         request.scope[CALLER] = Caller(client, remote=remote)
         # With this the SDK ties an MCP session to the client that opened it.
         request.scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=client.name, scopes=[]))

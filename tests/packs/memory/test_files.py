@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from deskhand.base.errors import Invalid
 from deskhand.packs.memory.dayfile import DayFile, Entry, tidy_tags, tidy_text
 from support.disk import put
 from support.memory import add, found, holders
@@ -136,3 +137,10 @@ def test_an_editors_properties_are_no_memory_and_outlast_the_last_one(desk):
     assert found(desk) == ["one fact", "between rules"]
     desk.ok("memory_delete", memory_id=desk.ok("memory_search")["memories"][0]["memory_id"], confirm=True)
     assert path.read_text() == head
+
+
+@pytest.mark.parametrize("data", [b"\0", b"- A fact\0\n", "- A fact\n".encode("utf-16-le")])
+def test_a_day_file_with_a_nul_is_not_added_to(data):
+    """With the memory added it could be read in another encoding, and the memory lost."""
+    with pytest.raises(Invalid, match=r"2026-01-02\.md is not text"):
+        DayFile("2026-01-02.md", data).adding(Entry("mem_1", "A new fact"), "2026-01-02")

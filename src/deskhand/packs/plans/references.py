@@ -1,5 +1,6 @@
 """Reaching into earlier steps' results, for arguments and for conditions."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
@@ -20,7 +21,7 @@ def follow(value: Any, path: str) -> Any:
     for part in filter(None, path.split(".")):
         if isinstance(value, dict):
             value = value.get(part, MISSING)
-        elif isinstance(value, list) and part.removeprefix("-").isdecimal() and -len(value) <= int(part) < len(value):
+        elif isinstance(value, list) and re.fullmatch(r"-?\d{1,18}", part) and -len(value) <= int(part) < len(value):
             value = value[int(part)]
         else:
             return MISSING

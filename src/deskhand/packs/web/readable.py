@@ -24,7 +24,7 @@ def markdown(html: str, address: str) -> str:
     converter = MarkdownConverter(heading_style="ATX", bullets="-", escape_underscores=False, table_infer_header=True)
     try:
         text = converter.convert_soup(page)
-    except RecursionError:  # Thousands of tags that were never closed.
+    except (RecursionError, ValueError):  # Thousands of tags that were never closed, or a list that starts at ½.
         text = page.get_text("\n")
     text = re.sub(r"\n{3,}", "\n\n", text).strip()
     return f"# {title}\n\n{text}" if title and title not in text[:500] else text

@@ -138,7 +138,9 @@ def _unauthorized() -> Response:
 
 
 def _object(body: bytes) -> dict[str, object]:
-    with contextlib.suppress(ValueError):
+    try:
         if isinstance(parsed := pydantic_core.from_json(body or b"{}"), dict):
             return parsed
+    except ValueError as error:
+        raise Invalid("invalid_arguments", f"The body is not JSON in UTF-8: {error}.") from None
     raise Invalid("invalid_arguments", "The body must be a JSON object.")
