@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 
@@ -15,3 +17,12 @@ def sandboxed(desk):
 def shell(request):
     """For what must hold both in the sandbox and out of it."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def with_python(sandboxed):
+    """The interpreter may live in the real home folder, which the sandbox closes. Being over budget keeps it read-only.
+    The system's own is left out: Deskhand runs no program from a workspace, and /usr holds the sandbox's.
+    """
+    own = [folder for folder in (sys.prefix, sys.base_prefix) if folder != "/usr"]
+    return sandboxed.configure(workspaces=[str(sandboxed.work), *own], undo={"baseline_files": 500})

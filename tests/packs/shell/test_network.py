@@ -19,10 +19,8 @@ PYTHON = shlex.quote(sys.executable)
 
 
 @pytest.fixture
-def online(desk):
-    # The interpreter may live in the real home folder, which the sandbox closes. Being over budget keeps it read-only.
-    desk.configure(workspaces=[str(desk.work), sys.prefix, sys.base_prefix], undo={"baseline_files": 500})
-    return desk.configure(shell={"enabled": True, "network": True}, web={"allow_private": ["127.0.0.1"]})
+def online(with_python):
+    return with_python.configure(shell={"enabled": True, "network": True}, web={"allow_private": ["127.0.0.1"]})
 
 
 def run(desk, command):

@@ -66,12 +66,11 @@ def test_a_socket_that_something_outside_listens_on_is_not_reached(sandboxed, pl
 
 
 @pytest.mark.needs("git", "make", "npm")
+@pytest.mark.usefixtures("with_python")
 def test_ordinary_work_just_runs(sandboxed):
     put(sandboxed.work / "Makefile", "built:\n\ttouch built\n")
     put(sandboxed.work / "package.json", '{"scripts": {"test": "node -e 1"}}')
     put(sandboxed.work / "test_sum.py", "def test_sum(tmp_path):\n    assert tmp_path.exists()\n")
-    # The interpreter and the programs may live in the real home folder, which the sandbox closes.
-    sandboxed.configure(workspaces=[str(sandboxed.work), sys.prefix, sys.base_prefix], undo={"baseline_files": 500})
     for command in (
         f"git init -q && git add . && {GIT} commit -qm first && git switch -qc topic && git status",
         f"echo more >> Makefile && {GIT} stash -q && git log",
