@@ -23,6 +23,16 @@ def test_stdin_is_empty_unless_given(shell):
     assert shell.ok("run_command", command="wc -c", stdin="é" * 200_000)["stdout"].strip() == "400000"
 
 
+@pytest.mark.needs("git")
+def test_an_editor_is_not_waited_for_unless_the_command_names_one(shell, monkeypatch):
+    monkeypatch.delenv("GIT_EDITOR", raising=False)
+    monkeypatch.setenv("VISUAL", "sleep 600 #")
+    commit = "git -c user.name=A -c user.email=a@example.com {} commit --allow-empty"
+    done = shell.ok("run_command", command=f"git init -q && {commit.format('')}", wait_s=20)
+    assert done["exit_code"] == 1 and "-m" in done["stderr"]
+    assert shell.ok("run_command", command=commit.format("-c core.editor='echo Words >'"))["ok"]
+
+
 def test_cwd_and_variables_are_data(shell):
     (folder := shell.work / "a 'b' $c").mkdir()
     done = shell.ok("run_command", command='pwd; printf %s "$V"', cwd=folder.name, env={"V": "$(id) 'x'"})
@@ -46,9 +56,9 @@ def test_a_login_shell_that_hangs_is_given_up_on(trusted, monkeypatch):
 def test_deskhands_own_secrets_are_not_in_the_environment(shell, monkeypatch):
     monkeypatch.setenv("MCP_API_KEY", "marker")
     monkeypatch.setenv("DESKHAND_TOKEN", "marker")
-    monkeypatch.setenv("EDITOR", "kept")
+    monkeypatch.setenv("PROJECT", "kept")
     printed = shell.ok("run_command", command="env")["stdout"]
-    assert "EDITOR=kept" in printed and "marker" not in printed
+    assert "PROJECT=kept" in printed and "marker" not in printed
 
 
 def test_long_output_keeps_its_start_and_end_and_the_rest_is_read_by_handle(trusted):

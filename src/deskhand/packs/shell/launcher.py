@@ -88,7 +88,8 @@ class Launcher:
         variables = (
             environment.inherited() | dict(environment.UNATTENDED) | {"PATH": await self.path(), "PWD": terms.cwd}
         )
-        variables |= {"TERM": "dumb"} if options.terminal else {}
+        # With no terminal an editor would wait for ever. Git says what to pass instead when this one fails.
+        variables |= {"TERM": "dumb"} if options.terminal else {"EDITOR": "false", "VISUAL": "false"}
         # The agent's variables are set inside the sandbox. One such as LD_PRELOAD must not reach the
         # sandbox's own program.
         own = (
