@@ -6,7 +6,17 @@ one tab, and checks the address of everything that it is told against the allow 
 elements that the script describes, and a `Batch` runs actions and reads back what came of them.
 """
 
-from deskhand.packs.browser import checkpoints, checks, control, single_tools, tab_tools, tools, transfers
+from deskhand.packs.browser import checkpoints, checks, control, single_tools, source_tools, tab_tools, tools, transfers
 from deskhand.packs.browser.declared import pack
 
-__all__ = ["checkpoints", "checks", "control", "pack", "single_tools", "tab_tools", "tools", "transfers"]
+__all__ = [
+    "checkpoints",
+    "checks",
+    "control",
+    "pack",
+    "single_tools",
+    "source_tools",
+    "tab_tools",
+    "tools",
+    "transfers",
+]

@@ -1,19 +1,14 @@
-"""Tools that do one thing. Those that act are `browser_act` with one action."""
+"""Tools that are `browser_act` with one action."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field
-
-from deskhand.base.text import fit
-from deskhand.gate.arguments import Result, validate
+from deskhand.gate.arguments import validate
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.packs.browser import sites, tools
+from deskhand.packs.browser import tools
 from deskhand.packs.browser.arguments import InTab, Seconds, Selector, Typed
 from deskhand.packs.browser.declared import needs_sites, pack
-from deskhand.packs.browser.driver import TOP
 from deskhand.packs.browser.replies import Seen
-from deskhand.packs.browser.visit import visiting
 from deskhand.targeting.target import Words
 
 SENDS = Effect.NETWORK | Effect.SEND
@@ -137,64 +132,3 @@ async def browser_coordinate_click(call: Call, args: Point) -> Seen:
 async def browser_upload_artifact(call: Call, args: Upload) -> Seen:
     """Give a workspace file to a file input, or to the button that asks for one."""
     return await tools.browser_act(call, args.as_act())
-
-
-class Html(InTab):
-    max_chars: Annotated[int, Field(ge=1)] | None = None
-    offset: Annotated[int, Field(ge=0)] = 0
-
-
-class Snapshot(InTab):
-    max_depth: Annotated[int, Field(ge=0, le=40)] = 6
-    max_children: Annotated[int, Field(ge=1, le=500)] = 25
-
-
-class Script(InTab):
-    js: Typed
-
-
-class Source(Result):
-    ok: bool = True
-    tab_handle: str
-    html: str | None = None
-    truncated: bool | None = None
-    next_offset: int | None = None
-    snapshot: dict[str, Any] | None = None
-    result: Any = None
-
-
-@pack.tool(effect=Effect.READ, needs=needs_sites, keywords="source markup dom")
-async def browser_get_html(call: Call, args: Html) -> Source:
-    """A tab's HTML as it now stands, without passwords."""
-    async with visiting(call, await args.tab(call)) as visit:
-        answer = await visit.look(TOP, "html", offset=args.offset, limit=min(args.max_chars or call.room, call.room))
-    html = fit(answer["html"], call.room)
-    more = answer["more"] or len(html) < len(answer["html"])
-    return Source(
-        tab_handle=visit.tab.handle,
-        html=html,
-        truncated=more or None,
-        next_offset=args.offset + len(html) if more else None,
-    )
-
-
-@pack.tool(effect=Effect.READ, needs=needs_sites, keywords="dom tree structure")
-async def browser_get_snapshot(call: Call, args: Snapshot) -> Source:
-    """A tab's elements as a tree, with tags, ids and classes, for writing selectors."""
-    async with visiting(call, await args.tab(call)) as visit:
-        answer = await visit.look(TOP, "snapshot", depth=args.max_depth, breadth=args.max_children)
-    return Source(tab_handle=visit.tab.handle, snapshot=answer["tree"])
-
-
-async def _prepare_script(call: Call, args: Script) -> Intent:
-    origin = sites.origin((await args.tab(call)).url)
-    return Intent(SENDS | Effect.RAW_SCRIPT, f"Run on {origin}:\n{args.js}", (args.js,), origin)
-
-
-@pack.tool(effect=SENDS | Effect.RAW_SCRIPT, prepare=_prepare_script, needs=needs_sites, keywords="javascript eval")
-async def browser_execute_js(call: Call, args: Script) -> Source:
-    """Run JavaScript in a tab, and give the value of its last expression."""
-    async with visiting(call, await args.tab(call), acts=True) as visit:
-        await visit.announce("read")
-        value = await visit.page.evaluate(args.js)
-    return Source(tab_handle=visit.tab.handle, result=value)
