@@ -74,6 +74,33 @@ def test_with_the_daemon_gone_the_last_data_stays_marked_stale_until_it_is_back(
     expect(page.get_by_text("What you see is stale")).to_be_hidden()
 
 
+def test_pause_is_in_view_in_a_low_window(page):
+    page.set_viewport_size({"width": 1280, "height": 500})
+    page.get_by_role("link", name="Agents").wait_for()
+    expect(page.get_by_role("button", name="Pause all")).to_be_in_viewport(ratio=1)
+
+
+def test_a_packs_page_is_reloaded_without_loading_another_and_an_unknown_one_is_the_overview(page):
+    open_page(page, "Memory")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.reload()
+    page.locator(".page[aria-busy=false]").wait_for()
+    assert "/packs/memory/" in next(url for url in asked if "/packs/" in url)
+    assert not [url for url in asked if "/api/usage" in url]
+    page.evaluate("history.replaceState(null, '', '#/nowhere')")
+    page.reload()
+    expect(page.get_by_text("Calls in 24 hours")).to_be_visible()
+
+
+def test_a_document_that_is_picked_for_its_changes_opens_with_them(page, installed):
+    put(installed.work / "plan.md", "Friday\n")
+    installed.agent().ok("document", action="write", filePath="plan.md", content="Monday\n")
+    open_page(page, "Documents")
+    page.get_by_text("1 to review").click()
+    expect(page.get_by_role("region", name="Review")).to_contain_text("Monday")
+
+
 @pytest.mark.needs("npm:axe-core")
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
 def test_no_page_has_a_serious_fault_or_scrolls_sideways(browser, installed, scheme, width):

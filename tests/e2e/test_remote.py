@@ -11,6 +11,7 @@ from mcp import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
+from playwright.sync_api import expect
 
 from support.dashboard import dashboard, open_page, serious_faults
 from support.public import behind_proxy
@@ -87,13 +88,23 @@ def test_the_browser_goes_on_by_itself_once_the_code_is_typed_in_the_dashboard(i
         code = page.locator(".code").inner_text()
 
         open_page(board, "Clients")
-        board.get_by_label("The code that your browser shows").fill(code.lower())
-        board.get_by_role("button", name="Check code").click()
+        for escapes in (True, False):
+            board.get_by_label("The code that your browser shows").fill(code.lower())
+            board.get_by_role("button", name="Check code").click()
+            if escapes:
+                board.get_by_role("dialog").press("Escape")
+                expect(board.get_by_label("The code that your browser shows")).to_have_value("")
         board.get_by_role("dialog").get_by_label("At most").select_option("read_only")
         assert serious_faults(board) == []
         board.get_by_role("button", name="Let it in").click()
         page.wait_for_url(f"{back}?code=*")
         assert "read_only" in installed.control("GET", "security-events").json()[0]["detail"]
+
+        page.goto(f"{proxy.base}/oauth/authorize?{asked}&code_challenge={'c' * 43}")
+        board.get_by_label("The code that your browser shows").fill(page.locator(".code").inner_text())
+        board.get_by_role("button", name="Check code").click()
+        board.get_by_role("button", name="turn it away").click()
+        page.wait_for_url(f"{back}?error=access_denied*")
 
 
 def test_snippets_name_the_public_address(installed):

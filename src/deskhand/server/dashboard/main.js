@@ -31,14 +31,16 @@ let wanted = false;
 const pages = () => [overview, approvals, changes, sessions, ...packPages.flat(), activity, clients, settings];
 const named = () => pages().find((page) => location.hash === `#/${page.name}`);
 const current = () => named() ?? overview;
+/** Whether the address names a page that a pack may yet bring. */
+const awaited = () => location.hash.startsWith("#/") && !named() && !packsArrived;
 const pause = (/** @type {number} */ ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function load() {
-  const page = current();
+  const page = awaited() ? null : current();
   try {
-    const [status, data] = await Promise.all([get("status"), page.load()]);
+    const [status, data] = await Promise.all([get("status"), page?.load()]);
     store.status = status;
-    loaded.set(page.name, data);
+    if (page) loaded.set(page.name, data);
     Object.assign(link, { locked: false, problem: "", heardAt: Date.now() / 1000 });
     if (!packPages.length) addPackPages(status.pages);
   } catch (error) {
@@ -51,21 +53,22 @@ async function load() {
 }
 
 /**
- * One pack at a time, so that the page that was asked for waits for no others than those before it.
+ * One pack at a time, so that the page that was asked for waits for few others. Most are named as their pack is.
  * @param {string[]} packs
  */
 async function addPackPages(packs) {
   packPages = packs.map(() => []);
   await pause(0); // The page that is loaded is drawn first.
   try {
-    for (const [place, name] of packs.entries()) {
+    for (const name of new Set([...packs.filter((pack) => location.hash === `#/${pack}`), ...packs])) {
       const before = current();
-      packPages[place] = [(await import(`/packs/${name}/page.js`)).default].flat();
+      packPages[packs.indexOf(name)] = [(await import(`/packs/${name}/page.js`)).default].flat();
       if (current() !== before) await refresh();
     }
   } finally {
     packsArrived = true;
-    draw();
+    if (loaded.has(current().name)) draw();
+    else refresh();
   }
 }
 
@@ -183,7 +186,7 @@ function draw() {
     patch(element("app"), h("main.locked", null, h("h1", null, "Deskhand"), empty("This tab is not signed in", how)));
     return;
   }
-  if (location.hash.startsWith("#/") && !(named() || packsArrived || link.lost || link.problem)) return;
+  if (awaited() && !(link.lost || link.problem)) return;
   const content = loaded.has(page.name) && page.render(loaded.get(page.name));
   patch(element("app"), [
     h("button.skip", { type: "button", onclick: () => element("title").focus() }, "Skip to the page"),

@@ -27,19 +27,23 @@ export async function create() {
 /**
  * @param {object} what
  * @param {string} name
- * @param {import("/dom.js").Child} [trailing]
+ * @param {number} [unreviewed] If any change waits, the document opens with Review beside it.
  */
-function choice(what, name, trailing) {
+function choice(what, name, unreviewed = 0) {
+  const onclick = action(() => {
+    if (unreviewed) view.panel = "review";
+    return open(what);
+  });
   const cut = name.lastIndexOf("/") + 1;
   return h(
     "li",
     { key: JSON.stringify(what) },
     h(
       "button.found",
-      { type: "button", onclick: action(() => open(what)) },
+      { type: "button", onclick },
       h("strong", null, name.slice(cut)),
       h("span.line", null, name.slice(0, cut)),
-      trailing,
+      unreviewed > 0 && badge(`${unreviewed} to review`, "accent"),
     ),
   );
 }
@@ -55,11 +59,7 @@ export function picker(others) {
     await open({ path: found.files[0] ?? query });
   });
   const known = (/** @type {any} */ one) =>
-    choice(
-      { document_id: one.id },
-      path(one.path ?? one.title),
-      one.unreviewed > 0 && badge(`${one.unreviewed} to review`, "accent"),
-    );
+    choice({ document_id: one.id }, path(one.path ?? one.title), one.unreviewed);
   const search = { id: "find-document", type: "search", "aria-label": "Find a document", autocomplete: "off", oninput };
   const none = query ? "No document has that name. Enter opens it as a path." : "The workspaces hold no documents yet.";
   return h(
@@ -77,7 +77,7 @@ export function picker(others) {
       ? h(
           "ul",
           { key: "files" },
-          found.files.map((name) => choice({ path: name }, name)),
+          found.files.map((name) => choice({ path: name }, path(name))),
         )
       : h("p.advice", null, none),
   );

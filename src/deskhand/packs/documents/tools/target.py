@@ -89,7 +89,7 @@ def require_access(call: Call, document: Document, *, to_change: bool = False) -
 
 def require_consent_to_create(call: Call, path: str) -> None:
     if call.settings.documents.ask_to_save_as:
-        why = "It is a new place (documents.ask_to_save_as)."
+        why = "It creates a file, and documents.ask_to_save_as is on."
         if (
             intent := Intent(Effect.CHANGE_FILES, f"Save a document as {printable(path)}", must_ask=why)
         ) not in call.cleared:

@@ -1,7 +1,7 @@
 // The Clients page's card for those that come through the public endpoint.
 
 import { get, send } from "../api.js";
-import { h } from "../dom.js";
+import { element, h } from "../dom.js";
 import { moment } from "../format.js";
 import { action, badge, button, card, command, confirm, list, prompt, row, toast } from "../parts.js";
 
@@ -25,15 +25,22 @@ async function decide(typed) {
   const onchange = (/** @type {any} */ event) => {
     profile = event.target.value;
   };
+  const deny = async () => {
+    await send("POST", ["consents", code, "deny"]);
+    /** @type {HTMLDialogElement} */ (element("dialog")).close();
+    toast("It was turned away.");
+  };
   const body = [
     h("p", null, "A client at ", h("strong", null, asking.destination), " asks to use this computer."),
     h("p", null, "It calls itself ", h("bdi", null, asking.title), ". Deskhand cannot check that name."),
     h("p", null, "Go on only if you began this yourself, and the code is from your own browser."),
     h("label.actions", { key: code }, "At most", profiles({ value: profile, onchange })),
+    h("p", null, button("I did not begin this: turn it away", deny)),
   ];
-  const allowed = await confirm("Let this client in?", body, "Let it in");
-  await send("POST", ["consents", code, allowed ? "allow" : "deny"], allowed ? { profile } : {});
-  toast(allowed ? "It is let in. The browser goes on by itself." : "It was turned away.");
+  // Cancel and Escape decide nothing: the code still works until it expires.
+  if (!(await confirm("Let this client in?", body, "Let it in"))) return;
+  await send("POST", ["consents", code, "allow"], { profile });
+  toast("It is let in. The browser goes on by itself.");
 }
 
 /**
