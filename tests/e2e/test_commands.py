@@ -71,10 +71,30 @@ def test_a_change_is_listed_shown_and_taken_back_once_the_person_agrees(installe
         ("config set profil trusted", "Did you mean profile?"),
         ("config set port many", "port"),
         ("connect chatgpt", "connect-config"),
+        ("config add workspaces /no/such", "does not exist. Name a folder that does, or run `mkdir -p /no/such`"),
+        ("undo one two", "See `deskhand undo --help`"),
     ],
 )
 def test_a_mistake_is_named_and_exits_with_2(installed, words, named):
     assert named in installed.run(*words.split(), expect=2)
+
+
+def test_a_script_gets_a_mistake_of_usage_as_json(installed):
+    assert "--nope" in installed.json("status", "--nope", expect=2)["error"]["message"]
+
+
+def test_a_list_that_was_split_at_commas_says_how_to_keep_it_whole(installed):
+    said = installed.run("config", "set", "messenger.recipients", "Team, North")
+    assert said.endswith("""2 entries, split at commas. For one, write '["Team, North"]'.\n""")
+    assert "split" not in installed.run("config", "set", "messenger.recipients", '["Team, North", "South"]')
+
+
+@pytest.mark.parametrize("command", ["connect", "doctor"])
+def test_no_line_of_a_table_ends_in_a_space(installed, command):
+    done = subprocess.run(
+        [installed.command, command], env=installed.environment, capture_output=True, text=True, check=False
+    )
+    assert len(lines := done.stdout.splitlines()) > 10 and lines == list(map(str.rstrip, lines))
 
 
 def test_the_demo_wipes_a_folder_brings_it_back_and_leaves_home_alone(installed):

@@ -13,7 +13,6 @@ from deskhand.cli import terminal
 from deskhand.cli.terminal import Json, say
 
 STYLES = {"completed": "green", "running": "cyan", "waiting": "dim", "queued": "dim", "cancelled": "dim"}
-DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 def commands() -> App:
@@ -98,7 +97,7 @@ def diff(name: str, /, *, as_json: Json = False) -> None:
     elif exact:
         sys.stdout.buffer.write(base64.b64decode(patch["patch"]))
     elif lines := patch["diff"].split("\n")[:-1]:
-        say(*((line.removesuffix("\r") + "\n", DIFF_STYLES.get(line[:1], "")) for line in lines))
+        terminal.patch((line, "bold" if line.startswith("diff ") else "") for line in lines)
     if patch["truncated"] and not exact:
         terminal.aside(f"The patch is cut short here. For all of it: deskhand agent diff {name} > work.patch")
     if not patch["ended"]:
@@ -134,10 +133,7 @@ def apply(
 
 def _act(name: str, action: str, done: str, as_json: bool, **options: Any) -> None:
     answer = terminal.control().send("POST", "agents", _id(name), action, **options)
-    if as_json:
-        terminal.emit(answer)
-    else:
-        say(f"{done} {name}." if answer.get("changed", True) else f"{name} had already ended.")
+    terminal.report(answer, f"{done} {name}." if answer.get("changed", True) else f"{name} had already ended.", as_json)
 
 
 def discard(name: str, /, *, as_json: Json = False) -> int:
@@ -192,7 +188,8 @@ def providers(*, as_json: Json = False) -> None:
 def default(provider: str, model: str = "", reasoning: str = "", /, *, as_json: Json = False) -> None:
     """Check and save the provider, model and reasoning level of an agent that names none."""
     saved = terminal.control().send("PUT", "agents", "default", provider=provider, model=model, reasoning=reasoning)
-    if as_json:
-        terminal.emit(saved)
-    else:
-        say(f"The default is {' '.join(filter(None, saved.values())) or 'the first provider that is ready'}.")
+    terminal.report(
+        saved,
+        f"The default is {' '.join(filter(None, saved.values())) or 'the first provider that is ready'}.",
+        as_json,
+    )

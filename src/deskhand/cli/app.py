@@ -6,7 +6,7 @@ import sys
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from deskhand import __version__
-from deskhand.base.errors import Retry, ToolError, from_os_error
+from deskhand.base.errors import Invalid, Retry, Stage, ToolError, from_os_error
 from deskhand.base.text import visible
 from deskhand.cli import (
     agents,
@@ -50,14 +50,16 @@ def build() -> App:
         default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_int_as_exit_code_else_zero",
     )
-    settings = App("config", "Read and change settings.", default_command=config.show)
-    for command in (config.get, config.set_, config.add, config.remove):
-        settings.command(command)
-    tokens = App("token", "Tokens for clients that connect over HTTP.")
-    for token_command in (clients.new, clients.list_, clients.revoke):
-        tokens.command(token_command)
     groups = {
-        "Server": (server.start, server.stop, server.restart, server.status, welcome.setup, settings, demo.demo),
+        "Server": (
+            server.start,
+            server.stop,
+            server.restart,
+            server.status,
+            welcome.setup,
+            config.commands(),
+            demo.demo,
+        ),
         "Upkeep": (diagnosis.doctor, diagnosis.logs, upkeep.update, upkeep.service_commands(), upkeep.completion(app)),
         "Changes": (changes.history, changes.diff, changes.undo),
         "Oversight": (
@@ -84,7 +86,7 @@ def build() -> App:
             clients.connect,
             clients.disconnect,
             snippets.connect_config,
-            tokens,
+            clients.token_commands(),
             grants.authorize,
             grants.commands(),
             public.commands(),
@@ -105,10 +107,11 @@ def build() -> App:
 
 def run(words: list[str]) -> int:
     try:
-        code: int = build()(words, exit_on_error=False)
+        code: int = build()(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()
-    except CycloptsError:
-        return 2
+    except CycloptsError as error:
+        command = " ".join(["deskhand", *(error.command_chain or ())])
+        return _fail(Invalid("usage", f"{str(error).strip()} See `{command} --help`.", stage=Stage.VALIDATE), words, 2)
     except BrokenPipeError:  # As with `deskhand diff ID | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -79,12 +79,9 @@ def diff(transaction_id: str, /, *, as_json: Json = False) -> None:
         if file["patch"]:
             old, new = ("/dev/null" if file["verb"] == verb else file["path"] for verb in ("created", "deleted"))
             lines += [(f"--- {old}", "bold"), (f"+++ {new}", "bold")]
-            lines += [
-                (line, {"+": "green", "-": "red", "@": "cyan"}.get(line[0], ""))
-                for line in file["patch"][:-1].split("\n")
-            ]
+            lines += [(line, "") for line in file["patch"][:-1].split("\n")]
     if sys.stdout.isatty():
-        say(*((line.removesuffix("\r") + "\n", style) for line, style in lines))
+        terminal.patch(lines)
     else:
         sys.stdout.buffer.write("".join(f"{line}\n" for line, _ in lines).encode())
 
@@ -118,7 +115,7 @@ def undo(
     if preview["conflicts"] and not force:
         message = (
             f"Nothing was undone: {counted(len(preview['conflicts']), 'path')} changed afterwards. "
-            "--force overwrites that, and can itself be undone."
+            "Undo the later changes first, or add --force, which overwrites them and can itself be undone."
         )
         raise Conflict("undo_conflict", message, conflicts=preview["conflicts"])
     if terminal.interactive() and not (yes or as_json) and not terminal.confirm("Undo?"):

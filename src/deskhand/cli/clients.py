@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
+from cyclopts import App, Parameter
 
 from deskhand import relay
 from deskhand.base.errors import Invalid
@@ -90,7 +90,7 @@ def connect(
         _table(as_json)
     elif client.lower().replace("-", "") == "ccswitch":
         link = service().cc_switch_link()
-        print(json.dumps({"link": link}) if as_json else link)
+        terminal.report({"link": link}, link, as_json)
     else:
         done = service().connect(
             client,
@@ -143,10 +143,17 @@ def disconnect(client: str, /, *, dry_run: DryRun = False, as_json: Json = False
         print(f"{done.title} was not connected.")
 
 
+def token_commands() -> App:
+    app = App("token", "Tokens for clients that connect over HTTP.", default_command=list_)
+    for command in (new, list_, revoke):
+        app.command(command)
+    return app
+
+
 def new(name: str, /, *, as_json: Json = False) -> None:
     """Make a token and print it. It is not shown again."""
     token = terminal.tokens(terminal.state()).issue(name)
-    print(json.dumps({"name": name, "token": token}) if as_json else token)
+    terminal.report({"name": name, "token": token}, token, as_json)
 
 
 def list_(*, as_json: Json = False) -> None:
@@ -163,4 +170,4 @@ def list_(*, as_json: Json = False) -> None:
 def revoke(name: str, /, *, as_json: Json = False) -> None:
     """Revoke a token. Its next request is refused."""
     terminal.tokens(terminal.state()).revoke(name)
-    print(json.dumps({"ok": True}) if as_json else f"The token {name} is revoked.")
+    terminal.report({"ok": True}, f"The token {name} is revoked.", as_json)

@@ -2,18 +2,25 @@
 
 import json
 import os
-from typing import TYPE_CHECKING, Annotated
+import shlex
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
+from cyclopts import App
 
 from deskhand.base.errors import Invalid
 from deskhand.cli import terminal
-from deskhand.cli.terminal import Json
+from deskhand.cli.terminal import Json, Verbatim
 
 if TYPE_CHECKING:
     from deskhand.base.settings_file import SettingsFile
 
-Value = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+def commands() -> App:
+    app = App("config", "Read and change settings.", default_command=show)
+    app.command(show, name="list")
+    for command in (get, set_, add, remove):
+        app.command(command)
+    return app
 
 
 def settings_file() -> "SettingsFile":
@@ -24,6 +31,10 @@ def settings_file() -> "SettingsFile":
 
 def folder(text: str) -> str:
     path = os.path.realpath(os.path.expanduser(text))
+    if not os.path.lexists(path):
+        raise Invalid(
+            "not_a_folder", f"{path} does not exist. Name a folder that does, or run `mkdir -p {shlex.quote(path)}`."
+        )
     if not os.path.isdir(path):
         raise Invalid("not_a_folder", f"{path} is not a folder.")
     return path
@@ -48,7 +59,7 @@ def get(key: str, /, *, as_json: Json = False) -> None:
     print(value if isinstance(value, str) and not as_json else json.dumps(value, ensure_ascii=False))
 
 
-def set_(key: str, value: Value, /, *, as_json: Json = False) -> None:
+def set_(key: str, value: Verbatim, /, *, as_json: Json = False) -> None:
     """Change one setting. Write a list as a,b or as '["a", "b"]'."""
     from deskhand.base.settings_file import parse
 
@@ -59,15 +70,18 @@ def set_(key: str, value: Value, /, *, as_json: Json = False) -> None:
         ]
     settings_file().set(key, parsed)
     _report(key, as_json)
+    if isinstance(parsed, list) and len(parsed) > 1 and not value.lstrip().startswith("["):
+        whole = shlex.quote(json.dumps([value], ensure_ascii=False))
+        terminal.aside(f"That is {len(parsed)} entries, split at commas. For one, write {whole}.")
 
 
-def add(key: str, entry: Value, /, *, as_json: Json = False) -> None:
+def add(key: str, entry: Verbatim, /, *, as_json: Json = False) -> None:
     """Add an entry to a list, such as workspaces or web.allow."""
     settings_file().add(key, folder(entry) if key == "workspaces" else entry)
     _report(key, as_json)
 
 
-def remove(key: str, entry: Value, /, *, as_json: Json = False) -> None:
+def remove(key: str, entry: Verbatim, /, *, as_json: Json = False) -> None:
     """Take an entry out of a list."""
     file = settings_file()
     held = file.current().value(file.list_key(key))

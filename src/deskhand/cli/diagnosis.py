@@ -87,17 +87,15 @@ def _examine(state: State, local_only: bool) -> dict[str, Any]:
 
 
 def _show(report: dict[str, Any]) -> None:
-    from rich.table import Column, Table
     from rich.text import Text
 
-    grid = Table(Column(no_wrap=True), Column(no_wrap=True), Column(overflow="fold"), box=None, pad_edge=False)
-    grid.show_header, rows = False, report["checks"]
+    grid, rows = [], report["checks"]
     for row in rows:
         quiet = row["verdict"] in ("ok", "off")
         words = visible(f"{row['detail']} {row.get('fix', '') if quiet else ''}".strip())
         detail = Text.assemble(*with_commands(words), style="dim" if row["verdict"] == "off" else "")
-        grid.add_row(Text(row["verdict"], dict(MARKS)[row["verdict"]]), Text(visible(row["title"])), detail)
-    terminal.console().print(grid, soft_wrap=False)
+        grid.append([Text(row["verdict"], dict(MARKS)[row["verdict"]]), Text(visible(row["title"])), detail])
+    terminal.columns(grid)
     print()
     # Below the table and unwrapped, so that a command can be copied whole.
     for row in rows:

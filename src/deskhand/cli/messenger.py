@@ -8,9 +8,9 @@ from cyclopts import App, Parameter
 
 from deskhand.base.errors import Retry, ToolError
 from deskhand.cli import messenger_login, messenger_output, terminal
-from deskhand.cli.messenger_login import Common, control
+from deskhand.cli.messenger_login import Common
+from deskhand.cli.terminal import Verbatim, control_once_started
 
-Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
 # A group's id on MAX starts with a hyphen.
 Chat = Annotated[str, Parameter(allow_leading_hyphen=True, help="Its id, or its name or a part of it.")]
 AnyChat = Annotated[str | None, Parameter(allow_leading_hyphen=True, help="Only this chat.")]
@@ -86,7 +86,7 @@ def _show(common: Common, result: Any) -> int:
 def _call(common: Common, tool: str, /, **arguments: Any) -> int:
     def send() -> Any:
         body = {"profile": common.name, "tool": f"messenger_{tool}", "arguments": arguments}
-        return control().send("POST", "messenger", "call", **body)
+        return control_once_started().send("POST", "messenger", "call", **body)
 
     try:
         return _show(common, send())
@@ -96,10 +96,10 @@ def _call(common: Common, tool: str, /, **arguments: Any) -> int:
             if not common.as_json:
                 error.message += messenger_output.candidates(error.details.get("candidates", []))
             raise
-    for item in control().get("approvals"):
+    for item in control_once_started().get("approvals"):
         if item["approval_id"] == asked:
             terminal.say((item["reason"], "yellow"), "\n\n", item["summary"], "\n")
-    control().send("POST", "approvals", asked, "approve" if terminal.confirm("Go ahead?") else "deny")
+    control_once_started().send("POST", "approvals", asked, "approve" if terminal.confirm("Go ahead?") else "deny")
     return _show(common, send())
 
 
@@ -129,7 +129,7 @@ def review(
 
 def log(*, limit: Count = None, common: Common = PLAIN) -> None:
     """Show what was sent, changed or refused, newest first."""
-    entries = control().get("messenger", "log", profile=common.name, limit=limit)
+    entries = control_once_started().get("messenger", "log", profile=common.name, limit=limit)
     if common.as_json:
         terminal.emit(entries)
     else:
@@ -275,7 +275,7 @@ def messages_context(
 
 def messages_download(chat: Chat, message: str, file: Path, /, *, index: Count = None, common: Common = PLAIN) -> int:
     """Save a message's attachment as a new file."""
-    fetched = control().send(
+    fetched = control_once_started().send(
         "POST", "messenger", "download", profile=common.name, chat=chat, message=message, index=index
     )
     with file.open("xb") as output:
@@ -285,7 +285,7 @@ def messages_download(chat: Chat, message: str, file: Path, /, *, index: Count =
 
 def messages_send(
     chat: Chat,
-    text: Text,
+    text: Verbatim,
     /,
     *,
     reply_to: str | None = None,
@@ -306,10 +306,12 @@ def messages_scheduled(chat: AnyChat = None, /, *, page: Count = None, common: C
 
 def messages_unschedule(message: str, /, *, common: Common = PLAIN) -> int:
     """Cancel a message that Deskhand is holding."""
-    return _show(common, control().send("POST", "messenger", "unschedule", id=message))
+    return _show(common, control_once_started().send("POST", "messenger", "unschedule", id=message))
 
 
-def messages_edit(chat: Chat, message: str, text: Text, /, *, markdown: bool = False, common: Common = PLAIN) -> int:
+def messages_edit(
+    chat: Chat, message: str, text: Verbatim, /, *, markdown: bool = False, common: Common = PLAIN
+) -> int:
     """Replace the text of a message of yours."""
     return _call(common, "messages_edit", chat=chat, message=message, text=text, markdown=markdown)
 
@@ -370,9 +372,13 @@ def rules_add(
         ask (the default) asks you first, allow does not, and deny only reports.
     """
     rule = {"match": match, "values": values, "action": action, "consent": consent}
-    return _show(common, control().send("POST", "messenger", "rules", profile=common.name, chat=chat, **rule))
+    return _show(
+        common, control_once_started().send("POST", "messenger", "rules", profile=common.name, chat=chat, **rule)
+    )
 
 
 def rules_remove(chat: Chat, rule: int, /, *, common: Common = PLAIN) -> int:
     """Remove a rule, by its id."""
-    return _show(common, control().send("DELETE", "messenger", "rules", profile=common.name, chat=chat, id=rule))
+    return _show(
+        common, control_once_started().send("DELETE", "messenger", "rules", profile=common.name, chat=chat, id=rule)
+    )

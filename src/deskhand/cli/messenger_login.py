@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, Parameter
 
-from deskhand import rendezvous
 from deskhand.base.errors import Invalid
 from deskhand.cli import clients, terminal
 from deskhand.cli.terminal import Json, say
-from deskhand.ops.control_client import Control, Unreachable
+from deskhand.ops.control_client import Unreachable
 
 if TYPE_CHECKING:
     from deskhand.packs.messenger.network import Admission
@@ -33,16 +32,6 @@ class Common:
 
 
 PLAIN = Common()
-
-
-def control() -> Control:
-    """Deskhand is started as it is for a client: unless the person has stopped it."""
-    with contextlib.suppress(Unreachable):
-        return terminal.control()
-    with rendezvous.turn_to_start(folder := str(terminal.state().folder)):
-        if not (rendezvous.is_running(folder) or rendezvous.was_stopped(folder)):
-            rendezvous.spawn(folder)
-    return terminal.control()
 
 
 def commands() -> App:
@@ -165,7 +154,7 @@ def _log_in(network: str, log_in: "Callable[[], Coroutine[Any, Any, Admission]]"
 
 def logout(*, common: Common = PLAIN) -> None:
     """Log a profile out, and delete its secret, its local copy and the messages that it has scheduled here."""
-    done = control().send("POST", "messenger", "logout", profile=common.name)
+    done = terminal.control_once_started().send("POST", "messenger", "logout", profile=common.name)
     if common.as_json:
         terminal.emit(done)
     else:

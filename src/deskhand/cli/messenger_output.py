@@ -58,7 +58,7 @@ def _items(items: list[Json]) -> None:
         cells = [[_text(item.get(column, "")) for column in columns] for item in items]
         timed = [column == "at" or column.endswith("At") for column in columns]
         rows = ([_when(cell) if time else cell for cell, time in zip(row, timed, strict=True)] for row in cells)
-        terminal.table([_heading(column).upper() for column in columns], map(list, rows))
+        terminal.table(list(map(_heading, columns)), map(list, rows))
 
 
 def _heading(key: str) -> str:

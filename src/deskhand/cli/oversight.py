@@ -8,16 +8,7 @@ from cyclopts import Parameter
 
 from deskhand.base.text import counted
 from deskhand.cli import terminal
-from deskhand.cli.terminal import Json, say
-
-Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
-
-
-def _done(result: Any, sentence: str, as_json: bool) -> None:
-    if as_json:
-        terminal.emit(result)
-    else:
-        say(sentence)
+from deskhand.cli.terminal import Json, Verbatim, report, say
 
 
 def dashboard(
@@ -59,36 +50,34 @@ def approvals(*, as_json: Json = False) -> None:
 def approve(approval_id: str, /, *, as_json: Json = False) -> None:
     """Say yes. An approval covers that exact call, once, for five minutes; a request changes a setting."""
     item = terminal.control().send("POST", "approvals", approval_id, "approve")
-    _done(
-        item,
-        "Approved. If the agent has stopped waiting, tell it to repeat the call."
-        if item["kind"] == "approval"
-        else "Done.",
-        as_json,
-    )
+    sentences = {
+        "approval": "Approved. If the agent has stopped waiting, tell it to repeat the call.",
+        "request": f"Granted: {item['summary']}",
+    }
+    report(item, sentences.get(item["kind"], "Done."), as_json)
 
 
 def deny(approval_id: str, /, *, as_json: Json = False) -> None:
     """Say no."""
-    _done(terminal.control().send("POST", "approvals", approval_id, "deny"), "Denied.", as_json)
+    report(terminal.control().send("POST", "approvals", approval_id, "deny"), "Denied.", as_json)
 
 
-def answer(approval_id: str, text: Text, /, *, as_json: Json = False) -> None:
+def answer(approval_id: str, text: Verbatim, /, *, as_json: Json = False) -> None:
     """Answer an agent's question, or pick one of its choices."""
-    _done(terminal.control().send("POST", "approvals", approval_id, "answer", text=text), "Answered.", as_json)
+    report(terminal.control().send("POST", "approvals", approval_id, "answer", text=text), "Answered.", as_json)
 
 
 def sessions(*, as_json: Json = False) -> None:
     """List the sessions that have called lately."""
     found = terminal.control().get("sessions")
     if as_json or not found:
-        _done(found, "No session has called lately.", as_json)
+        report(found, "No session has called lately.", as_json)
         return
 
     def doing(session: dict[str, Any]) -> str:
-        idle = (
-            f"idle {counted(int(time.time() - session['last_seen_at']) // 60, 'minute')}, after {session['last_tool']}"
-        )
+        minutes = int(time.time() - session["last_seen_at"]) // 60
+        idle = f"idle {counted(minutes, 'minute')}" if minutes else "idle"
+        idle += f", after {session['last_tool']}"
         mark = f"; has read {session['marked_by']}" if session["marked_by"] else ""
         return ("; ".join(f"{call['tool']} {call['summary']}" for call in session["running"]) or idle) + mark
 
@@ -101,29 +90,29 @@ def sessions(*, as_json: Json = False) -> None:
     )
 
 
-def steer(session_id: str, text: Text, /, *, as_json: Json = False) -> None:
+def steer(session_id: str, text: Verbatim, /, *, as_json: Json = False) -> None:
     """Send one session a message. It arrives in the running call's result, or in place of the next call."""
     sent = terminal.control().send(
         "POST", "sessions", session_id, "steer", text=text, client_instruction_id=str(uuid.uuid4())
     )
-    _done(sent, "Sent. The agent gets it before it does anything more through Deskhand.", as_json)
+    report(sent, "Sent. The agent gets it before it does anything more through Deskhand.", as_json)
 
 
 def unmark(session_id: str, /, *, as_json: Json = False) -> None:
     """Forget that a session has read content from the web, so that it is not asked on that account."""
-    _done(
+    report(
         terminal.control().send("DELETE", "sessions", session_id, "mark"), "The session is no longer marked.", as_json
     )
 
 
 def pause(*, as_json: Json = False) -> None:
     """Stop all tools at once: cancel running calls, freeze jobs, and refuse new calls."""
-    _done(terminal.control().send("POST", "pause"), "Paused. `deskhand resume` lets agents go on.", as_json)
+    report(terminal.control().send("POST", "pause"), "Paused. `deskhand resume` lets agents go on.", as_json)
 
 
 def resume(*, as_json: Json = False) -> None:
     """End a pause."""
-    _done(terminal.control().send("POST", "resume"), "Resumed.", as_json)
+    report(terminal.control().send("POST", "resume"), "Resumed.", as_json)
 
 
 def activity(
@@ -139,7 +128,7 @@ def activity(
     """List recent calls."""
     control = terminal.control()
     if erase:
-        _done(control.send("DELETE", "activity"), "Erased.", as_json)
+        report(control.send("DELETE", "activity"), "Erased.", as_json)
         return
     rows = (
         control.get("usage")["days"]
@@ -147,7 +136,7 @@ def activity(
         else control.get("security-events" if security else "activity", limit=limit)
     )
     if as_json or not rows:
-        _done(rows, "Nothing is recorded.", as_json)
+        report(rows, "Nothing is recorded.", as_json)
         return
     columns = (
         ("day", "calls", "problems")
@@ -157,7 +146,7 @@ def activity(
         else ("at", "client", "tool", "outcome", "duration_ms", "summary")
     )
     terminal.table(
-        [column.upper() for column in columns],
+        [column.replace("_", " ") for column in columns],
         (
             [time.strftime("%m-%d %H:%M:%S", time.localtime(row[c])) if c == "at" else str(row[c]) for c in columns]
             for row in rows

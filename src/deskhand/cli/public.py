@@ -1,7 +1,6 @@
 """The public endpoint's flags and its credential."""
 
 import getpass
-import json
 import sys
 from typing import Annotated, Literal
 
@@ -48,7 +47,7 @@ def save(*, as_json: Json = False) -> None:
     else:
         pasted = sys.stdin.buffer.read(16384).decode("utf-8-sig", "replace")
     public.save_token(terminal.state(), pasted)
-    print(json.dumps({"ok": True}) if as_json else "The tunnel token is saved.")
+    terminal.report({"ok": True}, "The tunnel token is saved.", as_json)
 
 
 def remove(*, as_json: Json = False) -> None:
@@ -56,7 +55,7 @@ def remove(*, as_json: Json = False) -> None:
     from deskhand.ops import public
 
     public.token_file(terminal.state()).unlink(missing_ok=True)
-    print(json.dumps({"ok": True}) if as_json else "No tunnel token is saved.")
+    terminal.report({"ok": True}, "No tunnel token is saved.", as_json)
 
 
 def status(*, as_json: Json = False) -> None:
@@ -64,7 +63,7 @@ def status(*, as_json: Json = False) -> None:
     from deskhand.ops import public
 
     saved = public.token_file(terminal.state()).exists()
-    print(json.dumps({"saved": saved}) if as_json else f"{'A' if saved else 'No'} tunnel token is saved.")
+    terminal.report({"saved": saved}, f"{'A' if saved else 'No'} tunnel token is saved.", as_json)
 
 
 def commands() -> App:

@@ -80,10 +80,11 @@ def register_links(*, as_json: Json = False) -> None:
     moved = ["/usr/bin/env", f"DESKHAND_HOME={terminal.state().folder}"] if "DESKHAND_HOME" in os.environ else []
     machine = host.new_machine(lambda name: programs.find(name, ()), os.environ)
     path = asyncio.run(machine.register_links("deskhand", [*moved, *command()[:-1], "recipe", "link"]))
-    if as_json:
-        terminal.emit({"ok": True, "handler": str(path)})
-    else:
-        say(f"Links now reach Deskhand. To end that, delete {terminal.short(str(path))}.")
+    terminal.report(
+        {"ok": True, "handler": str(path)},
+        f"Links now reach Deskhand. To end that, delete {terminal.short(str(path))}.",
+        as_json,
+    )
 
 
 def _report(result: dict[str, Any], as_json: bool) -> int:

@@ -10,16 +10,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from deskhand import rendezvous
 from deskhand.base.state import State
 from deskhand.base.text import visible
-from deskhand.ops.control_client import Control
+from deskhand.ops.control_client import Control, Unreachable
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.text import Text
 
     from deskhand.gate.tokens import Tokens
 
 Json = Annotated[bool, Parameter(name="--json", help="Print JSON, for scripts.")]
+Verbatim = Annotated[str, Parameter(allow_leading_hyphen=True)]
+"""An argument that may begin with a hyphen."""
 Cell = str | tuple[str, str]
 """Text, or text and its style."""
 
@@ -48,15 +52,29 @@ def _safe(part: Cell) -> Cell:
 
 
 def table(headings: list[str], rows: Iterable[list[Cell]]) -> None:
-    from rich.table import Column, Table
     from rich.text import Text
 
+    titles = [Text(heading.upper(), "dim") for heading in headings]
+    columns([titles, *([Text.assemble(_safe(cell)) for cell in row] for row in rows)])
+
+
+def columns(rows: "list[list[Text]]") -> None:
+    from rich.table import Column, Table
+
     # Ids are copied from here, so only the last column may wrap.
-    columns = (Column(heading, no_wrap=heading != headings[-1], overflow="fold") for heading in headings)
-    grid = Table(*columns, box=None, pad_edge=False, header_style="dim")
+    fixed = (Column(no_wrap=True, overflow="fold") for _ in rows[0][1:])
+    grid = Table(*fixed, Column(overflow="fold"), box=None, pad_edge=False, show_header=False)
     for row in rows:
-        grid.add_row(*(Text.assemble(_safe(cell)) for cell in row))
-    console().print(grid, soft_wrap=False)
+        grid.add_row(*row)
+    with (screen := console()).capture() as drawn:
+        screen.print(grid, soft_wrap=False)
+    print(*(line.rstrip(" ") for line in drawn.get().removesuffix("\n").split("\n")), sep="\n")
+
+
+def patch(lines: Iterable[tuple[str, str]]) -> None:
+    """A diff's lines, each with its style. One that has none is coloured by its first character."""
+    styles = {"+": "green", "-": "red", "@": "cyan"}
+    say(*((line.removesuffix("\r") + "\n", style or styles.get(line[:1], "")) for line, style in lines))
 
 
 @contextlib.contextmanager
@@ -79,6 +97,13 @@ def with_commands(text: str) -> list[Cell]:
 
 def emit(value: Any) -> None:
     print(json.dumps(value, indent=2, default=dataclasses.asdict))
+
+
+def report(result: Any, sentence: str, as_json: bool) -> None:
+    if as_json:
+        emit(result)
+    else:
+        print(visible(sentence))
 
 
 def interactive() -> bool:
@@ -109,6 +134,16 @@ def state() -> State:
 
 def control() -> Control:
     return Control(State())
+
+
+def control_once_started() -> Control:
+    """Deskhand is started as it is for a client: unless the person has stopped it."""
+    with contextlib.suppress(Unreachable):
+        return control()
+    with rendezvous.turn_to_start(folder := str(state().folder)):
+        if not (rendezvous.is_running(folder) or rendezvous.was_stopped(folder)):
+            rendezvous.spawn(folder)
+    return control()
 
 
 def tokens(of: State) -> "Tokens":

@@ -76,7 +76,7 @@ def tray(
     if at_login is not None:
         login.switch(state, at_login)
         said = f"The menu-bar app {'starts' if at_login else 'does not start'} at login."
-        print(json.dumps({"at_login": at_login}) if as_json else said)
+        terminal.report({"at_login": at_login}, said, as_json)
         return 0
     _require_a_place_to_run()
     with open(rendezvous.open_private(str(state.folder), "tray.lock"), "rb") as lock:

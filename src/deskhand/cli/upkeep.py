@@ -101,10 +101,11 @@ def remove(*, as_json: Json = False) -> None:
     """No longer start Deskhand at login. If it is running, it stays so."""
     with terminal.progress("Removing the service"):
         removed = service.remove(State())
-    if as_json:
-        terminal.emit({"ok": True, "removed": removed})
-    else:
-        print("Deskhand no longer starts at login." if removed else "No service was installed.")
+    terminal.report(
+        {"ok": True, "removed": removed},
+        "Deskhand no longer starts at login." if removed else "No service was installed.",
+        as_json,
+    )
 
 
 def status(*, as_json: Json = False) -> None:

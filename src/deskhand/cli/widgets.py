@@ -10,21 +10,11 @@ from typing import Any
 
 from cyclopts import App
 
-from deskhand import rendezvous
 from deskhand.base.errors import NotFound
 from deskhand.cli import terminal
-from deskhand.cli.terminal import Json, say
-from deskhand.ops import lifecycle
-from deskhand.ops.control_client import Control
+from deskhand.cli.terminal import Json, control_once_started, say
 
 SIGNING_KEY = "widget-signing.key"
-
-
-def _control() -> Control:
-    """Like a client, this starts the daemon unless the person stopped it."""
-    if not rendezvous.was_stopped(str((state := terminal.state()).folder)):
-        lifecycle.start(state)
-    return Control(state)
 
 
 def _state(widget: dict[str, Any]) -> str:
@@ -47,7 +37,7 @@ def _secret(question: str) -> str:
 
 def list_(*, as_json: Json = False) -> None:
     """List the widgets, installed or not."""
-    widgets = _control().get("widgets", refresh=True)
+    widgets = control_once_started().get("widgets", refresh=True)
     if as_json:
         terminal.emit(widgets)
         return
@@ -67,22 +57,22 @@ def list_(*, as_json: Json = False) -> None:
 
 def enable(name: str, /, *, as_json: Json = False) -> None:
     """Switch a widget on."""
-    _report(_control().send("PUT", "widgets", name, enabled=True), as_json)
+    _report(control_once_started().send("PUT", "widgets", name, enabled=True), as_json)
 
 
 def disable(name: str, /, *, as_json: Json = False) -> None:
     """Switch a widget off: no card and no tools. Its data stays."""
-    _report(_control().send("PUT", "widgets", name, enabled=False), as_json)
+    _report(control_once_started().send("PUT", "widgets", name, enabled=False), as_json)
 
 
 def show(name: str, /, *, as_json: Json = False) -> None:
     """Let agents use a widget."""
-    _report(_control().send("PUT", "widgets", name, shown=True), as_json)
+    _report(control_once_started().send("PUT", "widgets", name, shown=True), as_json)
 
 
 def hide(name: str, /, *, as_json: Json = False) -> None:
     """Keep a widget from agents. Its card stays."""
-    _report(_control().send("PUT", "widgets", name, shown=False), as_json)
+    _report(control_once_started().send("PUT", "widgets", name, shown=False), as_json)
 
 
 def install(name: str, /, *, catalog: str | None = None, as_json: Json = False) -> None:
@@ -93,7 +83,7 @@ def install(name: str, /, *, catalog: str | None = None, as_json: Json = False) 
     catalog:
         Needed only when several have it.
     """
-    _report(_control().send("POST", "widgets", name, "install", catalog=catalog), as_json)
+    _report(control_once_started().send("POST", "widgets", name, "install", catalog=catalog), as_json)
 
 
 def remove(name: str, /, *, erase: bool = False, as_json: Json = False) -> None:
@@ -104,11 +94,8 @@ def remove(name: str, /, *, erase: bool = False, as_json: Json = False) -> None:
     erase:
         Delete its data too. Otherwise installing it again brings that back.
     """
-    done = _control().send("DELETE", "widgets", name, erase=erase)
-    if as_json:
-        terminal.emit(done)
-    else:
-        say(f"Removed {name}. Its data is {'erased' if erase else 'kept'}.")
+    done = control_once_started().send("DELETE", "widgets", name, erase=erase)
+    terminal.report(done, f"Removed {name}. Its data is {'erased' if erase else 'kept'}.", as_json)
 
 
 def _show_options(widget: dict[str, Any], as_json: bool) -> None:
@@ -125,7 +112,7 @@ def _show_options(widget: dict[str, Any], as_json: bool) -> None:
 
 def options(name: str, /, *, as_json: Json = False) -> None:
     """Show a widget's options."""
-    if not (found := [widget for widget in _control().get("widgets") if widget["name"] == name]):
+    if not (found := [widget for widget in control_once_started().get("widgets") if widget["name"] == name]):
         raise NotFound("widget_not_found", f"There is no widget {name!r}. See `deskhand widget list`.")
     _show_options(found[0], as_json)
 
@@ -133,12 +120,12 @@ def options(name: str, /, *, as_json: Json = False) -> None:
 def set_(name: str, option: str, value: str | None = None, /, *, as_json: Json = False) -> None:
     """Set a widget's option. Leave a key out, to type it unseen or pipe it in. An empty value restores the default."""
     given = _secret(f"{option}: ") if value is None else value
-    _show_options(_control().send("PUT", "widgets", name, "options", option, value=given), as_json)
+    _show_options(control_once_started().send("PUT", "widgets", name, "options", option, value=given), as_json)
 
 
 def list_catalogs(*, as_json: Json = False) -> None:
     """List the catalogs that you added."""
-    catalogs = _control().get("widget-catalogs", refresh=True)
+    catalogs = control_once_started().get("widget-catalogs", refresh=True)
     if as_json:
         terminal.emit(catalogs)
     elif catalogs:
@@ -160,20 +147,14 @@ def add_catalog(name: str, source: str, key: str, /, *, as_json: Json = False) -
     """
     source = source if "://" in source else os.path.abspath(os.path.expanduser(source))
     key = Path(key).read_text(errors="replace") if os.path.isfile(key) else key
-    added = _control().send("PUT", "widget-catalogs", name, source=source, key=key)
-    if as_json:
-        terminal.emit(added)
-    else:
-        say(f"Added {name}, which has: {', '.join(added['widgets']) or 'nothing yet'}.")
+    added = control_once_started().send("PUT", "widget-catalogs", name, source=source, key=key)
+    terminal.report(added, f"Added {name}, which has: {', '.join(added['widgets']) or 'nothing yet'}.", as_json)
 
 
 def remove_catalog(name: str, /, *, as_json: Json = False) -> None:
     """Stop trusting a catalog. What was installed from it stays."""
-    done = _control().send("DELETE", "widget-catalogs", name)
-    if as_json:
-        terminal.emit(done)
-    else:
-        say(f"Removed {name}.")
+    done = control_once_started().send("DELETE", "widget-catalogs", name)
+    terminal.report(done, f"Removed {name}.", as_json)
 
 
 def new(name: str, /, *, folder: Path | None = None, as_json: Json = False) -> None:
@@ -187,10 +168,11 @@ def new(name: str, /, *, folder: Path | None = None, as_json: Json = False) -> N
     from deskhand.packs.widgets import authoring
 
     path = authoring.start(name, folder or Path(name))
-    if as_json:
-        terminal.emit({"path": str(path.resolve())})
-    else:
-        say(f"Wrote {path}. Edit it, then run `deskhand widget pack {shlex.quote(str(path.parent))}`.")
+    terminal.report(
+        {"path": str(path.resolve())},
+        f"Wrote {path}. Edit it, then run `deskhand widget pack {shlex.quote(str(path.parent))}`.",
+        as_json,
+    )
 
 
 def pack(folder: Path, /, *, catalog: Path = Path("catalog"), key: Path | None = None, as_json: Json = False) -> None:
@@ -218,7 +200,7 @@ def pack(folder: Path, /, *, catalog: Path = Path("catalog"), key: Path | None =
 
 
 def commands() -> App:
-    app = App("widget", "Choose your widgets and what agents get of them, or make one.")
+    app = App("widget", "Choose your widgets and what agents get of them, or make one.", default_command=list_)
     catalogs = App("catalog", "Catalogs of third-party widgets.", default_command=list_catalogs)
     for name, command in (("list", list_catalogs), ("add", add_catalog), ("remove", remove_catalog)):
         catalogs.command(command, name=name)
