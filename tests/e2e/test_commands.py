@@ -72,6 +72,7 @@ def test_a_change_is_listed_shown_and_taken_back_once_the_person_agrees(installe
         ("config set port many", "port"),
         ("connect chatgpt", "connect-config"),
         ("config add workspaces /no/such", "does not exist. Name a folder that does, or run `mkdir -p /no/such`"),
+        ("call read_file path=a", "Write one object, such as"),
         ("undo one two", "See `deskhand undo --help`"),
     ],
 )

@@ -127,6 +127,17 @@ def test_a_restart_that_is_killed_with_the_daemon_does_not_leave_it_down(install
     serving(installed, but=first)
 
 
+@pytest.mark.slow
+def test_a_restart_that_is_not_waited_for_is_still_checked_and_goes_through(installed):
+    installed.start()
+    first = serving(installed)
+    assert installed.json("restart", "--no-wait") == {"ok": True, "state": "restarting"}
+    serving(installed, but=first)
+    until(lambda: installed.json("status")["last_restart"]["result"] == "succeeded")
+    installed.configure(public={"mode": "cloudflare", "url": "https://localhost:1"})
+    assert "Not restarted" in installed.run("restart", "--no-wait", expect=1)
+
+
 def test_a_process_that_is_not_the_daemon_is_never_signalled(installed):
     with subprocess.Popen(str(Sleeper()).split()) as other, contextlib.ExitStack() as stack:
         stack.callback(other.kill)

@@ -11,6 +11,7 @@ from deskhand.base.text import visible
 from deskhand.cli import (
     agents,
     browser,
+    calling,
     changes,
     clients,
     config,
@@ -90,8 +91,8 @@ def build() -> App:
             grants.authorize,
             grants.commands(),
             public.commands(),
-            server.mcp,
-            server.call,
+            calling.mcp,
+            calling.call,
         ),
     }
     for title, commands in groups.items():

@@ -1,6 +1,5 @@
 """Letting in a client that connects by OAuth, and what such clients have been granted."""
 
-import json
 import re
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -97,7 +96,7 @@ def cap(name: str, profile: Cap, /, *, as_json: Json = False) -> None:
     if not _daemon_did("PUT", name, profile=profile):
         _grants().cap(name, Profile(profile))
         _log("client_capped", f"{name}: {profile}")
-    print(json.dumps({"ok": True}) if as_json else f"{name} is held to {profile}.")
+    terminal.report({"ok": True}, f"{name} is held to {profile}.", as_json)
 
 
 def revoke(name: str, /, *, as_json: Json = False) -> None:
@@ -105,7 +104,7 @@ def revoke(name: str, /, *, as_json: Json = False) -> None:
     if not _daemon_did("DELETE", name):
         _grants().revoke(name)
         _log("client_revoked", name)
-    print(json.dumps({"ok": True}) if as_json else f"{name} is revoked.")
+    terminal.report({"ok": True}, f"{name} is revoked.", as_json)
 
 
 def commands() -> App:

@@ -1,21 +1,16 @@
-"""Commands that start, stop and use the daemon."""
+"""Starting and stopping the daemon, and asking how it is."""
 
-import json
 import os
-import subprocess
-import sys
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from deskhand import rendezvous
-from deskhand.base.errors import Invalid, ToolError
+from deskhand.base.errors import ToolError
 from deskhand.base.state import State
 from deskhand.cli import config, public, terminal, welcome
-from deskhand.cli.clients import Switches
 from deskhand.cli.terminal import Json, say, short
 from deskhand.ops import lifecycle, service
-from deskhand.ops.control_client import from_contract
 
 
 def start(
@@ -75,15 +70,13 @@ def stop(*, as_json: Json = False) -> None:
     """Stop Deskhand and its jobs. Clients do not start it again until you do."""
     with terminal.progress("Stopping Deskhand"):
         was_running = lifecycle.stop(terminal.state())
-    if as_json:
-        terminal.emit({"ok": True, "was_running": was_running})
-    else:
-        print("Deskhand is stopped." if was_running else "Deskhand was not running.")
+    said = "Deskhand is stopped." if was_running else "Deskhand was not running."
+    terminal.report({"ok": True, "was_running": was_running}, said, as_json)
 
 
 def restart(
     *,
-    wait: Annotated[bool, Parameter(help="Wait until it serves, which it always does.")] = True,
+    wait: Annotated[bool, Parameter(negative="--no-wait", help="Wait until it serves, as it does by default.")] = True,
     public_mode: public.Mode = None,
     public_url: public.Url = None,
     ngrok: public.Ngrok = False,
@@ -93,11 +86,25 @@ def restart(
     try:
         public.choose(public_mode, public_url, ngrok)
         with terminal.progress("Restarting Deskhand"):
-            report = lifecycle.restart(terminal.state())
+            report = lifecycle.restart(terminal.state()) if wait else _restart_detached(terminal.state())
     except ToolError as error:
         raise rendezvous.StartFailed(f"Not restarted. {error.message}") from None
+    if not wait:
+        terminal.report(report, "Deskhand is restarting. `deskhand status` says how it went.", as_json)
+        return 0
     service.wake(State())
     return _report(report | {"exit_code": 0 if report["ok"] else 1}, as_json)
+
+
+def _restart_detached(state: State) -> dict[str, Any]:
+    import asyncio
+
+    from deskhand.host.running import start_detached
+
+    lifecycle.require_restartable(state)
+    command = rendezvous.module_command("deskhand", "restart")
+    asyncio.run(start_detached(command, rendezvous.daemon_environment(str(state.folder))))
+    return {"ok": True, "state": "restarting"}
 
 
 def status(*, local_only: public.LocalOnly = False, as_json: Json = False) -> int:
@@ -146,77 +153,3 @@ def _show_troubles(report: dict[str, Any]) -> None:
         say(("Restart     ", "dim"), f"failed. {restarted['message']}")
     if strays := report["stray_processes"] if report["server"]["running"] else []:
         say(("Strays      ", "dim"), f"pid {', '.join(map(str, strays))}. `deskhand restart` ends them.")
-
-
-def call(
-    tool: str, arguments: Annotated[str, Parameter(allow_leading_hyphen=True)] = "{}", /, *, as_json: Json = True
-) -> int:
-    """Run a tool as an agent would, and print its result as JSON.
-
-    Parameters
-    ----------
-    tool:
-        Such as read_file. `deskhand call tool_discover` lists them.
-    arguments:
-        A JSON object, or - to read one from standard input.
-    """
-    try:
-        given = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
-    except (ValueError, RecursionError) as error:
-        raise Invalid("invalid_arguments", f"The arguments are not JSON: {error}.") from None
-    answer = terminal.control().send("POST", "call", tool=tool, arguments=given)
-    if "error" in answer:
-        raise from_contract(answer["error"], 400 if answer["error"]["stage"] == "validate" else 500)
-    terminal.emit(answer["result"])
-    return 1 if answer["result"].get("ok") is False else 0
-
-
-def mcp(
-    *,
-    health_check: Annotated[
-        bool, Parameter(help="Do a handshake as a client would, print the result and exit.")
-    ] = False,
-    switches: Switches | None = None,
-    as_json: Json = True,
-) -> int:
-    """Serve MCP on standard input and output. Clients run this; it starts Deskhand unless you stopped it."""
-    flags = switches.words() if switches else []
-    if not health_check:
-        from deskhand import relay
-
-        return relay.run(flags)
-    from deskhand.ops.clients import command
-    from deskhand.relay import encode
-
-    config.settings_file().current()  # With broken settings the handshake works, and every call is refused.
-
-    hello = {
-        "protocolVersion": "2025-11-25",
-        "capabilities": {},
-        "clientInfo": {"name": "health-check", "version": "1"},
-    }
-    requests: list[dict[str, Any]] = [
-        {"id": 1, "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/list"},
-    ]
-    done = subprocess.run([*command(), *flags], input=b"".join(map(encode, requests)), capture_output=True, check=False)
-    answers = {answer.get("id"): answer for answer in map(json.loads, done.stdout.splitlines())}
-    opening, tools = answers.get(1, {}).get("result", {}), answers.get(2, {}).get("result", {}).get("tools", [])
-    if not tools:
-        reason = (
-            answers.get(1, {}).get("error", {}).get("message")
-            or opening.get("instructions")
-            or done.stderr.decode(errors="replace")
-        )
-        terminal.emit({"ok": False, "error": reason})
-        return 1 if "error" in answers.get(1, {}) else 3
-    terminal.emit(
-        {
-            "ok": True,
-            "version": opening["serverInfo"]["version"],
-            "protocol": opening["protocolVersion"],
-            "tools": len(tools),
-        }
-    )
-    return 0
