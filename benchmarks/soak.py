@@ -15,7 +15,7 @@ from timing import SHELL, check, report, scratch
 
 CLIENTS, ROUNDS = 20, 10
 # Small enough to be reached in the first half, so that the second shows whether retention holds.
-UNDO_MB = 4
+RETENTION = {"undo": {"keep_mb": 4}, "activity": {"keep_calls": 20_000}}
 
 
 def work(desk, number, calls, seed):
@@ -52,7 +52,7 @@ def work(desk, number, calls, seed):
 
 def main(calls=200_000):
     with (
-        scratch(shell=SHELL, undo={"keep_mb": UNDO_MB}, memory={"model": ""}) as desk,
+        scratch(shell=SHELL, memory={"model": ""}, **RETENTION) as desk,
         ThreadPoolExecutor(CLIENTS) as pool,
     ):
         put(desk.work / "shared.txt", "shared\n")

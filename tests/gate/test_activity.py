@@ -35,3 +35,17 @@ def test_records_are_kept_for_the_days_that_are_set(desk, monkeypatch):
     assert len(desk.control("GET", "activity")) == 1
     desk.control("PUT", "settings/activity.keep_days", value=30)
     assert desk.control("GET", "activity") == desk.control("GET", "usage?days=365")["days"] == []
+
+
+def test_only_the_latest_calls_are_kept_and_the_totals_count_all(desk):
+    desk.configure(activity={"keep_calls": 2})
+    for name in "abc":
+        desk.ok("write_file", path=name, content="")
+    assert [call["summary"] for call in desk.control("GET", "activity")] == ["c", "b"]
+    assert desk.control("GET", "usage")["days"][0]["calls"] == 3
+
+
+def test_a_document_call_is_recorded_with_its_file(desk):
+    desk.ok("write_file", path="a.md", content="# A\n")
+    desk.ok("document", action="read", filePath="a.md")
+    assert desk.control("GET", "activity")[0]["summary"] == "read a.md"

@@ -42,7 +42,7 @@ MIGRATIONS = (
 )
 FLUSH_SECONDS = 0.25
 SUMMARY_LIMIT = 300
-CALL_LIMIT, EVENT_LIMIT = 500_000, 20_000
+EVENT_LIMIT = 20_000
 HOUR = 3600
 
 
@@ -124,6 +124,7 @@ class Activity:
                 for call in calls
             ]
             events = [(*event[:4], self.redacted(event[4])) for event in security]
+            most_calls = self._limits().keep_calls
             with self._database.write(durable=bool(security)) as db:
                 db.executemany(
                     "INSERT INTO calls VALUES"
@@ -142,6 +143,10 @@ class Activity:
                     rows,
                 )
                 db.executemany("INSERT INTO security_events VALUES (NULL, ?, ?, ?, ?, ?)", events)
+                db.execute("DELETE FROM calls WHERE id <= (SELECT max(id) FROM calls) - ?", (most_calls,))
+                db.execute(
+                    "DELETE FROM security_events WHERE id <= (SELECT max(id) FROM security_events) - ?", (EVENT_LIMIT,)
+                )
 
     def _read(self, query: str, *values: Any) -> list[dict[str, Any]]:
         self.flush()
@@ -185,11 +190,7 @@ class Activity:
     def _forget_before(self, moment: float) -> None:
         with self._database.write() as db:
             db.execute("DELETE FROM calls WHERE at < ?", (moment,))
-            db.execute("DELETE FROM calls WHERE id <= (SELECT max(id) FROM calls) - ?", (CALL_LIMIT,))
             db.execute("DELETE FROM usage WHERE day < ?", (_day(moment),))
             db.execute("DELETE FROM hours WHERE hour < ?", (moment // HOUR,))
-            db.execute(
-                "DELETE FROM security_events WHERE at < ? OR id <= (SELECT max(id) FROM security_events) - ?",
-                (moment, EVENT_LIMIT),
-            )
+            db.execute("DELETE FROM security_events WHERE at < ?", (moment,))
         self._events.publish("activity")

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 # The arguments that say what a call is about. Content, typed text and bodies are never recorded.
 TELLING = (
-    *("command", "action", "path", "filePath", "source", "destination", "pattern", "query"),
+    *("command", "action", "path", "file_path", "source", "destination", "pattern", "query"),
     *("job_id", "pid", "transaction_id", "since"),
 )
 SECURITY_CODES = (
