@@ -25,7 +25,7 @@ from deskhand.base.errors import ToolError
 from deskhand.base.log_file import LogFile
 from deskhand.base.settings_file import BrokenSettings, SettingsFile
 from deskhand.base.state import State
-from deskhand.base.tasks import Tasks
+from deskhand.base.tasks import Tasks, keep_tidy
 from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
 from deskhand.ops import logs, ports, public, supervision
@@ -37,7 +37,6 @@ from deskhand.rendezvous import StartFailed
 log = logging.getLogger("deskhand")
 # A long search, or a change that waits its turn, holds a thread and must not keep a quick read from getting one.
 THREADS = 96
-TIDY_SECONDS = 3600
 LOOK_SECONDS = 2
 SERVERS = ("agent_port", "control.app", "mcp.relays", "mcp.server")
 
@@ -104,7 +103,8 @@ async def serve(
         stack.push_async_callback((relays := Relays(services, mcp)).close)
         stack.callback((await asyncio.start_unix_server(relays.accept, sock=relay, limit=MESSAGE_LIMIT + 1024)).close)
         stack.push_async_callback(chores.cancel)
-        for chore in (services.activity.keep_flushing(), mcp.watch_settings(), _keep_tidy(services), tunnel.keep_up()):
+        tidying = keep_tidy(lambda: asyncio.to_thread(_tidy, services), "records")
+        for chore in (services.activity.keep_flushing(), mcp.watch_settings(), tidying, tunnel.keep_up()):
             chores.start(chore)
         state.set_flag(supervision.LOCK, False)  # This dismisses an earlier daemon's supervisor.
         watch = None
@@ -127,15 +127,9 @@ async def serve(
         await asyncio.sleep(0.02)  # For the answers of the calls that were cut short to go out.
 
 
-async def _keep_tidy(services: Services) -> None:
-    await asyncio.sleep(5)
-    while True:
-        try:
-            await asyncio.to_thread(services.tidy)
-            await asyncio.to_thread(logs.rotate_crash_log, services.state, services.settings.last_good().logs)
-        except Exception:
-            log.exception("Old records could not be removed")
-        await asyncio.sleep(TIDY_SECONDS)
+def _tidy(services: Services) -> None:
+    services.tidy()
+    logs.rotate_crash_log(services.state, services.settings.last_good().logs)
 
 
 async def _keep_reachable(services: Services, watch: supervision.Watch | None) -> None:

@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 
@@ -49,3 +50,18 @@ def test_a_document_call_is_recorded_with_its_file(desk):
     desk.ok("write_file", path="a.md", content="# A\n")
     desk.ok("document", action="read", filePath="a.md")
     assert desk.control("GET", "activity")[0]["summary"] == "read a.md"
+
+
+def test_a_security_event_from_another_thread_is_written_without_waiting_for_a_call(desk):
+    activity, count = desk.services.activity, "SELECT count(*) FROM security_events"
+
+    async def noted():
+        with desk.services.events.listen() as listener:
+            flushing = asyncio.create_task(activity.keep_flushing())
+            await listener.next()
+            await asyncio.to_thread(activity.security, "paused", "person", "", "")
+            await listener.next()
+            flushing.cancel()
+
+    asyncio.run(asyncio.wait_for(noted(), 20), debug=True)  # Debug mode refuses a wake-up from the wrong thread.
+    assert desk.services.database.row(count)[0] == 1

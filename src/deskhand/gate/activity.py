@@ -81,16 +81,21 @@ class Activity:
         self._security: deque[tuple[float, str, str, str, str]] = deque()
         self._flushing = threading.Lock()
         self._queued = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     def note(self, record: Record) -> None:
         self._calls.append(record)
         self._queued.set()
 
     def security(self, kind: str, client: str, session: str, detail: str) -> None:
+        """May be called from any thread."""
         self._security.append((time.time(), kind, client, session, detail))
-        self._queued.set()
+        if self._loop:
+            self._loop.call_soon_threadsafe(self._queued.set)
 
     async def keep_flushing(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._queued.set()  # For what was noted while starting.
         while True:
             await self._queued.wait()
             await asyncio.sleep(FLUSH_SECONDS)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from deskhand.base import descriptors
 from deskhand.base.errors import Conflict, Invalid, NotFound, Retry, ToolError, from_os_error
 from deskhand.base.state import new_id
-from deskhand.base.tasks import Tasks
+from deskhand.base.tasks import Tasks, keep_tidy
 from deskhand.base.text import printable
 from deskhand.gate.services import Services
 from deskhand.journal.locks import PathLocks
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.4
 # Typing is saved once it pauses for the first, and at least as often as the second.
 PAUSE_SECONDS, UNSAVED_SECONDS = 0.8, 5
-TIDY_SECONDS = 3600
 
 
 class Library:
@@ -168,14 +167,8 @@ class Library:
         if self.problems.get(document_id) != was:
             self.shelf.announce()
 
-    async def _keep_tidy(self) -> None:
-        await asyncio.sleep(4)
-        while True:
-            try:
-                await asyncio.to_thread(retention.enforce, self.shelf, self._services.settings.last_good().undo)
-            except ToolError:
-                log.exception("Old versions could not be removed")
-            await asyncio.sleep(TIDY_SECONDS)
+    async def _tidy(self) -> None:
+        await asyncio.to_thread(retention.enforce, self.shelf, self._services.settings.last_good().undo)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator["Library"]:
@@ -183,7 +176,7 @@ class Library:
             self._unsaved[row[0]] = 0  # A crash came between a keystroke and its save.
         if self._unsaved:
             self._watching = self._tasks.start(self._watch())
-        self._tasks.start(self._keep_tidy())
+        self._tasks.start(keep_tidy(self._tidy, "versions"))
         try:
             yield self
         finally:
