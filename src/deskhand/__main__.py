@@ -1,5 +1,7 @@
 """The `deskhand` command."""
 
+import atexit
+import gc
 import sys
 
 
@@ -18,8 +20,14 @@ def main() -> int:
         sys.stdout.write(__version__ + "\n")
         return 0
 
+    # Importing makes many objects and no garbage. Searching them for some, then and at the exit, is time lost.
+    gc.disable()
     from deskhand.cli.app import run
 
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    atexit.register(gc.freeze)
     return run(words)
 
 

@@ -46,7 +46,8 @@ class Database:
 
     def migrate(self, owner: str, migrations: Sequence[str]) -> None:
         """Run those of an owner's migrations that have not run yet. Released ones are never edited, only added to."""
-        with self.write() as db:
+        # One that a loss of power takes back runs again, and any durable write after it makes it durable too.
+        with self.write(durable=False) as db:
             row = db.execute("SELECT version FROM versions WHERE owner = ?", (owner,)).fetchone()
             version = row[0] if row else 0
             if version > len(migrations):
