@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import threading
 
 import httpx2
@@ -63,7 +64,7 @@ class Desk(Agent):
             self.services.provide(gate := Gate(self.services))
             self.services.provide(Tunnel(self.services, 0))
             self.port = AgentPort(self.services, Response(status_code=204))
-            self.gate, self._control = gate, ControlPort(self.services)
+            self.gate, self._control = gate, functools.cache(lambda: ControlPort(self.services))
             started.set()
             await self.services.stopping.wait()
             await gate.close()
@@ -82,7 +83,7 @@ class Desk(Agent):
     def control(self, method, path, /, expect=200, **body):
         async def request():
             headers = {"Authorization": f"Bearer {self.services.state.control_token}"}
-            async with httpx2.AsyncClient(transport=httpx2.ASGITransport(self._control), headers=headers) as client:
+            async with httpx2.AsyncClient(transport=httpx2.ASGITransport(self._control()), headers=headers) as client:
                 return await client.request(method, f"http://127.0.0.1/api/{path}", json=body or None)
 
         response = self.submit(request()).result(90)

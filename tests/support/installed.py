@@ -13,6 +13,9 @@ from pathlib import Path
 import httpx2
 import tomlkit
 
+from deskhand.base.state import State
+from deskhand.ops import lifecycle
+
 COMMAND = str(Path(sys.executable).with_name("deskhand"))
 NPM_BIN = Path(__file__).parents[1] / "programs/node_modules/.bin"
 
@@ -122,7 +125,7 @@ class Installed:
     def close(self):
         for pipe in self._pipes:
             pipe.close()
-        self.run("stop")
+        lifecycle.stop(State(self.state))  # As `deskhand stop` does, without starting Python for it.
 
 
 def http(method, url, **options):

@@ -61,7 +61,9 @@ def desk_with(route):
 class Web:
     """One session of an agent. A page calls `seen(x)` to record what really happened in it."""
 
-    def __init__(self, desk, site):
+    def __init__(self, desk, site, spare=None):
+        """`spare` holds a tab that an earlier test left, for the first page. A new tab costs more than most tests."""
+        self._spare = spare
         self.desk, self.site, self.route, self.service = desk, site, desk.route, browsers_of(desk)
         self.configure()
         self.agent, self.tab = desk.agent(conversation=f"test {next(_numbers)}"), None
@@ -75,6 +77,7 @@ class Web:
         return f"http://{host}:{self.site.port}{path}"
 
     def do(self, html, *actions, **more):
+        more |= {"tab_handle": self._spare.pop()} if self._spare else {}
         done = self.agent.ok("browser_do", url=self.page(html), actions=list(actions), **more)
         self.tab = done["tab_handle"]
         return done
@@ -107,8 +110,22 @@ class Web:
         return sorted(self.seen) == sorted(expected)
 
     def close(self):
+        tab = self.service.tabs.get(self.tab)
+        if self._spare == [] and tab and tab.page and not tab.page.dialog:
+            self._spare.append(tab.handle)
+            self.desk.submit(self._release(tab)).result(30)
         for tab in self.desk.control("GET", "browser")["tabs"]:
-            self.desk.control("DELETE", f"browser/tabs/{tab['tab_handle']}")
+            if tab["tab_handle"] not in (self._spare or ()):
+                self.desk.control("DELETE", f"browser/tabs/{tab['tab_handle']}")
+
+    async def _release(self, tab):
+        self.desk.services.leases.release(tab.resource)
+        tab.driver = None
+
+    def without_spare_tab(self):
+        self._spare, spare = None, self._spare
+        spare.clear()
+        self.close()
 
 
 def click(query=None, **more):

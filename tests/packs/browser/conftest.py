@@ -25,12 +25,14 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="module")
 def rig(request):
     with desk_with(request.param) as desk:
+        desk.spare = []
         yield desk
 
 
 @pytest.fixture
-def web(rig, site):
-    with contextlib.closing(Web(rig, site)) as web:
+def web(rig, site, request):
+    shares = request.node.get_closest_marker("shares_a_tab")
+    with contextlib.closing(Web(rig, site, rig.spare if shares else None)) as web:
         yield web
 
 

@@ -4,11 +4,14 @@ import io
 import json
 import re
 
+import pytest
 from PIL import Image
 
 from support.disk import until
 from support.site import free_port
 from support.web import click, fill, outcomes
+
+pytestmark = pytest.mark.shares_a_tab
 
 
 def without_ids(outline):
@@ -149,6 +152,7 @@ def test_images_are_bounded_and_leave_the_page_where_it_was(chromium):
 
 
 def test_console_messages_and_failed_requests_are_given_on_request(chromium):
+    chromium.without_spare_tab()
     chromium.do("<script>console.warn('low', {n: 1}); fetch('/missing?token=abc'); null.x</script>")
     assert "console" not in chromium.ok("browser_observe")
     seen = until(lambda: (seen := chromium.ok("browser_observe", scope="console"))["failed_requests"] and seen)
@@ -173,6 +177,7 @@ def test_the_companion_is_announced_to_screen_readers(own):
 
 
 def test_an_error_page_gives_its_status_and_a_dead_server_leaves_no_tab(chromium):
+    chromium.without_spare_tab()
     assert chromium.agent.ok("browser_do", url=chromium.site.url + "/nowhere", close_after=True)["status"] == 404
     assert chromium.agent.refused("browser_do", url=f"http://127.0.0.1:{free_port()}/")["code"] == "navigation_failed"
     assert until(lambda: chromium.agent.ok("browser_list_tabs")["tabs"] == [])

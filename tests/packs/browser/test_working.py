@@ -6,6 +6,7 @@ import pytest
 
 from support.web import click, fill, outcomes
 
+pytestmark = pytest.mark.shares_a_tab
 SLOPPY = """<form method=post action=/seen>
 <div><label>Full name</label><input name=a></div>
 <table><tr><td>Town:<td><input name=b><tr><td>Newsletter<td><input type=checkbox name=c></table>

@@ -1,4 +1,5 @@
 import contextlib
+import os
 
 import pytest
 
@@ -16,10 +17,11 @@ def synapse_port():
 
 
 @pytest.fixture
-def world(request, monkeypatch):
+def world(request, home, monkeypatch):
     """A MAX account, unless the test is parametrised with another network."""
     network = getattr(request, "param", "max")
     monkeypatch.setattr(max_bot, "POLL_SECONDS", 0)
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)  # No test needs the system's authorities, which are slow to load.
     if network == "matrix":
         world = MatrixWorld(request.getfixturevalue("synapse_port"))
     else:
