@@ -1,6 +1,7 @@
 """Settings, service keys and clients."""
 
 import asyncio
+import functools
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -18,12 +19,17 @@ from deskhand.ops import clients
 routes = Routes()
 
 
+@functools.cache
+def _shapes() -> dict[str, Any]:
+    return schema(Settings)
+
+
 @routes.on("GET", "/settings")
 def settings(services: Services) -> Any:
-    current, shapes = services.settings.last_good(), schema(Settings)
+    current = services.settings.last_good()
 
     def described(key: str) -> dict[str, Any]:
-        shape = shapes
+        shape = _shapes()
         for part in key.split("."):
             shape = shape["properties"][part]
         return {
