@@ -3,7 +3,10 @@
 Each may refuse its input with a ToolError. Any other exception, a broken promise, or ten seconds on one input fails.
 """
 
+import asyncio
 import contextlib
+import io
+import json
 import os
 import sys
 import tempfile
@@ -12,21 +15,34 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["deskhand"], enable_loader_override=False):
-    from deskhand.base import globs, paging, settings_file, times
+    from deskhand.base import globs, paging, settings_file, times, words
     from deskhand.base.errors import ToolError
     from deskhand.base.settings import Documents, Public
-    from deskhand.base.text import Encoding
+    from deskhand.base.text import Encoding, compact
+    from deskhand.gate.arguments import validate
+    from deskhand.host.linux import entries
     from deskhand.ops import jsonc
+    from deskhand.ops.client_files import ClientFile
     from deskhand.ops.releases import Manifest
-    from deskhand.outbound import proxy
+    from deskhand.outbound import fetch, proxy, socks
     from deskhand.outbound.secrets import Secrets
+    from deskhand.packs.agents import prompts
     from deskhand.packs.apps import moments
+    from deskhand.packs.browser import arguments as browser
     from deskhand.packs.browser.keys import Key
-    from deskhand.packs.documents.text import cjk, edits, markdown
+    from deskhand.packs.desktop import actions as desktop
+    from deskhand.packs.documents.text import cjk, edits, markdown, preview
+    from deskhand.packs.documents.text.content import Content
     from deskhand.packs.documents.workflows import patches
     from deskhand.packs.files import splice
     from deskhand.packs.memory.dayfile import DayFile, Entry
-    from deskhand.packs.plans import links, references
+    from deskhand.packs.messenger.networks import matrix_events
+    from deskhand.packs.plans import links, parameters, references
+    from deskhand.packs.plans.steps import Plan
+    from deskhand.packs.shell import excerpts
+    from deskhand.packs.skills import skill
+    from deskhand.packs.web import readable
+    from deskhand.processes import planted
     from deskhand.server.oauth import applicants
 
 SECONDS = 20
@@ -42,13 +58,78 @@ jobs:
 """
 
 
+def saved(name, data):
+    (path := Path(name).resolve()).write_bytes(data)
+    return path
+
+
 def client_config(text):
     with contextlib.suppress(ValueError):
         tree = jsonc.loads(text)
         if isinstance(tree, dict) and isinstance(tree.get("servers", {}), dict):
-            added = jsonc.loads(jsonc.put(text, "servers", "deskhand", {"a": 1}))
+            added = jsonc.loads(text := jsonc.put(text, "servers", "deskhand", {"a": 1}))
             assert repr(added["servers"].pop("deskhand")) == "{'a': 1}"
             assert added.keys() == tree.keys() | {"servers"}
+            assert "deskhand" not in jsonc.loads(jsonc.remove(text, "servers", "deskhand"))["servers"]
+
+
+def toml_config(data):
+    path = saved("config.toml", data)
+    for entry in ({"command": "a"}, None):
+        ClientFile(path, "servers").save(entry)
+        assert ClientFile(path, "servers").entry == entry
+
+
+def skill_file(data):
+    compact(vars(skill.read(str(saved("SKILL.md", data))))).encode()
+
+
+def desktop_entry(data):
+    if entry := entries._parse(saved("a.desktop", data)):
+        entry.with_files("a")
+
+
+def git_config(data):
+    kept = planted._harmless_config(data, "/a/.git")
+    assert planted._harmless_config(kept, "/a/.git") == kept
+
+
+def document_file(data):
+    text = (content := Content.of(data)).text.replace("a", "b") + "New.\n"
+    assert content.holding(text).text == text
+
+
+def matrix_event(text):
+    """The server vouches for what is around the content."""
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        return
+    if isinstance(content, dict):
+        event = {"event_id": "$a", "sender": "@a:b", "content": content}
+        for kind in matrix_events.SHOWN:
+            related = [event | {"type": other} for other in ("m.reaction", matrix_events.POLL_RESPONSE)]
+            matrix_events.message(event | {"type": kind}, "@me:b", None, related)
+        matrix_events.membership(event | {"type": "m.room.member"})
+
+
+def recipe(text):
+    steps = validate(Plan, text).model_dump(mode="json", by_alias=True)["steps"]
+    parameters.filled(parameters.with_placeholder(steps, "a", "name"), {"name": "b"})
+
+
+def socks_request(data):
+    async def read():
+        (reader := asyncio.StreamReader()).feed_data(data)
+        reader.feed_eof()
+        await socks._request(reader, io.BytesIO())
+
+    with contextlib.suppress(ValueError, asyncio.IncompleteReadError):
+        asyncio.run(read())
+
+
+def search_terms(text):
+    words.wanted(text, set(words.terms(text)).__contains__)
 
 
 def workflow(text):
@@ -56,8 +137,8 @@ def workflow(text):
     patches.patched(text, [{"kind": "workflow.set", "path": "name", "value": "New"}, step])
 
 
-def day_file(text):
-    data = DayFile("2026-01-02.md", text.encode()).adding(Entry("mem_1", "A new fact"), "2026-01-02")
+def day_file(data):
+    data = DayFile("2026-01-02.md", data).adding(Entry("mem_1", "A new fact"), "2026-01-02")
     assert "A new fact" in [entry.content for entry in DayFile("2026-01-02.md", data).entries.values()]
 
 
@@ -91,7 +172,7 @@ def registration(text):
 TARGETS = {
     "client config": (client_config, '// a\n{"servers": {"x": [1, "\\"",],}, /* b */ "y": null}'),
     "workflow": (workflow, WORKFLOW),
-    "day file": (day_file, DayFile("2026-01-02.md", b"").adding(Entry("mem_0", "A fact", tags=("a",)), "").decode()),
+    "day file": (day_file, DayFile("2026-01-02.md", b"").adding(Entry("mem_0", "A fact", tags=("a",)), "")),
     "document": (document, "---\na: b\n---\n# One\n\n```\n# no\n```\n\nTwo\n---\n中文(a) `x` $y$ [[z]]\n"),
     "differences": (differences, "one two\nthree\n|one\nfour three"),
     "edit": (edit, "a word\r\nand\rmore\n"),
@@ -108,16 +189,33 @@ TARGETS = {
     "time": (times.moment, "1h 30m ago"),
     "date": (moments.read, "2026-03-01T14:00+02:00"),
     "key": (Key.parse, "Ctrl+Shift+F5"),
+    "browser action": (lambda text: validate(browser.Action, text), '{"op": "key", "key": "a", "modifiers": "cmd"}'),
+    "desktop action": (lambda text: validate(desktop.Action, text), '{"type": "key", "key": "ctrl+s", "to": "e1"}'),
+    "SOCKS request": (socks_request, b"\5\1\0\5\1\0\3\1a\0\x50"),
+    "TOML config": (toml_config, b'# a\nx = 1\n[servers.deskhand]\nargs = ["b"]\n\n# c\n[servers.d]\ne = {f = 1}\n'),
+    "skill": (skill_file, b"---\nname: a\ndescription: Use when: b\nmetadata: {c: [d]}\n---\nDo it."),
+    "desktop entry": (desktop_entry, b'[Desktop Entry]\nName=A\nExec="a b" %F\nCategories=C;\n'),
+    "git config": (git_config, b'[core]\n\tbare = false\n\tworktree = ..\n[remote "a"]\n\turl = b\n'),
+    "document file": (document_file, b"\xef\xbb\xbfa caf\xc3\xa9\r\nand\rmore\n"),
+    "preview": (preview.preview, "# A\n- [x] $b^2$ [[c|d]] ![e](f)[^g]\n\n| h |\n|-:|\n\n[^g]: <i>"),
+    "web page": (lambda text: readable.markdown(text, "http://a/"), '<ol start=2><li><a href="b">c</a><td colspan=2>'),
+    "address": (fetch.parse_url, "https://a.example:8443/b?c=%20#d"),
+    "matrix event": (matrix_event, '{"msgtype": "m.audio", "body": "a", "info": {"duration": 1}, "m.relates_to": {}}'),
+    "recipe": (recipe, '{"steps": [{"id": "a", "tool": "b", "arguments": {"url": "a {{name}}", "c": [1]}}]}'),
+    "search terms": (search_terms, "Wi-Fi, C++ and the cafés 中文の猫"),
+    "terminal output": (lambda text: excerpts.cleaned(text, terminal=True), "\x1b[1;2ma\x1b]0;b\x07\r\n"),
+    "agent's result": (lambda text: (prompts.verdict(text), prompts.lesson_in(text)), "VERDICT: REVISE\nLESSON: {}"),
 }
 
 
 def fuzz(name, corpus):
     work, seed = TARGETS[name]
-    (Path(corpus) / "seed").write_text(seed)
+    (Path(corpus) / "seed").write_bytes(seed if isinstance(seed, bytes) else seed.encode())
+    os.chdir(tempfile.mkdtemp(dir=corpus))
 
     def one(data):
         with contextlib.suppress(ToolError):
-            work(data.decode(errors="replace"))
+            work(data if isinstance(seed, bytes) else data.decode(errors="replace"))
 
     limits = [f"-max_total_time={SECONDS}", "-timeout=10", "-max_len=2000", "-seed=1", f"-artifact_prefix={corpus}/"]
     atheris.Setup([sys.argv[0], corpus, *limits], one)
