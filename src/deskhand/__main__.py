@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 
@@ -28,6 +29,8 @@ def main() -> int:
     gc.set_threshold(50_000)
     gc.enable()
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A locale's own encoding cannot hold every name.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     return run(words)
 
 

@@ -75,3 +75,8 @@ def test_a_value_of_the_wrong_shape_is_named_and_left_alone(home, content, key):
     with pytest.raises(Invalid, match="must be a"):
         file.add(key, "entry")
     assert file.path.read_text() == content
+
+
+def test_a_value_is_printed_whatever_the_locale(installed):
+    installed.environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "café" in installed.configure(hidden=["café"]).run("config", "get", "hidden")

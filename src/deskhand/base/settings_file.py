@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from deskhand import rendezvous
 from deskhand.base.errors import Invalid, Opening, Refused
+from deskhand.base.lookalikes import explained
 from deskhand.base.settings import Settings, fields
 from deskhand.base.state import State, replace_file
 from deskhand.base.text import shorten
@@ -116,7 +117,7 @@ class SettingsFile:
             except RecursionError:
                 raise BrokenSettings(self.path, "its brackets nest too deeply.") from None
             except (ValueError, Invalid) as error:
-                raise BrokenSettings(self.path, f"{error}") from None
+                raise BrokenSettings(self.path, explained(error, data.decode("utf-8-sig"))) from None
         return cached[1]
 
     def or_defaults(self) -> Settings:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from deskhand.base.errors import Invalid
+from deskhand.base.lookalikes import explained
 from deskhand.base.state import replace_file
 from deskhand.ops import jsonc
 
@@ -31,7 +32,9 @@ class ClientFile:
             self._tree = self._parse(self._text)
         except UnicodeDecodeError:
             raise Unreadable(path, "it is not UTF-8") from None
-        except (OSError, ValueError, RecursionError) as error:
+        except ValueError as error:
+            raise Unreadable(path, explained(error, self._text)) from None
+        except (OSError, RecursionError) as error:
             raise Unreadable(path, str(error)) from None
         if not isinstance(self._tree, dict) or not isinstance(self._tree.get(section) or {}, dict):
             raise Unreadable(path, f"`{section}` is not a table of servers")
