@@ -37,15 +37,26 @@ def test_after_a_crash_no_process_is_left_each_state_is_true_and_all_can_be_undo
     file, job, command = put(installed.work / "a.txt", "old"), Sleeper(), Sleeper()
     agent = installed.configure(shell={"enabled": True}).agent()
     job_id = agent.ok("start_background_job", command=str(job))["job_id"]
-    in_flight = agent.begin("run_command", command=f"rm a.txt; echo x > .envrc; {command}")
+    in_flight = agent.begin("run_command", command=f"rm a.txt; {command}")
     until(lambda: job.processes() and command.processes())
     crash(installed)
     assert contract_of(in_flight.result(30))["outcome"] == "unknown"
     until(lambda: not job.processes() and not command.processes())
     assert agent.ok("get_job_status", job_id=job_id)["status"] == "killed"
-    assert not (installed.work / ".envrc").exists() and ".envrc" in installed.json("approvals")[0]["summary"]
     installed.run("undo", "--since", "1h", "--include-jobs")
     assert file.read_text() == "old"
+
+
+@pytest.mark.needs("sandbox")
+def test_after_a_crash_what_a_command_had_planted_is_set_aside(installed):
+    """With no job beside it, whose own sweep could get there before the crash."""
+    agent, command = installed.configure(shell={"enabled": True}).agent(), Sleeper()
+    in_flight = agent.begin("run_command", command=f"echo x > .envrc; {command}")
+    until(command.processes)
+    crash(installed)
+    assert contract_of(in_flight.result(30))["outcome"] == "unknown"
+    agent.ok("list_directory")
+    assert not (installed.work / ".envrc").exists() and ".envrc" in installed.json("approvals")[0]["summary"]
 
 
 def test_a_stopped_daemon_stays_stopped_and_its_start_is_announced(installed):
