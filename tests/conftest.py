@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import gc
 import os
 import shutil
 import subprocess
@@ -38,11 +39,24 @@ def is_installed(program):
     return bool(shutil.which(program))
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Tests wait for a page or a disk much of the time. The slow tier's programs need the cores to themselves."""
+    return None if os.environ.get("CI") == "true" else (os.cpu_count() or 1) + 2
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """What is about Linux alone is not a skip on a Mac: there is nothing there to install for it."""
-    if host.MACOS:
+    for item in items:
+        if {"browser", "installed"} & set(item.fixturenames):
+            item.add_marker("slow")
+    if host.MACOS:  # What is about Linux alone is not a skip on a Mac: there is nothing there to install for it.
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("linux")])
         items[:] = [item for item in items if not item.get_closest_marker("linux")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection searches all the code that was loaded.
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -83,7 +97,7 @@ def desk(home):
 
 @pytest.fixture
 def installed(home):
-    """The `deskhand` command, with a daemon of its own."""
+    """The `deskhand` command, with a daemon of its own. A test that takes it is in the slow tier."""
     with contextlib.closing(Installed(home)) as installed:
         yield installed
 
@@ -96,6 +110,7 @@ def site():
 
 @pytest.fixture(scope="module")
 def browser():
+    """To look at Deskhand's own pages with. A test that takes it is in the slow tier."""
     with chromium() as browser:
         yield browser
 

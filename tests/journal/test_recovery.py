@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from support.desk import Desk
 from support.disk import put, snapshot
 
@@ -20,7 +22,14 @@ from deskhand.base.state import State
 from deskhand.journal.journal import Journal
 from deskhand.journal.records import Author
 
-work, state, calls = sys.argv[1], State(), itertools.count(-int(sys.argv[2]))
+for point in sys.stdin:  # A copy of this process for each, so that Python starts once.
+    if not (pid := os.fork()):
+        break
+    print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+else:
+    sys.exit()
+
+work, state, calls = sys.argv[1], State(), itertools.count(-int(point))
 journal = Journal(state, Database(state.database), host.new_disk(), Undo, Events())
 
 def mortal(function):
@@ -43,7 +52,20 @@ with journal.changing(Author("batch", "tester", ""), [work]) as change:
 """
 
 
-def test_a_batch_killed_at_any_point_is_wholly_not_done(home):
+@pytest.fixture
+def dying(home):
+    """Runs the batch, killed at a point, and gives its exit code."""
+    command = [sys.executable, "-c", DYING, home / "work"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def run(point):
+            print(point, file=process.stdin, flush=True)
+            return int(process.stdout.readline())
+
+        yield run
+
+
+def test_a_batch_killed_at_any_point_is_wholly_not_done(home, dying):
     desk = Desk(home)
     put(desk.work / "edited.txt", "old", 0o640)
     os.link(put(desk.work / "linked.txt", "old too"), desk.work / "twin.txt")
@@ -52,7 +74,7 @@ def test_a_batch_killed_at_any_point_is_wholly_not_done(home):
     for point in itertools.count():
         desk.close()
         shutil.rmtree(desk.state / "store")  # So that each run makes the same calls.
-        code = subprocess.run([sys.executable, "-c", DYING, desk.work, str(point)], check=False).returncode
+        code = dying(point)
         half_done += snapshot(desk.work) != before
         desk.restart()
         if code == 0:

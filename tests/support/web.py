@@ -16,8 +16,10 @@ from support.disk import until
 LOCAL = {"allow_private": ["127.0.0.1", "localhost"], "headless": True}
 PRELUDE = "<!doctype html><meta charset=utf-8><script>const seen=x=>fetch('/seen',{method:'POST',body:x})</script>"
 OWN = pytest.param("deskhand", marks=pytest.mark.needs("chromium"))
-COMPANION = pytest.param("chrome", marks=[pytest.mark.needs("chromium"), pytest.mark.linux])
-WEBKIT = pytest.param("safari", marks=[pytest.mark.needs("WebKitWebDriver", "Xvfb"), pytest.mark.linux])
+COMPANION = pytest.param("chrome", marks=[pytest.mark.needs("chromium"), pytest.mark.linux, pytest.mark.slow])
+WEBKIT = pytest.param(
+    "safari", marks=[pytest.mark.needs("WebKitWebDriver", "Xvfb"), pytest.mark.linux, pytest.mark.slow]
+)
 _numbers = itertools.count()
 
 
