@@ -455,3 +455,11 @@ def test_a_frame_that_the_click_sends_elsewhere_is_a_reaction(chromium, host):
     page = f"""<a href={there}?1 target=side>Link</a><button onclick="side.location='{there}?2'">Script</button>
         <form action={there} target=side><button>Form</button></form><iframe name=side src={there}></iframe>"""
     assert outcomes(chromium.do(page, click("Link"), click("Script"), click("Form"))) == ["page_reacted"] * 3
+
+
+def test_a_download_past_its_limit_is_not_saved(own, monkeypatch):
+    monkeypatch.setattr("deskhand.packs.browser.chromium.own.DOWNLOAD_LIMIT", 1000)
+    own.site.serve("/file", bytes(100_000), content_disposition='attachment; filename="big.bin"')
+    own.do("<a href=/file>Export</a>", click("Export"))
+    assert own.agent.refused("browser_wait_for_download", filename_contains="big")["code"] == "download_failed"
+    assert not (own.desk.work / "downloads/big.bin").exists()

@@ -241,7 +241,10 @@ class OwnChromium:
                     oldest.unlink(missing_ok=True)
             case "Browser.downloadProgress" if self._connection and params["guid"] in self._arriving:
                 if params["state"] != "inProgress":
-                    self._arriving.pop(params["guid"]).state = params["state"]
+                    (download := self._arriving.pop(params["guid"])).state = params["state"]
+                    if params["receivedBytes"] > DOWNLOAD_LIMIT and download.path:  # It ended before it was cancelled.
+                        download.state = "canceled"
+                        download.path.unlink(missing_ok=True)
                 elif params["receivedBytes"] > DOWNLOAD_LIMIT:
                     self._connection.post("Browser.cancelDownload", guid=params["guid"])
         if method.startswith("Browser.download") or method in ("Target.targetCreated", "Target.targetDestroyed"):
