@@ -222,3 +222,8 @@ def test_arguments_are_named_and_read_as_callers_spell_them(desk):
     assert "tabId, filePath" in desk.refused("document", action="outline", path="a.md")["message"]
     put(desk.work / "7", "Seven")
     assert desk.ok("document", action="read", filePath=7)["content"] == "Seven"
+
+
+def test_a_flood_of_arguments_is_refused_by_its_number(desk):
+    flood = dict.fromkeys(map(str, range(1001)), 1)
+    assert "more than 1,000 arguments" in desk.refused("read_file", **flood)["message"]

@@ -14,7 +14,7 @@ from deskhand.base.errors import Invalid, Stage
 from deskhand.base.text import shorten
 from deskhand.gate.docstrings import WithDocstrings
 
-PROBLEMS_SHOWN = 5
+PROBLEMS_SHOWN, NAME_LIMIT = 5, 1000
 # With room to add two of them and still fit what the system and the database take.
 LARGEST = 2**61
 
@@ -45,6 +45,8 @@ class Arguments(BaseModel):
     def _as_declared(cls, given: Any) -> Any:
         if not isinstance(given := _parsed(given), dict):
             return given
+        if len(given) > NAME_LIMIT:  # Or each would be refused in its own words, which takes long.
+            raise ValueError(f"There are more than {NAME_LIMIT:,} arguments")
         # Clients that must send every field send null for those that they leave to the default.
         values = {name: value for name, value in given.items() if value is not None}
         fields = _as_given(cls)
