@@ -1,4 +1,5 @@
 import os
+import struct
 from types import SimpleNamespace
 
 import pytest
@@ -37,3 +38,18 @@ def test_flushing_passes_over_what_has_gone_and_does_not_wait_on_a_pipe(disk, ho
     os.mkfifo(home / "pipe")
     disk.flush([str(home / "pipe"), *(str(home / f"gone/{number}") for number in range(count))])
     assert os.listdir(home) == ["pipe"]
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("entries", [[(1, 7), (2, 7), (4, 5), (16, 7), (32, 0)], [(1, 7), (4, 7), (32, 5)]])
+def test_what_is_made_in_a_shared_folder_gets_the_access_that_any_programs_file_would(desk, entries):
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry, 12345) for entry in entries)
+    os.setxattr(desk.work, "system.posix_acl_default", access_list)
+    (desk.work / "plain").mkdir()
+    (desk.work / "plain/file").touch()
+    desk.ok("write_file", path="made/file", content="")
+
+    def access(name):
+        return os.stat(path := desk.work / name).st_mode, {key: os.getxattr(path, key) for key in os.listxattr(path)}
+
+    assert (access("made"), access("made/file")) == (access("plain"), access("plain/file"))

@@ -13,6 +13,9 @@ class Disk(Protocol):
     def copy_attributes(self, source: int, destination: int) -> None:
         """Carry extended attributes and access lists over to the file that will replace another."""
 
+    def withheld(self, folder: str) -> int | None:
+        """The permissions that a folder denies to what is made in it, if it decides that in place of the umask."""
+
     def flush(self, paths: Collection[str]) -> None:
         """Get these files and folders onto the disk."""
 

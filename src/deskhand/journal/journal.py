@@ -59,8 +59,11 @@ class Journal:
         """Changes that a full disk kept from being rolled back, with their paths."""
         self._retention = Retention(self.records, self.store, self._locks, limits)
         self.watches = Watches(self.records, self.store, self._locks, limits, str(state.folder.resolve()), self._grew)
-        self._umask = os.umask(0o077)
-        os.umask(self._umask)
+        self._own_umask = os.umask(0o077)
+        os.umask(self._own_umask)
+
+    def _umask(self, folder: str) -> int:
+        return self._own_umask if (withheld := self._disk.withheld(folder)) is None else withheld
 
     @contextlib.contextmanager
     def changing(

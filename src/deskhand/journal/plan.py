@@ -23,7 +23,10 @@ class Plan:
     files.
     """
 
-    def __init__(self, store: Store, budget: int, umask: int, checkpoint: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, store: Store, budget: int, umask: Callable[[str], int], checkpoint: Callable[[], None] = lambda: None
+    ) -> None:
+        """`umask` gives the permissions that are withheld from what is made in a folder."""
         self.steps: list[Step] = []
         self.irreversible: str | None = None
         self.to_trash: str | None = None
@@ -82,7 +85,7 @@ class Plan:
         if (old := self.look(path)) is None:
             self.make_folder(os.path.dirname(path))
             self._require_access(os.path.dirname(path))
-            self.put(path, Node(Kind.FILE, 0o666 & ~self._umask, len(data), digest=self._store.keep_bytes(data)))
+            self.put(path, Node(Kind.FILE, self._new_mode(path, 0o666), len(data), digest=self._store.keep_bytes(data)))
             return
         self._file(path)
         self._require_access(path)
@@ -102,7 +105,7 @@ class Plan:
             self.make_folder(above := os.path.dirname(path))
             self._require_access(above)
             inherited = self._existing(above).mode & stat.S_ISGID
-            self.put(path, Node(Kind.FOLDER, 0o777 & ~self._umask | inherited))
+            self.put(path, Node(Kind.FOLDER, self._new_mode(path, 0o777) | inherited))
         elif node.kind is not Kind.FOLDER:
             raise Conflict("not_a_folder", f"{printable(path)} exists and is not a folder.")
 
@@ -246,7 +249,14 @@ class Plan:
         if not self._may_write(path):
             raise PermissionError(errno.EACCES, "Read-only", path)
 
+    def _new_mode(self, path: str, wanted: int) -> int:
+        return wanted & ~self._umask(self._on_disk(os.path.dirname(path))[0])
+
     def _device(self, path: str) -> int:
+        return self._on_disk(path)[1].st_dev
+
+    def _on_disk(self, path: str) -> tuple[str, os.stat_result]:
+        """Where a folder is now, or else the nearest above it that is not still to be made."""
         while not (isinstance(place := self._overlay.trace(path), str) and (status := descriptors.status(place))):
             path = os.path.dirname(path)
-        return status.st_dev
+        return place, status

@@ -2,12 +2,14 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import struct
 import sys
 from collections.abc import Collection
 
 from deskhand.host.disk import flush_each
 
 FICLONE = 0x40049409
+OWNER, GROUP, MASK, OTHERS = 0x01, 0x04, 0x10, 0x20
 MANY = 64
 
 
@@ -32,6 +34,15 @@ class LinuxDisk:
                 for name in os.listxattr(source):  # Access lists are among them.
                     with contextlib.suppress(OSError):
                         os.setxattr(destination, name, os.getxattr(source, name))
+
+    def withheld(self, folder: str) -> int | None:
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                # A version, then for each entry its kind, its permissions and whom it is for.
+                entries = struct.iter_unpack("<HHI", os.getxattr(folder, "system.posix_acl_default")[4:])
+                given: dict[int, int] = {kind: permissions for kind, permissions, _ in entries}
+                return 0o777 & ~(given[OWNER] << 6 | given.get(MASK, given[GROUP]) << 3 | given[OTHERS])
+        return None
 
     def flush(self, paths: Collection[str]) -> None:
         if len(paths) < MANY:

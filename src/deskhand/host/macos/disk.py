@@ -23,5 +23,8 @@ class MacDisk:
     def copy_attributes(self, source: int, destination: int) -> None:
         self._system.fcopyfile(source, destination, None, COPYFILE_ACL | COPYFILE_XATTR)
 
+    def withheld(self, folder: str) -> int | None:
+        return None  # Here an inherited access list stands beside the mode, and does not change it.
+
     def flush(self, paths: Collection[str]) -> None:
         flush_each(paths)
