@@ -69,7 +69,11 @@ def put(text: str, section: str, name: str, value: Any) -> str:
     else:
         name, value = section, {name: value}
 
+    on_one_line = bool(_members(plain, plain.index("{"))[0]) and "\n" not in plain.strip()
+
     def written(indent: str) -> str:
+        if on_one_line:
+            return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
         return json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", newline + indent)
 
     if old := next((member for member in reversed(members) if member.name == name), None):
@@ -79,8 +83,9 @@ def put(text: str, section: str, name: str, value: Any) -> str:
     # After any comment that follows the last member, and in the file's own way with trailing commas.
     end = after_last + len(text[after_last:closing].rstrip())
     trailing = "," in _blanked(_COMMENT, text[after_last:closing])
-    added = f"{newline}{outer}{unit}{json.dumps(name)}: {written(outer + unit)}{',' * trailing}"
-    rest = text[end:] if "\n" in text[end:closing] else newline + outer + text[closing:]
+    lead = "" if on_one_line else newline + outer + unit
+    added = f"{lead}{json.dumps(name)}: {written(outer + unit)}{',' * trailing}"
+    rest = text[end:] if on_one_line or "\n" in text[end:closing] else newline + outer + text[closing:]
     return text[:after_last] + "," * (bool(members) and not trailing) + text[after_last:end] + added + rest
 
 
