@@ -13,7 +13,8 @@ LOGIN_SECONDS = 5
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
 # Understood by fish and csh too. Start-up files may print anything before, between and after the marks.
 PRINT_PATH = "echo; echo deskhand-path-begins; /usr/bin/printenv PATH; echo deskhand-path-ends"
-_OWN = re.compile(r"DESKHAND_|MAC_MCP_|MCP_API_KEY$")
+# Deskhand's own, and what forces colour: that is meant for the terminal of whichever client started the daemon.
+_NOT_PASSED_ON = re.compile(r"DESKHAND_|MAC_MCP_|(MCP_API_KEY|FORCE_COLOR|CLICOLOR_FORCE|PY_COLORS)$")
 _DESKTOP = re.compile(
     r"(DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|SESSION_MANAGER|GPG_AGENT_INFO|TMUX|BASH_ENV|ENV|.*_SOCK(ET)?"
     r"|DBUS_.*|AT_SPI_.*|(DOCKER|CONTAINER)_HOST|(HTTPS?|ALL|NO)_PROXY|.*_ASKPASS)$",
@@ -25,7 +26,7 @@ UNATTENDED = (("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_TERMINAL_PROMPT", "0
 
 
 def inherited() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not _OWN.match(name)}
+    return {name: value for name, value in os.environ.items() if not _NOT_PASSED_ON.match(name)}
 
 
 def confined(environment: Mapping[str, str]) -> dict[str, str]:

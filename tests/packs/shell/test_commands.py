@@ -61,6 +61,11 @@ def test_deskhands_own_secrets_are_not_in_the_environment(shell, monkeypatch):
     assert "PROJECT=kept" in printed and "marker" not in printed
 
 
+def test_colour_that_was_forced_for_a_clients_terminal_is_not_forced_on_commands(trusted, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert trusted.ok("run_command", command='echo "${FORCE_COLOR-plain}"')["stdout"] == "plain\n"
+
+
 def test_long_output_keeps_its_start_and_end_and_the_rest_is_read_by_handle(trusted):
     reply = trusted.begin("run_command", command="seq 30000").result()
     done = reply.data
