@@ -178,6 +178,11 @@ def test_a_request_past_64_mib_is_told_the_limit(desk, path):
     assert (answer.status_code, answer.json()["error"]["message"]) == (413, "The body is over 64 MiB.")
 
 
+def test_so_is_a_request_to_the_control_port(desk):
+    refused = desk.control("PUT", "settings/hidden", value=["x" * 64 * MIB], expect=413)
+    assert refused["message"] == "The body is over 64 MiB."
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -25,6 +25,8 @@ from deskhand.base.text import printable
 from deskhand.gate import pack
 from deskhand.gate.arguments import validate
 from deskhand.gate.services import Services
+from deskhand.relay import MESSAGE_LIMIT
+from deskhand.server.bodies import read_body
 from deskhand.server.control import changes, oversight, remote, setup
 from deskhand.server.loopback import bearer, error_response, foreign, proxied
 
@@ -88,11 +90,8 @@ class ControlPort:
             try:
                 given: list[object] = [self._services]
                 if model := route.arguments:
-                    given.append(
-                        validate(
-                            model, {**request.query_params, **_object(await request.body()), **request.path_params}
-                        )
-                    )
+                    body = _object(await read_body(request, MESSAGE_LIMIT))
+                    given.append(validate(model, {**request.query_params, **body, **request.path_params}))
                 blocks = not inspect.iscoroutinefunction(route.run)
                 result = await (asyncio.to_thread(route.run, *given) if blocks else route.run(*given))
             except (ToolError, OSError) as error:
