@@ -65,3 +65,29 @@ def test_a_security_event_from_another_thread_is_written_without_waiting_for_a_c
 
     asyncio.run(asyncio.wait_for(noted(), 20), debug=True)  # Debug mode refuses a wake-up from the wrong thread.
     assert desk.services.database.row(count)[0] == 1
+
+
+def security_events(control):
+    return [(event["kind"], event["client"], event["detail"]) for event in reversed(control("GET", "security-events"))]
+
+
+def test_each_changed_setting_is_one_security_event_even_if_deskhand_was_not_running(desk):
+    desk.control("PUT", "settings/web.allow", value=["a.test"])
+    desk.services.settings.set("web.allow", [])
+    desk.services.settings.set("messenger.profiles.work.allow", ["send"])
+    desk.restart()
+    desk.restart()
+    assert security_events(desk.control) == [
+        ("setting_changed", "person", 'web.allow = ["a.test"]'),
+        ("setting_changed", "", 'messenger.profiles.work.allow = ["send"]'),
+        ("setting_changed", "", "web.allow = []"),
+    ]
+
+
+def test_broken_settings_are_not_taken_for_a_change(desk):
+    text = (file := desk.services.settings.path).read_text()
+    file.write_text(text + "[")
+    desk.restart()
+    file.write_text(text)
+    desk.restart()
+    assert security_events(desk.control) == []

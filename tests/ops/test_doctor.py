@@ -46,6 +46,16 @@ def test_what_is_not_set_up_is_no_failure(desk):
         assert troubles(desk.configure(profile=profile).control("GET", "health")) == {}
 
 
+def test_a_folder_of_programs_that_lies_in_a_workspace_is_named(desk, monkeypatch):
+    def said():
+        return [row["detail"] for row in desk.control("GET", "health")["checks"] if row.get("code") == "in_workspace"]
+
+    assert said() == []
+    (folder := desk.work / "bin").mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    assert said() == [f"Deskhand itself runs none from {folder}: agents could change them there."]
+
+
 def test_with_no_daemon_it_still_checks_and_creates_nothing(installed):
     shutil.rmtree(installed.state)
     installed.environment["DESKHAND_PORT"] = "0"

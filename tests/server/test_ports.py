@@ -1,6 +1,6 @@
 import pytest
 
-from support.disk import snapshot
+from support.disk import snapshot, until
 from support.installed import http
 
 HELLO = {
@@ -37,6 +37,17 @@ def test_a_token_is_in_no_file_and_dies_when_revoked(served):
     assert not [path for path, (_, content) in snapshot(served.state).items() if token.encode() in (content or b"")]
     served.run("token", "revoke", "brief")
     assert knock(served, token=token) == 401
+
+
+def test_tokens_and_settings_that_a_command_changes_are_security_events(served):
+    def events():
+        return {(event["kind"], event["detail"]) for event in served.control("GET", "security-events").json()}
+
+    served.run("token", "new", "noted")
+    served.run("token", "revoke", "noted")
+    assert {("token_issued", "noted"), ("token_revoked", "noted")} <= events()
+    served.run("config", "add", "web.allow", "noted.test")
+    until(lambda: ("setting_changed", 'web.allow = ["noted.test"]') in events())
 
 
 def test_no_auth_is_for_this_computer_alone(served):

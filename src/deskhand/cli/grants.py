@@ -63,20 +63,6 @@ def _daemon_did(method: str, name: str, **body: str) -> bool:
     return True
 
 
-def _log(kind: str, detail: str) -> None:
-    """What the daemon would have."""
-    from deskhand.base import settings
-    from deskhand.base.database import Database
-    from deskhand.base.events import Events
-    from deskhand.gate.activity import Activity
-    from deskhand.gate.tokens import PERSON
-
-    state = terminal.state()
-    activity = Activity(Database(state.database), state, Events(), str, settings.Activity)
-    activity.security(kind, PERSON, "", detail)
-    activity.flush()
-
-
 def list_(*, as_json: Json = False) -> None:
     """List the clients that you have let in."""
     grants = _grants().all()
@@ -92,18 +78,21 @@ def list_(*, as_json: Json = False) -> None:
 def cap(name: str, profile: Cap, /, *, as_json: Json = False) -> None:
     """Change the most that a client may do."""
     from deskhand.base.settings import Profile
+    from deskhand.gate.tokens import PERSON
 
     if not _daemon_did("PUT", name, profile=profile):
         _grants().cap(name, Profile(profile))
-        _log("client_capped", f"{name}: {profile}")
+        terminal.record("client_capped", PERSON, "", f"{name}: {profile}")
     terminal.report({"ok": True}, f"{name} is held to {profile}.", as_json)
 
 
 def revoke(name: str, /, *, as_json: Json = False) -> None:
     """Revoke a grant. The client's next request is refused."""
+    from deskhand.gate.tokens import PERSON
+
     if not _daemon_did("DELETE", name):
         _grants().revoke(name)
-        _log("client_revoked", name)
+        terminal.record("client_revoked", PERSON, "", name)
     terminal.report({"ok": True}, f"{name} is revoked.", as_json)
 
 

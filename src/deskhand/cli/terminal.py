@@ -150,4 +150,17 @@ def tokens(of: State) -> "Tokens":
     from deskhand.base.database import Database
     from deskhand.gate.tokens import Tokens
 
-    return Tokens(Database(of.database))
+    return Tokens(Database(of.database), record=record)
+
+
+def record(kind: str, client: str, session: str, detail: str) -> None:
+    """A security event, for what a command does without the daemon."""
+    from deskhand.base import settings
+    from deskhand.base.database import Database
+    from deskhand.base.events import Events
+    from deskhand.gate.activity import Activity
+
+    with contextlib.closing(Database((folder := state()).database)) as database:
+        activity = Activity(database, folder, Events(), str, settings.Activity)
+        activity.security(kind, client, session, detail)
+        activity.flush()

@@ -148,7 +148,8 @@ class Activity:
                     rows,
                 )
                 db.executemany("INSERT INTO security_events VALUES (NULL, ?, ?, ?, ?, ?)", events)
-                db.execute("DELETE FROM calls WHERE id <= (SELECT max(id) FROM calls) - ?", (most_calls,))
+                if calls:
+                    db.execute("DELETE FROM calls WHERE id <= (SELECT max(id) FROM calls) - ?", (most_calls,))
                 db.execute(
                     "DELETE FROM security_events WHERE id <= (SELECT max(id) FROM security_events) - ?", (EVENT_LIMIT,)
                 )

@@ -21,6 +21,7 @@ from deskhand.gate.leases import Leases
 from deskhand.gate.pack import Pack
 from deskhand.gate.provenance import Provenance
 from deskhand.gate.sessions import Sessions
+from deskhand.gate.setting_changes import SettingChanges
 from deskhand.gate.tokens import Tokens
 from deskhand.host import programs
 from deskhand.journal.journal import Journal
@@ -45,9 +46,10 @@ class Services:
         self.secrets.know(state.control_token, "Deskhand's control token")
         state.keyed_hash()  # Its key is made now. Every call needs it, and by then the disk may be full.
         self.keys = Keys(state)
-        self.tokens = Tokens(self.database, environment.get("MCP_API_KEY"))
         self.journal = Journal(state, self.database, host.new_disk(), lambda: limits().undo, self.events)
         self.activity = Activity(self.database, state, self.events, self.secrets.mask, lambda: limits().activity)
+        self.setting_changes = SettingChanges(self.settings, state, self.activity)
+        self.tokens = Tokens(self.database, environment.get("MCP_API_KEY"), self.activity.security)
         self.idempotency = Idempotency(self.database, state, self.secrets.mask)
         self.provenance = Provenance(self.database)
         self.sessions = Sessions(state, self.events, lambda: limits().session_minutes * 60)
@@ -70,6 +72,7 @@ class Services:
             stack.callback(self.nursery.close)
             stack.push_async_callback(self.inbox.close)
             self.journal.recover()
+            self.setting_changes.note()
             for pack in self.catalog.packs:
                 if pack.lifespan:
                     self.provide(await stack.enter_async_context(pack.lifespan(self)))

@@ -54,9 +54,13 @@ def digest(token: str) -> bytes:
 class Tokens:
     """Reads the database on every check, so a token revoked by another process is dead at once."""
 
-    def __init__(self, database: Database, api_key: str | None = None) -> None:
+    def __init__(
+        self, database: Database, api_key: str | None = None, record: Callable[[str, str, str, str], None] | None = None
+    ) -> None:
+        """`record` takes security events."""
         database.migrate("tokens", MIGRATIONS)
         self._database, self._api_key = database, digest(api_key) if api_key else None
+        self._record = record or (lambda *_: None)
         self._sources: list[Callable[[str], Client | None]] = []
 
     def accept(self, source: Callable[[str], Client | None]) -> None:
@@ -76,6 +80,7 @@ class Tokens:
             db.execute(
                 "REPLACE INTO tokens VALUES (?, ?, ?, ?)", (name, digest(token), time.time(), approves_in_client)
             )
+        self._record("token_issued", PERSON, "", name)
         return token
 
     def set_approves_in_client(self, name: str, allowed: bool) -> None:
@@ -84,6 +89,7 @@ class Tokens:
     def revoke(self, name: str) -> None:
         if not self._database.run("DELETE FROM tokens WHERE name = ?", name):
             raise NotFound("token_not_found", f"There is no token named {name}. See `deskhand token list`.")
+        self._record("token_revoked", PERSON, "", name)
 
     def clients(self) -> list[Client]:
         rows = self._database.rows("SELECT name, approves_in_client, created_at FROM tokens ORDER BY name")

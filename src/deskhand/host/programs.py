@@ -18,11 +18,15 @@ def find(name: str, workspaces: Iterable[str]) -> str | None:
     """A program on PATH, never one in a workspace: an agent could have put it there."""
     untrusted = list(workspaces)
     for folder in (*os.get_exec_path(), *_USUAL):
-        if folder.startswith("/") and (found := shutil.which(name, path=folder)):
-            places = (os.path.realpath(folder), os.path.realpath(found))
-            if not any(within(place, workspace) for place in places for workspace in untrusted):
-                return found
+        found = shutil.which(name, path=folder) if folder.startswith("/") else None
+        if found and not (lies_in(folder, untrusted) or lies_in(found, untrusted)):
+            return found
     return None
+
+
+def lies_in(path: str, workspaces: Iterable[str]) -> bool:
+    real = os.path.realpath(path)
+    return any(within(real, workspace) for workspace in workspaces)
 
 
 async def output_of(*command: str) -> tuple[int, str]:

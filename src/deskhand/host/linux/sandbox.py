@@ -19,7 +19,8 @@ class Bubblewrap:
     own_network = binds_files = True
     install_hint = (
         "Install bubblewrap (`sudo apt install bubblewrap`, `sudo dnf install bubblewrap`). If it is installed, "
-        "this system may forbid it user namespaces: on Ubuntu, load AppArmor's bwrap-userns-restrict profile."
+        "it may lie in a workspace, from where Deskhand runs nothing, or this system may forbid it user namespaces: "
+        "on Ubuntu, load AppArmor's bwrap-userns-restrict profile."
     )
 
     def __init__(self, find: Finder) -> None:

@@ -125,7 +125,7 @@ async def _consent(call: Call, args: Spoken, seconds: float) -> str:
         raise Refused("settings_changed", "The settings changed while this call waited.", fallback_tool="ask_user")
     if answer.text == ALWAYS:
         await asyncio.to_thread(services.settings.set, "voice.ask_each_time", False)
-        services.activity.security("setting_changed", PERSON, "", "voice.ask_each_time = False")
+        await asyncio.to_thread(services.setting_changes.note, PERSON)
         services.events.publish("settings")
     return "always" if answer.text == ALWAYS else "once"
 

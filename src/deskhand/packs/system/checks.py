@@ -9,9 +9,11 @@ import time
 from pathlib import Path
 
 from deskhand.base.database import Database
+from deskhand.base.reach import Reach
 from deskhand.base.times import DAY
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.gate.tokens import Tokens
+from deskhand.host import programs
 from deskhand.ops import health, public, service, supervision
 from deskhand.ops.clients import Clients
 from deskhand.packs.system.declared import pack
@@ -159,3 +161,15 @@ async def sleep(scene: Scene) -> list[Finding]:
         detail = f"The computer sleeps {found.when}, and the public address with it."
         return [Finding(Verdict.WARN, detail, found.fix, "sleeps")]
     return [Finding(Verdict.OK, "No setting was found that puts the computer to sleep on mains power.")]
+
+
+@pack.check("Programs")
+def passed_over(scene: Scene) -> list[Finding]:
+    """Or a program that is there would only be called missing."""
+    workspaces = Reach(scene.settings, scene.state.folder).workspaces
+    folders = [
+        folder for folder in os.get_exec_path() if programs.lies_in(folder, workspaces) and os.path.isdir(folder)
+    ]
+    detail = f"Deskhand itself runs none from {', '.join(dict.fromkeys(folders))}: agents could change them there."
+    fix = "If another check misses a program that is there, install it elsewhere or open a narrower workspace."
+    return [Finding(Verdict.OFF, detail, fix, "in_workspace")] if folders else []

@@ -61,7 +61,7 @@ class Change(Arguments):
 @routes.on("PUT", "/settings/{key}")
 async def change(services: Services, args: Change) -> Any:
     await asyncio.to_thread(services.settings.set, args.key, args.value)
-    services.activity.security("setting_changed", PERSON, "", f"{args.key} = {args.value}")
+    await asyncio.to_thread(services.setting_changes.note, PERSON)
     if args.key.startswith("activity."):
         await asyncio.to_thread(services.activity.tidy)
     services.events.publish("settings")

@@ -102,6 +102,7 @@ class McpServer(Server[Any]):
                 await asyncio.sleep(SETTINGS_POLL_SECONDS)
                 before, settings = settings, services.settings.or_defaults()
                 if settings != before:
+                    await asyncio.to_thread(services.setting_changes.note)
                     services.events.publish("settings")
                 if settings != before or tools is not services.catalog.tools:
                     tools, earlier, listed = services.catalog.tools, listed, services.catalog.listed(settings)

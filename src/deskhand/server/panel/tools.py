@@ -74,5 +74,5 @@ class Saved(Result):
 async def deskhand_panel_save(call: Call, args: agents.DefaultChoice) -> Saved:
     """Save the default agent that the person picked in the panel, once its provider has confirmed it."""
     saved = await agents.save_default(call.services, args)
-    call.services.activity.security("setting_changed", call.client, call.session.id, f"The default agent: {saved}")
+    await call.in_thread(call.services.setting_changes.note, call.client, call.session.id)
     return Saved(default_agent=saved)
