@@ -12,6 +12,7 @@ import os
 import select
 import signal
 import socket
+import sys
 import time
 from typing import Any
 
@@ -50,6 +51,10 @@ def _signal(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
+def _could_not_start(stderr: int, error: Exception) -> None:
+    os.write(stderr, f"deskhand: the command could not start: {error}\n".encode(errors="replace"))
+
+
 def _spawn(order: dict[str, Any], descriptors: list[int]) -> int:
     """Start the command in a session of its own, with these descriptors as its 0, 1, 2 and so on."""
     argv, environment = order["argv"], order["environment"]
@@ -57,22 +62,30 @@ def _spawn(order: dict[str, Any], descriptors: list[int]) -> int:
     heeded = [number for number in IGNORED if not (order["deaf"] and number in (signal.SIGINT, signal.SIGQUIT))]
     try:
         os.chdir(order["cwd"])
+        # posix_spawn is quicker than a fork, but has no portable way to take a controlling terminal. Nor can it begin
+        # a session in a Python that was built for old systems too, as conda's is.
         if not order["terminal"]:
             actions = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(moved)]
-            return os.posix_spawn(argv[0], argv, environment, file_actions=actions, setsid=True, setsigdef=heeded)
-        if pid := os.fork():  # posix_spawn is quicker, but has no portable way to take a controlling terminal.
+            with contextlib.suppress(NotImplementedError):
+                return os.posix_spawn(argv[0], argv, environment, file_actions=actions, setsid=True, setsigdef=heeded)
+        if pid := os.fork():
             return pid
         try:
-            os.login_tty(os.dup(moved[0]))
+            if order["terminal"]:
+                os.login_tty(os.dup(moved[0]))
+            else:
+                os.setsid()
             for number, descriptor in enumerate(moved):
                 os.dup2(descriptor, number)
             for number in heeded:
                 signal.signal(number, signal.SIG_DFL)
             os.execve(argv[0], argv, environment)
+        except (OSError, ValueError) as error:
+            _could_not_start(moved[2], error)
         finally:
             os._exit(CANNOT_START)
     except (OSError, ValueError) as error:
-        os.write(moved[2], f"deskhand: the command could not start: {error}\n".encode(errors="replace"))
+        _could_not_start(moved[2], error)
         return 0
     finally:
         os.chdir("/")
@@ -174,6 +187,8 @@ def main() -> None:
                     with socket.socket(fileno=descriptors[0]) as control:
                         Keeper(control, lineage).run(descriptors[1:])
                     code = 0
+                except Exception:
+                    sys.excepthook(*sys.exc_info())  # To the daemon's crash log.
                 finally:
                     os._exit(code)
             keepers.add(pid)
