@@ -21,6 +21,6 @@ def test_a_reference_with_an_endless_index_is_missing():
 
 def test_a_config_that_nests_too_deeply_is_unreadable(home):
     with pytest.raises(ValueError, match="nest too deeply"):
-        jsonc.loads("[" * 5000)
+        jsonc.loads("[" * 1_000_000)  # Newer Pythons go deeper before they give up.
     with pytest.raises(Invalid, match="left alone"):
         ClientFile(put(home / "a.toml", f"[a{'.b' * 1500}]\n"), "servers").save({"command": "a"})

@@ -32,11 +32,15 @@ class Database:
         self._path = path
         self._writing = threading.Lock()
         self._writer = self._connect()
-        self._writer.execute("PRAGMA journal_mode = WAL")
-        self._writer.executescript(
-            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608;"
-            "CREATE TABLE IF NOT EXISTS versions (owner TEXT PRIMARY KEY, version INTEGER NOT NULL)"
-        )
+        try:
+            self._writer.execute("PRAGMA journal_mode = WAL")
+            self._writer.executescript(
+                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608;"
+                "CREATE TABLE IF NOT EXISTS versions (owner TEXT PRIMARY KEY, version INTEGER NOT NULL)"
+            )
+        except sqlite3.Error:
+            self._writer.close()
+            raise
         self._idle: list[sqlite3.Connection] = []
 
     def _connect(self) -> sqlite3.Connection:
