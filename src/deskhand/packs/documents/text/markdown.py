@@ -7,9 +7,9 @@ import unicodedata
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from deskhand.base.errors import Conflict, NotFound, Retry
+from deskhand.base.errors import Conflict, Invalid, NotFound, Retry
 from deskhand.base.text import shorten
-from deskhand.packs.documents.text.edits import lines_of, starts_of
+from deskhand.packs.documents.text.edits import Edit, applied, lines_of, starts_of
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -23,6 +23,7 @@ _TOML_FRONT_MATTER = re.compile(r"\+\+\+ *\n(.*?)^\+\+\+ *$", re.DOTALL | re.MUL
 _PASSAGE_END = re.compile(r"\n\n(?=\S)")
 _MARKS = ("#", "```", "~~~", "<", ">", "$$", "\\begin", "\\end", "+++")
 _RULE = re.compile(r"\n[ \t]*(?:[-=]+[ \t]*\n|---|\.\.\.)")
+_BLANK_START = re.compile(r"\A(?:[ \t]*\n)+")
 CANDIDATES_SHOWN = 10
 
 
@@ -158,18 +159,29 @@ def _loosely(every: list[Section], name: str) -> list[Section]:
 
 
 def with_section(text: str, old: Section, content: str) -> str:
-    """Content that brings no heading of the same rank keeps the old one. The blank lines around it stay."""
-    first = next(iter(sections(content := content.lstrip("\n"))), None)
-    has_heading = first and first.start == 0 and (first.level <= old.level or first.title == old.title)
-    if not content:
-        return text[: old.start] + text[old.end :]
-    if not has_heading:
-        body = text[old.body : old.end]
-        gap = body[: len(body) - len(body.lstrip("\n"))] if body.strip() else "\n"
-        content = text[old.start : old.body].rstrip("\n") + "\n" + gap + content
-    was = text[old.start : old.end]
-    ending = was[len(was.rstrip("\n")) :]
-    # With no blank line between them, a paragraph would become part of an underlined heading that follows.
-    if ending == "\n" and old.end < len(text) and not text[old.end : old.end + 4].lstrip(" ").startswith("#"):
-        ending += "\n"
-    return text[: old.start] + content.rstrip("\n") + ending + text[old.end :]
+    """Content that brings no heading of the same rank keeps the old one. The blank lines around it stay.
+
+    Every other heading must still be one afterwards, or the next write to this section would take its text too.
+    """
+    if content := _BLANK_START.sub("", content):
+        first = next(iter(sections(content)), None)
+        if not (first and first.start == 0 and (first.level <= old.level or first.title == old.title)):
+            body = text[old.body : old.end]
+            gap = body[: len(body) - len(body.lstrip("\n"))] if body.strip() else "\n"
+            content = text[old.start : old.body].rstrip("\n") + "\n" + gap + content
+        was = text[old.start : old.end]
+        content = content.rstrip("\n") + was[len(was.rstrip("\n")) :]
+    others = [one for one in sections(text) if not old.start <= one.start < old.end]
+    # A paragraph runs into an underlined heading, and HTML into any, unless a blank line parts them.
+    for above, below in ("", ""), ("", "\n"), ("\n", ""), ("\n", "\n"):
+        edit = Edit(old.start, old.end, above + content + below)
+        result = applied(text, [edit])
+        starts = {one.start for one in sections(result)}
+        lost = [one for one in others if one.start + edit.growth * (one.start > old.start) not in starts]
+        if not lost and (not content or old.start + len(above) in starts):
+            return result
+    raise Invalid(
+        "INVALID_TEXT",
+        f"Nothing was written: {shorten((lost or [old])[0].heading, 200)!r} would no longer be a heading. "
+        "Close every code fence, HTML comment and `$$` that the content opens.",
+    )
