@@ -58,6 +58,31 @@ def test_a_look_at_one_section_does_not_cover_typing_in_another(paper, look, pla
     assert doc.call("write", content="x", **place)["saved"]
 
 
+def test_a_look_at_one_section_does_not_cover_its_namesake(paper):
+    doc = paper("# Notes\n\nOne.\n\n# Notes\n\nTwo.\n")
+    doc.call("read")
+    doc.path.write_text("# Notes\n\nOne.\n\n# Notes\n\nMine.\n")
+    doc.call("read", heading="Notes@1")
+    assert doc.refused("write", heading="Notes@5", content="x")["code"] == "STALE"
+
+
+@pytest.mark.parametrize("edit", [lambda doc: doc.type(0, 0, "Mine "), lambda doc: doc.path.write_text("Mine 一a")])
+def test_a_session_that_has_read_nothing_does_not_write_over_the_persons_edit(paper, edit):
+    edit(doc := paper("一a"))
+    doc.call("transform", kind="cjk-spacing")
+    assert doc.refused("write", content="x")["code"] == "STALE" and doc.path.read_text() == "Mine 一 a"
+
+
+def test_a_mistaken_revision_and_a_forgotten_heading_are_named(desk, paper):
+    doc = paper(GUIDE)
+    foreign = desk.ok("read_file", path="a.md")["revision"]
+    assert (
+        "not a revision that `document` gave" in doc.refused("write", content="x", expected_revision=foreign)["message"]
+    )
+    section = doc.call("read", heading="Setup")["content"]
+    assert "not one section" in doc.call("write", content=section)["note"]
+
+
 def test_a_write_over_typing_in_the_dashboard_is_stale_and_the_typing_is_saved(desk, paper):
     doc = paper("😀 one\n")
     revision = doc.call("read")["revision"]

@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from deskhand.base import descriptors
 from deskhand.base.errors import Conflict, NotFound, Refused, Retry
+from deskhand.base.text import shorten
 from deskhand.gate.tokens import PERSON
 from deskhand.journal.plan import Plan
 from deskhand.journal.records import Author, Origin, Transaction
@@ -69,8 +70,11 @@ class Held:
         return Conflict("STALE", message, current_revision=self.document.revision)
 
     def require_revision(self, expected: str | None) -> None:
-        if expected and expected != self.document.revision:
+        if not expected or expected == self.document.revision:
+            return
+        if expected.partition("-")[0] == self.document.revision.partition("-")[0]:
             raise self.stale(f"The document has changed since revision {expected}")
+        raise self.stale(f"{shorten(expected, 40)!r} is not a revision that `document` gave for {self.document.title}")
 
     def require_present(self) -> None:
         if self.document.missing and not self.document.dirty:

@@ -21,6 +21,7 @@ from deskhand.packs.documents.records import Cause, Document, Writer, kind_of
 from deskhand.packs.documents.shelf import Recent, Shelf
 from deskhand.packs.documents.tabs import Tabs
 from deskhand.packs.documents.text.content import Content
+from deskhand.packs.documents.text.markdown import Place
 
 log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.4
@@ -35,7 +36,7 @@ class Library:
         self.shelf = shelf
         self.problems: dict[str, str] = {}
         """Why an open document could not be read or saved."""
-        self.seen: Recent[tuple[str, str], dict[tuple[str, ...], int]] = Recent(10_000)
+        self.seen: Recent[tuple[str, str], dict[Place, int]] = Recent(10_000)
         """The number of the revision at which a session last saw each part of a document, by its headings."""
         self.selected: Recent[tuple[str, str], tuple[int, tuple[int, int]]] = Recent(100)
         """The selection that a session last got in a document: the number of the revision, and where it was."""

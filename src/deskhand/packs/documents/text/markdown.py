@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,8 @@ _MARKS = ("#", "```", "~~~", "<", ">", "$$", "\\begin", "\\end", "+++")
 _RULE = re.compile(r"\n[ \t]*(?:[-=]+[ \t]*\n|---|\.\.\.)")
 _BLANK_START = re.compile(r"\A(?:[ \t]*\n)+")
 CANDIDATES_SHOWN = 10
+Place = tuple[tuple[str, int], ...]
+"""The titles that lead to a section, each with the number of equal ones before it. With none, the whole document."""
 
 
 def _wiki_link(state: "StateInline", silent: bool) -> bool:
@@ -82,15 +85,11 @@ class Section:
     start: int
     body: int
     end: int
-    parents: tuple[str, ...]
+    place: Place
 
     @property
     def heading(self) -> str:
         return f"{'#' * self.level} {self.title}"
-
-    @property
-    def titles(self) -> tuple[str, ...]:
-        return (*self.parents, self.title)
 
 
 def _skeleton(text: str) -> tuple[str, list[int]]:
@@ -112,14 +111,18 @@ def sections(text: str) -> list[Section]:
     tokens, line, counted = blocks(skeleton, {}), 1, 0
     found: list[Section] = []
     above: list[Section] = []
+    equals: Counter[object] = Counter()
     for number, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0 and token.map:
             (first, last), level = token.map, int(token.tag[1])
             while above and above[-1].level >= level:
                 above.pop().end = starts[first]
-            title, parents = " ".join(tokens[number + 1].content.split()), tuple(outer.title for outer in above)
+            title = " ".join(tokens[number + 1].content.split())
             line, counted = line + text.count("\n", counted, starts[first]), starts[first]
-            found.append(Section(title, level, line, starts[first], starts[last], len(text), parents))
+            within = above[-1].place if above else ()
+            place = (*within, (title, equals[within, title]))
+            equals[within, title] += 1
+            found.append(Section(title, level, line, starts[first], starts[last], len(text), place))
             above.append(found[-1])
     return found
 
@@ -152,7 +155,7 @@ def _loosely(every: list[Section], name: str) -> list[Section]:
     *parents, title = (_plain(part.lstrip("# ")) for part in name.split(" > "))
 
     def is_under(one: Section) -> bool:
-        remaining = map(_plain, one.parents)
+        remaining = (_plain(outer) for outer, _ in one.place[:-1])
         return all(parent in remaining for parent in parents)
 
     return [one for one in every if _plain(one.title) == title and is_under(one)]

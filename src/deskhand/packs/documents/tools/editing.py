@@ -1,5 +1,6 @@
 """Reading and writing a document, a section of it, or what the person has selected."""
 
+import itertools
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -9,6 +10,7 @@ from deskhand.base.errors import Invalid, Refused
 from deskhand.base.text import fit, shorten
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
+from deskhand.gate.tokens import PERSON
 from deskhand.packs.documents import ledger
 from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.held import Held
@@ -16,11 +18,10 @@ from deskhand.packs.documents.library import Library
 from deskhand.packs.documents.records import MARKDOWN, Cause
 from deskhand.packs.documents.text import markdown
 from deskhand.packs.documents.text.content import normal, require_size
+from deskhand.packs.documents.text.markdown import Place
 from deskhand.packs.documents.tools.target import Aliased, Edited, EditTarget, by_action, edit, holding, needed, shown
 
 HEADINGS_LIMIT = 1000
-Part = tuple[str, ...]
-"""A section, by the titles that lead to it. With none, the whole document."""
 
 
 class DocumentArguments(EditTarget):
@@ -80,10 +81,10 @@ def document(call: Call, args: DocumentArguments) -> Read | Edited:
 
 def _read(call: Call, held: Held, args: DocumentArguments, read: Read) -> None:
     library, text, session = call.service(Library), held.text, call.session.id
-    part: Part = ()
+    part: Place = ()
     if args.heading:
         section = markdown.section(text, args.heading)
-        text, part = text[section.start : section.end], section.titles
+        text, part = text[section.start : section.end], section.place
     if args.offset > len(text):
         raise Invalid("invalid_arguments", f"`offset` is past the end: there are {len(text):,} characters.")
     read.content = page = fit(text[args.offset : args.offset + call.room], call.room)
@@ -117,15 +118,17 @@ def _write(call: Call, args: DocumentArguments, content: str) -> Edited:
     with holding(call, args, to_change=True, new=args.save and not (args.heading or args.expected_revision)) as held:
         old = held.text
         section = markdown.section(old, args.heading) if args.heading else None
-        part = section.titles if section else ()
+        part = section.place if section else ()
         if not args.expected_revision:
             _require_seen(call, held, part)
+        only_sections = bool(seen := _seen(call, held)) and () not in seen
         if section:
             text = markdown.with_section(old, section, text)
         edited = edit(call, held, args, text, Cause.WRITE, save=args.save, whole=not args.heading)
         _note_seen(call, held, part)
-    if not args.heading and len(old) > call.room >= len(text):
-        edited.note = f"That replaced all {len(old):,} characters, not one page. To change a part, give `heading`."
+    if not args.heading and (only_sections or len(old) > call.room >= len(text)):
+        less = "section" if only_sections else "page"
+        edited.note = f"That replaced all {len(old):,} characters, not one {less}. To change a part, give `heading`."
     return edited
 
 
@@ -143,28 +146,31 @@ def _transform(call: Call, args: DocumentArguments, kind: str) -> Edited:
         return edit(call, held, args, text, Cause.TRANSFORM, save=args.save)
 
 
-def _seen(call: Call, held: Held) -> dict[Part, int]:
+def _seen(call: Call, held: Held) -> dict[Place, int]:
     return call.service(Library).seen.get((call.session.id, held.document.id)) or {}
 
 
-def _note_seen(call: Call, held: Held, part: Part) -> None:
+def _note_seen(call: Call, held: Held, part: Place) -> None:
     others = {other: number for other, number in _seen(call, held).items() if other[: len(part)] != part}
     call.service(Library).seen.put((call.session.id, held.document.id), others | {part: held.document.number})
 
 
-def _require_seen(call: Call, held: Held, part: Part) -> None:
+def _require_seen(call: Call, held: Held, part: Place) -> None:
     """With no revision given, the one at which the session last saw this part stands for it, or else its oldest.
 
     A look at one section says nothing of what the person has typed in another.
     """
+    if held.document.missing and not held.document.dirty:
+        return
     held.seal()
     document_id, session = held.document.id, call.session.id
     parts = _seen(call, held)
     around = (number for other, number in parts.items() if part[: len(other)] == other)
     if (seen := max(around, default=min(parts.values(), default=None))) is None:
-        if any(version.kind is Cause.TYPED for version in held.shelf.versions(document_id, limit=1)):
-            raise held.stale("The person has been typing in this document, and you have not read it")
-    elif not held.document.missing and any(
+        since = itertools.takewhile(lambda version: version.kind is not Cause.WRITE, held.shelf.versions(document_id))
+        if any(version.by.client == PERSON or version.kind is Cause.OUTSIDE for version in since):
+            raise held.stale("The person has edited this document, and you have not read it with `document`")
+    elif any(
         version.by.session != session or version.kind is Cause.COMMAND
         for version in held.shelf.versions(document_id, after=seen)
     ):
