@@ -127,6 +127,15 @@ def test_a_wrong_guess_at_the_encoding_is_corrected(paper):
     assert doc.path.read_bytes() == "中文字".encode("gbk")
 
 
+def test_an_encoding_that_was_named_holds_until_the_file_is_converted(desk, paper):
+    doc = paper("Price £5\n".encode("cp1252"))
+    doc.call("read", encoding="cp1252")
+    desk.restart()
+    for codec in "cp1252", "utf-8", "utf-16":
+        doc.path.write_bytes("# Plan\n\nPrice £5\nmore\n".encode(codec))
+        assert doc.call("read")["content"] == "# Plan\n\nPrice £5\nmore\n"
+
+
 def test_a_long_document_is_read_in_pages(paper):
     doc, pages = paper(text := "一行 of text\n" * 5000 + "x" * 70_000), [{"next_offset": 0}]
     while "next_offset" in pages[-1]:

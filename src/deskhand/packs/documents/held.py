@@ -5,6 +5,7 @@ over it, and a change to the file is merged in underneath. Each step is a versio
 transaction as the journal's commit, so there is no edit without its record.
 """
 
+import contextlib
 import hashlib
 import sqlite3
 import time
@@ -12,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from deskhand.base import descriptors
-from deskhand.base.errors import Conflict, NotFound, Refused, Retry
+from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
 from deskhand.base.text import shorten
 from deskhand.gate.tokens import PERSON
 from deskhand.journal.plan import Plan
@@ -87,7 +88,7 @@ class Held:
         self._commit(self.document, content, [first])
 
     def observe(self, codec: str | None = None) -> None:
-        """Take in whatever has happened to the file. With a codec, read it as that."""
+        """Take in whatever has happened to the file. With a codec, read it as that from now on."""
         document = self.document
         if not document.path:
             return
@@ -97,10 +98,20 @@ class Held:
         elif not codec and (known := self.shelf.contents.get(document.disk or "")) and known.data == data:
             return
         elif codec or hashlib.sha256(data).hexdigest() != digest_in(document.disk):
-            if (found := Content.of(data, codec)).key != document.disk:
+            if (found := Content.of(data, codec) if codec else self._as_named(data)).key != document.disk:
                 self._take_in(found)
+            if codec and found.encoding.codec != document.named_codec:
+                self._commit(replace(self.document, named_codec=found.encoding.codec))
         elif document.disk:
             self.shelf.contents.put(document.disk, Content.of(data, document.disk.split()[1]))
+
+    def _as_named(self, data: bytes) -> Content:
+        """A codec that was named outranks a guess at a code page, but not a file that is in Unicode by now."""
+        found, named = Content.of(data), self.document.named_codec
+        with contextlib.suppress(Invalid):
+            if named and not found.encoding.codec.startswith("utf"):
+                return Content.of(data, named)
+        return found
 
     def _take_in(self, found: Content) -> None:
         self.seal()

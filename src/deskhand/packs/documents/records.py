@@ -61,6 +61,7 @@ MIGRATIONS = (
         id TEXT PRIMARY KEY, client TEXT NOT NULL, root TEXT NOT NULL, at REAL NOT NULL, until REAL NOT NULL
     )
     """,
+    "ALTER TABLE documents ADD COLUMN named_codec TEXT",
 )
 MARKDOWN, WORKFLOW = "markdown", "yaml-workflow"
 YAML_SUFFIXES = (".yml", ".yaml")
@@ -118,6 +119,8 @@ class Document:
     """The whole content, while the person has typed in it since the latest version."""
     inode: str | None = None
     changed_at: float = field(default_factory=time.time)
+    named_codec: str | None = None
+    """What a reader said that the file is in."""
 
     @classmethod
     def of(cls, row: sqlite3.Row) -> "Document":
@@ -149,8 +152,9 @@ class Document:
     def store(self, db: sqlite3.Connection) -> None:
         values = (self.id, self.path and os.fsencode(self.path), *astuple(self)[2:])
         db.execute(
-            "INSERT INTO documents VALUES (?1,?2,?3,?4,?5,?6,?7,?8,?9,?10) ON CONFLICT (id) DO UPDATE SET path = ?2,"
-            " kind = ?3, number = ?4, current = ?5, saved = ?6, disk = ?7, typing = ?8, inode = ?9, changed_at = ?10",
+            "INSERT INTO documents VALUES (?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11) ON CONFLICT (id) DO UPDATE SET"
+            " path = ?2, kind = ?3, number = ?4, current = ?5, saved = ?6, disk = ?7, typing = ?8, inode = ?9,"
+            " changed_at = ?10, named_codec = ?11",
             values,
         )
         pin(db, self.id, map(digest_in, (self.current, self.saved, self.disk)))

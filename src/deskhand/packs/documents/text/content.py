@@ -40,7 +40,7 @@ class Content:
         content = cls(data, Encoding.of(data, codec))
         try:
             why = "it holds a NUL" if "\0" in content._raw else "it is a PDF" if data.startswith(b"%PDF-") else None
-        except UnicodeDecodeError:
+        except UnicodeError:
             why = f"it is not whole {content.encoding.codec}"
         if why:
             raise Invalid("INVALID_TEXT", f"The file is not plain text ({why}), so it is no document. Try read_file.")
@@ -81,8 +81,9 @@ class Content:
             letter = next((letter for letter in set(text) - set(self.text) if not self.can_hold(letter)), "\ufffd")
             raise Invalid(
                 "INVALID_TEXT",
-                f"The file is in {self.encoding.codec}, which cannot hold {letter!r}. Nothing was written. "
-                "Do without it, or save the file as UTF-8 first.",
+                f"The file reads as {self.encoding.codec}, which cannot hold {letter!r}. Nothing was written. "
+                "Do without it, or convert the file to UTF-8. If that guess is wrong, an agent can name the "
+                "`encoding` in a read.",
             ) from None
         require_size(len(result.data))
         return result
