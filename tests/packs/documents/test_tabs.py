@@ -1,3 +1,5 @@
+import pytest
+
 from support.disk import put
 
 
@@ -77,3 +79,18 @@ def test_opening_a_workspace_only_leaves_a_request(desk):
     assert desk.refused("workspace", action="open_workspace", folderPath=str(other))["code"] == "outside_workspace"
     desk.approve(desk.waiting())
     assert desk.ok("workspace", action="open_workspace", folderPath=str(other))["folderPath"] == str(other)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("document", {"action": "write", "content": "draft"}),
+        ("workspace", {"action": "save"}),
+        ("workspace", {"action": "save_as", "filePath": "a.md"}),
+    ],
+)
+def test_unsaved_text_brings_a_deleted_file_back_only_with_approval(desk, paper, tool, arguments):
+    doc = paper("old")
+    doc.write("draft", save=False)
+    doc.path.unlink()
+    assert desk.approved(tool, **arguments)["saved"] and doc.path.read_text() == "draft"

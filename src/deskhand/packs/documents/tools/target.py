@@ -138,6 +138,8 @@ def edit(
 ) -> Edited:
     library, by = call.service(Library), writer(call)
     content, addressed = held.content.holding(text), threads.answerable(held, args.addresses)
+    if save and held.document.path and held.document.missing:
+        require_consent_to_create(call, held.document.path)
     if not save and not library.tabs.of(held.document.id):
         library.tabs.require_room()
     read = {} if cause is Cause.TRANSFORM else library.sources.get(by.session) or {}

@@ -127,12 +127,15 @@ def _save(call: Call, library: Library, args: WorkspaceArguments) -> Done:
         with target.holding(call, args, to_change=True) as held:
             if not held.document.path:
                 raise Invalid("INVALID_PATH", "The document has no file yet. Use save_as.")
+            if held.document.missing:
+                target.require_consent_to_create(call, held.document.path)
             held.save(target.writer(call))
     else:
         path = call.reach.writable(file_name(needed(args.file_path, "filePath", "save_as")))
         with target.holding(call, Target(tabId=args.tab_id)) as held:
             if path != held.document.path:
                 require_free(path)
+            if path != held.document.path or held.document.missing:
                 target.require_consent_to_create(call, path)
             held = library.save_as(held, path, target.writer(call))  # noqa: PLW2901
     tab = library.tabs.of(held.document.id)
