@@ -64,6 +64,37 @@ def test_a_transform_or_an_idle_write_keeps_the_edges_and_the_persons_edit_retir
     assert states(desk) == []
 
 
+@pytest.mark.parametrize("place", [{}, {"heading": "Cost"}])
+def test_taking_a_rewrite_back_makes_the_document_stale_again(desk, paper, source, place):
+    doc = paper("", "cost.md")
+    desk.ok("document", action="read", filePath="source.md")
+    doc.write("# Cost\n\nFive.\n")
+    (desk.work / "summary.md").unlink()
+    source.write_text("Six.\n")
+
+    def rewrite():
+        desk.ok("document", action="read", filePath="source.md")
+        done = doc.call("write", content="# Cost\n\nSix.\n", **place)
+        assert states(desk) == []
+        return done
+
+    desk.undo(rewrite())
+    assert states(desk) == ["version-stale"]
+    doc.call("read")
+    rewrite()
+    doc.judge(version := doc.history()["versions"][0]["id"], "revert")
+    assert states(desk) == ["version-stale"]
+    doc.judge(version, "undo")
+    assert states(desk) == []
+
+
+def test_an_agents_small_edit_keeps_the_edges(desk, source):
+    source.write_text("Six.\n")
+    [edge] = edges(desk)
+    desk.ok("edit_file", path="summary.md", old_string="It", new_string="This")
+    assert [(one["txf"], one["state"]) for one in edges(desk)] == [(edge["txf"], "version-stale")]
+
+
 def test_renames_are_followed_and_what_is_deleted_or_hidden_is_left_out(desk, source):
     moved = source.rename(desk.work / "moved.md")
     (desk.work / "summary.md").rename(desk.work / "short.md")

@@ -22,10 +22,12 @@ from deskhand.base.state import new_id
 from deskhand.base.text import printable
 from deskhand.packs.documents.held import Also, Held
 from deskhand.packs.documents.library import Library
-from deskhand.packs.documents.records import Document
+from deskhand.packs.documents.records import Cause, Document
 
 Resolution = Literal["accept-newer", "waive"]
 SOURCES_LIMIT = 200
+_REVERTS = (Cause.REVERT, Cause.UNREVERT)
+_RETURNS = (*_REVERTS, Cause.UNDO, Cause.RESTORE, Cause.DISCARD)
 _LIVE = """
     SELECT e.*, down.document AS downstream, up.document AS upstream, head.revision AS latest FROM coherence_edges e
     JOIN coherence_heads down ON down.revision = e.output JOIN coherence_revisions up ON up.id = e.pinned
@@ -76,7 +78,10 @@ def _checkout(path: str | None) -> str:
 
 
 def head(held: Held) -> str:
-    """The revision that the document is at, which is made now if its text is new."""
+    """The revision that the document is at, which is made now if its text is new.
+
+    A checkout, or taking a change back, returns to the revision that had this text, and so to its edges.
+    """
     document, database = held.document, held.shelf.database
     row = database.row(
         "SELECT * FROM coherence_heads h JOIN coherence_revisions r ON r.id = h.revision WHERE h.document = ?",
@@ -86,13 +91,17 @@ def head(held: Held) -> str:
     if row and (row["number"], row["checkout"]) == (document.number, checkout):
         return str(row["revision"])
     meaning, revision = _meaning(held.text), None
+    since = held.shelf.versions(document.id, after=row["number"]) if row else []
     if row and row["meaning"] == meaning:
         revision = row["revision"]
-    elif row and row["checkout"] != checkout:
+    elif row and (row["checkout"] != checkout or any(version.kind in _RETURNS for version in since)):
         query = "SELECT id FROM coherence_revisions WHERE document = ? AND meaning = ? ORDER BY at DESC"
         revision = (known := database.row(query, document.id, meaning)) and known["id"]
     with held.shelf.writing(durable=False) as db:
-        revision = revision or _add_revision(db, document.id, row["revision"] if row else None, meaning)
+        if not revision:
+            revision = _add_revision(db, document.id, row["revision"] if row else None, meaning)
+            if row and since and all(one.kind in _REVERTS or one.by.tool == "edit_file" for one in since):
+                _hand_on(db, row["revision"], revision)
         db.execute("REPLACE INTO coherence_heads VALUES (?,?,?,?)", (document.id, revision, document.number, checkout))
     return revision
 
@@ -101,6 +110,16 @@ def _add_revision(db: sqlite3.Connection, document_id: str, parent: str | None, 
     values = (revision := new_id("rev"), document_id, parent, meaning, time.time())
     db.execute("INSERT INTO coherence_revisions VALUES (?,?,?,?,?)", values)
     return revision
+
+
+def _hand_on(db: sqlite3.Connection, parent: str, revision: str) -> None:
+    """The edges go on under their names. The parent keeps copies, for when the change is taken back."""
+    db.execute("UPDATE coherence_edges SET output = ? WHERE output = ?", (revision, parent))
+    db.execute(
+        "INSERT INTO coherence_edges SELECT ?, row_number() OVER () - 1, at, client, ?, pinned, resolution,"
+        " resolved_against, reason, resolved_by, grant_id, resolved_until FROM coherence_edges WHERE output = ?",
+        (new_id("txf"), parent, revision),
+    )
 
 
 def written(held: Held, text: str, client: str, sources: Collection[str], *, whole: bool) -> Also:
@@ -113,12 +132,12 @@ def written(held: Held, text: str, client: str, sources: Collection[str], *, who
         query = "UPDATE coherence_heads SET revision = ?, number = ? WHERE document = ?"
         db.execute(query, (revision, number, document.id))
         if not whole:
+            _hand_on(db, parent, revision)
             db.executemany(
                 "DELETE FROM coherence_edges WHERE output = ? AND pinned IN (SELECT other.id FROM coherence_revisions"
                 " one JOIN coherence_revisions other USING (document) WHERE one.id = ?)",
-                [(parent, source) for source in sources],
+                [(revision, source) for source in sources],
             )
-            db.execute("UPDATE coherence_edges SET output = ? WHERE output = ?", (revision, parent))
         db.executemany(
             "INSERT INTO coherence_edges (txf, input, at, client, output, pinned)"
             " SELECT ?, ?, ?, ?, ?, id FROM coherence_revisions WHERE id = ?",
