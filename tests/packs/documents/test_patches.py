@@ -244,3 +244,10 @@ def test_what_is_no_workflow_is_refused(text):
     with pytest.raises(Invalid) as caught:
         patched(text, [])
     assert caught.value.code == "NOT_WORKFLOW"
+
+
+def test_a_script_that_ends_the_file_gains_a_line_break_only_if_it_is_set_with_one():
+    text = "name: a\njobs:\n  t:\n    steps:\n    - run: |\n        make"
+    assert patched(text, [{"kind": "workflow.set", "path": "name", "value": "b"}]) == text.replace(": a", ": b")
+    script = {"kind": "step.set", "jobId": "t", "stepIndex": 0, "path": "run", "value": "cd x\nmake\n"}
+    assert patched(text, [script]) == text.replace("make", "cd x\n        make\n")

@@ -22,8 +22,8 @@ def _same(one: Any, other: Any) -> bool:
     return repr(one) == repr(other)  # To Python, 1 equals True.
 
 
-def _ends_in_block_scalar(node: Node) -> bool:
-    return _ends_in_block_scalar(node.items[-1]) if node.items else node.style in ("|", ">")
+def _last(node: Node) -> Node:
+    return _last(node.items[-1]) if node.items else node
 
 
 class Source:
@@ -31,14 +31,17 @@ class Source:
         self._unended = not text.endswith("\n")
         self._text = text + "\n" * self._unended
         self.root = tree.parse(self._text)
+        self._last_value = _last(self.root).data()
         nested = (item for item in self.root.items if item.shape is Shape.MAPPING and not item.style)
         self._step = next((self._column(item.start) - self._column(self.root.start) for item in nested), 2)
 
     @property
     def text(self) -> str:
-        """A file that had no final line break gets none, unless its last value needs it."""
-        cut = self._text.removesuffix("\n")
-        return cut if self._unended and _same(tree.parse(cut).data(), self.root.data()) else self._text
+        """A file that had no final line break gets none, unless a new last value needs it."""
+        if not self._unended:
+            return self._text
+        cut, as_it_was = self._text.removesuffix("\n"), _same(_last(self.root).data(), self._last_value)
+        return cut if as_it_was or _same(tree.parse(cut).data(), self.root.data()) else self._text
 
     def find(self, path: Path) -> Node | None:
         """Looks through aliases on the way, and at the end."""
@@ -125,7 +128,7 @@ class Source:
         else:
             end = self._entry(parent, place + 1)
         comments = self._comments_under(parent, place) if keep_comments and self._text[start - 1] == "\n" else []
-        if comments and place and _ends_in_block_scalar(parent.items[place - 1]):  # Which would take them in.
+        if comments and place and _last(parent.items[place - 1]).style in ("|", ">"):  # Which would take them in.
             comments = [" " * self._column(parent.start) + line.lstrip() for line in comments]
         return self._make([Edit(start, end, "".join(f"{line}\n" for line in comments))], wanted)
 
