@@ -99,6 +99,22 @@ def test_typing_that_has_not_arrived_is_merged_with_edits_and_undo_takes_back_on
     editor.holds(theirs)
 
 
+def test_refused_typing_is_not_called_saving_and_goes_through_once_it_is_mended(page, installed):
+    editor, out = Editor(page, installed), []
+    editor.select("May")
+    page.keyboard.insert_text("June\0")
+    expect(page.get_by_text("Not saved")).to_be_visible()
+    page.route("**/typing", lambda route: route.continue_() if out else out.append(route))
+    page.keyboard.insert_text("!")
+    until(lambda: page.evaluate("0") or out)
+    page.keyboard.press("Backspace")
+    page.keyboard.press("Backspace")
+    page.wait_for_timeout(300)  # A late selectionchange would send it again by itself.
+    out[0].continue_()
+    expect(page.get_by_text("Your latest typing")).to_be_hidden()
+    editor.holds(PLAN.replace("May", "June"))
+
+
 def test_an_agent_replaces_the_selection_and_a_version_is_restored(page, installed):
     editor = Editor(page, installed)
     editor.select("in May")

@@ -80,6 +80,8 @@ export class Draft {
       if (!(error instanceof ApiError)) throw error;
       this.problem = error.message;
       if (error.status === 0 || error.status >= 500) setTimeout(() => this.sync(), RETRY_MS);
+      // What was typed while the refused batch was out may have mended it.
+      else if (this.#wanted) setTimeout(() => this.sync());
     }
     if (this.problem !== before) store.redraw();
   }

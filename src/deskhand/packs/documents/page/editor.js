@@ -190,9 +190,9 @@ function warnings(tab) {
 
 /** @param {any} tab */
 function statusLine(tab) {
-  const { source, unsent } = draftOf(tab.id);
+  const { source, unsent, problem } = draftOf(tab.id);
   const words = source.text.length < COUNTED && source.text.match(/\p{Script=Han}|[^\s\p{Script=Han}]*[\p{L}\p{N}]/gu);
-  const saving = tab.path && !tab.missing && !tab.divergent && !tab.problem && (tab.typing || unsent);
+  const saving = tab.path && !tab.missing && !tab.divergent && !tab.problem && !problem && (tab.typing || unsent);
   const saved = tab.path && !tab.dirty && !tab.missing && !unsent;
   const pin = () => send("POST", ["documents", tab.id, "pin"], { pinned: !tab.pinned });
   const facts = [words && counted(words.length, "word"), tab.encoding !== "utf-8" && tab.encoding];
