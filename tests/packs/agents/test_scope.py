@@ -272,3 +272,16 @@ def test_agents_that_wait_for_their_own_never_take_every_place(desk, boss, limit
     go.touch()
     assert "could never start" in answers(boss.wait(last))[0]["message"]
     assert answers(boss.wait(first))[1]["agents"][0]["result"] == "below"
+
+
+def test_a_fourth_level_of_agents_is_refused(desk, boss):
+    desk.configure(profile="trusted")
+    prompt = do(call("spawn_agent", prompt=do(), access_mode="full"))
+    for _ in range(2):
+        prompt = do(
+            call("spawn_agent", prompt=prompt, access_mode="full"), call("wait_agents", agent_ids=["$agent_id"])
+        )
+    boss.run(prompt, access_mode="full")
+    _, _, deepest = desk.crew.agents
+    (refusal,) = answers(boss.get(deepest))
+    assert refusal["code"] == "scope_denied" and "at most 3 deep" in refusal["message"]

@@ -190,7 +190,13 @@ def test_teams_share_the_limits_and_a_blocked_task_holds_no_other_up(desk, boss)
     assert waiting["tasks"]["blocked"]["queue"] == {"position": 1, "reason": "resource_claimed"}
     assert waiting["tasks"]["third"]["queue"] == {"position": 2, "reason": "provider_limit"}
     desk.agents(queue_limit=2)
-    assert desk.refused("spawn_agent", prompt="Go.")["code"] == "admission_queue_full"
+    for tool, arguments in ("spawn_agent", {"prompt": "Go."}), ("spawn_agents", {"tasks": [task("one")]}):
+        refusal = desk.refused(tool, **arguments)
+        assert refusal["code"] == "admission_queue_full" and "agents.queue_limit" in refusal["message"]
+    message = {"action": "message", "agent_id": waiting["tasks"]["passes"]["agent_id"], "message": "Also this."}
+    for _ in range(5):  # A message to one that is under way needs no place in the queue.
+        boss.ok("agent_action", **message)
+    assert desk.refused("agent_action", **message)["code"] == "message_queue_full" and len(desk.crew.agents) == 5
     boss.act("cancel", first)
     assert boss.wait_team(second, mode="majority")["success"] and boss.wait_team(first)["outcome"] == "cancelled"
 

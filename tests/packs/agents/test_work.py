@@ -4,7 +4,7 @@ import time
 import pytest
 
 from deskhand.packs.agents import actions
-from support.agents import answers, call, do, git, repository, sh, turns
+from support.agents import answers, call, do, git, repository, say, sh, turns
 from support.disk import put, snapshot
 
 pytestmark = pytest.mark.needs("sandbox", "git")
@@ -218,6 +218,25 @@ def test_unapplied_work_outlives_the_commit_that_it_started_from(desk, boss, rep
         "Leave on Monday.\nmore\n",
         "print(2)\n",
     ]
+
+
+@pytest.mark.parametrize("rewrite", [rewrite_history, reword])
+def test_an_expired_agent_is_resumed_only_while_the_repository_has_its_commit(desk, boss, repo, rewrite):
+    done = boss.run(turns([EDIT], [sh("cat src/app.py >> notes.md"), say("Twice.")]))
+    expire_everything(desk)
+    boss.act("resume", name := done["agent_id"], message="More.")
+    boss.wait(name)
+    expire_everything(desk)
+    rewrite(repo)
+    before = boss.get(name)
+    for refusal in (
+        desk.refused("agent_action", action="resume", agent_id=name, message="More."),
+        desk.control("POST", f"agents/{name}/resume", 409, message="More."),
+    ):
+        assert refusal["code"] == "base_missing" and f"deskhand agent apply {name}" in refusal["message"]
+    assert boss.get(name) == before and before["status"] == "completed"
+    apply(desk, done)
+    assert (repo / "notes.md").read_text() == "Leave on Monday.\nprint(1)\n"
 
 
 @pytest.mark.parametrize("rewrite", [rewrite_history, reword])

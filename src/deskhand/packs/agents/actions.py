@@ -42,7 +42,9 @@ class Subject:
             raise Conflict("agent_running", f"{what} has not ended. Wait for it, or cancel it.")
 
 
-def rehearse(crew: Crew, subject: Subject, how: str, message: str | None, *, checked: bool = False) -> list[Agent]:
+async def rehearse(
+    crew: Crew, subject: Subject, how: str, message: str | None, *, checked: bool = False
+) -> list[Agent]:
     """The agents that `take_up` would move. It raises what that would, and changes nothing."""
     chosen = subject.agents
     if isinstance(subject.record, Team):
@@ -51,17 +53,21 @@ def rehearse(crew: Crew, subject: Subject, how: str, message: str | None, *, che
         idle = (Status.COMPLETED, Status.SKIPPED, Status.QUALITY_FAILED)
         if not (chosen := [agent for agent in chosen if agent.status.finished and agent.status not in idle]):
             raise Conflict("nothing_to_do", "No task of that team has ended early.")
-    crew.require_room(len(chosen))
+    for agent in chosen:
+        if agent.status.finished and not (agent.work and agent.work.discarded):
+            await asyncio.to_thread(crew.works.require_checkout, agent)
     for agent in chosen:
         _take_up(crew, agent.model_copy(deep=True), how, message, checked=checked)
-    crew.require_places([agent for agent in chosen if agent.status.finished])
+    if ended := [agent for agent in chosen if agent.status.finished]:
+        crew.require_room(len(ended))
+        crew.require_places(ended)
     return chosen
 
 
 async def take_up(crew: Crew, subject: Subject, how: str, message: str | None = None, *, checked: bool = False) -> None:
     """`retry`, `resume` or `message`. For a team, the first two apply to all its tasks that ended early, or to none."""
     async with crew.turn:
-        chosen = rehearse(crew, subject, how, message, checked=checked)
+        chosen = await rehearse(crew, subject, how, message, checked=checked)
         for agent in chosen:
             if checked:
                 await asyncio.to_thread(crew.store.acknowledge, agent.id)

@@ -131,8 +131,10 @@ class Ledger:
             }
         )
 
-    def has_base(self) -> bool:
-        return not self._git.output("cat-file", "--batch-check", given=self.base.commit.encode()).endswith(b"missing\n")
+    def has_base(self, *, in_repository: bool = False) -> bool:
+        """With `in_repository`, the copy that `secure` took does not count."""
+        git = self._git.at("/", GIT_OBJECT_DIRECTORY=self.base.objects) if in_repository else self._git
+        return not git.output("cat-file", "--batch-check", given=self.base.commit.encode()).endswith(b"missing\n")
 
     def secure(self, trees: Iterable[str]) -> None:
         """Take copies of what it only borrows, as far as comparing and applying these trees needs it.

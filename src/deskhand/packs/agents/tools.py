@@ -287,7 +287,7 @@ async def _prepare_action(call: Call, args: Action) -> Intent:
         return Intent(Effect.CONTROL_JOB, f"{args.action.capitalize()} {subject.record.id}")
     for agent in subject.agents:
         orders.require_within(call, agent.order)
-    actions.rehearse(call.service(Crew), subject, args.action, args.message)
+    await actions.rehearse(call.service(Crew), subject, args.action, args.message)
     whom = "; ".join(dict.fromkeys(orders.described(agent.order) for agent in subject.agents))
     summary = f"{args.action.capitalize()} {subject.record.label} ({whom})" + (
         f":\n{args.message}" if args.message else ""

@@ -89,11 +89,28 @@ class Works:
             )
         return Ledger(Git.find(self._services), base, self._services.state.subfolder("agents"))
 
+    def require_checkout(self, agent: Agent) -> None:
+        """That it has one, or can be given one. The ledger's own copies are enough to apply work, but not for this."""
+        work, checkout, base = agent.work, self.checkout(agent), agent.order.base
+        if not (checkout and base) or (work and work.on_disk and agent.order.writes and os.path.isdir(checkout.path)):
+            return
+        (ledger := self.ledger(base)).create()
+        if not ledger.has_base(in_repository=True):
+            kept = self.is_unapplied(agent) and ledger.has_base()
+            raise Conflict(
+                "base_missing",
+                f"{agent.id} needs a new checkout of {base.commit[:12]}, and the repository {printable(base.source)} "
+                "no longer has that commit. Fetch it back, or spawn another agent."
+                + (f" Its work is kept: the person can run `deskhand agent apply {agent.id}`." if kept else ""),
+                retry=Retry.WAIT_FOR_USER,
+            )
+
     def check_out(self, agent: Agent, earlier: Sequence[Agent]) -> Work:
         """An agent that writes keeps its checkout from turn to turn. One that reads gets the latest."""
         checkout, work = self.checkout(agent), agent.work
         assert checkout and agent.order.base
-        (ledger := self.ledger(agent.order.base)).create()
+        self.require_checkout(agent)
+        ledger = self.ledger(agent.order.base)
         if work is None or work.discarded or not agent.order.writes:
             try:
                 start = ledger.combine([other.work for other in earlier if other.work and not other.work.discarded])
