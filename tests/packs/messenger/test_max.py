@@ -1,5 +1,6 @@
 """What is particular to MAX's two protocols, and the life of a connection."""
 
+import asyncio
 import json
 import stat
 
@@ -9,6 +10,7 @@ from deskhand.base.errors import ToolError
 from deskhand.gate.checks import Scene, Verdict
 from deskhand.packs.messenger import checks, line
 from deskhand.packs.messenger.model import Message
+from deskhand.packs.messenger.network import read_at_most
 from deskhand.packs.messenger.networks import addresses, max_bot, max_http
 from support.disk import until
 from support.memory import holders
@@ -216,3 +218,23 @@ def test_a_login_travels_unencrypted_only_within_this_computer():
     for text in ("http://example.org", "ftp://example.org", "https://a:b@example.org", "https://example.org:x", ""):
         with pytest.raises(ToolError):
             addresses.checked(text, "https", "http")
+
+
+def test_media_that_is_announced_as_too_large_is_refused_before_it_arrives(world, agent, desk, monkeypatch):
+    class Stalled(bytes):
+        def __len__(self):
+            return 100 * 1024 * 1024 + 1
+
+    monkeypatch.setattr("deskhand.person.transcriber.require_extra", lambda: None)
+    note = {"chat": (team := world.group("Team")), "message": world.attach(team, "voice", Stalled(b"OggS"))}
+    assert "over 25 MB" in agent.refused("messenger_messages_transcribe", **note)["message"]
+    assert "over 100 MB" in desk.control("POST", "messenger/download", 400, **note)["message"]
+
+
+def test_media_of_unknown_length_is_given_up_at_the_limit():
+    async def endless():
+        while True:
+            yield bytes(1024)
+
+    with pytest.raises(ToolError, match="over 512 KB"):
+        asyncio.run(read_at_most(endless(), None, 512 * 1024))

@@ -75,6 +75,18 @@ def test_admins_are_spared_and_the_strictest_consent_decides(world, agent, desk)
     assert (world.remaining(team), len(world.members(team))) == (["spam", "spam and eggs"], 3)
 
 
+@pytest.mark.parametrize("world", ["max", "max-bot"], indirect=True)
+def test_a_group_with_too_many_members_is_not_moderated_and_nobody_in_it_goes_by_name(world, agent, desk, monkeypatch):
+    monkeypatch.setattr("deskhand.packs.messenger.service.MEMBER_LIMIT", 2)
+    world.say(team := world.group("Team"), "spam", by="second")
+    rule(desk, team, "senders", world.ids["second"])
+    refusals = [agent.refused(CHECK, chat=team), rule(desk, team, "senders", "first", expect=400)]
+    for member in ("first", "second", world.ids["second"]):
+        refusals.append(agent.refused("messenger_chats_admins_add", chat=team, member=member))
+    assert {refusal["code"] for refusal in refusals} == {"group_too_large"} and world.remaining(team) == ["spam"]
+    assert agent.ok("messenger_chats_admins_add", chat=team, member=world.ids["first"])["outcome"] == "confirmed"
+
+
 def test_exactly_the_approved_plan_runs(world, agent, desk):
     team = world.group("Team")
     rule(desk, team, "words", "spam", consent="ask")

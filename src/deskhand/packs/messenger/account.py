@@ -127,12 +127,12 @@ class Admin(InChat):
 
 async def _set_admin(visit: Visit, args: Admin, *, admin: bool) -> Deed:
     chat = await _group(visit, args.chat)
-    person = names.resolve(args.member, await visit.members(chat), "member", whole_words=True)
+    person = names.resolve(args.member, await visit.members(chat, args.member.strip()), "member", whole_words=True)
     if person.role == "owner":
         raise Invalid("is_owner", f"{person.label} owns that chat, and that is not changed here.")
 
     async def check(visit: Visit) -> bool:
-        return any(each.id == person.id and each.is_admin == admin for each in await visit.members(chat))
+        return any(each.id == person.id and each.is_admin == admin for each in await visit.members(chat, person.id))
 
     summary = f"In {chat.label}, make {person.label} {'an admin' if admin else 'an ordinary member'}."
     return Deed(summary, lambda it: it.set_admin(chat, person, admin=admin), chat, weight=0, check=check)

@@ -20,9 +20,9 @@ from deskhand.packs.messenger.declared import pack
 from deskhand.packs.messenger.ledger import Status
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage
 from deskhand.packs.messenger.logins import Login
-from deskhand.packs.messenger.model import Person
+from deskhand.packs.messenger.model import Chat
 from deskhand.packs.messenger.rules import Action, Consent, Match, Rule
-from deskhand.packs.messenger.service import Messenger
+from deskhand.packs.messenger.service import Messenger, Visit
 
 DOWNLOAD_LIMIT, DOWNLOAD_SECONDS = 100 * MIB, 600
 routes = pack.routes
@@ -115,13 +115,12 @@ class OldRule(Profiled, InChat):
     id: Annotated[int, Field(ge=1, le=2**62)]
 
 
-def _sender_ids(typed: list[str], members: list[Person]) -> list[str]:
+async def _sender_ids(visit: Visit, chat: Chat, typed: list[str]) -> list[str]:
     """A name must be a member's. An id need not be, since a rule may wait for someone who has not joined."""
+    named = [each for each in typed if not (names.is_id(each) or each.isdecimal())]
+    members = await visit.members(chat) if named else []
     return [
-        each.strip()
-        if names.is_id(each) or each.isdecimal()
-        else names.resolve(each, members, "member", whole_words=True).id
-        for each in typed
+        names.resolve(each, members, "member", whole_words=True).id if each in named else each.strip() for each in typed
     ]
 
 
@@ -130,7 +129,7 @@ async def _change_rules(services: Services, args: NewRule | OldRule) -> Any:
     async with messenger.visit(login, WAIT_SECONDS, whole_words=True) as visit:
         chat = await visit.chat(args.chat)
         if isinstance(args, NewRule) and args.match == "senders":
-            args = args.model_copy(update={"values": _sender_ids(args.values, await visit.members(chat))})
+            args = args.model_copy(update={"values": await _sender_ids(visit, chat, args.values)})
     if isinstance(args, OldRule):
         await asyncio.to_thread(messenger.rules.remove, login.owner, chat.id, args.id)
     else:

@@ -18,7 +18,7 @@ from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat, Message, Shape
 from deskhand.packs.messenger.network import CHAT_REFUSALS
 from deskhand.packs.messenger.rules import Action, Consent, Rule
-from deskhand.packs.messenger.service import MEMBER_LIMIT, Messenger, Visit
+from deskhand.packs.messenger.service import Messenger, Visit
 
 EXAMINED, STEP_LIMIT = 1000, 50
 STRICTEST_FIRST: tuple[Consent, ...] = ("deny", "ask", "allow")
@@ -80,11 +80,7 @@ async def _plan(call: Call, login: Login, visit: Visit, chat: Chat, since: float
     if not (rules := await asyncio.to_thread(messenger.rules.of, login.owner, chat.id)):
         command = f"deskhand messenger rules add{view.option}"
         raise Invalid("no_rules", f"{chat.label} has no moderation rules. The person can make them with `{command}`.")
-    messages, members = await visit.history(chat, EXAMINED, since), await visit.members(chat)
-    if len(members) == MEMBER_LIMIT:
-        raise Invalid(
-            "group_too_large", f"A group of {MEMBER_LIMIT:,} or more is not moderated: an admin could be missed."
-        )
+    members, messages = await visit.members(chat), await visit.history(chat, EXAMINED, since)
     spared = {None, visit.network.me.id, *(member.id for member in members if member.is_admin)}
     judged = [message for message in reversed(messages) if message.sender_id not in spared]
     steps = steps_for(rules, judged, {member.id for member in members})

@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from deskhand.base.errors import Invalid, NotFound, Refused, Retry, Stage, ToolError, Unavailable
 from deskhand.base.extras import install_command
+from deskhand.base.settings import MIB
 from deskhand.base.text import shorten
 from deskhand.base.times import DAY
 from deskhand.packs.messenger.model import Attachment, Chat, Details, Draft, Event, Message, Person, Poll
@@ -49,16 +50,19 @@ def rejected(said: object, status: int = 400) -> ToolError:
     return Refused("network_refused", f"The messenger refused: {words}", stage=Stage.RUN, retry=Retry.NEVER_RETRY)
 
 
-def too_large(limit: int) -> Invalid:
-    return Invalid("too_large", f"The attachment is over {limit // 1024:,} KB.", retry=Retry.NEVER_RETRY)
+def _too_large(limit: int) -> Invalid:
+    size = f"{limit // MIB} MB" if limit >= MIB else f"{limit // 1024} KB"
+    return Invalid("too_large", f"The attachment is over {size}.", retry=Retry.NEVER_RETRY)
 
 
-async def read_at_most(chunks: AsyncIterable[bytes], limit: int) -> bytes:
+async def read_at_most(chunks: AsyncIterable[bytes], content_length: str | None, limit: int) -> bytes:
+    if content_length and content_length.isdecimal() and int(content_length) > limit:
+        raise _too_large(limit)
     data = bytearray()
     async for chunk in chunks:
         data += chunk
         if len(data) > limit:
-            raise too_large(limit)
+            raise _too_large(limit)
     return bytes(data)
 
 

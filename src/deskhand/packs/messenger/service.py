@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from deskhand.base.errors import NotFound, Refused, ToolError
+from deskhand.base.errors import Invalid, NotFound, Refused, ToolError
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten
 from deskhand.gate.services import Services
@@ -67,8 +67,17 @@ class Visit:
             return stranger
         return names.resolve(typed, contacts, "contact", whole_words=self.whole_words)
 
-    async def members(self, chat: Chat) -> list[Person]:
-        return await take(self.network.members(chat), MEMBER_LIMIT)
+    async def members(self, chat: Chat, wanted: str | None = None) -> list[Person]:
+        """All of them, since a part could hide an admin or a namesake. One that holds the `wanted` id is enough."""
+        if wanted or (chat.member_count or 0) < MEMBER_LIMIT:
+            members = await take(self.network.members(chat), MEMBER_LIMIT)
+            if len(members) < MEMBER_LIMIT or any(member.id == wanted for member in members):
+                return members
+        raise Invalid(
+            "group_too_large",
+            f"{chat.label} has {MEMBER_LIMIT:,} members or more, and no more than that are read, so an admin or a "
+            "namesake could be missed. It is not moderated, and only those first members are found, by their ids.",
+        )
 
     async def message(self, chat: Chat, message_id: str) -> Message:
         if (message := await self.network.message(chat, message_id.strip())) is None:

@@ -102,7 +102,7 @@ class Session:
             raise Invalid("no_attachment", "That attachment is not held by the Matrix server.")
         with _translated(changes=False):
             async with await self._send("GET", f"v1/media/download/{quote(found[1], safe='')}/{found[2]}") as response:
-                return await read_at_most(response.content.iter_any(), limit)
+                return await read_at_most(response.content.iter_any(), response.headers.get("content-length"), limit)
 
 
 async def log_in(server: str, user: str, password: str | None, token: str | None) -> Admission:

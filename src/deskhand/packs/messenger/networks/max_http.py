@@ -33,7 +33,7 @@ async def download(http: httpx2.AsyncClient, server: str, link: str | None, limi
             await Guard(["*"], [own], ()).admit(fetch.host_of(url), url.port or 443)
             async with http.stream("GET", url) as response:
                 if response.is_success:
-                    return await read_at_most(response.aiter_bytes(), limit)
+                    return await read_at_most(response.aiter_bytes(), response.headers.get("content-length"), limit)
                 if not response.has_redirect_location:
                     break
                 url = fetch.parse_url(response.headers["location"], url)
