@@ -97,10 +97,6 @@ class Review(StrEnum):
     REVERTED = "reverted"
     RESOLVED = "resolved"
 
-    @property
-    def waits(self) -> bool:
-        return self in (Review.UNREVIEWED, Review.CONFLICT)
-
 
 @dataclass(frozen=True)
 class Document:

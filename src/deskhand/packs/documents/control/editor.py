@@ -40,6 +40,10 @@ def _described(library: Library, document: Document) -> dict[str, Any]:
     return {name: value for name, value in described.items() if value is not None}
 
 
+def _folder_of(library: Library, document_id: str) -> str:
+    return os.path.dirname(library.shelf.document(document_id).path or "")
+
+
 @pack.routes.on("GET", "/documents")
 async def overview(services: Services) -> Any:
     """Asking for this is what says that the editor is open."""
@@ -98,7 +102,7 @@ class Open(Arguments):
 @pack.routes.on("POST", "/documents/open")
 def open_tab(services: Services, args: Open) -> Any:
     library, reach = services.get(Library), services.reach()
-    folder = os.path.dirname(library.shelf.document(args.beside).path or "") if args.beside else ""
+    folder = _folder_of(library, args.beside) if args.beside else ""
     if args.document_id:
         document_id = library.shelf.document(args.document_id).id
     elif args.path:
@@ -222,7 +226,7 @@ class Picture(One):
 @pack.routes.on("GET", "/documents/{document_id}/picture")
 def picture(services: Services, args: Picture) -> Any:
     """A file that the document shows. The page draws it, since an <img> could not send the token."""
-    folder = os.path.dirname(services.get(Library).shelf.document(args.document_id).path or "")
+    folder = _folder_of(services.get(Library), args.document_id)
     return {
         "data": base64.b64encode(read_bytes(services.reach().readable(os.path.join(folder, args.path))) or b"").decode()
     }

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from deskhand.base import paging
 from deskhand.base.descriptors import within
-from deskhand.base.errors import Invalid
 from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
@@ -16,7 +15,7 @@ from deskhand.packs.documents import grants, ledger
 from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.ledger import Edge, Freshness
 from deskhand.packs.documents.library import Library
-from deskhand.packs.documents.tools.target import may_see
+from deskhand.packs.documents.tools.target import folder, may_see
 
 PAGE = 200
 
@@ -42,8 +41,7 @@ class Edges(Result):
 
 def _edges_in(call: Call, workspace_root: str) -> tuple[str, list[Edge]]:
     """Those of the documents in a folder. Their sources may be anywhere that the agent can read."""
-    if not os.path.isdir(root := call.reach.readable(workspace_root)):
-        raise Invalid("INVALID_PATH", f"{printable(root)} is not a folder.")
+    root = folder(call, workspace_root)
     found = ledger.edges(call.service(Library), lambda path: may_see(call.reach, path))
     return root, [edge for edge in found if within(edge.downstream_path, printable(root))]
 

@@ -1,6 +1,7 @@
 """What the tools share: naming a document, the right to it, and making an edit."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
@@ -85,6 +86,12 @@ def require_access(call: Call, document: Document, *, to_change: bool = False) -
         call.reach.require_inside(document.path)
         if to_change:
             call.reach.require_unguarded(document.path)
+
+
+def folder(call: Call, named: str) -> str:
+    if not os.path.isdir(path := call.reach.readable(named)):
+        raise Invalid("INVALID_PATH", f"{printable(path)} is not a folder.")
+    return path
 
 
 def require_consent_to_create(call: Call, path: str) -> None:

@@ -1,6 +1,5 @@
 """The editor's one window and its tabs."""
 
-import os
 from typing import Any, Literal
 
 from pydantic import Field
@@ -105,9 +104,7 @@ def workspace(call: Call, args: WorkspaceArguments) -> Done:
                 return done
         case "open_workspace":
             # A folder that is not open leaves the person a request. The call itself widens nothing.
-            if not os.path.isdir(folder := call.reach.readable(needed(args.folder_path, "folderPath", args.action))):
-                raise Invalid("INVALID_PATH", f"{printable(folder)} is not a folder.")
-            return Done(folder_path=printable(folder))
+            return Done(folder_path=printable(target.folder(call, needed(args.folder_path, "folderPath", args.action))))
         case "focus_window":
             note = "Deskhand raises no window. The editor is the Documents page of `deskhand dashboard`."
             return Done(focused=library.tabs.attended, note=note)
