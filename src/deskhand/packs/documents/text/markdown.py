@@ -22,7 +22,8 @@ WIKI_LINK = re.compile(r"!?\[\[([^\[\]|\n]+)(?:\|([^\[\]\n]+))?\]\]")
 _TOML_FRONT_MATTER = re.compile(r"\+\+\+ *\n(.*?)^\+\+\+ *$", re.DOTALL | re.MULTILINE)
 # At an unindented line after a blank one, all blocks have ended but those that wait for a closing mark.
 _PASSAGE_END = re.compile(r"\n\n(?=\S)")
-_MARKS = ("#", "```", "~~~", "<", ">", "$$", "\\begin", "\\end", "+++")
+_MATHS = ("$$", "\\begin", "\\end")
+_MARKS = ("#", "```", "~~~", "<", ">", "+++", *_MATHS)
 _RULE = re.compile(r"\n[ \t]*(?:[-=]+[ \t]*\n|---|\.\.\.)")
 _BLANK_START = re.compile(r"\A(?:[ \t]*\n)+")
 CANDIDATES_SHOWN = 10
@@ -86,6 +87,8 @@ class Section:
     body: int
     end: int
     place: Place
+    context: tuple[int, int]
+    """From the heading before it to the end of the one after it."""
 
     @property
     def heading(self) -> str:
@@ -116,13 +119,15 @@ def sections(text: str) -> list[Section]:
         if token.type == "heading_open" and token.level == 0 and token.map:
             (first, last), level = token.map, int(token.tag[1])
             while above and above[-1].level >= level:
-                above.pop().end = starts[first]
+                ended = above.pop()
+                ended.end, ended.context = starts[first], (ended.context[0], starts[last])
             title = " ".join(tokens[number + 1].content.split())
             line, counted = line + text.count("\n", counted, starts[first]), starts[first]
             within = above[-1].place if above else ()
             place = (*within, (title, equals[within, title]))
             equals[within, title] += 1
-            found.append(Section(title, level, line, starts[first], starts[last], len(text), place))
+            context = found[-1].start if found else 0, len(text)
+            found.append(Section(title, level, line, starts[first], starts[last], len(text), place, context))
             above.append(found[-1])
     return found
 
@@ -174,15 +179,18 @@ def with_section(text: str, old: Section, content: str) -> str:
             content = text[old.start : old.body].rstrip("\n") + "\n" + gap + content
         was = text[old.start : old.end]
         content = content.rstrip("\n") + was[len(was.rstrip("\n")) :]
-    others = [one for one in sections(text) if not old.start <= one.start < old.end]
+    # Parsing is slow, and only maths depends on what stands further off: it is no block unless it is closed.
+    low, high = (0, len(text)) if any(map(content.__contains__, _MATHS)) else old.context
+    start, end, near = old.start - low, old.end - low, text[low:high]
+    others = [one for one in sections(near) if not start <= one.start < end]
     # A paragraph runs into an underlined heading, and HTML into any, unless a blank line parts them.
     for above, below in ("", ""), ("", "\n"), ("\n", ""), ("\n", "\n"):
-        edit = Edit(old.start, old.end, above + content + below)
-        result = applied(text, [edit])
+        edit = Edit(start, end, above + content + below)
+        result = applied(near, [edit])
         starts = {one.start for one in sections(result)}
-        lost = [one for one in others if one.start + edit.growth * (one.start > old.start) not in starts]
-        if not lost and (not content or old.start + len(above) in starts):
-            return result
+        lost = [one for one in others if one.start + edit.growth * (one.start > start) not in starts]
+        if not lost and (not content or start + len(above) in starts):
+            return text[:low] + result + text[high:]
     raise Invalid(
         "INVALID_TEXT",
         f"Nothing was written: {shorten((lost or [old])[0].heading, 200)!r} would no longer be a heading. "
