@@ -94,3 +94,14 @@ def test_unsaved_text_brings_a_deleted_file_back_only_with_approval(desk, paper,
     doc.write("draft", save=False)
     doc.path.unlink()
     assert desk.approved(tool, **arguments)["saved"] and doc.path.read_text() == "draft"
+
+
+def test_past_64_tabs_another_is_refused_until_one_is_closed(desk):
+    put(desk.work / "one-more.md", "text")
+    *_, last = [desk.ok("workspace", action="new")["tabId"] for _ in range(64)]
+    for asked in ({"action": "new"}, {"action": "open", "filePath": "one-more.md"}):
+        refusal = desk.refused("workspace", **asked)
+        assert (refusal["code"], "64 tabs are open. Close one" in refusal["message"]) == ("TAB_LIMIT", True)
+    assert len(tabs(desk)) == 64
+    desk.ok("workspace", action="close", tabId=last)
+    assert desk.ok("workspace", action="open", filePath="one-more.md")["tabId"]
