@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from support.disk import until
-from support.web import click, fill, outcomes
+from support.web import browsers_of, click, fill, outcomes
 
 ONLY_ADDRESS = {"allow_private": ["127.0.0.1"]}
 TOKEN = "ghp_" + "a1B2" * 9
@@ -222,3 +222,48 @@ def test_past_the_limit_the_least_recently_used_tab_makes_room(own, monkeypatch)
     assert [tab["tab_handle"] for tab in own.agent.ok("browser_list_tabs")["tabs"]] == rest
     assert own.refused("browser_observe", tab_handle=first)["code"] == "tab_target_closed"
     assert own.desk.agent("other").refused("browser_do", url=own.page("Page"))["code"] == "tab_limit"
+
+
+@pytest.mark.parametrize(
+    ("browser", "sizes", "limit"), [("safari", [6, 5], "10 MiB. Use Chrome"), ("deskhand", [1025], "1024 MiB")]
+)
+def test_an_upload_past_its_limit_is_refused_before_the_page_is_opened(desk, site, browser, sizes, limit):
+    for size in sizes:
+        with (desk.work / f"{size}.bin").open("wb") as file:
+            file.truncate(size * 2**20)
+    upload = {"type": "upload", "path": [f"{size}.bin" for size in sizes]}
+    refusal = desk.configure(browser=ONLY_ADDRESS).refused(
+        "browser_do", browser=browser, url=site.url, actions=[upload]
+    )
+    assert (refusal["code"], refusal["outcome"], site.seen) == ("file_too_large", "not_executed", [])
+    assert limit in refusal["message"]
+
+
+def test_safari_is_followed_from_document_to_document_however_late_it_shows_each(desk):
+    """A new tab that runs nothing yet, its blank page, and then a closed page that lingers once it is sent back."""
+    blank, closed = (["about:blank", "complete", 1], ["http://localhost/", "complete", 2])
+    shown, sent = iter([None, blank, blank, closed, closed, closed, ["about:blank", "complete", 3]]), []
+
+    class Slow:
+        async def open(self):
+            return "tab"
+
+        async def run(self, key, source):
+            return (where := next(shown)) and json.dumps(where)
+
+        async def go(self, key, url):
+            sent.append(url)
+
+        async def close(self, key):
+            pass
+
+    browsers_of(desk.configure(browser=ONLY_ADDRESS)).safari.scripted = Slow()
+    refusal = desk.refused("browser_do", browser="safari", url="http://127.0.0.1/hop")
+    assert (refusal["code"], sent) == ("browser_redirect_blocked", ["http://127.0.0.1/hop", "about:blank"])
+
+
+def test_in_safari_a_page_whose_clock_wavers_is_not_taken_for_the_next(safari):
+    safari.site.serve("/next", lambda _: threading.Event().wait(0.3) or "Next", content_type="text/html")
+    page = "<a href=/next>Go</a><script>Object.defineProperty(performance, 'timeOrigin', {get: Math.random})</script>"
+    safari.do(page)
+    assert safari.ok("browser_do", url=safari.site.url + "/next")["outline"] == "Next"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from deskhand.base.errors import Conflict, NotFound, Outcome, Retry, ToolError, Unavailable
+from deskhand.base.text import shorten
 from deskhand.packs.browser.keys import Key
 
 Answer = dict[str, Any]
@@ -97,6 +98,10 @@ def tab_closed() -> NotFound:
 def unresponsive() -> ToolError:
     message = "The page does not answer: it is busy, or still loading. Observe it again, or close the tab."
     return Unavailable("page_unresponsive", message, retry=Retry.OBSERVE_AGAIN)
+
+
+def script_failed(why: str) -> ToolError:
+    return ToolError("script_failed", shorten(why, 600), outcome=Outcome.UNKNOWN, retry=Retry.OBSERVE_AGAIN)
 
 
 def not_loaded(why: str) -> ToolError:

@@ -34,7 +34,7 @@ async def intent_of(
         effect |= Effect.READ if action.type in LOOKING else Effect.SEND
         outbound += action.typed
         if action.type == "upload" and action.path:
-            paths, texts = await call.in_thread(uploading.examine, call, action.path)
+            paths, texts = await call.in_thread(uploading.examine, call, action.path, browser.name)
             effect |= uploading.effect_at(rules, at)
             lines.append(f"Upload {', '.join(paths)}")
             outbound += texts

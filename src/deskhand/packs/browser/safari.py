@@ -11,9 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from deskhand.base.errors import Invalid, Outcome, Refused, Retry, ToolError
-from deskhand.base.settings import MIB
-from deskhand.base.text import shorten
+from deskhand.base.errors import Invalid, Refused
 from deskhand.host.safari import AppleEventTabs, ScriptedTabs, TabGone
 from deskhand.packs.browser import driver, scripts
 from deskhand.packs.browser.driver import ANSWER_SECONDS, TOP, Answer, Frame, Listing, Navigated, Page, Spot
@@ -22,8 +20,9 @@ from deskhand.packs.browser.sites import BLANK, Sites
 
 POLL_SECONDS = 0.05
 # A script travels as one argument of a command.
-PART_BYTES, UPLOAD_LIMIT = 48 * 1024, 10 * MIB
-WHERE = "JSON.stringify([location.href, document.readyState, performance.timeOrigin])"
+PART_BYTES = 48 * 1024
+# A document is known by a stamp. WebKit works `performance.timeOrigin` out anew at each reading, and it wavers.
+WHERE = "JSON.stringify([location.href, document.readyState, (document[Symbol.for('deskhand.at')] ??= Math.random())])"
 EVALUATE = """((source) => {
   try { return JSON.stringify({ value: (0, eval)(source) }) }
   catch (error) { return JSON.stringify({ fault: String(error) }) }
@@ -39,8 +38,8 @@ class SafariPage(Page):
     def __init__(self, tabs: ScriptedTabs, native: str, rules: Sites) -> None:
         super().__init__()
         self._tabs, self._native, self._sites = tabs, native, rules
-        self._born: float | None = None
-        """When the top document began, which tells it from the next."""
+        self._stamp: float | None = None
+        """Tells the top document from the next."""
         self._safe = BLANK
         self._expecting = 0.0
         """Until when a new document is waited for."""
@@ -71,9 +70,7 @@ class SafariPage(Page):
             await asyncio.sleep(pause)
             reply, pause = await self._run(_applied(scripts.bridge(), json.dumps(ticket), "null")), POLL_SECONDS
         if "fault" in reply:
-            raise ToolError(
-                "script_failed", shorten(reply["fault"], 600), outcome=Outcome.UNKNOWN, retry=Retry.OBSERVE_AGAIN
-            )
+            raise driver.script_failed(reply["fault"])
         if "answer" not in reply:
             self.complete = False
             raise Navigated
@@ -89,19 +86,20 @@ class SafariPage(Page):
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             with contextlib.suppress(Navigated):
-                url, state, born = await self._run(WHERE)
-                if born != self._born:
-                    self._born, self._expecting = born, 0
+                url, state, stamp = await self._run(WHERE)
+                # A new tab's blank document may first be seen after the tab has been sent on.
+                if stamp != self._stamp and (url != BLANK or self.refusal):
+                    self._stamp, self._expecting = stamp, 0
                     self.arrivals[""] += 1
-                if url != BLANK and not self.with_person and await self._sent_back(url):
-                    continue
-                if state != "loading" and time.monotonic() >= self._expecting:
+                if time.monotonic() >= self._expecting and not await self._sent_back(url) and state != "loading":
                     self.complete, self._safe = True, url
                     return True
             await asyncio.sleep(POLL_SECONDS)
         return False
 
     async def _sent_back(self, url: str) -> bool:
+        if url == BLANK or self.with_person:
+            return False
         if url.startswith("safari-resource:"):
             raise driver.not_loaded("Safari shows its own error page")
         try:
@@ -116,7 +114,7 @@ class SafariPage(Page):
 
     async def wake(self) -> None:
         with contextlib.suppress(Navigated):
-            self._safe, _, self._born = await self._run(WHERE)
+            self._safe, _, self._stamp = await self._run(WHERE)
 
     async def navigate(self, url: str, seconds: float) -> None:
         same_document = "#" in url and url.partition("#")[0] == self._safe.partition("#")[0]
@@ -165,8 +163,6 @@ class SafariPage(Page):
         await self.ask(frame, "fakeKeys", {"events": events})
 
     async def upload(self, frame: Frame, element: int | None, files: Sequence[Path]) -> None:
-        if sum(file.stat().st_size for file in files) > UPLOAD_LIMIT:
-            raise Invalid("file_too_large", f"Safari takes uploads of up to {UPLOAD_LIMIT // MIB} MiB. Use Chrome.")
         for file in files:
             data = await asyncio.to_thread(file.read_bytes)
             for at in range(0, len(data), PART_BYTES):
@@ -186,9 +182,7 @@ class SafariPage(Page):
 
     async def evaluate(self, source: str) -> Any:
         if "fault" in (reply := await self._run(_applied(EVALUATE, json.dumps(source)))):
-            raise ToolError(
-                "script_failed", shorten(reply["fault"], 600), outcome=Outcome.UNKNOWN, retry=Retry.OBSERVE_AGAIN
-            )
+            raise driver.script_failed(reply["fault"])
         return reply.get("value")
 
 

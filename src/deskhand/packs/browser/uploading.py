@@ -19,17 +19,21 @@ from deskhand.targeting.outcomes import ActionOutcome
 from deskhand.targeting.outline import line
 
 UPLOAD_LIMIT = 1024 * MIB
+# For all of an action's files, which reach Safari as the text of scripts.
+SAFARI_LIMIT = 10 * MIB
 SCANNED_BYTES = 2 * MIB
 STAGED_KEPT = 20
 
 
-def examine(call: Call, given: list[str]) -> tuple[list[str], list[str]]:
+def examine(call: Call, given: list[str], browser: str) -> tuple[list[str], list[str]]:
     """The real paths, and the start of each file to be checked for secrets. This blocks."""
-    paths, texts = list(map(call.reach.readable, given)), []
+    paths, texts, total = list(map(call.reach.readable, given)), [], 0
     for path in paths:
         with descriptors.open_file(path) as file:
-            if os.fstat(file.fileno()).st_size > UPLOAD_LIMIT:
+            if (size := os.fstat(file.fileno()).st_size) > UPLOAD_LIMIT:
                 raise Invalid("file_too_large", f"{call.reach.shown(path)} is over {UPLOAD_LIMIT // MIB} MiB.")
+            if (total := total + size) > SAFARI_LIMIT and browser == "safari":
+                raise Invalid("file_too_large", f"Safari takes uploads of up to {SAFARI_LIMIT // MIB} MiB. Use Chrome.")
             texts.append(file.read(SCANNED_BYTES).decode(errors="replace"))
     return paths, texts
 

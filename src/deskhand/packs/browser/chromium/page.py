@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from deskhand.base.errors import Conflict, Outcome, Retry, ToolError
-from deskhand.base.text import shorten
+from deskhand.base.errors import Conflict, ToolError
 from deskhand.packs.browser import driver, scripts
 from deskhand.packs.browser.chromium.connection import Connection, ProtocolError
 from deskhand.packs.browser.chromium.events import WORLD, Tracked, World
@@ -347,8 +346,7 @@ def _while_it_lasts() -> Iterator[None]:
 
 def _script_failed(answer: Answer) -> ToolError:
     details = answer["exceptionDetails"]
-    why = details.get("exception", {}).get("description", details["text"])
-    return ToolError("script_failed", shorten(why, 600), outcome=Outcome.UNKNOWN, retry=Retry.OBSERVE_AGAIN)
+    return driver.script_failed(details.get("exception", {}).get("description", details["text"]))
 
 
 def _closed_roots(document: Answer) -> list[int]:
