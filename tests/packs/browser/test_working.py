@@ -1,5 +1,6 @@
 """Targets, input and outcomes, on every way to a browser."""
 
+import asyncio
 from urllib.parse import parse_qs
 
 import pytest
@@ -463,3 +464,21 @@ def test_a_download_past_its_limit_is_not_saved(own, monkeypatch):
     own.do("<a href=/file>Export</a>", click("Export"))
     assert own.agent.refused("browser_wait_for_download", filename_contains="big")["code"] == "download_failed"
     assert not (own.desk.work / "downloads/big.bin").exists()
+
+
+def test_a_routers_jump_that_passes_for_a_load_for_an_instant_hides_no_reaction(own, monkeypatch):
+    own.do("<button onclick=this.after('.')>Go</button>")
+    page = own.service.tabs[own.tab].page
+    ask = page.ask
+
+    async def jumping(frame, name, *request):
+        if name == "verdict":
+            monkeypatch.setattr(page, "ask", ask)
+            for event in ("frameStartedLoading", "navigatedWithinDocument", "frameStoppedLoading"):
+                page.track(f"Page.{event}", {}, page.session)
+                if event == "frameStartedLoading":
+                    await asyncio.sleep(0)
+        return await ask(frame, name, *request)
+
+    monkeypatch.setattr(page, "ask", jumping)
+    assert outcomes(own.act(click("Go"))) == ["page_reacted"]

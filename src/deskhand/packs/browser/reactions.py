@@ -132,7 +132,8 @@ async def provoke(
         ms = REACTION_MS if patient and step.patient else 0
         reaction = await _verdict(visit, watched, element.document, ms, happened)
         await page.until(lambda: not page.loading & own or tally() != before, JUMP_SECONDS)
-        if reaction.reacted and page.jumps != jumps and not happened():  # A link to "#" was taken for a load.
+        # A jump within the document, to "#" or by an app's router, is announced as a load and cuts the verdict short.
+        if page.jumps != jumps and not happened():
             reaction = await _verdict(visit, watched, element.document, ms, happened)
         sent = [one for one in page.requests if one.at >= began and one.from_script]
         habitual = {one.url for one in page.requests if began - 3 < one.at < began}
