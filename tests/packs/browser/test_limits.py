@@ -6,9 +6,11 @@ import threading
 import pytest
 
 from support.disk import until
+from support.site import free_port
 from support.web import browsers_of, click, fill, outcomes
 
 ONLY_ADDRESS = {"allow_private": ["127.0.0.1"]}
+BACK, FORWARD, RELOAD = ({"type": kind} for kind in ("back", "forward", "reload"))
 TOKEN = "ghp_" + "a1B2" * 9
 
 
@@ -267,3 +269,45 @@ def test_in_safari_a_page_whose_clock_wavers_is_not_taken_for_the_next(safari):
     page = "<a href=/next>Go</a><script>Object.defineProperty(performance, 'timeOrigin', {get: Math.random})</script>"
     safari.do(page)
     assert safari.ok("browser_do", url=safari.site.url + "/next")["outline"] == "Next"
+
+
+def test_the_history_is_walked_within_a_document_and_between_them(web):
+    web.page("Two", "/two")
+    app = """<button onclick="history.pushState(0, '', '/in'); out.append('In')">Push</button><a href=/two>On</a>
+    <p id=out></p><script>onpopstate = () => out.textContent = 'At ' + location.pathname</script>"""
+    done = web.do(app, click("Push"), BACK | {"expect": {"text": "At /"}}, click("On"), BACK, FORWARD)
+    assert [one.get("value") for one in done["actions"][3:]] == [web.site.url + "/", web.site.url + "/two"]
+    assert outcomes(done) == ["page_reacted", "confirmed", "page_reacted", "confirmed", "confirmed"]
+    web.configure(profile="read_only")
+    web.page("Two, revised", "/two")
+    done = web.act(RELOAD)
+    assert (outcomes(done), done["outline"]) == (["confirmed"], "Two, revised")
+    done = web.act(BACK, BACK)
+    assert outcomes(done)[1] in (("no_history", "unconfirmed") if web.route == "safari" else ("no_history",))
+    assert "Push" in done["outline"]
+
+
+def test_the_history_does_not_lead_past_the_list(web):
+    web.tab = web.agent.ok("browser_do", url=web.page("Closed words", "/closed", "localhost"))["tab_handle"]
+    web.ok("browser_do", url=web.page("Home"))
+    web.configure(**ONLY_ADDRESS)
+    done = web.act(BACK)
+    assert (outcomes(done), done["outline"]) == (["private_address"], "Home")
+    assert web.route == "safari" or web.asked.count("/closed") == 1
+
+
+def test_a_reload_does_not_send_a_form_again(web):
+    web.do("<form method=post action=/seen><button name=order value=1>Buy</button></form>", click("Buy"))
+    assert outcomes(web.act(RELOAD)) == ["confirmed" if web.route == "safari" else "form_not_resent"]
+    assert web.seen.count("order=1") == 1
+
+
+def test_back_leaves_the_browsers_error_page_and_a_page_may_ask_first(chromium):
+    page = (
+        f"<a href=http://127.0.0.1:{free_port()}/>Broken</a><button onclick='onbeforeunload = () => true'>Edit</button>"
+    )
+    assert "Use back" in chromium.do(page, click("Broken"))["note"]
+    done = chromium.act(BACK, click("Edit"), RELOAD)
+    assert (outcomes(done)[::2], done["dialog"]["type"]) == (["confirmed", "page_reacted"], "beforeunload")
+    assert chromium.ok("browser_close_tab")["closed"] == [chromium.tab]
+    assert chromium.agent.ok("browser_list_tabs")["tabs"] == []

@@ -1,6 +1,6 @@
 """What the browser tools are given. Rare fields are accepted and left out of the schema, which every call pays for."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 from pydantic.json_schema import SkipJsonSchema as Rare
@@ -19,13 +19,18 @@ Seconds = Annotated[float, Field(ge=0, le=600)]
 Typed = Annotated[str, Field(max_length=1_000_000)]
 Url = Annotated[str, Field(max_length=16_384)]
 Pointing = Literal["click", "double_click", "right_click", "hover", "drag", "scroll"]
-Kind = Literal[Pointing, "type", "fill", "select", "key", "upload", "dialog", "wait", "extract", "read", "scan", "post"]
+Reading = Literal["wait", "extract", "read", "scan"]
+Kind = Literal[
+    Pointing, "type", "fill", "select", "key", "upload", "dialog", Reading, "post", "back", "forward", "reload"
+]
 _KINDS = {"type_text": "type", "paste": "type", "keyboard": "key", "shortcut": "key", "press": "key"}
 _KINDS |= {"dblclick": "double_click", "coordinate_click": "click", "wait_for": "wait"}
+_KINDS |= {"go_back": "back", "go_forward": "forward", "refresh": "reload"}
 NAMES = ["deskhand", "chrome", "safari"]
 _BROWSERS = {"deskhand": "deskhand", "chromium": "deskhand", "own": "deskhand", "safari": "safari"}
 _BROWSERS |= {"chrome": "chrome", "google chrome": "chrome"}
-LOOKING = ("wait", "extract", "read", "scan", "scroll")
+TRAVELS = {"back": -1, "reload": 0, "forward": 1}
+LOOKING = (*get_args(Reading), "scroll", *TRAVELS)
 
 
 def _browser(name: str) -> str:

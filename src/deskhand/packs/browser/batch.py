@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from deskhand.base.errors import Conflict, Outcome, Retry, ToolError
 from deskhand.gate import approvals
-from deskhand.packs.browser import driver, extracting, forms, pointing, uploading, waiting
-from deskhand.packs.browser.arguments import Action
+from deskhand.packs.browser import driver, extracting, forms, history, pointing, uploading, waiting
+from deskhand.packs.browser.arguments import TRAVELS, Action
 from deskhand.packs.browser.driver import Answer, DialogOpen, Navigated
 from deskhand.packs.browser.reactions import Report, Step
 from deskhand.packs.browser.visit import Visit
@@ -15,6 +15,7 @@ from deskhand.targeting.outcomes import ActionOutcome, Blocked
 
 PERFORMERS: dict[str, Callable[[Step], Awaitable[Report]]] = {
     **dict.fromkeys(("click", "double_click", "right_click"), pointing.click),
+    **dict.fromkeys(TRAVELS, history.travel),
     "hover": pointing.hover,
     "drag": pointing.drag,
     "scroll": pointing.scroll,

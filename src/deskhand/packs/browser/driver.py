@@ -6,7 +6,7 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -17,8 +17,11 @@ from deskhand.packs.browser.keys import Key
 
 Answer = dict[str, Any]
 Point = tuple[float, float]
+Admit = Callable[[str], Awaitable[None]]
 ANSWER_SECONDS = 12.0
 PARSE_SECONDS = 10
+# A step through the history that has not begun by then is not going to.
+TRAVEL_SECONDS = 2
 LOG_LENGTH = 100
 
 
@@ -110,6 +113,11 @@ def not_loaded(why: str) -> ToolError:
     )
 
 
+def no_history(steps: int) -> ToolError:
+    message = f"This tab has no {'earlier' if steps < 0 else 'later'} page. Open a url with browser_do."
+    return Conflict("no_history", message, retry=Retry.NEVER_RETRY)
+
+
 class Page(ABC):
     """One tab while it is driven. Its fields say what has happened in it, and `until` waits for them to change."""
 
@@ -192,6 +200,10 @@ class Page(ABC):
 
     @abstractmethod
     async def navigate(self, url: str, seconds: float) -> None: ...
+
+    @abstractmethod
+    async def travel(self, steps: int, admit: Admit, seconds: float) -> bool:
+        """Go through the history, or with no steps load the page again. True once it is there."""
 
     @abstractmethod
     async def move(self, spot: Spot) -> None: ...

@@ -1,7 +1,6 @@
 """The reply about a tab: what the actions did, what came up meanwhile, and how the page now stands."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -14,7 +13,7 @@ from deskhand.base.text import shorten, weight
 from deskhand.gate import approvals
 from deskhand.gate.arguments import Result
 from deskhand.packs.browser import driver, extracting, frames, reactions, seeing, sites
-from deskhand.packs.browser.arguments import Action, Extractions, InTab
+from deskhand.packs.browser.arguments import TRAVELS, Action, Extractions, InTab
 from deskhand.packs.browser.batch import Batch
 from deskhand.packs.browser.driver import TOP, DialogOpen, Navigated
 from deskhand.packs.browser.reactions import Report
@@ -75,8 +74,13 @@ async def perform(
 ) -> Seen:
     page, began, batch = visit.page, time.monotonic(), Batch(visit, actions, timed=timed)
     # Either way, a tab that may not be read is refused outright.
-    with contextlib.suppress(DialogOpen):
+    try:
         await (visit.rules.admit(visit.tab.url) if page.dialog else visit.announce("read"))
+    except DialogOpen:
+        pass
+    except ToolError as error:  # The history is a way out of the browser's error page.
+        if not (error.code == "navigation_failed" and actions and actions[0].type in TRAVELS):
+            raise
     await batch.run()
     seen = Seen(ok=all_ok(batch.reports), tab_handle=visit.tab.handle, actions=batch.reports)
     seen.automatic_retry = False if not seen.ok and (batch.touched or page.closed) else None

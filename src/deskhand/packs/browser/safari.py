@@ -14,7 +14,7 @@ from typing import Any
 from deskhand.base.errors import Invalid, Refused
 from deskhand.host.safari import AppleEventTabs, ScriptedTabs, TabGone
 from deskhand.packs.browser import driver, scripts
-from deskhand.packs.browser.driver import ANSWER_SECONDS, TOP, Answer, Frame, Listing, Navigated, Page, Spot
+from deskhand.packs.browser.driver import ANSWER_SECONDS, TOP, Admit, Answer, Frame, Listing, Navigated, Page, Spot
 from deskhand.packs.browser.keys import Key, Modifier
 from deskhand.packs.browser.sites import BLANK, Sites
 
@@ -23,6 +23,11 @@ POLL_SECONDS = 0.05
 PART_BYTES = 48 * 1024
 # A document is known by a stamp. WebKit works `performance.timeOrigin` out anew at each reading, and it wavers.
 WHERE = "JSON.stringify([location.href, document.readyState, (document[Symbol.for('deskhand.at')] ??= Math.random())])"
+# A reload could send a form again. Only an address with a fragment cannot be asked for afresh in another way.
+TRAVEL = """((steps) => {
+  setTimeout(() => steps ? history.go(steps) : /#/.test(location) ? location.reload() : location.replace(location))
+  return 'true'
+})"""
 EVALUATE = """((source) => {
   try { return JSON.stringify({ value: (0, eval)(source) }) }
   catch (error) { return JSON.stringify({ fault: String(error) }) }
@@ -122,6 +127,31 @@ class SafariPage(Page):
         await self._tabs.go(self._native, url)
         if not await self.arrived(seconds) or (self._safe == BLANK and not self.refusal):
             raise driver.not_loaded("Safari did not get there")
+
+    async def travel(self, steps: int, admit: Admit, seconds: float) -> bool:
+        """Safari does not say where a step leads, so a page is checked once the tab is on it."""
+        if not (url := await self._step(steps, seconds)):
+            return False
+        if url == BLANK:
+            await self._step(-steps, seconds)
+            raise driver.no_history(steps)
+        return await self.arrived(seconds) and not self.refusal
+
+    async def _step(self, steps: int, seconds: float) -> str | None:
+        """Where the tab came to, if it moved."""
+        began, (url, _, stamp) = time.monotonic(), await self._run(WHERE)
+        await self._run(_applied(TRAVEL, json.dumps(steps)))
+        patience = driver.TRAVEL_SECONDS if steps else seconds
+        while time.monotonic() < began + patience:
+            with contextlib.suppress(Navigated):
+                now, _, stamped = await self._run(WHERE)
+                if (now, stamped) != (url, stamp):
+                    self._expecting = 0
+                    return str(now)
+                if url != BLANK and (await self.ask(TOP, "departing", {})).get("leaving"):
+                    patience = seconds
+            await asyncio.sleep(POLL_SECONDS)
+        return None
 
     async def child(self, frame: Frame, element: int, document: str) -> Frame | None:
         return Frame(json.dumps([*json.loads(frame.key or "[]"), element]), frame, element)

@@ -32,6 +32,10 @@ class Visit:
         self.opened: list[Tab] = []
         self._admitted: set[str] = set()
 
+    @property
+    def load_seconds(self) -> float:
+        return min(LOAD_SECONDS, self.call.time_left)
+
     async def ask(self, frame: Frame, name: str, document: str | None = None, /, **request: Any) -> Answer:
         answer = await self.page.ask(frame, name, request, document)
         await self._admit(frame, answer["address"])
@@ -62,7 +66,7 @@ class Visit:
 
     async def _admit(self, frame: Frame, url: str) -> None:
         if url.startswith("chrome-error:"):
-            raise driver.not_loaded("the browser shows its own error page")
+            raise driver.not_loaded("the browser shows its own error page. Use back or reload, or open a url")
         if frame is TOP and url == BLANK and not self.tab.ours:
             sites.endpoint(url)  # A page of the person's can write into a blank tab.
         if (key := f"{frame is TOP} {url}") not in self._admitted and url != BLANK:
@@ -79,8 +83,7 @@ class Visit:
         page = self.page
         if not (page.loading or not page.complete):
             return True
-        seconds = min(LOAD_SECONDS, self.call.time_left)
-        if arrived := await page.arrived(seconds):
+        if arrived := await page.arrived(self.load_seconds):
             await page.until(lambda: (page.complete and not page.loading) or page.dialog, COMPLETE_SECONDS)
             page.complete = True
             page.loading &= {""}  # A frame that is still loading is not waited for again.
@@ -90,7 +93,7 @@ class Visit:
     async def go(self, url: str, *, wait: bool = True) -> None:
         self.page.refusal = None
         await self.call.mark(sites.origin(url))
-        await self.page.navigate(url, min(LOAD_SECONDS, self.call.time_left))
+        await self.page.navigate(url, self.load_seconds)
         if not self.page.refusal:
             self.tab.url = url
             if wait:

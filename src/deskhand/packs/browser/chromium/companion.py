@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 RECORD = "companion"
 SOURCE = Path(__file__).parents[1] / "extension"
-GREETING_SECONDS = 5
+GREETING_SECONDS, CLOSE_SECONDS = 5, 3
 # The extension tries again every two seconds, unless Chrome has put it to sleep.
 RECONNECT_SECONDS = 4
 
@@ -177,6 +177,11 @@ class Companion:
             await self._send("Tabs.release", native)
 
     async def close(self, native: str) -> None:
+        """Unless it is closed through the debugger, a page may ask whether to leave, and wait for an answer."""
+        if (page := self._pages.get(native)) and not page.detached:
+            page.connection.post("Target.closeTarget", page.session, targetId=page.top_id)
+            if await page.until(lambda: page.closed, CLOSE_SECONDS):
+                return
         await self._send("Tabs.close", native)
 
     async def show(self, native: str) -> None:

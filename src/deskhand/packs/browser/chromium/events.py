@@ -35,6 +35,8 @@ class Tracked(Page):
         self.sessions: dict[str, str] = {}
         """Of each frame that has had a document."""
         self.dragged: Answer | None = None
+        self.reloading = False
+        """The next request for a top document is that of a reload."""
         self._origins: dict[tuple[str, int], str] = {}
         self._begun: set[str] = set()
         self._downloads: dict[str, Download] = {}
@@ -73,9 +75,10 @@ class Tracked(Page):
             case "frameNavigated":
                 self.arrivals[key := self.key_of(params["frame"]["id"])] += 1
                 if not key:
-                    self.complete, self.chooser = False, None
+                    self.complete, self.chooser, self.reloading = False, None, False
                     self.in_flight.clear()
                 if params.get("type") == "BackForwardCacheRestore":
+                    self.status = None
                     self._stopped(key)
             case "navigatedWithinDocument":
                 self.jumps += 1
@@ -90,6 +93,7 @@ class Tracked(Page):
                 self.dialog = {"type": params["type"], "message": shorten(params["message"], 1000)}
             case "javascriptDialogClosed":
                 self.dialog = None
+                self.reloading &= params["result"]
             case "fileChooserOpened":
                 self.chooser = session, params.get("backendNodeId")
             case "downloadWillBegin":

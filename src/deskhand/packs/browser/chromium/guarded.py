@@ -36,6 +36,8 @@ class GuardedPage(ChromiumPage):
         try:
             if not self.with_person and sites.is_web(url):
                 await (rules.admit(url) if navigates else rules.requests.admit(*sites.endpoint(url)))
+                if navigates:
+                    self.require_no_resending(paused["request"])
         except ToolError as refusal:
             if navigates:
                 self.refusal = refusal

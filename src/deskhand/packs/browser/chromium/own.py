@@ -259,6 +259,8 @@ class OwnChromium:
         try:
             if native in self._targets and native != self._anchor and not (page and page.with_person):
                 await self._sites.rules(personal=False).admit(paused["request"]["url"])
+                if page:
+                    page.require_no_resending(paused["request"])
         except ToolError as refusal:
             for told in filter(None, (page, self._pages.get(opener))):
                 told.refusal = refusal

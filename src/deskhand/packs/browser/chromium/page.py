@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from deskhand.base.errors import Conflict, ToolError
-from deskhand.packs.browser import driver, scripts
+from deskhand.base.errors import Conflict, Refused, Retry, ToolError
+from deskhand.packs.browser import driver, scripts, sites
 from deskhand.packs.browser.chromium.connection import Connection, ProtocolError
 from deskhand.packs.browser.chromium.events import WORLD, Tracked, World
-from deskhand.packs.browser.driver import ANSWER_SECONDS, Answer, DialogOpen, Frame, Navigated, Point, Spot
+from deskhand.packs.browser.driver import ANSWER_SECONDS, Admit, Answer, DialogOpen, Frame, Navigated, Point, Spot
 from deskhand.packs.browser.keys import Key
 
 ASK = "function (name, request, expected) { return deskhand.ask(name, request, expected) }"
@@ -246,6 +246,33 @@ class ChromiumPage(Tracked):
             raise driver.not_loaded(f"the server answered {self.status} and sent nothing")
         elif "loaderId" in answer:
             await self.until(lambda: self.arrivals[""] > arrivals or self.refusal, seconds)
+
+    async def travel(self, steps: int, admit: Admit, seconds: float) -> bool:
+        history = await self._send("Page.getNavigationHistory")
+        at, entries = history["currentIndex"] + steps, history["entries"]
+        if not (0 <= at < len(entries) and sites.is_web(entries[at]["url"])):
+            raise driver.no_history(steps)
+        await admit(entries[at]["url"])  # A page that the browser has kept comes back with no request to check.
+        before = self.arrivals.total(), self.jumps
+
+        def moved() -> bool:
+            return (self.arrivals.total(), self.jumps) != before
+
+        self.reloading = not steps
+        await (
+            self._send("Page.navigateToHistoryEntry", entryId=entries[at]["id"]) if steps else self._send("Page.reload")
+        )
+        # A page that was kept is announced after its load has ended, so no load is no sign of staying.
+        await self.until(lambda: moved() or self.dialog or self.refusal, driver.TRAVEL_SECONDS)
+        await self.until(lambda: moved() or not self.loading or self.dialog or self.refusal, seconds)
+        return await self.arrived(seconds) and moved() and not self.refusal
+
+    def require_no_resending(self, request: Answer) -> None:
+        """Told to reload the answer to a form, Chromium sends the form again, and asks nobody."""
+        reloading, self.reloading = self.reloading, False
+        if reloading and request["method"] != "GET":
+            message = "This page is the answer to a form, and reloading would send that again. Open a url instead."
+            raise Refused("form_not_resent", message, retry=Retry.NEVER_RETRY)
 
     def _mouse(self, kind: str, at: Point, **params: Any) -> asyncio.Future[Answer]:
         self._require_listening()

@@ -95,6 +95,7 @@ const requests = {
     const leaving = takeDeparture();
     return leaving ? { reacted: true, leaving } : result;
   },
+  departing: () => ({ leaving: takeDeparture() }),
   end({ id, of }) {
     endTrial();
     expectPress(undefined);
