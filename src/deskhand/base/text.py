@@ -36,8 +36,8 @@ class Encoding:
         era = chardet.EncodingEra.MODERN_WEB
         name = named or chardet.detect(data, encoding_era=era, max_bytes=len(data) or 1)["encoding"]
         try:
-            "".encode(name or "utf-8")
-        except LookupError:
+            b"\xff".decode(name or "utf-8", "replace")  # Python has codecs that are for other things, such as idna.
+        except (LookupError, ValueError):
             raise Invalid("invalid_arguments", f"{name!r} is not a text encoding. Try utf-8 or cp1252.") from None
         codec = codecs.lookup(name or "utf-8").name
         if codec.startswith("utf"):

@@ -143,3 +143,9 @@ def test_a_relative_path_meant_for_another_workspace_is_pointed_to(desk, asked):
     desk.configure(workspaces=[str(desk.work), str(desk.home / "second")])
     assert desk.refused("read_file", path=asked)["candidates"] == [str(there)]
     assert not desk.refused("read_file", path="beside.txt").get("candidates")
+
+
+@pytest.mark.parametrize("name", ["latin-99", "undefined", "idna", "base64", "a\0b"])
+def test_a_name_that_is_no_encoding_of_files_is_refused(desk, name):
+    put(desk.work / "a.txt", "a")
+    assert desk.refused("read_file", path="a.txt", encoding=name)["code"] == "invalid_arguments"
