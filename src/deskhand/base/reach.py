@@ -200,6 +200,9 @@ class Reach:
         workspace = self.workspace_of(path)
         return path if workspace in (None, "/") else path[len(workspace or "") :]
 
+    def _as_listed(self, path: str) -> str:
+        return names.as_listed(path, self.workspaces)
+
     def _resolve(self, text: str, *, follow: bool, alike: bool) -> tuple[str, str]:
         """The path with its last name as it is, and where that leads. A protected name stays so when it is a link."""
         if not text or "\0" in text or len(text) > PATH_LIMIT:
@@ -208,7 +211,9 @@ class Reach:
         given = (given if given.startswith("/") else os.path.join(self.base, given)).rstrip("/") or "/"
         folder, name = os.path.split(names.as_spelled_on_disk(given) if alike else given)
         entry = os.path.normpath(os.path.join(os.path.realpath(names.as_spelled_on_disk(folder)), name))
-        path = os.path.realpath(entry) if follow and os.path.islink(entry) else entry
+        folder, name = os.path.split(entry)
+        entry = self._as_listed(entry) if alike else os.path.join(self._as_listed(folder), name)
+        path = self._as_listed(os.path.realpath(entry)) if follow and os.path.islink(entry) else entry
         if given != path:
             self.require_visible(os.path.normpath(given))
             self.require_visible(entry)

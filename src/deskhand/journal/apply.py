@@ -19,6 +19,8 @@ from deskhand.journal.steps import Kind, Node, Put, Rename, Step, is_folder, sam
 from deskhand.journal.store import Store, digest_of
 
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
+# FAT's clock ticks every two seconds.
+COARSEST_NS = 2_000_000_000
 
 
 def stages(steps: Sequence[Step]) -> list[list[Put] | Rename]:
@@ -39,6 +41,8 @@ def stages(steps: Sequence[Step]) -> list[list[Put] | Rename]:
 class Applier:
     def __init__(self, transaction_id: str, store: Store, disk: Disk, reached: Callable[[int], None]) -> None:
         self.stage = 0
+        self.inexact: dict[tuple[str, Node | None], Node] = {}
+        """Each path and plan whose mode or date the disk did not take, as on FAT or a share, and what it holds."""
         self._store, self._disk, self._record_stage = store, disk, reached
         self._draft = f".deskhand-{transaction_id}.tmp"
         self._unflushed: set[str] = set()
@@ -93,7 +97,7 @@ class Applier:
         ):
             with descriptors.open_file(step.path) as file:
                 now = now._replace(digest=digest_of(file)[0])
-        applied = same(now, step.after) or (is_folder(now) and is_folder(step.after)) or (step.in_place and now)
+        applied = _stands_for(now, step.after) or (step.in_place and now)
         if not applied or same(now, step.before) or not is_folder(_node_at(os.path.dirname(step.path))):
             return True
         if step.before and not step.before.restorable:
@@ -109,20 +113,22 @@ class Applier:
         """Close the gap between planning and doing: the person may have saved the file in between."""
         before, now = step.before, _node_at(step.path)
         if before is None:
-            unchanged = now is None or (is_folder(now) and is_folder(step.after))
+            unchanged = now is None or (is_folder(now) and is_folder(step.after)) or not _spellings(step.path)
         elif now is None or now.kind is not before.kind:
             unchanged = False
         else:
             rewritten = step.path in self._written or not before.mtime_ns or before.shared_inode or step.appended
             unchanged = bool(rewritten) or (now.size, now.mtime_ns) == (before.size, before.mtime_ns)
+        if not unchanged and before is None and folded(step.path) in map(folded, self._written - {step.path}):
+            message = f"On this disk, {printable(step.path)} and another name in this change are one. Spell them alike."
+            raise Conflict("already_exists", message)
         if not unchanged:
             raise Conflict("file_changed", f"{printable(step.path)} changed just now. Look at it again, then retry.")
 
     def _is_free(self, path: str, other_name: str) -> bool:
-        if descriptors.status(path) is None:
+        if descriptors.status(path) is None or not (listed := _spellings(path)):
             return True
-        folder, name = os.path.split(path)
-        return folded(path) == folded(other_name) and name not in descriptors.names_in(folder)
+        return folded(path) == folded(other_name) and os.path.basename(path) not in listed
 
     def _rename(self, source: str, destination: str) -> None:
         if not self._is_free(destination, source):
@@ -190,6 +196,9 @@ class Applier:
         _chown(self._draft, folder, after)
         if after.kind is not Kind.LINK:
             os.chmod(self._draft, after.mode, dir_fd=folder, follow_symlinks=False)
+            made = Node.of(step.path, os.lstat(self._draft, dir_fd=folder))
+            if not same(kept := after._replace(mode=made.mode, mtime_ns=made.mtime_ns), after):
+                self.inexact[step.path, after] = kept
 
     def _rewrite(self, step: Put, after: Node, folder: int, name: str) -> None:
         if step.appended is None and after.digest:
@@ -215,6 +224,21 @@ class Applier:
         else:
             self._store.copy_out(after.digest or "", file)
         file.flush()
+
+
+def _stands_for(now: Node | None, planned: Node | None) -> bool:
+    """Whether this is what was planned, as far as any disk would keep it."""
+    if not (now and planned and now.kind is planned.kind and now.kind is not Kind.LINK):
+        return same(now, planned)
+    if planned.digest:
+        return now.digest == planned.digest
+    return now.size == planned.size and abs(now.mtime_ns - planned.mtime_ns) < COARSEST_NS
+
+
+def _spellings(path: str) -> list[str]:
+    """How its folder lists it. FUSE goes on answering for another spelling of a name for a moment after it has gone."""
+    folder, name = os.path.split(path)
+    return [other for other in descriptors.names_in(folder) if folded(other) == folded(name)]
 
 
 def _node_at(path: str) -> Node | None:

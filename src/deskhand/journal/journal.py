@@ -174,6 +174,8 @@ class Journal:
                     _trash(plan.to_trash)
                 else:
                     applier.run(plan.steps)
+                if applier.inexact:
+                    self.records.correct(transaction.id, applier.inexact)
                 self.records.commit(transaction, undoes, rider)
             except Exception as error:
                 if self._roll_back(transaction, applier):

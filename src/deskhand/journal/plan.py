@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from deskhand.base import descriptors
+from deskhand.base import descriptors, names
 from deskhand.base.descriptors import within
 from deskhand.base.errors import Conflict, Invalid, NotFound
 from deskhand.base.protected import folded
@@ -37,6 +37,8 @@ class Plan:
         self._known: dict[str, Node | None] = {}
         self._kept: set[str] = set()
         self._rewritten: dict[int, Node] = {}
+        self._vacated: dict[str, set[str]] = {}
+        """The places on disk that steps remove or move, under their folded paths."""
 
     def look(self, path: str) -> Node | None:
         """What will be at a path. A file's digest is there only if it is already known."""
@@ -46,11 +48,22 @@ class Plan:
     def _trace(self, path: str) -> Node | str | None:
         """As the overlay's, but a write through one name of a file shows under its other names too."""
         place = self._overlay.trace(path)
+        if isinstance(place, str) and self._vacated and self._has_left(place):
+            return None
         if isinstance(place, str) and place not in self._known:
             status = descriptors.status(place)
             self._known[place] = Node.of(place, status) if status else None
         node = self._known[place] if isinstance(place, str) else place
         return self._rewritten.get(node.shared_inode, place) if node and node.shared_inode else place
+
+    def _has_left(self, place: str) -> bool:
+        """Whether the disk, ignoring case, answers here for something that a step takes away under another spelling."""
+        while place != "/":
+            others = self._vacated.get(folded(place), ())
+            if others and place not in others and names.as_listed(place) in map(names.as_listed, others):
+                return True
+            place = os.path.dirname(place)
+        return False
 
     def matches(self, path: str, expected: Node | None) -> bool:
         node, place = self.look(path), self._trace(path)
@@ -101,13 +114,17 @@ class Plan:
             self._add(Put(path, before, after, in_place=True, appended=data))
 
     def make_folder(self, path: str) -> None:
-        if (node := self.look(path)) is None:
-            self.make_folder(above := os.path.dirname(path))
-            self._require_access(above)
-            inherited = self._existing(above).mode & stat.S_ISGID
-            self.put(path, Node(Kind.FOLDER, self._new_mode(path, 0o777) | inherited))
-        elif node.kind is not Kind.FOLDER:
+        missing = []
+        while (node := self.look(path)) is None:
+            missing.append(path)
+            path = os.path.dirname(path)
+        if node.kind is not Kind.FOLDER:
             raise Conflict("not_a_folder", f"{printable(path)} exists and is not a folder.")
+        if missing:
+            self._require_access(path)
+            made = Node(Kind.FOLDER, self._new_mode(missing[-1], 0o777) | node.mode & stat.S_ISGID)
+            for folder in reversed(missing):
+                self.put(folder, made)
 
     def delete(self, path: str, *, recursive: bool, trash: bool = False) -> None:
         """With `trash`, what is too large to keep goes to the system's trash."""
@@ -184,6 +201,9 @@ class Plan:
         return self.look(other) is not None and os.path.basename(other) not in self.names_in(os.path.dirname(other))
 
     def _add(self, step: Step) -> None:
+        leaving = step.source if isinstance(step, Rename) else None if step.after else step.path
+        if leaving and isinstance(place := self._overlay.trace(leaving), str):
+            self._vacated.setdefault(folded(place), set()).add(place)
         self.steps.append(step)
         self._overlay.add(step)
         if isinstance(step, Put) and step.in_place and step.after and step.after.shared_inode:
@@ -220,8 +240,9 @@ class Plan:
 
     def _make_room(self, source: str, destination: str, *, overwrite: bool) -> None:
         node = self._existing(source)
-        if within(destination, source) or within(source, destination):
-            hint = f" Give the whole new path, such as {printable(destination)}/NAME." if source != destination else ""
+        same_file = source == destination or self.differs_only_in_case(source, destination)
+        if same_file or within(destination, source) or within(source, destination):
+            hint = "" if same_file else f" Give the whole new path, such as {printable(destination)}/NAME."
             raise Invalid("invalid_path", f"The source and the destination are the same, or one holds the other.{hint}")
         if (there := self.look(destination)) is None:
             self.make_folder(os.path.dirname(destination))

@@ -4,14 +4,14 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from deskhand.base.database import Database
 from deskhand.base.errors import NotFound
 from deskhand.base.state import new_id
-from deskhand.journal.steps import Put, Rename, Step, dump, load
+from deskhand.journal.steps import Node, Put, Rename, Step, dump, load
 
 MIGRATIONS = (
     """
@@ -190,6 +190,14 @@ class Records:
 
     def reach_stage(self, transaction_id: str, stage: int) -> None:
         self.database.run("UPDATE transactions SET stage = ? WHERE id = ?", stage, transaction_id)
+
+    def correct(self, transaction_id: str, made: Mapping[tuple[str, Node | None], Node]) -> None:
+        """Put what the disk made of a plan in its place, or undo would take the difference for a later edit."""
+        with self.database.write() as db:
+            for recorded in self.steps(transaction_id):
+                if isinstance(step := recorded.step, Put):
+                    nodes = (dump(made.get((step.path, node), node)) for node in (step.before, step.after))
+                    db.execute("UPDATE steps SET before = ?, after = ? WHERE id = ?", (*nodes, recorded.id))
 
     def commit(self, transaction: Transaction, undoes: Collection[int] = (), rider: Rider | None = None) -> None:
         with self.database.write() as db:

@@ -149,3 +149,7 @@ def test_a_relative_path_meant_for_another_workspace_is_pointed_to(desk, asked):
 def test_a_name_that_is_no_encoding_of_files_is_refused(desk, name):
     put(desk.work / "a.txt", "a")
     assert desk.refused("read_file", path="a.txt", encoding=name)["code"] == "invalid_arguments"
+
+
+def test_a_path_through_more_folders_than_python_can_recurse_is_only_missing(desk):
+    assert desk.refused("read_file", path="a/" * 1500 + "b")["code"] == "not_found"

@@ -44,6 +44,8 @@ class Action(Arguments):
         return [reach.writable(self.path or "", follow=False)]
 
     def add_to(self, plan: Plan, reach: Reach, paths: list[str]) -> None:
+        texts = (self.source, self.destination) if self.type == "move" else (self.path,)
+        paths = [planning.as_typed_where_free(plan, path, text or "") for path, text in zip(paths, texts, strict=True)]
         require_revision(paths[0], self.expected_revision)
         if self.type == "write":
             planning.write(plan, paths[0], self.content or "")

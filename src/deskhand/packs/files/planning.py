@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 from deskhand.base import descriptors
 from deskhand.base.errors import Invalid, Refused, Retry
+from deskhand.base.protected import folded
 from deskhand.base.reach import Reach
 from deskhand.base.text import Encoding
 from deskhand.journal.plan import Plan
@@ -51,6 +52,14 @@ def destination_of(reach: Reach, source: str, text: str) -> str:
         text += os.path.basename(source)
     alike = reach.writable(text, follow=False)
     return reach.writable(text, follow=False, alike=False) if alike == source else alike
+
+
+def as_typed_where_free(plan: Plan, path: str, text: str) -> str:
+    """Once an earlier action has taken a name away, that name no longer decides how a path is spelled."""
+    (folder, name), (typed_folder, typed) = os.path.split(path), os.path.split(text)
+    if path.endswith(text) or folded(typed) != folded(name) or plan.look(path):
+        return path
+    return os.path.join(as_typed_where_free(plan, folder, typed_folder), typed)
 
 
 def _require_free_tree(
