@@ -92,7 +92,10 @@ agrees() {
 }
 
 find_python() {
-  for python in "${PYTHON:-python3}" python3.14 python3.13 python3.12 python3.11; do
+  # Some locked libraries have no wheels for a newer Python, so that comes last.
+  first=${PYTHON:-python3}
+  [ -n "${PYTHON:-}" ] || python3 -c 'import sys; sys.exit(sys.version_info >= (3, 15))' 2>/dev/null || first=python3.14
+  for python in "$first" python3.14 python3.13 python3.12 python3.11 python3; do
     "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
     [ -z "${PYTHON:-}" ] || break
   done

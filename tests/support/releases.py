@@ -2,8 +2,10 @@
 
 import functools
 import json
+import os
 import re
 import subprocess
+import sys
 import sysconfig
 import zipfile
 from pathlib import Path
@@ -107,6 +109,7 @@ class Copy(Installed):
         super().__init__(home, str(home / ".local/bin/deskhand"))
         self.root, self.publisher = home / ".local/share/deskhand", Publisher(home / "publisher")
         self.environment |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": self.publisher.wheels.as_uri()}
+        self.environment["PYTHON"] = os.path.realpath(sys.executable)  # The libraries that it borrows are for this one.
 
     def script(self, *flags, expect=0, script=None):
         command = ["sh", script or self.publisher.folder / "install.sh", *map(str, flags)]
