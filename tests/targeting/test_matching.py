@@ -87,3 +87,10 @@ def test_text_cannot_pass_for_an_element():
 
 def test_a_stale_id_says_what_it_was():
     assert stale("e4", Node("e4", "button", "Pay")).details == {"element_id": "e4", "role": "button", "name": "Pay"}
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "other"), [("नाम", "नाम", "नीम"), ("Straße", "STRASSE", "Stadt"), ("مُحَمَّد", "محمد", "م")]
+)
+def test_a_vowel_sign_tells_words_apart_where_an_accent_or_a_capital_does_not(name, query, other):
+    assert choose(buttons(other, name), Target(query=query)).name == name
