@@ -1,10 +1,12 @@
 """Targets, input and outcomes, on every way to a browser."""
 
 import asyncio
+import threading
 from urllib.parse import parse_qs
 
 import pytest
 
+from support.disk import put
 from support.web import click, fill, outcomes
 
 pytestmark = pytest.mark.shares_a_tab
@@ -202,7 +204,7 @@ def test_a_list_that_draws_only_what_is_in_view_is_scanned(web):
     <script>(box.onscroll = () => { const first = Math.floor(box.scrollTop / 50); all.innerHTML = [0, 1, 2, 3]
     .map(n => `<div class=row style="position:absolute;top:${(first + n) * 50}px">${first + n}</div>`)
     .join('') })()</script>"""
-    done = web.do(page, {"type": "scan", "item_selector": ".row"})
+    done = web.do(page, {"type": "scan", "item_selector": ".row", "wait_s": 0.2})
     assert [item["text"] for item in done["actions"][0]["data"]] == list(map(str, range(30)))
 
 
@@ -482,3 +484,33 @@ def test_a_routers_jump_that_passes_for_a_load_for_an_instant_hides_no_reaction(
 
     monkeypatch.setattr(page, "ask", jumping)
     assert outcomes(own.act(click("Go"))) == ["page_reacted"]
+
+
+def test_the_next_action_and_a_ticked_box_wait_for_the_server(chromium):
+    chromium.site.serve("/slow", lambda _: threading.Event().wait(0.2) or "")
+    page = """<div id=step><input aria-label=Name><button onclick="textContent = 'Wait';
+    fetch('/slow').then(() => step.innerHTML = '<input aria-label=Name>')">Next</button></div>
+    <label><input type=checkbox onchange="fetch('/slow').then(() => checked = false)">Public</label>"""
+    actions = fill({"Name": "A"}), click("Next"), fill({"Name": "B"}), click("Public"), fill({"Public": True})
+    done = chromium.do(page, *actions, return_state="full")
+    assert outcomes(done) == ["confirmed", "page_reacted", "confirmed", "unconfirmed", "value_not_kept"]
+    assert 'value="B"' in done["outline"]
+
+
+def test_expected_text_is_no_part_of_a_word_and_comes_with_its_line(own):
+    page = "<button onclick=\"out.textContent = 'Unsaved: 11 items'\">Go</button><p id=out></p>"
+    for text in ("Saved", "1 items"):
+        assert outcomes(own.do(page, click("Go", expect={"text": text}, timeout_s=0.1))) == ["expectation_not_met"]
+    assert own.do(page, click("Go", expect={"text": "11 item"}))["actions"][0]["value"] == "Unsaved: 11 items"
+
+
+def test_a_scan_waits_at_the_end_and_keeps_rows_that_are_alike(own):
+    page = "<ul id=u><li>Tea<li>Tea</ul><script>setTimeout(() => u.innerHTML += '<li>Late', 900)</script>"
+    done = own.do(page, {"type": "scan", "item_selector": "li", "max_items": 3})
+    assert [item["text"] for item in done["actions"][0]["data"]] == ["Tea", "Tea", "Late"]
+
+
+def test_a_button_that_asks_for_one_file_is_not_given_two(own):
+    paths = [put(own.desk.work / name, "x").name for name in ("a.txt", "b.txt")]
+    page = "<button onclick=f.click()>Choose</button><input id=f type=file hidden>"
+    assert outcomes(own.do(page, {"type": "upload", "query": "Choose", "path": paths})) == ["invalid_value"]

@@ -9,7 +9,7 @@ from deskhand.gate import approvals
 from deskhand.packs.browser import driver, extracting, forms, history, pointing, uploading, waiting
 from deskhand.packs.browser.arguments import TRAVELS, Action
 from deskhand.packs.browser.driver import Answer, DialogOpen, Navigated
-from deskhand.packs.browser.reactions import Report, Step
+from deskhand.packs.browser.reactions import Report, Step, await_answers
 from deskhand.packs.browser.visit import Visit
 from deskhand.targeting.outcomes import ActionOutcome, Blocked
 
@@ -31,6 +31,8 @@ PERFORMERS: dict[str, Callable[[Step], Awaitable[Report]]] = {
     "upload": uploading.upload,
     "dialog": pointing.dialog,
 }
+# What follows one of these is meant for the page that it leads to.
+PRESSES = ("click", "double_click", "key", *TRAVELS)
 CLOSING_SECONDS = 1
 
 
@@ -60,6 +62,8 @@ class Batch:
                     current = await waiting.address(visit)
                 step.address_before, address = address or current, current if leads else None
                 report = await self._perform(step)
+                if following and not (action.expect or following.type in ("wait", "dialog")) and action.type in PRESSES:
+                    await await_answers(visit, began)
             except Navigated:
                 moved = Conflict("page_navigated", "The page went elsewhere during this action.")
                 report = self._failed(step, await self._unless_closed(moved))
@@ -114,6 +118,7 @@ class Batch:
                 raise failure
             if not already:
                 report.outcome, report.note = ActionOutcome.CONFIRMED, None
+                report.value = report.value or step.sighted or None
                 visit.tab.fruitless.clear()
             elif report.outcome is not ActionOutcome.CONFIRMED:
                 report.note = "What was expected was so before the action, so it proves nothing."

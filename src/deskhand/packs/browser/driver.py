@@ -77,6 +77,13 @@ class PageRequest:
     asker: str
 
 
+@dataclass(frozen=True)
+class Chooser:
+    session: str
+    node: int | None
+    takes_several: bool
+
+
 class Navigated(Exception):
     """The document went away while it was being asked."""
 
@@ -145,7 +152,7 @@ class Page(ABC):
         """Why the last navigation was stopped."""
         self.opened: list[str] = []
         """The browser's ids of tabs that this one opened."""
-        self.chooser: Any = None
+        self.chooser: Chooser | None = None
         """Set when a click has asked for a file."""
         self.downloads: deque[Download] = deque(maxlen=LOG_LENGTH)
         self.in_flight: dict[str, PageRequest] = {}

@@ -1,10 +1,11 @@
 """Actions that read: `extract`, `scan` and `read`."""
 
 import contextlib
+from collections import Counter
 from typing import Any
 
 from deskhand.base.text import compact, weight
-from deskhand.packs.browser import frames, seeing
+from deskhand.packs.browser import frames, seeing, waiting
 from deskhand.packs.browser.arguments import Extraction
 from deskhand.packs.browser.driver import Navigated
 from deskhand.packs.browser.reactions import Report, Step, settle
@@ -57,20 +58,26 @@ async def scan(step: Step) -> Report:
     frame = await frames.start(visit, action.frame)
     fields = [field.model_dump(exclude_none=True) for field in action.fields or [Extraction(name="text")]]
     items: dict[str, Any] = {}
-    note, moved = "It stopped at max_steps.", True
-    for _ in range(action.max_steps):
-        known = len(items)
+    note = "It stopped at max_steps."
+
+    async def collect() -> bool:
+        """Whether there was anything new. Without a key, rows that are alike and drawn together are each an item."""
+        known, alike = len(items), Counter[str]()
         for item in (await visit.look(frame, "extract", fields=fields, items=action.item_selector))["records"]:
-            items.setdefault(compact(item.get(action.key_field or "", item)), item)
+            key = compact(item.get(action.key_field or "", item))
+            alike[key] += action.key_field not in item
+            items.setdefault(f"{alike[key]} {key}", item)
+        return len(items) > known
+
+    await collect()
+    for _ in range(action.max_steps):
         if len(items) >= action.max_items or weight(items) > visit.call.room or visit.call.time_left <= 2:
             note = "There may be more."
             break
-        if not moved and len(items) == known:
-            note = "It reached the end."
-            break
         moved = (await visit.look(frame, "scroll", pages=0.8, around=action.item_selector))["moved"]
         await settle(visit, 0)
-        if not moved:
-            await visit.look(frame, "change", ms=500)
+        if not (await waiting.until(visit, collect, 0 if moved else action.wait_s) or moved):
+            note = "It reached the end."
+            break
     found = list(items.values())[: action.max_items]
     return step.report(ActionOutcome.CONFIRMED if found else ActionOutcome.UNCONFIRMED, data=found, note=note)

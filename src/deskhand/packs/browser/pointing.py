@@ -8,7 +8,7 @@ from deskhand.base.settings import Profile
 from deskhand.packs.browser import finding, frames
 from deskhand.packs.browser.arguments import Place
 from deskhand.packs.browser.driver import TOP, Answer, Spot
-from deskhand.packs.browser.reactions import Reaction, Report, Step, finish, provoke
+from deskhand.packs.browser.reactions import Reaction, Report, Step, await_answers, finish, provoke
 from deskhand.packs.browser.tab import Element
 from deskhand.targeting.node import TOGGLES
 from deskhand.targeting.outcomes import ActionOutcome, Blocked
@@ -80,16 +80,22 @@ async def click(step: Step) -> Report:
     role = element.node.role
     before = await visit.about(element, "stateOf") if role in {*TOGGLES, "combobox", "listbox", "option"} else {}
     if before.get("kind") == "select" and role == "option":
-        step.touched = True
-        return step.report(ActionOutcome.CONFIRMED, value=(await visit.about(element, "choose"))["text"])
+        step.touched, chosen = True, (await visit.about(element, "choose"))["text"]
+        now = await state_after(step, element)
+        if now and now["value"] != chosen:
+            return step.report(ActionOutcome.UNCONFIRMED, note=f"The list holds {now['value']!r}.")
+        return step.report(ActionOutcome.CONFIRMED if now else ActionOutcome.PAGE_REACTED, value=chosen)
     if before.get("kind") == "select" and role == "combobox":  # Its list is a window of the system's.
         return step.report(ActionOutcome.UNCONFIRMED, note="A native list is not opened. Use select, with an option.")
+    began = time.monotonic()
     reaction = await press_on(
         step, element, at=spot, count=2 if kind == "double_click" else 1, right=kind == "right_click"
     )
     if visit.page.chooser:
         return step.report(reaction.outcome, note="It asks for a file. Use upload, with this target and a path.")
-    if role in TOGGLES and kind == "click" and (now := await state_after(step, element)):
+    if toggles := role in TOGGLES and kind == "click":
+        await await_answers(visit, began)
+    if toggles and (now := await state_after(step, element)):
         if now["checked"] != before.get("checked") or (now["checked"] and "radio" in role):
             return step.report(ActionOutcome.CONFIRMED, value="checked" if now["checked"] else "unchecked")
         return step.report(ActionOutcome.UNCONFIRMED, note=f"It is still {'' if now['checked'] else 'un'}checked.")

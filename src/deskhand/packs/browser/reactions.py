@@ -20,7 +20,7 @@ from deskhand.targeting.outline import line
 
 REACTION_MS = 600
 AFTER_ANSWER_MS = 200
-REQUEST_SECONDS = 5
+REQUEST_SECONDS, ANSWER_PATIENCE_SECONDS = 5, 2
 JUMP_SECONDS = 0.2
 FRAMES_WATCHED = 6
 
@@ -47,6 +47,8 @@ class Step:
     address_before: str = ""
     dialog: Answer | None = None
     """One that a browser with no way to keep it open has already answered."""
+    sighted: str | None = None
+    """The line that holds the expected text, if it says more: "Saved" also stands in "Not saved", for one."""
     secret_fields: set[str] = field(default_factory=set)
     """The ids of those that were secret when typed into, whatever they were when last seen."""
 
@@ -135,14 +137,9 @@ async def provoke(
         # A jump within the document, to "#" or by an app's router, is announced as a load and cuts the verdict short.
         if page.jumps != jumps and not happened():
             reaction = await _verdict(visit, watched, element.document, ms, happened)
-        sent = [one for one in page.requests if one.at >= began and one.from_script]
         habitual = {one.url for one in page.requests if began - 3 < one.at < began}
-        if (
-            (sent := [one for one in sent if one.url not in habitual])
-            and not reaction.reacted
-            and patient
-            and step.patient
-        ):
+        sent = [one for one in page.requests if one.at >= began and one.from_script and one.url not in habitual]
+        if sent and not reaction.reacted and patient and step.patient:
             await page.until(lambda: happened() or not set(sent) & set(page.in_flight.values()), REQUEST_SECONDS)
             reaction = await _verdict(visit, watched, element.document, AFTER_ANSWER_MS, happened)
             if not reaction.reacted:
@@ -154,6 +151,16 @@ async def provoke(
     elif counted and not reaction.missed:
         visit.tab.fruitless[key] = state, tries + 1
     return reaction
+
+
+async def await_answers(visit: Visit, since: float) -> None:
+    """An app shows at once that it is working, and replaces its form or takes a change back when its server answers."""
+    page = visit.page
+    if sent := {one for one in page.requests if one.at >= since and one.from_script}:
+        await page.until(lambda: page.dialog or not sent & set(page.in_flight.values()), ANSWER_PATIENCE_SECONDS)
+        with contextlib.suppress(ToolError, Navigated):  # Whatever is asked next meets it again.
+            await visit.ask(TOP, "settled", quiet=30, ms=400)
+        await visit.loaded()
 
 
 async def _each(visit: Visit, frames: list[Frame], name: str, **request: Any) -> list[Answer]:

@@ -79,6 +79,8 @@ async def upload(step: Step) -> Report:
             message = f"{line(element.node)} was clicked, and asked for no file. Give the file input's selector."
             raise Invalid("not_a_file_input", message, outcome=Outcome.COMPLETED)
     chooser, staged = visit.page.chooser, visit.tab.staged
+    if not direct and chooser and len(paths) > 1 and not chooser.takes_several:
+        raise Invalid("invalid_value", "This field takes one file.")
     staged.append(folder := visit.browsers.uploads / new_id("up"))
     if len(staged) > STAGED_KEPT:
         await call.in_thread(shutil.rmtree, staged.pop(0), True)

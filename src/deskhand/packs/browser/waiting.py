@@ -7,26 +7,27 @@ from collections.abc import Awaitable, Callable
 from deskhand.base.errors import Conflict, Outcome
 from deskhand.packs.browser import finding, frames
 from deskhand.packs.browser.arguments import Expectation
-from deskhand.packs.browser.driver import TOP, Navigated
+from deskhand.packs.browser.driver import TOP, Answer, Navigated
 from deskhand.packs.browser.reactions import Report, Step, finish
 from deskhand.packs.browser.visit import Visit
 from deskhand.targeting.outcomes import ActionOutcome
+from deskhand.targeting.words import words
 
 Condition = Callable[[], Awaitable[bool]]
 WAIT_SECONDS, EXPECT_SECONDS = 10, 5
 QUIET_SECONDS = 0.4
 
 
-async def present(visit: Visit, frame: str | None, **what: str | None) -> bool:
-    """On show in any frame."""
-    if not frame and (await visit.look(TOP, "present", **what))["present"]:
-        return True
+async def present(visit: Visit, frame: str | None, **what: str | bool | None) -> Answer | None:
+    """The answer of the first frame that has it on show."""
+    if not frame and (answer := await visit.look(TOP, "present", **what))["present"]:
+        return answer
     for inner in await frames.everywhere(visit, frame):
         with contextlib.suppress(Navigated):
             uncovered = await visit.page.uncover(inner, force=False, listeners=False)
-            if (inner is not TOP or uncovered) and (await visit.ask(inner, "present", **what))["present"]:
-                return True
-    return False
+            if (inner is not TOP or uncovered) and (answer := await visit.ask(inner, "present", **what))["present"]:
+                return answer
+    return None
 
 
 async def until(visit: Visit, condition: Condition, seconds: float) -> bool:
@@ -55,7 +56,10 @@ def expected(step: Step, expect: Expectation, before: str) -> Condition:
             return False
         if expect.selector and not await present(visit, frame, selector=expect.selector):
             return False
-        return not expect.text or await present(visit, frame, text=expect.text)
+        if expect.text and (found := await present(visit, frame, text=expect.text, whole=True)):
+            step.sighted = found["line"] if words(found["line"]) != words(expect.text) else None
+            return True
+        return not expect.text
 
     return holds
 
@@ -63,8 +67,8 @@ def expected(step: Step, expect: Expectation, before: str) -> Condition:
 async def _still_there(visit: Visit, frame: str | None, gone: str) -> bool:
     """It is text, unless it can only be meant as a selector."""
     if gone[0] in "#.[" and len(gone) > 1 and not gone[1].isdigit() and " " not in gone:
-        return await present(visit, frame, selector=gone)
-    return await present(visit, frame, text=gone)
+        return bool(await present(visit, frame, selector=gone))
+    return bool(await present(visit, frame, text=gone))
 
 
 async def _gone(step: Step) -> bool:
@@ -97,7 +101,8 @@ async def wait(step: Step) -> Report:
         if action.text and action.selector:
             place = action.model_copy(update={"query": action.text})
             return bool(await finding.ranked(await finding.gather(visit, place, None), place, None))
-        return await present(visit, action.frame, text=action.text, selector=action.selector)
+        whole = kind != "element_removed"
+        return bool(await present(visit, action.frame, text=action.text or "", selector=action.selector, whole=whole))
 
     async def condition() -> bool:
         match kind:

@@ -8,7 +8,7 @@ from typing import Any
 
 from deskhand.base.text import compact, shorten
 from deskhand.packs.browser import sites
-from deskhand.packs.browser.driver import LOG_LENGTH, Answer, Download, Page, PageRequest
+from deskhand.packs.browser.driver import LOG_LENGTH, Answer, Chooser, Download, Page, PageRequest
 
 WORLD = "deskhand"
 # A navigation that a page asks for may never begin, as when it only names a place in the same page.
@@ -95,7 +95,7 @@ class Tracked(Page):
                 self.dialog = None
                 self.reloading &= params["result"]
             case "fileChooserOpened":
-                self.chooser = session, params.get("backendNodeId")
+                self.chooser = Chooser(session, params.get("backendNodeId"), params["mode"] == "selectMultiple")
             case "downloadWillBegin":
                 self.downloads.append(
                     download := Download(params["suggestedFilename"], sites.origin(params["url"]), None)

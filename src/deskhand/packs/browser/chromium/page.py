@@ -328,9 +328,10 @@ class ChromiumPage(Tracked):
             await self._answered(asyncio.gather(*events))
 
     async def upload(self, frame: Frame, element: int | None, files: Sequence[Path]) -> None:
+        field: Answer
         if element is None:
-            (session, node), self.chooser = self.chooser, None
-            field = {"backendNodeId": node}
+            assert self.chooser
+            session, field, self.chooser = self.chooser.session, {"backendNodeId": self.chooser.node}, None
         else:
             world = await self._world(frame)
             session, field = world.session, {"objectId": await self._element(world, element)}

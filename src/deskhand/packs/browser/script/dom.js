@@ -34,12 +34,13 @@ export const squeeze = (text) => (text ?? "").replace(/[\s\u200b]+/g, " ").trim(
 // biome-ignore lint/performance/useDomNodeTextContent: textContent includes scripts and hidden text.
 export const drawnText = (node) => node?.innerText ?? node?.textContent ?? "";
 
-/** @type {(text: string) => string} Without case, accents, spaces or punctuation. */
+/** @type {(text: string) => string} Without case, accents, spaces or punctuation. In India and around it, a mark is a vowel. */
 export const bare = (text) =>
   text
     .normalize("NFKD")
     .toLowerCase()
-    .replace(/[^\p{L}\p{N}]/gu, "");
+    .replace(/[ßς]/g, (letter) => (letter === "ß" ? "ss" : "σ"))
+    .replace(/[^\p{L}\p{M}\p{N}]|(?![\u0900-\u17ff\u3099\u309a])\p{M}/gu, "");
 
 /** A sandboxed frame runs no callback, not even this script's: no timer, listener or observer. Promises still settle. */
 export const scriptless = window.matchMedia("(scripting: none)").matches;
@@ -77,6 +78,9 @@ export function isShown(el) {
   if (el.checkVisibility({ visibilityProperty: true })) return true;
   return getComputedStyle(el).display === "contents" && Boolean(parentOf(el)) && isShown(parentOf(el));
 }
+
+/** @type {(css: string) => El | undefined} Of layers, that is the one on top. */
+export const lastShown = (css) => /** @type {El[]} */ ([...document.querySelectorAll(css)]).findLast(isShown);
 
 /** @type {Map<string, El[]> | undefined} Kept until this script next gives way to the page's. */
 let labelsById;

@@ -1,6 +1,7 @@
 // Getting a field ready for typing, setting those that take no typing, and reading back.
 
 import {
+  after,
   bare,
   drawnText,
   elementOf,
@@ -14,9 +15,11 @@ import {
   squeeze,
 } from "./dom.js";
 import { lastKnown, nodeOf } from "./ids.js";
+import { listOf } from "./lists.js";
 import { aim } from "./pointer.js";
 import { isChecked, isDisabled, PICKED, roleOf, shownValue, TOGGLES } from "./roles.js";
 import { isSecret } from "./secrets.js";
+import { settled } from "./watch.js";
 
 /** @import { El } from "./dom.js" */
 
@@ -40,6 +43,13 @@ export const fieldIn = (el) =>
 /** @type {(el: El) => string} */
 const heldBy = (el) => (is(el, "input,textarea,select") ? el.value : drawnText(el));
 
+/** @type {(el: El) => boolean} A text field with a list that the page draws. */
+const isListed = (el) =>
+  is(el, "input") && !el.list && is(el, "[role=combobox],[role=combobox] *,[aria-autocomplete=list]");
+
+/** @type {WeakMap<El, string>} What each field held when typing began. */
+const heldBefore = new WeakMap();
+
 /** @param {El} el How it is given a value. */
 export function kindOf(el) {
   const field = fieldIn(el);
@@ -48,7 +58,7 @@ export function kindOf(el) {
   if (field.type === "file") return field === el ? "file" : "other";
   if (field.localName === "input" && PICKED.has(field.type)) return "picked";
   if (roleOf(field) === "button") return "other";
-  if (field.readOnly && is(el, "[role=combobox],[aria-haspopup]")) return "menu";
+  if ((field.readOnly || field.ariaReadOnly === "true") && is(el, "[role=combobox],[aria-haspopup]")) return "menu";
   if (field.matches("input,textarea") || field.isContentEditable) return "text";
   return is(el, "[role=slider]")
     ? "slider"
@@ -81,6 +91,7 @@ export async function beginEdit({ id, clear }) {
   else el.select();
   // Email and number inputs have no selection range to set.
   if (!clear) selection.modify("move", "forward", "documentboundary");
+  heldBefore.set(el, heldBy(el));
   return {
     kind,
     empty: !heldBy(el).trim(),
@@ -88,17 +99,21 @@ export async function beginEdit({ id, clear }) {
     rich: el.isContentEditable,
     single: el.maxLength === 1,
     secret: isSecret(el),
+    listed: isListed(el),
     ...point,
   };
 }
 
 /** @param {{id: number, text: string, clear: boolean, leave?: boolean}} request How well the field kept the text. */
-export function readBack({ id, text, clear, leave }) {
+export async function readBack({ id, text, clear, leave }) {
   const outer = lastKnown(id);
   if (!outer?.isConnected) return { kept: "gone" };
   const el = fieldIn(elementOf(outer));
-  const moved = focused() !== el;
-  if (leave && !moved) el.blur();
+  if (leave && focused() === el) {
+    el.blur();
+    // A framework checks a field that is left, and puts it right, in a later task.
+    await (isListed(el) ? settled(60, 400) : after(0));
+  }
   const plain = el.isContentEditable ? squeeze : (/** @type {string} */ one) => one.replace(/\r\n?/g, "\n");
   // A code is typed into a row of boxes, one character each.
   const row =
@@ -107,7 +122,9 @@ export function readBack({ id, text, clear, leave }) {
   const [held, wanted] = [plain(whole), plain(text)];
 
   let kept = "changed";
-  if (clear ? held === wanted : held.endsWith(wanted)) kept = "same";
+  const untouched = whole === heldBefore.get(el);
+  if (clear ? held === wanted : held.endsWith(wanted) && !(untouched && wanted)) kept = "same";
+  else if (untouched && (!clear || isListed(el))) kept = "lost";
   else if (!held || wanted.startsWith(held)) kept = "lost";
   else if (!bare(held).includes(bare(wanted))) kept = "lost";
   return { kept, value: isSecret(el) ? undefined : whole.slice(0, 300) };
@@ -146,7 +163,7 @@ export function choose({ id, wanted }) {
   const pick = (/** @type {string} */ text) => {
     const words = (/** @type {string} */ one) =>
       ` ${one
-        .split(/[^\p{L}\p{N}]+/u)
+        .split(/[^\p{L}\p{M}\p{N}]+/u)
         .map(bare)
         .join(" ")
         .trim()} `;
@@ -174,7 +191,7 @@ export function choose({ id, wanted }) {
   el.focus({ preventScroll: true });
   for (const option of options) if (el.multiple || chosen.includes(option)) option.selected = chosen.includes(option);
   announce(el);
-  return { text: chosen.map((option) => option.label).join(", ") };
+  return { text: options.flatMap((option) => (chosen.includes(option) ? [option.label] : [])).join(", ") };
 }
 
 /** @param {{id: number, count: number}} request */
@@ -192,13 +209,16 @@ export function stateOf({ id }) {
   const node = lastKnown(id);
   if (!node?.isConnected) return { gone: true };
   const el = elementOf(node);
-  const value = shownValue(fieldIn(el), roleOf(fieldIn(el))) ?? squeeze(drawnText(el)).slice(0, 300);
+  const field = (el.localName === "option" && /** @type {El} */ (el.closest("select"))) || fieldIn(el);
+  const value = shownValue(field, roleOf(field)) ?? squeeze(drawnText(el)).slice(0, 300);
+  const expanded = el.ariaExpanded ? el.ariaExpanded === "true" : null;
   return {
     kind: kindOf(el),
     checked: isChecked(el),
     value,
     number: Number.parseFloat(el.ariaValueNow ?? ""),
-    ...{ expanded: el.ariaExpanded === "true", selected: el.ariaSelected === "true", hovered: isHovered(el) },
+    ...{ expanded, selected: el.ariaSelected === "true", hovered: isHovered(el) },
     suggests: Boolean(el.list),
+    several: listOf(el)?.ariaMultiSelectable === "true",
   };
 }

@@ -14,6 +14,7 @@ import {
 } from "./dom.js";
 import { beginEdit, choose, readBack, setPicked, stateOf, takesFiles } from "./fields.js";
 import { lastKnown, nodeOf, rename } from "./ids.js";
+import { inList, leafThrough, showsChoice } from "./lists.js";
 import { describe, find, frames, outline, view } from "./outline.js";
 import { hideOverlay, overlayShown, showOverlay } from "./overlay.js";
 import { aim, expectPress, frameOrigin, guardPresses, outward, pressMissed, scroll } from "./pointer.js";
@@ -45,7 +46,7 @@ let veils = [];
 /** @type {Record<string, (request: any) => any>} */
 const requests = {
   ...{ aim, challenge, choose, extract, find, frames, html, outline, outward, present, readBack, scroll },
-  ...{ setPicked, showOverlay, snapshot, stateOf, takesFiles, view },
+  ...{ inList, leafThrough, setPicked, showOverlay, showsChoice, snapshot, stateOf, takesFiles, view },
   ...{ fakeClick, fakeDrag, fakeFilePart, fakeKeys, fakeMove, fakeText, fakeUpload },
   async beginEdit(request) {
     const ready = await beginEdit(request);
@@ -55,6 +56,7 @@ const requests = {
     return ready;
   },
   focus: ({ id }) => elementOf(nodeOf(id)).focus(),
+  blur: () => focused()?.blur(),
   /** The element under a point, or with no point the one that has the focus. */
   locate({ x, y }) {
     const el = x === undefined ? (focused() ?? document.body) : elementAt(x, y);

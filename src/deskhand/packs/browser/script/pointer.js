@@ -8,8 +8,8 @@ import {
   encloses,
   FIELD_SELECTOR,
   is,
-  isShown,
   labelsFor,
+  lastShown,
   lineage,
   nextFrame,
   Problem,
@@ -74,7 +74,7 @@ function spotOn(node) {
 
 /** @param {El} el */
 export function isCovered(el) {
-  const modal = /** @type {El[]} */ ([...document.querySelectorAll(MODAL)]).findLast(isShown);
+  const modal = lastShown(MODAL);
   const { point, cover } = spotOn(el);
   if (point) return false;
   if (isPutAway(el)) return true;
@@ -97,9 +97,7 @@ const floats = (el) => /fixed|absolute|sticky/.test(getComputedStyle(el).positio
 /** @param {El} hit In words: a bare backdrop is known by the dialog that it belongs to. */
 function coverName(hit) {
   const layer = lineage(hit).findLast((el) => floats(el) && drawnText(el).length < 2000) ?? hit;
-  const dialog = /** @type {El[]} */ ([
-    ...document.querySelectorAll("dialog[open],[role=dialog],[role=alertdialog]"),
-  ]).findLast(isShown);
+  const dialog = lastShown("dialog[open],[role=dialog],[role=alertdialog]");
   const middle = elementAt(window.innerWidth / 2, window.innerHeight / 2);
   for (const el of [layer, dialog, middle && lineage(middle).find(floats)]) {
     const [name, text] = el ? [statedName(el), squeeze(drawnText(el))] : ["", ""];
@@ -148,6 +146,11 @@ export async function aim({ id, evenDisabled }) {
   }
   if (spot.point) return { ...spot.point, scrolled };
   if (!spot.cover) throw new Problem("element_hidden");
+  // While a list or a dialog is open, some pages switch all the rest off.
+  if (getComputedStyle(document.body ?? el).pointerEvents === "none") {
+    const open = lastShown("[role=listbox],[role=menu],[role$=dialog]");
+    if (open) throw new Problem("element_covered", coverName(open));
+  }
   if (getComputedStyle(el).pointerEvents === "none")
     throw new Problem("element_disabled", "switched off for the pointer");
   throw new Problem("element_covered", coverName(spot.cover));

@@ -79,8 +79,19 @@ export function snapshot({ depth, breadth }) {
   return { tree: branch(/** @type {El} */ (document.body ?? document.documentElement), depth) };
 }
 
-/** @param {{text?: string, selector?: string, id?: number}} request Whether that is on show. */
-export function present({ text, selector, id }) {
+/** @type {(shown: string, text: string) => boolean} "Saved" is not in "Unsaved", nor "1 item" in "11 items". */
+function standsIn(shown, text) {
+  // Where a capital follows a small letter, two elements meet.
+  const joins = (/** @type {string} */ pair) => /^(\p{LC}\p{Ll}|\p{Lu}\p{Lu}|\d\d)$/u.test(pair);
+  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
+  return [...shown.matchAll(pattern)].some(({ index, 0: { length } }) => {
+    const [start, end] = [index, index + length].map((at) => (at ? shown.slice(at - 1, at + 1) : ""));
+    return !joins(start) && !/\d\d/.test(end);
+  });
+}
+
+/** @param {{text?: string, selector?: string, id?: number, whole?: boolean}} request Whether that is on show. */
+export function present({ text = "", selector, id, whole }) {
   if (id) {
     const node = lastKnown(id);
     return { present: Boolean(node?.isConnected) && (node.nodeType === TEXT_NODE || isShown(node)) };
@@ -93,7 +104,10 @@ export function present({ text, selector, id }) {
     .map((node) => (node?.nodeType === TEXT_NODE || (node?.localName && isShown(node)) ? drawnText(node) : ""))
     .join(" ");
   const plain = (/** @type {string} */ one) => squeeze(one).toLowerCase();
-  return { present: plain(shown).includes(plain(text ?? "")) };
+  if (!plain(shown).includes(plain(text))) return { present: false };
+  if (!whole) return { present: true };
+  const holds = (/** @type {string} */ part) => standsIn(squeeze(part), squeeze(text));
+  return { present: holds(shown), line: squeeze(shown.split("\n").find(holds)).slice(0, 200) };
 }
 
 /** Which step that only the person can take is on show, if any. No field's value is looked at. */

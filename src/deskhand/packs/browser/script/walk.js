@@ -50,6 +50,7 @@ const standsBehindLabel = (el) => /^(checkbox|radio|file)$/.test(el.type) && lab
 
 /** @param {El} el */
 function selfNamed(el) {
+  if (shadowOf(el)?.querySelector(CONTROL_SELECTOR)) return false;
   const control = el.querySelector(CONTROL_SELECTOR);
   return !control || el.hasAttribute("aria-label") || control.textContent.trim() !== el.textContent.trim();
 }
