@@ -6,6 +6,7 @@ from deskhand.host import browsers
 from deskhand.host.packages import install_command
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.chromium.companion import RECORD
+from deskhand.packs.browser.chromium.own import program_of
 from deskhand.packs.browser.declared import needs_sites, pack
 
 SETTINGS = Button("Open settings", page="settings")
@@ -16,11 +17,10 @@ def own(scene: Scene) -> Finding:
     if needs_sites(scene.settings):
         fix = "Run `deskhand config add browser.allow HOST`."
         return Finding(Verdict.OFF, "No site is allowed yet.", fix, button=SETTINGS)
-    named = os.path.expanduser(scene.settings.browser.program)
-    if program := scene.find_program(named) if named else browsers.find_chromium(scene.find_program):
+    if program := program_of(scene.settings, scene.find_program):
         windowed = browsers.has_display() and not scene.settings.browser.headless
         return Finding(Verdict.OK, program if windowed else f"{program}, with no window")
-    if named:
+    if named := os.path.expanduser(scene.settings.browser.program):
         detail, fix = f"{named} is no program outside the workspaces.", "Run `deskhand config set browser.program ''`."
         return Finding(Verdict.FAIL, detail, fix, "browser_program", button=SETTINGS)
     # Sites may be allowed for the person's own browser alone, or only along with web.allow at the first start.

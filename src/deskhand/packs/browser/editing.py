@@ -6,10 +6,10 @@ from deskhand.base.errors import Conflict, Invalid
 from deskhand.packs.browser import finding, frames, lists
 from deskhand.packs.browser.driver import TOP, Answer, DialogOpen, Spot
 from deskhand.packs.browser.keys import Key
-from deskhand.packs.browser.pointing import press_on, state_after, when_ready
+from deskhand.packs.browser.pointing import press_on, state_after
 from deskhand.packs.browser.reactions import Step, await_answers
 from deskhand.packs.browser.tab import Element
-from deskhand.packs.browser.texts import Kept, enter, not_kept, read_back
+from deskhand.packs.browser.texts import Kept, begin, enter, not_kept, read_back
 from deskhand.targeting.outcomes import ActionOutcome
 from deskhand.targeting.outline import line
 
@@ -23,9 +23,7 @@ async def put(
 ) -> Kept:
     """Give any kind of field a value. With `later`, reading text back is left to the caller."""
     visit = step.visit
-    ready = await when_ready(step, element, "beginEdit", clear=clear, divert=visit.page.diverts_popups)
-    if ready.get("secret"):
-        step.secret_fields.add(element.node.id)
+    ready = await begin(step, element, clear=clear)
     if element.frame is not TOP and "x" in ready:
         await frames.spot_of(visit, element, ready)
     try:

@@ -9,16 +9,15 @@ from deskhand.packs.browser import sites, uploading
 from deskhand.packs.browser.arguments import LOOKING, Action, InTab
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.declared import needs_sites
+from deskhand.packs.browser.driver import Browser
 
 
 async def intent_of(
-    call: Call, args: InTab, actions: Sequence[Action], url: str | None = None, *, new: bool = False
+    call: Call, args: InTab, actions: Sequence[Action], url: str | None = None, *, opens_in: Browser | None = None
 ) -> Intent:
     browsers = call.service(Browsers)
     url = url and sites.address(typed := url)
-    if new or (url and not (args.tab_handle or args.tab_index) and not browsers.has_current(call)):
-        browser = browsers.named(call, args.browser, url)
-    else:
+    if not (browser := opens_in):
         if not url and (closed := needs_sites(call.settings)):
             raise closed
         browser = (tab := await args.tab(call)).browser

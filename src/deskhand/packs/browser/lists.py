@@ -9,7 +9,7 @@ from deskhand.packs.browser import finding, frames, texts
 from deskhand.packs.browser.arguments import Place
 from deskhand.packs.browser.driver import Navigated
 from deskhand.packs.browser.keys import Key
-from deskhand.packs.browser.pointing import press_on, state_after, when_ready
+from deskhand.packs.browser.pointing import press_on, state_after
 from deskhand.packs.browser.reactions import Step
 from deskhand.packs.browser.tab import Element
 from deskhand.packs.browser.texts import Kept
@@ -62,7 +62,7 @@ async def _pick(step: Step, element: Element, option: str, before: list[Node]) -
         raise visit.tab.elements.stale(element)
     had = await _shows(step, element, option)
     if state["kind"] == "text":
-        ready = await when_ready(step, element, "beginEdit", clear=True, divert=visit.page.diverts_popups)
+        ready = await texts.begin(step, element, clear=True)
         await texts.enter(step, element, option, ready, clear=True, keyed=True)
         await _opens(step, element)
     elif not state["expanded"] and element.node.role != "listbox":

@@ -90,16 +90,10 @@ def logs(visit: Visit) -> tuple[list[str], list[str]]:
         return visit.rules.lists(url, framed=True) if sites.is_web(url) else not visit.rules.by_name
 
     def explained(url: str, why: str) -> str:
-        stopped = ("SOCKS" in why or "inspector" in why or "BY_CLIENT" in why) and not _reachable(visit, url)
+        stopped = ("SOCKS" in why or "inspector" in why or "BY_CLIENT" in why) and not sites.listed(
+            visit.rules.requests, url
+        )
         return f"{shorten(url, 200)} ({'stopped: a private address that is not allowed' if stopped else why})"
 
     console = [mask(text) for origin, text in page.console if readable(origin)]
     return console, [mask(explained(url, why)) for asker, url, why in page.failures if readable(asker)]
-
-
-def _reachable(visit: Visit, url: str) -> bool:
-    try:
-        visit.rules.requests.require_listed(sites.endpoint(url)[0])
-    except ToolError:
-        return False
-    return True

@@ -50,6 +50,14 @@ def is_web(url: str) -> bool:
     return url.removeprefix("blob:").startswith(("http://", "https://"))
 
 
+def listed(guard: Guard, url: str) -> bool:
+    try:
+        guard.require_listed(endpoint(url)[0])
+    except ToolError:
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class Rules:
     pages: Guard
@@ -77,11 +85,7 @@ class Rules:
             endpoint(url)
 
     def lists(self, url: str, *, framed: bool = False) -> bool:
-        try:
-            (self.requests if framed and not self.by_name else self.pages).require_listed(endpoint(url)[0])
-        except ToolError:
-            return False
-        return True
+        return listed(self.requests if framed and not self.by_name else self.pages, url)
 
 
 class Sites:

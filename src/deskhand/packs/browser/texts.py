@@ -7,6 +7,7 @@ from deskhand.base.errors import Conflict, Outcome, Retry, ToolError
 from deskhand.base.text import shorten
 from deskhand.packs.browser.driver import Answer
 from deskhand.packs.browser.keys import Key
+from deskhand.packs.browser.pointing import when_ready
 from deskhand.packs.browser.reactions import Step
 from deskhand.packs.browser.tab import Element
 from deskhand.targeting.outcomes import ActionOutcome
@@ -36,6 +37,14 @@ def not_kept(element: Element, value: str | None) -> ToolError:
     held = "something else" if value is None else repr(shorten(value, 200))
     message = f"{line(element.node)} did not keep the value. It holds {held}."
     return Conflict("value_not_kept", message, outcome=Outcome.COMPLETED, retry=Retry.FIX_ARGUMENTS, value=value)
+
+
+async def begin(step: Step, element: Element, *, clear: bool) -> Answer:
+    """Bring a field into reach, and say what kind it is. One that takes text is given the focus."""
+    ready = await when_ready(step, element, "beginEdit", clear=clear, divert=step.visit.page.diverts_popups)
+    if ready.get("secret"):
+        step.secret_fields.add(element.node.id)
+    return ready
 
 
 async def enter(step: Step, element: Element, text: str, ready: Answer, *, clear: bool, keyed: bool) -> None:

@@ -16,7 +16,7 @@ from deskhand.packs.browser import extracting, finding, pictures, seeing, sites
 from deskhand.packs.browser.arguments import Action, Extractions, InTab, Place, Seconds, Url
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.declared import needs_sites, pack
-from deskhand.packs.browser.driver import DialogOpen
+from deskhand.packs.browser.driver import Browser, DialogOpen
 from deskhand.packs.browser.intents import intent_of
 from deskhand.packs.browser.replies import Observe, Seen, describe, perform
 from deskhand.packs.browser.visit import opening, visiting
@@ -52,9 +52,15 @@ class Do(InTab):
     allow_foreground: Rare[bool] = False
     debug: Rare[bool] = False
 
-    @property
-    def opens_tab(self) -> bool:
-        return bool(self.url) and (not (self.tab_handle or self.tab_index) if self.new_tab is None else self.new_tab)
+    def opens_in(self, call: Call) -> Browser | None:
+        """The browser that gets a new tab, if one does."""
+        browsers, named = call.service(Browsers), self.tab_handle or self.tab_index
+        wanted = not named if self.new_tab is None else self.new_tab
+        if not self.url or (not wanted and (named or browsers.has_current(call))):
+            return None
+        if self.tab_handle:
+            return browsers.by_handle(self.tab_handle, call).browser
+        return browsers.named(call, self.browser, sites.address(self.url))
 
 
 class Find(Place, InTab):
@@ -74,7 +80,7 @@ class Found(Result):
 
 
 async def prepare_do(call: Call, args: Do) -> Intent:
-    intent = await intent_of(call, args, args.actions or [], args.url, new=args.opens_tab)
+    intent = await intent_of(call, args, args.actions or [], args.url, opens_in=args.opens_in(call))
     if args.close_after and not args.url and not (await args.tab(call)).ours:
         return Intent(
             intent.effect | Effect.SEND, intent.summary + "\nClose the tab", intent.outbound, intent.destination
@@ -98,12 +104,7 @@ async def browser_do(call: Call, args: Do) -> Seen:
     """Open a url in a background tab and run actions on it, in one call. With no actions, gives the outline."""
     browsers, url = call.service(Browsers), args.url and sites.address(args.url)
     async with contextlib.AsyncExitStack() as stack:
-        if url and (args.opens_tab or not (args.tab_handle or args.tab_index or browsers.has_current(call))):
-            browser = (
-                browsers.by_handle(args.tab_handle, call).browser
-                if args.tab_handle
-                else browsers.named(call, args.browser, url)
-            )
+        if url and (browser := args.opens_in(call)):
             await browsers.rules(call, browser).admit(url)
             visit = await stack.enter_async_context(opening(call, browser, url, wait=args.wait_after_open))
         else:

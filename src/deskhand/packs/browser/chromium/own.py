@@ -6,9 +6,10 @@ import os
 import shutil
 import socket
 from collections import deque
+from collections.abc import Callable
 
 from deskhand.base.errors import Retry, ToolError, Unavailable
-from deskhand.base.settings import MIB
+from deskhand.base.settings import MIB, Settings
 from deskhand.base.tasks import Tasks, in_time
 from deskhand.gate.services import Services
 from deskhand.host import browsers
@@ -59,6 +60,11 @@ PREFERENCES = b"""{"net": {"network_prediction_options": 2}, "credentials_enable
 "profile": {"default_content_setting_values": {"automatic_downloads": 1}}}"""
 
 
+def program_of(settings: Settings, find: Callable[[str], str | None]) -> str | None:
+    named = os.path.expanduser(settings.browser.program)
+    return find(named) if named else browsers.find_chromium(find)
+
+
 class OwnChromium:
     name, personal = "deskhand", False
 
@@ -81,8 +87,7 @@ class OwnChromium:
         return bool(self._connection and self._connection.open)
 
     def program(self) -> str | None:
-        named = os.path.expanduser(self._services.settings.or_defaults().browser.program)
-        return self._services.find_program(named) if named else browsers.find_chromium(self._services.find_program)
+        return program_of(self._services.settings.or_defaults(), self._services.find_program)
 
     async def tabs(self) -> list[Listing]:
         if not (self._connection and self.running):

@@ -35,7 +35,7 @@ const FORMATS = {
 };
 
 /** @type {(el: El) => El} A box with a role may only wrap the real input. */
-export const fieldIn = (el) =>
+const fieldIn = (el) =>
   is(el, "input,select,textarea") || el.isContentEditable
     ? el
     : (el.querySelector("input:not([type=hidden]),textarea,[contenteditable]") ?? el);
@@ -51,7 +51,7 @@ const isListed = (el) =>
 const heldBefore = new WeakMap();
 
 /** @param {El} el How it is given a value. */
-export function kindOf(el) {
+function kindOf(el) {
   const field = fieldIn(el);
   if (TOGGLES.has(roleOf(el))) return "toggle";
   if (field.localName === "select" || (el.localName === "option" && el.closest("select"))) return "select";

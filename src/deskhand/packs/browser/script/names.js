@@ -33,7 +33,7 @@ function generated(el, side) {
 }
 
 /** @type {(el: El, evenHidden?: boolean) => string} What the inside of an element contributes to a name. */
-export function contentOf(el, evenHidden = false) {
+function contentOf(el, evenHidden = false) {
   let text = "";
   for (const child of childrenOf(el)) {
     if (text.length > NAME_LIMIT) break;

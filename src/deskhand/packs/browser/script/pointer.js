@@ -136,7 +136,6 @@ export async function aim({ id, evenDisabled }) {
     throw new Problem("element_disabled", "inert");
   await arrival(el);
   let spot = spotOn(node);
-  const scrolled = !spot.point;
   // A bar that sticks to one edge leaves the other free.
   for (const block of /** @type {ScrollLogicalPosition[]} */ (["center", "end", "start"])) {
     if (spot.point) break;
@@ -144,7 +143,7 @@ export async function aim({ id, evenDisabled }) {
     drawn?.scrollIntoView({ block, inline: "nearest", behavior: "instant" });
     spot = spotOn(node);
   }
-  if (spot.point) return { ...spot.point, scrolled };
+  if (spot.point) return spot.point;
   if (!spot.cover) throw new Problem("element_hidden");
   // While a list or a dialog is open, some pages switch all the rest off.
   if (getComputedStyle(document.body ?? el).pointerEvents === "none") {
