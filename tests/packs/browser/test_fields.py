@@ -83,3 +83,8 @@ def test_an_open_list_that_switches_the_page_off_is_named_and_a_wrapper_is_no_se
     <ul role=listbox aria-label=Fruit style="pointer-events:auto;position:fixed;top:200px"><li>Pear</ul>"""
     done = own.do(page, click("Save", wait_s=0), return_state="full")
     assert (done["actions"][0]["error"]["covered_by"], done["outline"].count("Save")) == ('"Fruit Pear"', 1)
+
+
+def test_a_hint_beside_a_field_is_not_taken_for_its_choice(own):
+    page = PICKER.replace("</div>\n<div id=list", "<button>Niger</button><p>Niger</p></div><div id=list")
+    assert own.do(page, select("Land", "Niger"), extract={"chosen": "#chips"})["data"] == {"chosen": "Niger"}

@@ -311,3 +311,12 @@ def test_back_leaves_the_browsers_error_page_and_a_page_may_ask_first(chromium):
     assert (outcomes(done)[::2], done["dialog"]["type"]) == (["confirmed", "page_reacted"], "beforeunload")
     assert chromium.ok("browser_close_tab")["closed"] == [chromium.tab]
     assert chromium.agent.ok("browser_list_tabs")["tabs"] == []
+
+
+def test_a_new_tab_beside_a_named_one_is_judged_by_that_tabs_browser(own):
+    own.do("Home")
+    own.configure(default="safari")
+    with (own.desk.work / "big.bin").open("wb") as file:
+        file.truncate(11 * 2**20)
+    upload = {"type": "upload", "path": "big.bin"}
+    assert own.ok("browser_do", url=own.page("<input type=file>"), new_tab=True, actions=[upload])["ok"]

@@ -10,6 +10,7 @@ import {
   lineage,
   nextFrame,
   parentOf,
+  rectsOf,
   squeeze,
   wraps,
 } from "./dom.js";
@@ -65,7 +66,16 @@ export function showsChoice({ id, text, skipped }) {
   for (const walker = document.createTreeWalker(box ?? el, NodeFilter.SHOW_TEXT); walker.nextNode(); ) {
     const [node, holder] = [walker.currentNode, parentOf(walker.currentNode)];
     if (!isShown(holder) || wraps(option, node) || holder.closest(`${LIST},[role=option],label,a[href]`)) continue;
-    if (`, ${squeeze(node.nodeValue)}, `.includes(`, ${text}, `)) return { shown: true };
+    const held = squeeze(node.nodeValue);
+    if (el.localName !== "input") {
+      if (`, ${held}, `.includes(`, ${text}, `)) return { shown: true };
+    } else if (
+      held === text &&
+      !holder.closest("button") &&
+      rectsOf(node)[0]?.top < el.getBoundingClientRect().bottom
+    ) {
+      return { shown: true }; // What is under the input, or is a button, is only on offer.
+    }
   }
   return { shown: false };
 }
