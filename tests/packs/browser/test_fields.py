@@ -88,3 +88,9 @@ def test_an_open_list_that_switches_the_page_off_is_named_and_a_wrapper_is_no_se
 def test_a_hint_beside_a_field_is_not_taken_for_its_choice(own):
     page = PICKER.replace("</div>\n<div id=list", "<button>Niger</button><p>Niger</p></div><div id=list")
     assert own.do(page, select("Land", "Niger"), extract={"chosen": "#chips"})["data"] == {"chosen": "Niger"}
+
+
+@pytest.mark.parametrize("purpose", ["one-time-code", "cc-csc", "current-password"])
+def test_a_field_that_asks_for_a_secret_is_not_read_though_it_has_a_list(own, purpose):
+    done = own.do(f"<input role=combobox aria-label=Code autocomplete={purpose} value=481516>", return_state="full")
+    assert ('combobox "Code"' in done["outline"], "481516" in str(done)) == (True, False)

@@ -11,9 +11,10 @@ export const oncePasswords = new WeakSet();
 export function isSecret(el) {
   if (el.localName !== "input" && el.localName !== "textarea") return false;
   if (el.type === "password") oncePasswords.add(el);
+  const purpose = el.getAttribute("autocomplete") ?? "";
   // A search in a list says "new-password" only to keep the browser's own suggestions away.
-  const purpose = el.role === "combobox" ? "" : (el.getAttribute("autocomplete") ?? "");
-  if (oncePasswords.has(el) || /password|one-time-code|cc-csc/.test(purpose)) return true;
+  const searches = el.role === "combobox" && purpose === "new-password";
+  if (oncePasswords.has(el) || (!searches && /password|one-time-code|cc-csc/.test(purpose))) return true;
   if (/^(text|hidden)$/.test(el.type) && /passw(or)?d/i.test(`${el.name} ${el.id}`)) return true;
   return /disc|circle|square/.test(getComputedStyle(el).getPropertyValue("-webkit-text-security"));
 }
