@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -88,6 +89,12 @@ def test_the_description_is_valid_and_holds_what_the_client_may_call(desk, rest)
         *(True, True),
         *(False, False),
     ]
+
+
+def test_the_description_defines_only_what_it_refers_to():
+    text = reference.openapi()
+    assert set(json.loads(text)["components"]["schemas"]) == set(re.findall(r'"#/components/schemas/(.+?)"', text))
+    assert openapi.document([], "https://desk.test")["paths"] == {}
 
 
 def test_the_subset_keeps_to_what_a_gpt_takes(rest):

@@ -3,6 +3,7 @@
 import re
 import typing
 from collections.abc import Iterable
+from types import GenericAlias
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -53,14 +54,16 @@ class _Results(GenerateJsonSchema):
 
 
 def document(tools: Iterable[Tool], server: str) -> dict[str, Any]:
-    results = [(tool, TypeAdapter(typing.get_type_hints(tool.run).get("return", Any))) for tool in tools]
-    described, named = TypeAdapter.json_schemas(
-        [(tool, "serialization", result) for tool, result in results],
-        ref_template="#/components/schemas/{model}",
-        schema_generator=_Results,
+    results = {tool: typing.get_type_hints(tool.run).get("return", Any) for tool in tools}
+    # As one schema, of which pydantic keeps only the definitions that are referred to. Its `json_schemas` keeps others
+    # too, and which ones depends on the tools that have been called so far.
+    every_result: Any = GenericAlias(tuple, tuple(results.values()))
+    together = TypeAdapter(every_result).json_schema(
+        mode="serialization", ref_template="#/components/schemas/{model}", schema_generator=_Results
     )
-    paths = {PREFIX + tool.name: {"post": _operation(tool, result)} for (tool, _), result in described.items()}
-    return _frame(paths, named.get("$defs", {}), server)
+    described = zip(results, together.get("prefixItems", ()), strict=True)
+    paths = {PREFIX + tool.name: {"post": _operation(tool, result)} for tool, result in described}
+    return _frame(paths, together.get("$defs", {}), server)
 
 
 def actions(tools: Iterable[Tool], server: str) -> dict[str, Any]:
