@@ -24,6 +24,8 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
 )
 hypothesis.settings.load_profile("seeded")
+# Their modules are short. They run last, so that no worker is left alone with a long one.
+BRIEF = ("tests/base/", "tests/gate/", "tests/outbound/", "tests/processes/", "tests/targeting/")
 
 
 @functools.cache
@@ -50,6 +52,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if {"browser", "installed"} & set(item.fixturenames):
             item.add_marker("slow")
+    items.sort(key=lambda item: item.nodeid.startswith(BRIEF))
     if host.MACOS:  # What is about Linux alone is not a skip on a Mac: there is nothing there to install for it.
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("linux")])
         items[:] = [item for item in items if not item.get_closest_marker("linux")]

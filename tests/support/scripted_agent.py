@@ -1,12 +1,11 @@
 """An ACP agent with no model. A line `DO [turn, ...]` in its first prompt lists the steps of each of its turns."""
 
-import hashlib
+# It is started hundreds of times, so it imports little.
 import json
 import os
-import subprocess
 import sys
 import time
-from pathlib import Path
+import zlib
 
 OPTIONS = [
     {
@@ -22,7 +21,7 @@ OPTIONS = [
         "options": [{"value": "low", "name": "Low"}, {"value": "high", "name": "High"}],
     },
 ]
-MEMORY = Path.home() / "scripted"
+MEMORY = os.path.expanduser("~/scripted/")
 
 
 def send(**message):
@@ -54,6 +53,8 @@ class Turn:
         return [option["currentValue"] for option in OPTIONS]
 
     def sh(self, command):
+        import subprocess
+
         update("tool_call", toolCallId=(key := os.urandom(4).hex()), kind="execute", title="shell")
         done = subprocess.run(
             command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
@@ -62,7 +63,7 @@ class Turn:
         return done.stdout.strip()
 
     def unreported(self, command):
-        subprocess.run(command, shell=True, check=False)
+        os.system(command)
 
     def until(self, path):
         while not os.path.exists(path):
@@ -101,6 +102,8 @@ class Turn:
 
     def _rpc(self, method, **params):
         if self._mcp is None:
+            import subprocess
+
             variables = {each["name"]: each["value"] for each in self._server["env"]}
             self._mcp = subprocess.Popen(
                 [self._server["command"], *self._server["args"]], env=variables, stdin=-1, stdout=-1
@@ -116,25 +119,25 @@ class Turn:
 
 
 def take_turn(session, server, prompt):
-    if not (script := MEMORY / session).read_text():
-        script.write_text(next((line[3:] for line in prompt.split("\n") if line.startswith("DO ")), "[[]]"))
-    turns = json.loads(script.read_text())
+    with open(MEMORY + session, "r+") as file:
+        if not (script := file.read()):
+            file.write(script := next((line[3:] for line in prompt.split("\n") if line.startswith("DO ")), "[[]]"))
+    turns = json.loads(script)
     # By checkout and script, so that starting over goes on to the next turn too.
-    counter = MEMORY / hashlib.sha256(f"{os.getcwd()}{turns}".encode()).hexdigest()
-    with counter.open("a") as file:
+    with open(f"{MEMORY}{zlib.crc32(f'{os.getcwd()}{turns}'.encode())}.count", "a") as file:
         steps = turns[min(file.tell(), len(turns) - 1)]
         file.write("+")
     turn = Turn(server, prompt)
     said = [getattr(turn, name)(*given) for name, *given in steps]
     text = "\n".join(each if isinstance(each, str) else json.dumps(each) for each in said if each is not None)
     update("agent_message_chunk", content={"type": "text", "text": text})
-    with script.with_suffix(".turns").open("a") as file:
+    with open(f"{MEMORY}{session}.turns", "a") as file:
         count = file.tell() + file.write("+")
     return {"stopReason": "end_turn", "usage": {"totalTokens": 110 * count, "outputTokens": 10 * count}}
 
 
 def main():
-    MEMORY.mkdir(exist_ok=True)
+    os.makedirs(MEMORY, exist_ok=True)
     server = None
     for line in sys.stdin:
         request = json.loads(line)
@@ -147,9 +150,9 @@ def main():
                 send(id=request["id"], error={"code": -32000, "message": "Who are you?"})
                 continue
             case "session/new":
-                (MEMORY / (session := os.urandom(4).hex())).touch()
+                open(MEMORY + (session := os.urandom(4).hex()), "x").close()
                 result = {"sessionId": session, "configOptions": OPTIONS}
-            case "session/load" if (MEMORY / params["sessionId"]).exists():
+            case "session/load" if os.path.exists(MEMORY + params["sessionId"]):
                 update("tool_call", toolCallId="replayed", kind="execute", title="from an earlier turn")
                 result = {"configOptions": OPTIONS}
             case "session/set_config_option":

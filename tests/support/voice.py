@@ -6,8 +6,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import av
-
 from deskhand.base.settings import Voice
 from deskhand.person import whisper
 from deskhand.person.audio import samples_of
@@ -30,6 +28,8 @@ def spoken(text):
 
 def encoded(wav, container="ogg", codec="libopus", rate=48_000):
     """As a messenger's app would send it."""
+    import av
+
     with av.open(io.BytesIO(wav)) as source, av.open(file := io.BytesIO(), "w", container) as target:
         stream = target.add_stream(codec, rate)
         for frame in (*source.decode(audio=0), None):

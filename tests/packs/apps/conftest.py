@@ -1,6 +1,7 @@
 import json
 import shlex
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -8,6 +9,15 @@ import pytest
 
 from deskhand.host.scripting import Scripting
 from deskhand.packs.apps import ADAPTERS, Apps, adapter
+
+ZONE = "Europe/Madrid"
+OSASCRIPT = r"""#!/bin/bash
+exec 3<>/dev/tcp/127.0.0.1/{port}
+printf '%s\0' {world} "$4" "$(cat)" >&3
+read -r code <&3
+cat <&3 >&$((code + 1))
+exit "$code"
+"""
 
 
 class World:
@@ -30,8 +40,16 @@ class World:
         self.path.write_text(json.dumps(self._data))
 
 
+@pytest.fixture(scope="module")
+def stand_in_port():
+    command = [shutil.which("node"), Path(__file__).with_name("osascript.cjs")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env={"TZ": ZONE}) as server:
+        yield int(server.stdout.readline())
+        server.terminate()
+
+
 @pytest.fixture
-def world(desk, monkeypatch):
+def world(desk, stand_in_port, monkeypatch):
     calendars = [
         {"name": "Home", "writable": True, "events": []},
         {"name": "Holidays", "writable": False, "events": []},
@@ -49,15 +67,15 @@ def world(desk, monkeypatch):
     }
     world = World(desk.home / "world.json")
     world.path.write_text(json.dumps({"apps": apps, "count": 0, "sent": 0, "shown": [], "attaching": []}))
-    words = [shutil.which("node"), str(Path(__file__).with_name("osascript.cjs")), str(world.path)]
-    (program := desk.home / "osascript").write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    program = desk.home / "osascript"
+    program.write_text(OSASCRIPT.format(port=stand_in_port, world=shlex.quote(str(world.path))))
     program.chmod(0o755)
     desk.configure(desktop={"apps": [one.name for one in ADAPTERS]}).services.get(Apps).scripting = Scripting(
         str(program)
     )
     monkeypatch.setattr(adapter, "READ_BACK_TRIES", 1)
     with monkeypatch.context() as patch:
-        patch.setenv("TZ", "Europe/Madrid")
+        patch.setenv("TZ", ZONE)
         time.tzset()
         yield world
     time.tzset()

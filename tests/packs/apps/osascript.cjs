@@ -1,12 +1,12 @@
 // Stands for `osascript -l JavaScript - ARGUMENT`: it runs the script from standard input against apps kept in a file.
 // As in JXA, a property is a specifier that is called to be read, and a list's property is that of all its items.
 const fs = require("node:fs");
+const net = require("node:net");
 const vm = require("node:vm");
 
-const [file, ...words] = process.argv.slice(2);
 const DATE = /^\d{4}-\d\d-\d\dT[\d:.]+Z$/;
 const dated = (key, value) => (/date|^\d+$/i.test(key) && DATE.test(value) ? new Date(value) : value);
-const world = JSON.parse(fs.readFileSync(file, "utf8"), dated);
+let world;
 const TARGET = Symbol("target");
 const isDate = (value) => Object.prototype.toString.call(value) === "[object Date]";
 
@@ -103,16 +103,30 @@ function application(id) {
   return new Proxy({}, { get: (_, key) => commands[key] ?? made(root)[key] });
 }
 
-try {
-  if (world.fault === "denied") fail(-1743, "Not authorized to send Apple events.");
-  const context = vm.createContext({ Application: application, Path: String, delay() {} });
-  vm.runInContext(fs.readFileSync(0, "utf8"), context);
-  const count = world.count;
-  const result = context.run(words.slice(3));
-  fs.writeFileSync(file, JSON.stringify(world));
-  if (world.fault === "late" && world.count > count) fail(-1712, "AppleEvent timed out.");
-  console.log(result);
-} catch (error) {
-  console.error(`execution error: Error: ${error.message} (${error.number ?? -2700})`);
-  process.exitCode = 1;
+function answer(file, argument, script) {
+  world = JSON.parse(fs.readFileSync(file, "utf8"), dated);
+  try {
+    if (world.fault === "denied") fail(-1743, "Not authorized to send Apple events.");
+    const context = vm.createContext({ Application: application, Path: String, delay() {} });
+    vm.runInContext(script, context);
+    const count = world.count;
+    const result = context.run([argument]);
+    fs.writeFileSync(file, JSON.stringify(world));
+    if (world.fault === "late" && world.count > count) fail(-1712, "AppleEvent timed out.");
+    return `0\n${result}\n`;
+  } catch (error) {
+    return `1\nexecution error: Error: ${error.message} (${error.number ?? -2700})\n`;
+  }
 }
+
+// Node takes long to start, so one serves many calls. A call is three texts, each ended by NUL. Its answer is the exit
+// code on a line, then the output.
+const server = net.createServer((connection) => {
+  let call = "";
+  connection.setEncoding("utf8").on("data", (piece) => {
+    call += piece;
+    const texts = call.split("\0");
+    if (texts.length > 3) connection.end(answer(...texts));
+  });
+});
+server.listen(0, "127.0.0.1", () => console.log(String(server.address().port)));

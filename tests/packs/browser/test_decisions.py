@@ -4,8 +4,6 @@ import json
 import threading
 
 import pytest
-from openai.types import Decision
-from openai.types.decision_create_params import DecisionCreateParams
 from pydantic import TypeAdapter
 
 from support.web import click, outcomes
@@ -25,6 +23,9 @@ def twins(name):
 @pytest.fixture
 def service(own):
     """Call it with the answer to give. It returns the requests, as they come."""
+    from openai.types import Decision
+    from openai.types.decision_create_params import DecisionCreateParams
+
     requests, late = [], threading.Event()
 
     def answering(choice, confidence, *, scope="browser", status=200, slow=False):

@@ -8,7 +8,6 @@ from collections import Counter
 
 import msgpack
 
-from deskhand.packs.messenger.networks import max_session
 from support.messenger.max_world import IDS, ME, MaxWorld, serve, stop
 
 HEADER = struct.Struct(">BBHHI")
@@ -67,6 +66,8 @@ class AccountWorld(MaxWorld):
         self.hang_up()
 
     def admission(self):
+        from deskhand.packs.messenger.networks import max_session
+
         class Asking(max_session.Asking):
             async def get_code(self, phone):
                 return CODE

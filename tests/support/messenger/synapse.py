@@ -17,7 +17,6 @@ from urllib.parse import quote
 
 import httpx2
 
-from deskhand.packs.messenger.networks import matrix_session
 from support.messenger import NAMES
 from support.messenger.max_world import Quiet, serve, stop
 
@@ -131,6 +130,8 @@ class MatrixWorld:
         return answer.json()
 
     def admission(self):
+        from deskhand.packs.messenger.networks import matrix_session
+
         return matrix_session.log_in(self.url, self.ids["me"], PASSWORD, None)
 
     def group(self, title, *, joined=True, **options):
