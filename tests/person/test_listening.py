@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import io
 import math
 import random
@@ -10,6 +11,7 @@ import pytest
 from deskhand.person.listening import until_silence
 
 
+@functools.cache
 def sound(seconds, loudness, noise=20, offset=0):
     chance = random.Random(1)
     values = (offset + loudness * math.sin(at / 9) + chance.gauss(0, noise) for at in range(int(seconds * 16_000)))
