@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from deskhand import host
 from support.dashboard import dashboard, open_page, serious_faults
 from support.disk import put, until
 
@@ -27,6 +28,10 @@ class Editor:
             "(a, words) => { a.focus(); const at = a.value.indexOf(words); a.setSelectionRange(at, at + words.length) }"
         )
         self.source.evaluate(script, words)
+
+    def key_down(self, **event):
+        """For what another layout or browser sends."""
+        self.page.context.new_cdp_session(self.page).send("Input.dispatchKeyEvent", {"type": "rawKeyDown", **event})
 
     def rewrite(self, old, new):
         """As an agent does: read, write, and start again if that was STALE."""
@@ -158,6 +163,37 @@ def test_lists_are_nested_and_words_stressed_from_the_keyboard(page, installed):
         page.keyboard.press(key)
     editor.holds("很*重要*的 **word** here\n\n1. one\n   1. a\n   2. b\n2. c")
     expect(editor.source).not_to_be_focused()
+
+
+def test_shortcuts_work_in_any_layout_and_with_caps_lock(page, installed):
+    editor, command = Editor(page, installed, "word"), 4 if host.MACOS else 2
+    editor.select("word")
+    for key, code, text in ("и", "KeyB", "**word**"), ("ζ", "KeyZ", "word"):
+        editor.key_down(key=key, code=code, modifiers=command)
+        expect(editor.source).to_have_value(text)
+    editor.select("word")
+    editor.key_down(key="i", code="KeyG", modifiers=command)  # Dvorak: the letter counts, not its place.
+    editor.holds("*word*")
+    editor.press("New document")
+    expect(editor.source).to_have_value("")
+    for key in "ы", "S":
+        editor.key_down(key=key, code="KeyS", modifiers=command)
+        page.get_by_role("dialog").press("Escape")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_the_enter_that_ends_a_composition_in_safari_does_nothing_else(page, installed):
+    editor, enter = Editor(page, installed, "- 你好"), {"key": "Enter", "code": "Enter", "windowsVirtualKeyCode": 229}
+    editor.select("你好")
+    editor.key_down(**enter)
+    page.keyboard.press("ControlOrMeta+Alt+m")
+    page.keyboard.type("很")
+    editor.key_down(**enter)
+    page.keyboard.type("好")
+    page.keyboard.press("Enter")
+    [thread] = until(lambda: editor.agent.ok("comments", action="list")["comments"])
+    assert (thread["quote"], thread["messages"][0]["body"]) == ("你好", "很好")
+    editor.holds("- 你好")
 
 
 def test_a_new_document_is_written_ticked_saved_and_linked(page, installed):

@@ -4,6 +4,7 @@ import { send } from "/api.js";
 import { h } from "/dom.js";
 import { moment } from "/format.js";
 import { action, badge, button, confirm } from "/parts.js";
+import { keyOf } from "./keys.js";
 import { act, draftOf, named, view } from "./view.js";
 
 /** @type {Record<string, string>} */
@@ -29,7 +30,7 @@ function composer(key, { label, submit, placeholder, id }, work) {
     }
   });
   const onkeydown = (/** @type {any} */ event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    if (keyOf(event) !== "enter" || event.shiftKey) return;
     event.preventDefault();
     event.target.form.requestSubmit();
   };

@@ -7,6 +7,7 @@ import { action, banner, button, confirm, icon, toast } from "/parts.js";
 import { store } from "/store.js";
 import { commentsPanel } from "./comments.js";
 import { historyPanel, loadHistory, reviewPanel } from "./history.js";
+import { keyOf } from "./keys.js";
 import { create, loadFiles, picker } from "./picker.js";
 import { act, draftOf, drafts, open, view } from "./view.js";
 
@@ -68,7 +69,7 @@ async function close(tab) {
 /** @param {any} tab */
 async function saveAs(tab) {
   const onkeydown = (/** @type {any} */ event) => {
-    if (event.key !== "Enter" || event.isComposing) return;
+    if (keyOf(event) !== "enter") return;
     event.preventDefault();
     event.target.closest("dialog").close("yes");
   };
@@ -250,8 +251,8 @@ function render(data) {
 
 addEventListener("keydown", (event) => {
   if (!shown || location.hash !== "#/documents" || !(event.metaKey || event.ctrlKey)) return;
-  const comment = event.altKey && event.code === "KeyM";
-  if ((!comment && event.key !== "s") || document.querySelector("dialog[open]")) return;
+  const comment = event.altKey && keyOf(event) === "m";
+  if ((!comment && (keyOf(event) !== "s" || event.shiftKey)) || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   (comment ? showPanel("comments") : save(shown)).catch((error) => toast(error.message, "bad"));
 });

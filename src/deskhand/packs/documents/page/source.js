@@ -1,5 +1,6 @@
 // Where the person types: a plain text area, so that input methods, spelling and screen readers work as they know them.
 
+import { keyOf } from "./keys.js";
 import { Mirror } from "./mirror.js";
 import { applied, between, growth, moved } from "./splices.js";
 import { Undo } from "./undo.js";
@@ -178,10 +179,10 @@ export class Source {
 
   /** @param {KeyboardEvent} event */
   #key(event) {
-    if (event.isComposing || event.altKey || this.area.readOnly) return;
+    const key = keyOf(event);
+    if (!key || event.altKey || this.area.readOnly) return;
     // On a Mac, Control with a letter moves the caret.
     const command = navigator.platform.startsWith("Mac") ? event.metaKey : event.ctrlKey;
-    const key = event.key.toLowerCase();
     const leaving = this.#leaving;
     if (key !== "shift") this.#leaving = key === "escape";
     if (command && (key === "z" || key === "y")) this.#travel(event, key === "z" && !event.shiftKey ? "back" : "forth");
