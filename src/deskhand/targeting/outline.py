@@ -29,6 +29,12 @@ def line(node: Node) -> str:
     return " ".join(filter(None, [*parts, *node.states]))
 
 
+def spaced(text: str) -> str:
+    """A line of text that keeps its tabs and spaces, as code and columns need."""
+    plain = line(Node("", TEXT, text))
+    return re.sub(r"[^\S\t]", " ", text).rstrip() if plain == " ".join(text.split()) else plain
+
+
 def lines(nodes: Iterable[Node]) -> list[str]:
     return list(filter(None, map(line, nodes)))
 

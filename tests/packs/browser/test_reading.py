@@ -186,3 +186,50 @@ def test_an_error_page_gives_its_status_and_a_dead_server_leaves_no_tab(chromium
 def test_a_grid_of_fields_without_labels_is_read(own):
     own.do("<button>Sum</button><div>" + f"<div>{'<input size=2>' * 20}</div>" * 50 + "</div>", return_state="none")
     assert 'button "Sum"' in own.outline()
+
+
+def test_a_cell_keeps_its_column_beside_empty_and_spanning_ones(web):
+    page = """<table><tr><th><th>Mon<th>Tue<tr><td rowspan=2>Tea<td> <td>1<tr><td>2<td>
+    <tr><td colspan=2>Sum<td>10<sup>3</sup><tr><td><div>a</div><td><div><p>b</div><td>c</table>
+    <div role=row style=display:flex><div role=cell>d</div><div role=cell></div><div role=cell>e</div></div>"""
+    rows = ["| Mon | Tue", "Tea | | 1", "| 2", "Sum | | 10^3", "a | b | c", "d | | e"]
+    assert web.do(page, {"type": "read"})["actions"][0]["data"]["text"].splitlines() == rows
+
+
+def test_a_field_beside_a_spanning_cell_goes_by_the_heading_above_it(web):
+    fields = "<td><input><td><input>"
+    done = web.do(f"<table><tr><th>Item<th>Price<th>Count<tr><td rowspan=2>{fields}<tr>{fields}</table>")
+    assert without_ids(done["outline"])[1:] == ['textbox "Price"', 'textbox "Count"'] * 2
+
+
+def test_preformatted_text_keeps_its_tabs_and_spaces_and_cannot_pass_for_an_element(web):
+    web.do("<pre>  a  b\n\tc\t\td |\ne1\tbutton</pre><p> one <b> two </b></p>")
+    assert web.outline(scope="content").splitlines() == ["  a  b", "\tc\t\td |", '"e1 button"', "one two"]
+
+
+def test_text_is_found_and_extracted_as_it_is_drawn(web):
+    page = """<x-price id=x><b>12</b></x-price><p>Be&shy;stellt &rlm;heute</p><p style=height:9000px>
+    <section style=content-visibility:auto><h2>Far <i hidden>not</i>down</h2></section>
+    <script>x.attachShadow({mode: 'open'}).innerHTML = '<style>b {}</style>Costs <slot></slot> euros'</script>"""
+    waits = [
+        {"type": "wait", "text": text, "timeout_s": 0} for text in ("Costs 12 euros", "Bestellt heute", "Far down")
+    ]
+    done = web.do(page, *waits, extract={"price": "x-price", "far": "h2"})
+    assert (outcomes(done), done.get("data")) == (["confirmed"] * 3, {"price": "Costs 12 euros", "far": "Far down"})
+
+
+def test_an_extraction_says_what_it_left_out(web):
+    fields = [{"name": "rows", "selector": "li", "all": True, "max_items": 3}, {"name": "long", "selector": "p"}]
+    page = f"<li>a<li>b</li><p>{'word ' * 2000}</p><iframe srcdoc='<li>c<li>d'></iframe>"
+    done = web.do(page, {"type": "extract", "fields": fields}, extract=fields)
+    note = "long is cut at 8000 characters. rows has more than its max_items of 3."
+    assert (done["data"]["rows"], done["note"], done["actions"][0]["note"]) == (["a", "b", "c"], note, note)
+
+
+def test_xml_is_read_and_a_pdf_says_that_it_is_not(own):
+    own.do("")
+    xml = own.site.serve("/feed", "<feed><entry>News</entry></feed>", content_type="application/xml")
+    assert "<entry>News</entry>" in own.ok("browser_do", url=xml)["outline"]
+    pdf = own.site.serve("/paper", "%PDF-1.1", content_type="application/pdf")
+    done = own.ok("browser_do", url=pdf, actions=[{"type": "read"}])
+    assert (outcomes(done), "is a PDF" in done["actions"][0]["note"]) == (["unconfirmed"], True)

@@ -514,3 +514,73 @@ def test_a_button_that_asks_for_one_file_is_not_given_two(own):
     paths = [put(own.desk.work / name, "x").name for name in ("a.txt", "b.txt")]
     page = "<button onclick=f.click()>Choose</button><input id=f type=file hidden>"
     assert outcomes(own.do(page, {"type": "upload", "query": "Choose", "path": paths})) == ["invalid_value"]
+
+
+@pytest.mark.slow
+def test_a_scan_waits_for_rows_that_are_drawn_late_and_says_where_it_began(own):
+    page = """<div id=box style="height:200px;overflow:auto"><div id=all style="height:800px;position:relative"></div>
+    </div><script>const draw = () => { const first = Math.floor(box.scrollTop / 50); all.innerHTML = [0, 1, 2, 3]
+    .map(n => `<div class=row style="position:absolute;top:${(first + n) * 50}px;height:50px;overflow:auto">
+    <div style=height:900px>${first + n}</div></div>`).join('') }
+    let timer; box.onscroll = () => { clearTimeout(timer); timer = setTimeout(draw, 200) }
+    box.scrollTop = 100; draw()</script>"""
+    report = own.do(page, {"type": "scan", "item_selector": ".row", "max_items": 10, "wait_s": 10})["actions"][0]
+    assert [item["text"] for item in report["data"]] == list(map(str, range(2, 12)))
+    assert "It began 100 px down" in report["note"]
+
+
+@pytest.mark.slow
+def test_a_scan_does_not_claim_the_end_while_more_is_being_fetched(own):
+    own.site.serve("/more", lambda _: str(answer.wait(60)))
+    answer, page = threading.Event(), "<li>One<script>setInterval(() => fetch('/more'), 20)</script>"
+    done = own.do(page, {"type": "scan", "item_selector": "li", "wait_s": 0}, close_after=True)
+    answer.set()
+    assert done["actions"][0]["note"] == "The page is still loading, so there may be more."
+
+
+def test_scrolling_moves_an_open_dialog_or_the_pane_that_scrolls(web):
+    pane = '<div style="height:100px;width:200px;overflow:auto"><div style=height:{}px></div></div>'
+    down = {"type": "scroll", "dy": 50}
+    assert web.do(pane.format(400), down)["actions"][0]["value"] == "50 of 300"
+    page = f"<div style=height:5000px></div><dialog id=d>{pane.format(600)}</dialog><script>d.showModal()</script>"
+    assert web.ok("browser_do", url=web.page(page, "/terms"), actions=[down])["actions"][0]["value"] == "50 of 500"
+
+
+def test_a_button_under_a_sticky_column_is_scrolled_clear_of_it(chromium):
+    page = """<div id=box style="overflow:auto;width:400px;display:flex">
+    <div style="position:sticky;left:0;flex:0 0 150px;background:red">Name</div>
+    <button onclick="this.remove()">Edit</button><div style="flex:0 0 2000px"></div></div>
+    <script>box.scrollLeft = 1000</script>"""
+    assert outcomes(chromium.do(page, click("Edit"))) == ["page_reacted"]
+
+
+def test_a_drag_is_not_dropped_on_what_lies_where_its_destination_is_scrolled_to(web):
+    zone = '<div style=height:{}px ondragover="event.preventDefault()" ondrop="append(\' got it\')">{}</div>'
+    page = f"""<div style="height:200px;overflow:auto"><div draggable=true style=margin-bottom:300px>Card</div>
+    {zone.format(20, "Done")}</div>{zone.format(400, "Bin")}"""
+    done = web.do(page, {"type": "drag", "query": "Card", "to_query": "Done"}, return_state="full")
+    assert (outcomes(done), "got it" in done["outline"]) == (["outside_viewport"], False)
+
+
+def test_one_dialog_may_follow_another_and_a_prompt_keeps_what_it_offers(chromium):
+    page = "<button onclick=\"confirm('Sure?') && seen(prompt('Name?', 'Copy 2'))\">Go</button>"
+    done = chromium.do(page, click("Go"), *[{"type": "dialog", "decision": "accept"}] * 2)
+    assert (outcomes(done), chromium.sees("Copy 2")) == (["page_reacted", "confirmed", "confirmed"], True)
+
+
+def test_typing_that_a_dialog_cuts_short_says_so(chromium):
+    typing = {"type": "type", "query": "Code", "text": "abc"}
+    done = chromium.do("<label>Code <input oninput=alert(1)></label>", typing, {"type": "dialog", "decision": "accept"})
+    assert "A dialog broke in" in done["actions"][0]["note"]
+
+
+def test_every_tab_that_a_call_opens_is_reported(own):
+    done = own.do(f'<a href="{own.page("Other", "/other")}" target=_blank>Link</a>', click("Link"), click("Link"))
+    first = done["note"].removeprefix("Also opened: ").removesuffix(".")
+    assert (first != done["new_tab_handle"], own.ok("browser_observe", tab_handle=first)["tab_handle"]) == (True, first)
+
+
+def test_a_download_keeps_as_much_as_fits_of_a_name_beyond_ascii(own):
+    own.do(f'<a download="{"報" * 100}.csv" href="data:text/csv,a">Export</a>', click("Export"))
+    saved = own.agent.ok("browser_wait_for_download")
+    assert (saved["path"][-5:], (own.desk.work / saved["path"]).read_text()) == ("報.csv", "a")

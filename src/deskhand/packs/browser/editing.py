@@ -30,7 +30,9 @@ async def put(
         return await _put(step, element, value, ready, clear=clear, keyed=keyed, later=later)
     except DialogOpen:  # The page asks about the change.
         step.touched = True
-        return Kept(ActionOutcome.PAGE_REACTED)
+        return Kept(
+            ActionOutcome.PAGE_REACTED, note="A dialog broke in. Once it is answered, see what the field holds."
+        )
 
 
 async def _put(

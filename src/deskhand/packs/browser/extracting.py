@@ -1,6 +1,7 @@
 """Actions that read: `extract`, `scan` and `read`."""
 
 import contextlib
+import time
 from collections import Counter
 from typing import Any
 
@@ -16,28 +17,31 @@ from deskhand.targeting.outcomes import ActionOutcome
 CONTENT_ROOM = 20_000
 
 
-async def fields_of(visit: Visit, fields: list[Extraction], frame: str | None = None) -> dict[str, Any]:
-    """Each field from the first frame that has it, or with `all` from every frame."""
-    request = [field.model_dump(exclude_none=True) for field in fields]
+async def fields_of(visit: Visit, fields: list[Extraction], frame: str | None = None) -> tuple[dict[str, Any], str]:
+    """Each field from the first frame that has it, or with `all` from every frame; and what was left out."""
     data: dict[str, Any] = {field.name: [] if field.all else None for field in fields}
+    cut: list[str] = []
     for inner in await frames.everywhere(visit, frame):
         with contextlib.suppress(Navigated):
             await visit.page.uncover(inner, force=False, listeners=False)
-        found = (await visit.look(inner, "extract", fields=request))["records"][0]
-        for field in fields:
-            if field.all:
-                data[field.name] = (data[field.name] + found[field.name])[: field.max_items]
-            elif data[field.name] is None:
-                data[field.name] = found[field.name]
-    return data
+        request = [
+            field.model_dump(exclude_none=True) | {"had": len(data[field.name] or ())}
+            for field in fields
+            if field.all or data[field.name] is None
+        ]
+        answer = await visit.look(inner, "extract", fields=request)
+        cut += answer["cut"]
+        for name, found in answer["records"][0].items():
+            data[name] = data[name] + found if data[name] else found
+    return data, " ".join(dict.fromkeys(cut))
 
 
 async def extract(step: Step) -> Report:
     action = step.action
     fields = action.fields or [Extraction(selector=action.selector)]
-    data = await fields_of(step.visit, fields, action.frame)
+    data, cut = await fields_of(step.visit, fields, action.frame)
     empty = [name for name, value in data.items() if value in (None, [])]
-    note = f"Nothing was found for {', '.join(empty)}." if empty else None
+    note = (f"Nothing was found for {', '.join(empty)}. {cut}".strip() if empty else cut) or None
     return step.report(
         ActionOutcome.UNCONFIRMED if len(empty) == len(data) else ActionOutcome.CONFIRMED, data=data, note=note
     )
@@ -49,7 +53,8 @@ async def read(step: Step) -> Report:
     lines = seeing.lines(sight.near, "content")
     text, following = outline.page(lines, offset, min(CONTENT_ROOM, visit.call.room // 2))
     following = following or (len(lines) if sight.more else None)
-    return step.report(ActionOutcome.CONFIRMED, data={"text": text} | ({"next_offset": following} if following else {}))
+    data = {"text": text} | ({"next_offset": following} if following else {})
+    return step.report(ActionOutcome.UNCONFIRMED if sight.note else ActionOutcome.CONFIRMED, data=data, note=sight.note)
 
 
 async def scan(step: Step) -> Report:
@@ -58,26 +63,37 @@ async def scan(step: Step) -> Report:
     frame = await frames.start(visit, action.frame)
     fields = [field.model_dump(exclude_none=True) for field in action.fields or [Extraction(name="text")]]
     items: dict[str, Any] = {}
-    note = "It stopped at max_steps."
+    ending, remarks = "It stopped at max_steps.", list[str]()
 
     async def collect() -> bool:
         """Whether there was anything new. Without a key, rows that are alike and drawn together are each an item."""
         known, alike = len(items), Counter[str]()
-        for item in (await visit.look(frame, "extract", fields=fields, items=action.item_selector))["records"]:
+        answer = await visit.look(frame, "extract", fields=fields, items=action.item_selector)
+        remarks.extend(answer["cut"])
+        for item in answer["records"]:
             key = compact(item.get(action.key_field or "", item))
             alike[key] += action.key_field not in item
             items.setdefault(f"{alike[key]} {key}", item)
         return len(items) > known
 
     await collect()
-    for _ in range(action.max_steps):
+    began, expecting = time.monotonic(), True
+    for number in range(action.max_steps):
         if len(items) >= action.max_items or weight(items) > visit.call.room or visit.call.time_left <= 2:
-            note = "There may be more."
+            ending = "There may be more."
             break
-        moved = (await visit.look(frame, "scroll", pages=0.8, around=action.item_selector))["moved"]
+        scrolled = await visit.look(frame, "scroll", pages=0.8, around=action.item_selector)
+        if scrolled["began"] and not number:
+            remarks.append(f"It began {scrolled['began']} px down, so items above may be missing.")
         await settle(visit, 0)
-        if not (await waiting.until(visit, collect, 0 if moved else action.wait_s) or moved):
-            note = "It reached the end."
+        # Scrolling on over rows that are still to be drawn would lose them. What follows the list is waited on once.
+        waits = not scrolled["moved"] or (expecting and scrolled["outran"])
+        fresh = await waiting.until(visit, collect, action.wait_s if waits else 0)
+        expecting = fresh or (expecting and not waits)
+        if not (fresh or scrolled["moved"]):
+            loading = any(one.at >= began and one.from_script for one in visit.page.in_flight.values())
+            ending = "The page is still loading, so there may be more." if loading else "It reached the end."
             break
+    note = " ".join(dict.fromkeys([ending, *remarks]))
     found = list(items.values())[: action.max_items]
     return step.report(ActionOutcome.CONFIRMED if found else ActionOutcome.UNCONFIRMED, data=found, note=note)

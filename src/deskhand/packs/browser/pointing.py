@@ -1,5 +1,6 @@
 """Actions of the pointer and of single keys."""
 
+import contextlib
 import time
 from typing import Any
 
@@ -7,11 +8,12 @@ from deskhand.base.errors import Conflict, Invalid, Refused, Retry
 from deskhand.base.settings import Profile
 from deskhand.packs.browser import finding, frames
 from deskhand.packs.browser.arguments import Place
-from deskhand.packs.browser.driver import TOP, Answer, Spot
+from deskhand.packs.browser.driver import TOP, Answer, DialogOpen, Spot
 from deskhand.packs.browser.reactions import Reaction, Report, Step, await_answers, finish, provoke
 from deskhand.packs.browser.tab import Element
 from deskhand.targeting.node import TOGGLES
 from deskhand.targeting.outcomes import ActionOutcome, Blocked
+from deskhand.targeting.outline import line
 
 # An overlay may be fading, or a button about to be enabled. Past this, it is reported.
 CLEARING_SECONDS = 0.6
@@ -127,9 +129,10 @@ async def drag(step: Step) -> Report:
         await aim(step, destination, even_disabled=True)
     start = start or await aim(step, element)
     if destination:
-        box = await visit.about(destination, "box")
-        middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        to = await frames.outward(visit, destination.frame, middle, reach=False)
+        if not (point := (await visit.about(destination, "inReach")).get("point")):
+            message = f"{line(destination.node)} is out of view while the target is in view. Drag it in stages."
+            raise Invalid("outside_viewport", message)
+        to = await frames.outward(visit, destination.frame, (point["x"], point["y"]), reach=False)
     else:
         to = start.outside[0] + action.dx, start.outside[1] + action.dy
     _, end = await frames.locate(visit, to)
@@ -190,7 +193,7 @@ async def dialog(step: Step) -> Report:
     assert page.dialog
     step.touched, asked = True, page.dialog["message"]
     await page.answer_dialog(action.decision == "accept", action.prompt_text)
-    if not page.dialog:
+    with contextlib.suppress(DialogOpen):  # The answer may lead to another.
         await step.visit.look(TOP, "verdict", ms=0)
     await finish(step, [TOP])
     return step.report(ActionOutcome.CONFIRMED, value=asked)

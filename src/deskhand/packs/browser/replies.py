@@ -91,7 +91,8 @@ async def perform(
         if state != "none" or extract:
             await reactions.settle(visit, began if actions else 0)
         if extract and seen.ok:
-            seen.data = await extracting.fields_of(visit, extract)
+            seen.data, cut = await extracting.fields_of(visit, extract)
+            seen.add_note(cut)
         just_asked = actions and actions[-1].expect and seen.ok and not (page.dialog or page.closed)
         if state == "none" and not just_asked:
             await visit.look(TOP, "view")
@@ -112,9 +113,12 @@ async def perform(
         seen.add_note(f"The page then tried to go elsewhere, and was stopped: {refusal.message}")
     seen.dialog, seen.closed = page.dialog or batch.answered, page.closed or None
     seen.new_tab_handle = visit.opened[-1].handle if visit.opened else None
+    if earlier := visit.opened[:-1]:
+        seen.add_note(f"Also opened: {', '.join(tab.handle for tab in earlier)}.")
     if fresh := [one for one in page.downloads if one.at >= visit.call.at]:
         seen.download = shorten(fresh[-1].name, 200)
-        seen.add_note("Collect the download with browser_wait_for_download.")
+        which = f"each of the {len(fresh)} downloads" if fresh[1:] else "the download"
+        seen.add_note(f"Collect {which} with browser_wait_for_download.")
     if visit.opened:
         visit.browsers.use(visit.call, visit.tab)
     if page.closed:
@@ -130,6 +134,7 @@ async def describe(visit: Visit, seen: Seen, args: Observe, room: int) -> None:
     nodes = sight.near + sight.far
     lines = seeing.lines(nodes, args.scope)
     seen.place(visit)
+    seen.add_note(sight.note)
     if args.scope != "content":
         room = min(room, REPLY_BYTES - 300 - (0 if seen.actions else weight(seen.model_dump(exclude_none=True))))
     shown = lines

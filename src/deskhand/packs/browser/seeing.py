@@ -17,6 +17,7 @@ from deskhand.targeting.node import TEXT, Node
 PAGE_ITEMS = 1500
 TEXT_LENGTH, PARAGRAPH_LENGTH = 300, 2000
 REACH = {"interactive": 0.75, "leaf": 0.75, "visible": 0, "content": None}
+PDF = "This is a PDF, whose text the browser does not give."
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Sight:
     near: list[Node] = field(default_factory=list)
     far: list[Node] = field(default_factory=list)
     more: bool = False
+    note: str | None = None
 
 
 async def look(visit: Visit, scope: str, offset: int = 0, frame: Frame = TOP, inside: Element | None = None) -> Sight:
@@ -35,7 +37,7 @@ async def look(visit: Visit, scope: str, offset: int = 0, frame: Frame = TOP, in
     with contextlib.suppress(Navigated):
         await visit.page.uncover(frame, force=False, listeners=not prose)
     answer = await (visit.about(inside, "outline", **request) if inside else visit.look(frame, "outline", **request))
-    sight, entered = Sight(more=answer["more"]), 0
+    sight, entered = Sight(more=answer["more"], note=PDF if answer["pdf"] else None), 0
     for described in answer["nodes"]:
         nodes = sight.far if described.get("far") else sight.near
         if "id" not in described:
@@ -64,7 +66,7 @@ def _lines(node: Node, scope: str) -> list[str]:
         return ["#" * min(int(node.states[0].removeprefix("level=")), 6) + " " + node.name]
     if node.id:
         return [outline.line(node)]
-    text = node.name.strip(" |")
+    text = node.name.rstrip()
     if scope == "interactive":
         return [outline.line(replace(node, name=shorten(text, TEXT_LENGTH)))]
     parts = [
@@ -72,12 +74,7 @@ def _lines(node: Node, scope: str) -> list[str]:
         for row in text.split("\n")
         for part in re.findall(rf".{{1,{PARAGRAPH_LENGTH}}}(?: |$)|.{{1,{PARAGRAPH_LENGTH}}}", row)
     ]
-    # Code keeps its indentation.
-    return [
-        part[: len(part) - len(part.lstrip(" "))] + outline.line(replace(node, name=part))
-        for part in parts
-        if part.strip()
-    ]
+    return [outline.spaced(part) for part in parts if part.strip()]
 
 
 def logs(visit: Visit) -> tuple[list[str], list[str]]:

@@ -90,8 +90,9 @@ async def browser_screenshot(call: Call, args: Screenshot) -> Saved:
 def _free_name(call: Call, name: str) -> str:
     """The site chose the name, so it is only ever a plain file's in the downloads folder."""
     stem, suffix = os.path.splitext(re.sub(r"[/\\\0-\x1f]", "_", name).lstrip(". ") or "download")
+    stem = stem[:120].encode(errors="replace")[:160].decode(errors="ignore")  # A name's limit is 255 bytes.
     for number in itertools.count(1):
-        path = call.reach.writable(f"{FOLDER}/{stem[:120]}{f' ({number})' if number > 1 else ''}{suffix[:20]}")
+        path = call.reach.writable(f"{FOLDER}/{stem}{f' ({number})' if number > 1 else ''}{suffix[:20]}")
         if descriptors.status(path) is None:
             return path
     raise AssertionError("The numbers do not run out")

@@ -35,6 +35,8 @@ class Tracked(Page):
         self.sessions: dict[str, str] = {}
         """Of each frame that has had a document."""
         self.dragged: Answer | None = None
+        self.offered_answer = ""
+        """What the open prompt's field holds. Chromium forgets it when the prompt is accepted with no text."""
         self.reloading = False
         """The next request for a top document is that of a reload."""
         self._origins: dict[tuple[str, int], str] = {}
@@ -91,6 +93,7 @@ class Tracked(Page):
                     self.arrivals.pop(key, None)
             case "javascriptDialogOpening":
                 self.dialog = {"type": params["type"], "message": shorten(params["message"], 1000)}
+                self.offered_answer = params.get("defaultPrompt", "")
             case "javascriptDialogClosed":
                 self.dialog = None
                 self.reloading &= params["result"]

@@ -65,6 +65,13 @@ def program_of(settings: Settings, find: Callable[[str], str | None]) -> str | N
     return find(named) if named else browsers.find_chromium(find)
 
 
+def _environment() -> dict[str, str]:
+    """In a locale that is not UTF-8, or not installed, Chromium neither uploads nor names a file beyond ASCII."""
+    given = inherited()
+    language = next(filter(None, map(given.get, ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return given | {"LC_ALL": "C.UTF-8", "LANGUAGE": language}
+
+
 class OwnChromium:
     name, personal = "deskhand", False
 
@@ -186,7 +193,7 @@ class OwnChromium:
         ours, theirs = socket.socketpair()
         with theirs, open(os.devnull, "r+b") as nothing:
             descriptors = [nothing.fileno(), nothing.fileno(), nothing.fileno(), theirs.fileno(), theirs.fileno()]
-            tree = await self._services.nursery.start(Launch(argv, inherited(), "/"), descriptors)
+            tree = await self._services.nursery.start(Launch(argv, _environment(), "/"), descriptors)
         self._process = tree, proxy
         reader, writer = await asyncio.open_unix_connection(sock=ours, limit=MESSAGE_LIMIT)
 

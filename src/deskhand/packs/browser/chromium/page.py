@@ -338,7 +338,7 @@ class ChromiumPage(Tracked):
         await self._send("DOM.setFileInputFiles", session, files=list(map(str, files)), **field)
 
     async def answer_dialog(self, accept: bool, text: str | None) -> None:
-        answered = self.dialog
+        answered, text = self.dialog, self.offered_answer if text is None else text
         await self.connection.send("Page.handleJavaScriptDialog", self.session, accept=accept, promptText=text)
         await self.until(lambda: self.dialog is not answered, ANSWER_SECONDS)
 

@@ -27,8 +27,12 @@ export const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? nod
 /** @type {(node: any) => El} */
 export const elementOf = (node) => (node.nodeType === TEXT_NODE ? parentOf(node) : node);
 
-/** @type {(text: string | null | undefined) => string} */
-export const squeeze = (text) => (text ?? "").replace(/[\s\u200b]+/g, " ").trim();
+/** @type {(text: string | null | undefined) => string} Soft hyphens and marks of direction are not drawn. */
+export const squeeze = (text) =>
+  (text ?? "")
+    .replace(/[\u00ad\p{Bidi_Control}]/gu, "")
+    .replace(/[\s\u200b]+/g, " ")
+    .trim();
 
 /** @type {(node: any) => string} As it is drawn, without what is hidden. */
 // biome-ignore lint/performance/useDomNodeTextContent: textContent includes scripts and hidden text.
@@ -141,6 +145,9 @@ export function rootsUnder(root = document) {
   const hosts = [root, ...root.querySelectorAll("*")].filter(shadowOf);
   return [root, ...hosts.flatMap((host) => rootsUnder(shadowOf(host)))];
 }
+
+/** @type {(top: El) => El[]} It and all that is in it, shadow roots included. */
+export const elementsIn = (top) => [top, ...rootsUnder(top).flatMap((root) => [...root.querySelectorAll("*")])];
 
 /** A refusal that the driver passes on under its code. */
 export class Problem extends Error {

@@ -17,7 +17,7 @@ import { lastKnown, nodeOf, rename } from "./ids.js";
 import { inList, leafThrough, showsChoice } from "./lists.js";
 import { describe, find, frames, outline, view } from "./outline.js";
 import { hideOverlay, overlayShown, showOverlay } from "./overlay.js";
-import { aim, expectPress, frameOrigin, guardPresses, outward, pressMissed, scroll } from "./pointer.js";
+import { aim, expectPress, frameOrigin, guardPresses, inReach, outward, pressMissed, scroll } from "./pointer.js";
 import { diverted, divertPopups } from "./popups.js";
 import { challenge, extract, html, present, snapshot } from "./reading.js";
 import { listening } from "./roles.js";
@@ -46,7 +46,7 @@ let veils = [];
 /** @type {Record<string, (request: any) => any>} */
 const requests = {
   ...{ aim, challenge, choose, extract, find, frames, html, outline, outward, present, readBack, scroll },
-  ...{ inList, leafThrough, setPicked, showOverlay, showsChoice, snapshot, stateOf, takesFiles, view },
+  ...{ inList, inReach, leafThrough, setPicked, showOverlay, showsChoice, snapshot, stateOf, takesFiles, view },
   ...{ fakeClick, fakeDrag, fakeFilePart, fakeKeys, fakeMove, fakeText, fakeUpload },
   async beginEdit(request) {
     const ready = await beginEdit(request);

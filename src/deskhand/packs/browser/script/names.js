@@ -15,6 +15,7 @@ import {
   TEXT_NODE,
 } from "./dom.js";
 import { FIELDS, TOGGLES } from "./roles.js";
+import { sameColumn } from "./tables.js";
 
 /** @import { El } from "./dom.js" */
 
@@ -158,7 +159,8 @@ function wordsNextTo(el, forwards, links) {
 /** @param {El} el */
 export function columnHeading(el) {
   const cell = /** @type {El} */ (el.closest("td"));
-  const heading = cell?.closest("table")?.rows[0]?.cells[cell.cellIndex];
+  const first = /** @type {El} */ (cell?.closest("table")?.rows[0]);
+  const heading = first && sameColumn(first, cell);
   return heading && heading !== cell && !heading.querySelector(CONTROL_SELECTOR) ? heading : undefined;
 }
 
@@ -210,7 +212,7 @@ function cellAbove(el) {
   const cell = /** @type {El} */ (el.closest("td"));
   const above = /** @type {El} */ (cell && parentOf(cell).previousElementSibling);
   return above?.cells && !above.querySelector(CONTROL_SELECTOR) && !textsIn(parentOf(cell)).length
-    ? above.cells[cell.cellIndex]
+    ? sameColumn(above, cell)
     : undefined;
 }
 

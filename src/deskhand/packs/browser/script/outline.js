@@ -25,7 +25,7 @@ export function describe(node, role = node.nodeType === TEXT_NODE ? "text" : rol
       id,
       role: "text",
       name: squeeze(text ?? drawnText(node))
-        .replace(/[ |]+$/, "")
+        .replace(/^(\| )+/, "")
         .slice(0, VALUE_LIMIT),
     };
   const value = shownValue(node, role)?.slice(0, VALUE_LIMIT);
@@ -49,7 +49,7 @@ export function outline({ reach, whole, prose, id, limit }) {
     ...(role === "text" ? { role, name: text } : describe(node, role)),
     far: zone > NEAR || undefined,
   }));
-  return { nodes, more: skipped || items.length > limit };
+  return { nodes, more: skipped || items.length > limit, pdf: document.contentType === "application/pdf" };
 }
 
 export function frames() {

@@ -20,15 +20,18 @@ const STYLE = `
 let overlay;
 let lingering = 0;
 
+/** @type {(tag: string) => HTMLElement} In an XML document, `createElement` would not make an HTML element. */
+const htmlElement = (tag) => document.createElementNS("http://www.w3.org/1999/xhtml", tag);
+
 function buildOverlay() {
-  const host = document.createElement(OVERLAY_TAG);
+  const host = htmlElement(OVERLAY_TAG);
   const root = host.attachShadow({ mode: "closed" });
   // A constructed sheet is not subject to the page's content security policy.
   const sheet = new window.CSSStyleSheet();
   sheet.replaceSync(STYLE);
   root.adoptedStyleSheets = [sheet];
   const [, badge, cursor] = ["frame", "badge", "cursor"].map((className) =>
-    root.appendChild(Object.assign(document.createElement("div"), { className })),
+    root.appendChild(Object.assign(htmlElement("div"), { className })),
   );
   badge.role = "status";
   cursor.hidden = true;

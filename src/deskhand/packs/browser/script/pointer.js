@@ -5,9 +5,11 @@ import {
   drawnText,
   elementAt,
   elementOf,
+  elementsIn,
   encloses,
   FIELD_SELECTOR,
   is,
+  isShown,
   labelsFor,
   lastShown,
   lineage,
@@ -31,6 +33,15 @@ const SPOTS = [
   [0.85, 0.5],
   [0.5, 0.15],
   [0.5, 0.85],
+];
+/** @type {ScrollLogicalPosition[][]} Down, and across. */
+const ALIGNMENTS = [
+  ["center", "nearest"],
+  ["end", "nearest"],
+  ["start", "nearest"],
+  ["center", "center"],
+  ["center", "end"],
+  ["center", "start"],
 ];
 const MODAL = ":modal,[aria-modal=true]";
 const PRESS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "contextmenu"];
@@ -137,10 +148,10 @@ export async function aim({ id, evenDisabled }) {
   await arrival(el);
   let spot = spotOn(node);
   // A bar that sticks to one edge leaves the other free.
-  for (const block of /** @type {ScrollLogicalPosition[]} */ (["center", "end", "start"])) {
+  for (const [block, inline] of ALIGNMENTS) {
     if (spot.point) break;
     const drawn = [el, ...labelsFor(el), parentOf(el)].find((one) => one?.getClientRects().length);
-    drawn?.scrollIntoView({ block, inline: "nearest", behavior: "instant" });
+    drawn?.scrollIntoView({ block, inline, behavior: "instant" });
     spot = spotOn(node);
   }
   if (spot.point) return spot.point;
@@ -154,6 +165,9 @@ export async function aim({ id, evenDisabled }) {
     throw new Problem("element_disabled", "switched off for the pointer");
   throw new Problem("element_covered", coverName(spot.cover));
 }
+
+/** @param {{id: number}} request A point that reaches it as the page stands, if there is one. */
+export const inReach = ({ id }) => ({ point: spotOn(nodeOf(id)).point });
 
 /** @param {El} frame Where its content begins, and how much it is scaled. */
 export function frameOrigin(frame) {
@@ -216,9 +230,20 @@ function scrolls(el, sideways) {
   );
 }
 
+/** @type {(top: El, fits: (el: El) => boolean) => El | undefined} */
+function largest(top, fits) {
+  const area = (/** @type {El} */ el) => el.clientWidth * el.clientHeight;
+  return elementsIn(top)
+    .filter((el) => fits(el) && isShown(el))
+    .sort((one, other) => area(other) - area(one))[0];
+}
+
 /** @param {{id?: number, dx?: number, dy?: number, pages?: number, around?: string}} request With no distance, the element is brought into view. */
 export async function scroll({ id, dx = 0, dy = 0, pages = 0, around }) {
-  const named = id ? elementOf(nodeOf(id)) : around && selectAll(around)[0];
+  const items = around ? selectAll(around).filter(isShown) : [];
+  // An item may scroll too. The list is what holds them all.
+  const list = items[0] && lineage(parentOf(items[0]) ?? items[0]).find((el) => encloses(el, items.at(-1)));
+  const named = id ? elementOf(nodeOf(id)) : list;
   const start = named || elementAt(window.innerWidth / 2, window.innerHeight / 2);
   if (id && !dx && !dy && !pages) {
     start.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
@@ -226,13 +251,18 @@ export async function scroll({ id, dx = 0, dy = 0, pages = 0, around }) {
     return { moved: true };
   }
   const page = /** @type {El} */ (document.scrollingElement);
-  const boxes = [...(named ? [] : [page]), ...lineage(start ?? page), page];
-  const box = boxes.find((el) => scrolls(el, !dy && !pages)) ?? page;
+  const fits = (/** @type {El} */ el) => scrolls(el, !dy && !pages);
+  const modal = lastShown(MODAL);
+  const boxes = [...(named || modal ? [] : [page]), ...lineage(start ?? page), page];
+  const box = (!named && modal && largest(modal, fits)) || boxes.find(fits) || (!named && largest(page, fits)) || page;
   const before = [box.scrollLeft, box.scrollTop];
   box.scrollBy({ left: dx, top: dy + pages * box.clientHeight, behavior: "instant" });
   // A tab that is not being drawn sends no such event by itself.
   if (document.hidden) (box === page ? document : box).dispatchEvent(new Event("scroll", { bubbles: box === page }));
   await nextFrame();
   const moved = box.scrollLeft !== before[0] || box.scrollTop !== before[1];
-  return { moved, position: `${Math.round(box.scrollTop)} of ${box.scrollHeight - box.clientHeight}` };
+  const [top, end] = [Math.round(box.scrollTop), box.scrollHeight - box.clientHeight];
+  const edge = box === page ? window.innerHeight : box.getBoundingClientRect().top + box.clientHeight;
+  const outran = top < end - 1 && items.every((el) => el.getBoundingClientRect().bottom < edge);
+  return { moved, position: `${top} of ${end}`, began: Math.round(before[1]), outran };
 }

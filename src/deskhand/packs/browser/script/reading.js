@@ -1,13 +1,25 @@
 // Reading a page by selectors, and the conditions that can be waited for.
 
-import { bare, childrenOf, drawnText, is, isShown, OVERLAY_TAG, rootsUnder, squeeze, TEXT_NODE } from "./dom.js";
+import {
+  bare,
+  childrenOf,
+  drawnText,
+  elementsIn,
+  is,
+  isShown,
+  lineage,
+  OVERLAY_TAG,
+  shadowOf,
+  squeeze,
+  TEXT_NODE,
+} from "./dom.js";
 import { lastKnown } from "./ids.js";
 import { UNREAD } from "./names.js";
 import { isSecret, selectAll } from "./secrets.js";
 import { walk } from "./walk.js";
 
 /** @import { El } from "./dom.js" */
-/** @typedef {{name: string, selector?: string, attr?: string, all?: boolean, max_items: number}} Wanted */
+/** @typedef {{name: string, selector?: string, attr?: string, all?: boolean, max_items: number, had?: number}} Wanted */
 
 const FIELD_LIMIT = 8000;
 
@@ -25,6 +37,32 @@ function cleanCopy(el) {
   return copy;
 }
 
+/** @param {El} top As `drawnText`, which misses shadow roots, slots and what is only laid out once it is in view. */
+function wholeText(top) {
+  const deferred = (/** @type {El} */ el) => getComputedStyle(el).contentVisibility === "auto";
+  const apart = new Set(
+    elementsIn(top)
+      .filter((el) => shadowOf(el) || el.localName === "slot" || deferred(el))
+      .flatMap(lineage),
+  );
+  /** @type {(el: El, late: boolean) => string} */
+  function textOf(el, late) {
+    const { visibility, whiteSpace } = getComputedStyle(el);
+    if (is(el, "textarea,select,iframe") || !(late || apart.has(el))) return drawnText(el);
+    const parts = [...childrenOf(el)].map((child) => {
+      if (child.nodeType === TEXT_NODE && visibility === "visible")
+        return whiteSpace.startsWith("pre") ? child.data : child.data.replace(/\s+/g, " ");
+      if (!child.localName || UNREAD.test(child.localName)) return "";
+      const { display } = getComputedStyle(child);
+      if (display === "none") return "";
+      const text = textOf(child, late || deferred(el));
+      return /^(inline|contents)/.test(display) && child.localName !== "br" ? text : `\n${text}\n`;
+    });
+    return parts.join("").replace(/\n\s*\n/g, "\n");
+  }
+  return textOf(top, lineage(top).some(deferred));
+}
+
 /** @type {(el: El, attr?: string) => string | null} */
 function read(el, attr = "text") {
   if (attr === "html" || attr === "outerHTML") return cleanCopy(el).outerHTML;
@@ -32,24 +70,30 @@ function read(el, attr = "text") {
   const text = /^(text|innerText|textContent)$/.test(attr);
   if (isSecret(el) && (text || attr.toLowerCase() === "value")) return null;
   if ((text || attr === "value") && is(el, "input,textarea,select")) return el.value;
-  if (text) return (isShown(el) ? drawnText(el) : cleanCopy(el).textContent).trim();
+  if (text) return (isShown(el) ? wholeText(el) : cleanCopy(el).textContent).trim();
   if (attr === "checked") return String(el.checked);
   return /^(href|src)$/.test(attr) && typeof el[attr] === "string" ? el[attr] : el.getAttribute(attr);
 }
 
-/** @type {(fields: Wanted[], top: any) => Record<string, any>} */
-function record(fields, top) {
-  const entries = fields.map(({ name, selector, attr, all, max_items }) => {
+/** @type {(fields: Wanted[], top: any, cut: Set<string>) => Record<string, any>} Notes in `cut` what it leaves out. */
+function record(fields, top, cut) {
+  const entries = fields.map(({ name, selector, attr, all, max_items, had = 0 }) => {
     const found = selector ? selectAll(selector, top) : [top.body ?? top];
-    const values = found.slice(0, all ? max_items : 1).map((el) => read(el, attr)?.slice(0, FIELD_LIMIT) ?? null);
-    return [name, all ? values : (values[0] ?? null)];
+    const values = found.slice(0, all ? max_items - had : 1).map((el) => read(el, attr));
+    if (all && had + found.length > max_items) cut.add(`${name} has more than its max_items of ${max_items}.`);
+    if (values.some((value) => value && value.length > FIELD_LIMIT))
+      cut.add(`${name} is cut at ${FIELD_LIMIT} characters.`);
+    const kept = values.map((value) => value?.slice(0, FIELD_LIMIT) ?? null);
+    return [name, all ? kept : (kept[0] ?? null)];
   });
   return Object.fromEntries(entries);
 }
 
 /** @param {{fields: Wanted[], items?: string}} request With `items`, one record for each element that it selects. */
 export function extract({ fields, items }) {
-  return { records: (items ? selectAll(items) : [document]).map((top) => record(fields, top)) };
+  const cut = new Set();
+  const records = (items ? selectAll(items) : [document]).map((top) => record(fields, top, cut));
+  return { records, cut: [...cut] };
 }
 
 /** @param {{offset: number, limit: number}} request In characters, which are not JavaScript's units. */
@@ -97,12 +141,8 @@ export function present({ text = "", selector, id, whole }) {
     return { present: Boolean(node?.isConnected) && (node.nodeType === TEXT_NODE || isShown(node)) };
   }
   if (selector) return { present: selectAll(selector).some(isShown) };
-  const tops = rootsUnder().flatMap((root) =>
-    root === document ? [document.body ?? document.documentElement] : isShown(root.host) ? [...root.childNodes] : [],
-  );
-  const shown = tops
-    .map((node) => (node?.nodeType === TEXT_NODE || (node?.localName && isShown(node)) ? drawnText(node) : ""))
-    .join(" ");
+  const top = /** @type {El} */ (document.body ?? document.documentElement);
+  const shown = top && isShown(top) ? wholeText(top) : "";
   const plain = (/** @type {string} */ one) => squeeze(one).toLowerCase();
   if (!plain(shown).includes(plain(text))) return { present: false };
   if (!whole) return { present: true };

@@ -15,6 +15,7 @@ import {
 } from "./dom.js";
 import { UNREAD } from "./names.js";
 import { CONTROLS, FIELDS, isBox, roleOf, TOGGLES } from "./roles.js";
+import { claimsCell, fillsCell, overhangs } from "./tables.js";
 import { watchRoot } from "./watch.js";
 
 /** @import { El } from "./dom.js" */
@@ -71,6 +72,33 @@ export function walk({ top = /** @type {El} */ (document.documentElement), reach
   let skipped = false;
   const kept = reach === undefined ? undefined : onScreen();
   const height = window.innerHeight;
+  /** Since anything was last said in a table's row: whether a cell has begun, and how many columns were empty. */
+  const gap = { parted: false, columns: 0 };
+  /** @type {El | undefined} */
+  let row;
+  let said = 0;
+  /** @type {Map<El, Map<Element, number>>} */
+  const groups = new Map();
+
+  /** @type {(text: string) => void} Adds to the run, with no second space. */
+  function append(text) {
+    if (run) run.text += text[0] === " " && (!run.text || run.text.endsWith(" ")) ? text.slice(1) : text;
+  }
+
+  function closeGap() {
+    if (gap.parted && run?.text) append(" | ");
+    append("| ".repeat(gap.columns));
+    [gap.parted, gap.columns] = [false, 0];
+    said++;
+  }
+
+  /** @param {El} cell */
+  function beginCell(cell) {
+    const group = parentOf(parentOf(cell) ?? cell);
+    if (!groups.has(group)) groups.set(group, overhangs(group));
+    gap.columns += groups.get(group)?.get(cell) ?? 0;
+    gap.parted = true;
+  }
 
   /** @type {(el: El, zone: number) => number} */
   function zoneOf(el, zone) {
@@ -88,8 +116,12 @@ export function walk({ top = /** @type {El} */ (document.documentElement), reach
       run = { node, role: "text", zone, text: "", pieces: [] };
       items.push(run);
     }
-    run.text += prose && style.whiteSpace.startsWith("pre") ? node.data : node.data.replace(/\s+/g, " ");
-    if (!blank) run.pieces?.push(node);
+    if (!blank) {
+      closeGap();
+      run.pieces?.push(node);
+    }
+    if (prose && style.whiteSpace.startsWith("pre")) run.text += node.data;
+    else append(node.data.replace(/\s+/g, " "));
   }
 
   /** @type {(el: El, outerZone: number, muted: boolean) => void} Text is muted where it is already a name. */
@@ -109,9 +141,9 @@ export function walk({ top = /** @type {El} */ (document.documentElement), reach
     }
     if (display === "none" || style.contentVisibility === "hidden") return;
 
-    const cell = display === "table-cell";
-    const fillsCell = tag === "p" && parentOf(el).childElementCount === 1 && is(parentOf(el), "td,th");
-    const inline = display.startsWith("inline") || display === "contents" || fillsCell;
+    const cell = display === "table-cell" || claimsCell(el);
+    const inline = display.startsWith("inline") || display === "contents";
+    const flows = inline || cell || fillsCell(el);
     let zone = inline || cell ? outerZone : zoneOf(el, outerZone);
     if (zone > NEAR && nearOnly) {
       skipped = true;
@@ -128,10 +160,16 @@ export function walk({ top = /** @type {El} */ (document.documentElement), reach
     if (el.ariaHidden === "true" && el.tabIndex < 0 && FIELDS.has(role) && !TOGGLES.has(role)) return;
     if (role === "clickable" && !selfNamed(el)) role = "";
     if (role.endsWith("dialog") && reach !== undefined) zone = FRONT;
-    if (role || tag === "br" || !(inline || cell)) run = undefined;
-    else if (run && cell) run.text += " | ";
-    else if (run && display !== "inline") run.text += " ";
-    if (role) items.push({ node: el, role, zone });
+    const saidBefore = said;
+    if (cell) beginCell(el);
+    else if (tag === "table") gap.columns = 0;
+    if (role || tag === "br" || !flows) run = undefined;
+    else if (display !== "inline") append(" ");
+    else if (tag === "sup" && /^\d/.test(el.textContent) && /\d$/.test(run?.text ?? "")) append("^");
+    if (role) {
+      closeGap();
+      items.push({ node: el, role, zone });
+    }
 
     if (OPAQUE.test(tag) || (role === "textbox" && el.isContentEditable)) return;
     const box = role === "clickable" && isBox(el);
@@ -144,7 +182,12 @@ export function walk({ top = /** @type {El} */ (document.documentElement), reach
       if (child.localName) visit(child, zone, mute);
       else if (child.nodeType === TEXT_NODE && visible && !mute) addText(child, zone, style);
     }
-    if (role || !(inline || cell)) run = undefined;
+    if (role || !flows) run = undefined;
+    else if (!inline) append(" ");
+    if (cell) {
+      gap.columns += (el.colSpan ?? 1) - (said === saidBefore ? 0 : 1);
+      row = parentOf(el);
+    } else if (el === row) gap.columns = 0;
   }
 
   if (top) visit(top, NEAR, false);
