@@ -218,6 +218,12 @@ def test_text_is_found_and_extracted_as_it_is_drawn(web):
     assert (outcomes(done), done.get("data")) == (["confirmed"] * 3, {"price": "Costs 12 euros", "far": "Far down"})
 
 
+def test_folded_text_is_not_found_though_it_is_in_a_shadow_root(own):
+    page = """<div hidden=until-found><x-a></x-a></div><details><x-a></x-a></details>
+    <script>for (const a of document.querySelectorAll('x-a')) a.attachShadow({mode: 'open'}).append('Paid')</script>"""
+    assert not own.do(page, {"type": "wait", "text": "Paid", "timeout_s": 0})["ok"]
+
+
 def test_an_extraction_says_what_it_left_out(web):
     fields = [{"name": "rows", "selector": "li", "all": True, "max_items": 3}, {"name": "long", "selector": "p"}]
     page = f"<li>a<li>b</li><p>{'word ' * 2000}</p><iframe srcdoc='<li>c<li>d'></iframe>"

@@ -47,7 +47,8 @@ function wholeText(top) {
   );
   /** @type {(el: El, late: boolean) => string} */
   function textOf(el, late) {
-    const { visibility, whiteSpace } = getComputedStyle(el);
+    const { contentVisibility, visibility, whiteSpace } = getComputedStyle(el);
+    if (contentVisibility === "hidden") return "";
     if (is(el, "textarea,select,iframe") || !(late || apart.has(el))) return drawnText(el);
     const parts = [...childrenOf(el)].map((child) => {
       if (child.nodeType === TEXT_NODE && visibility === "visible")
