@@ -22,6 +22,7 @@ SECONDS = 40
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _IMAGES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _IMAGE_BRANDS = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
+_PROGRAMS = {"image": "pictures.py", "pdf": "pictures.py", "sheet": "sheets.py", "word": "word.py"}
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,25 @@ def convert(file: BinaryIO, kind: str, shown: str, *, page: int | None, sheet: s
         raise Invalid(
             "file_too_large", f"{shown} is over {SIZE_LIMIT // MIB} MiB, the most that is read as a document."
         )
-    command = [sys.executable, "-P", str(Path(__file__).with_name("converter.py")), json.dumps([kind, page, sheet])]
+    os.lseek(file.fileno(), 0, os.SEEK_SET)
+    program = Path(__file__).with_name("converters") / _PROGRAMS[kind]
+    command = [sys.executable, "-P", "-Wignore", str(program), json.dumps([kind, page, sheet])]
     try:
         done = subprocess.run(command, stdin=file, capture_output=True, timeout=SECONDS, cwd="/", check=False)
     except subprocess.TimeoutExpired:
         raise Invalid(
             "unreadable_document", f"{shown} took over {SECONDS} s to read. For a PDF, ask for one `page`."
         ) from None
-    answer: dict[str, Any] = json.loads(done.stdout) if done.returncode == 0 else {"error": "its reader crashed"}
+    answer: dict[str, Any] = json.loads(done.stdout) if done.returncode == 0 else {"error": _failure(done)}
     if "error" in answer:
         raise Invalid("unreadable_document", f"{shown} cannot be read: {answer['error']}.")
     image = Image(base64.b64decode(answer["image"]), answer["media_type"]) if "image" in answer else None
     return Converted(answer.get("text", ""), image, answer.get("facts", {}))
+
+
+def _failure(done: subprocess.CompletedProcess[bytes]) -> str:
+    """Each parser has exceptions of its own, and all mean the same here."""
+    if done.returncode < 0:
+        return "its reader crashed"
+    raised = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return f"it is damaged or has a password ({raised.split(': ', 1)[-1].rstrip('.')[:200]})"
