@@ -6,16 +6,19 @@ import openpyxl
 import pytest
 from PIL import Image
 
+from deskhand.packs.files.converters.pictures import read_pdf
 from support.disk import put
 
 
-def pdf_of(*pages):
-    objects = ["<</Type/Catalog/Pages 2 0 R>>"]
+def pdf_of(*pages, matrix="1 0 0 1", drawn="", extras=""):
+    objects = ["<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[]>>>>"]
     objects += [f"<</Type/Pages/Count {len(pages)}/Kids[{' '.join(f'{3 + 2 * n} 0 R' for n in range(len(pages)))}]>>"]
     for number, text in enumerate(pages):
         font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-        stream = f"BT /F 12 Tf 20 100 Td ({text}) Tj ET"
-        objects += [f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 200]/Contents {4 + 2 * number} 0 R{font}>>"]
+        stream = f"{drawn} BT /F 12 Tf 14 TL {matrix} 20 100 Tm ({text}) Tj ET"
+        objects += [
+            f"<</Type/Page/Parent 2 0 R/MediaBox[-200 -200 600 400]/Contents {4 + 2 * number} 0 R{font}{extras}>>"
+        ]
         objects += [f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream"]
     body = "".join(f"{number} 0 obj\n{content}\nendobj\n" for number, content in enumerate(objects, 1))
     return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF\n"
@@ -37,6 +40,33 @@ def test_a_scanned_page_comes_as_an_image(desk):
     Image.new("RGB", (200, 300), "red").save(desk.work / "scan.pdf")
     reply = desk.begin("read_file", path="scan.pdf").result()
     assert "picture" in reply.data["content"] and size_of(reply) == (400, 600)
+
+
+def test_a_scan_with_a_long_stamp_is_still_a_picture():
+    stamp = "Case 17, document 1, filed 2 January, page 4 of 9"
+    scan, logo = (
+        f"q {size} cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q" for size in ("800 0 0 600 -200 -200", "9 0 0 9 0 0")
+    )
+    assert ["image" in read_pdf(pdf_of(stamp, drawn=drawn).encode(), None) for drawn in (scan, logo)] == [True, False]
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+@pytest.mark.parametrize("matrix", ["1 0 0 1", "0 1 -1 0", "-1 0 0 -1", "0 -1 1 0"])
+def test_lines_keep_their_order_and_their_breaks_however_the_page_is_turned(matrix, rotation):
+    rows = ") Tj -80 -14 Td (".join(f"row {number}) Tj 80 0 Td ({number}0" for number in (1, 2, 3))
+    data = pdf_of(rows, matrix=matrix, extras=f"/Rotate {rotation}").encode()
+    assert read_pdf(data, None)["text"] == "[page 1]\nrow 1 10\nrow 2 20\nrow 3 30\n"
+
+
+def test_a_hyphen_that_ends_a_line_is_a_hyphen():
+    assert read_pdf(pdf_of("a well-) Tj T* (known fact").encode(), None)["text"] == "[page 1]\na well-\nknown fact\n"
+
+
+def test_what_was_filled_in_or_typed_on_a_page_is_read():
+    entries = ["Widget/FT/Tx/T(f1)/TU(Town)/V(Lyon)", "Widget/FT/Tx/T(empty)", "FreeText/Contents(Paid)"]
+    listed = "".join(f"<</Type/Annot/Rect[0 0 90 20]/Subtype/{entry}>>" for entry in entries)
+    text = read_pdf(pdf_of("Form", extras=f"/Annots[{listed}]").encode(), None)["text"]
+    assert text == "[page 1]\nForm\n[field Town: Lyon]\n[note: Paid]\n"
 
 
 def test_a_photo_comes_upright_and_scaled_down(desk):

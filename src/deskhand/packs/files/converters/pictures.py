@@ -1,15 +1,19 @@
 """Images, and PDFs, whose pages may be images."""
 
 import base64
+import ctypes
 import io
 import json
+import math
+import statistics
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 LONGEST_SIDE = 2000
 IMAGE_BYTES = 3_000_000
-# A scan can carry a page number or a scanner's stamp as real text.
-SCAN_TEXT = 40
+# A scan can carry a page number or a stamp as real text. More is allowed when pictures fill most of the page.
+SCAN_TEXT, STAMP_TEXT = 40, 400
 
 
 def picture(image: Any, original: bytes | None = None) -> dict[str, Any]:
@@ -53,6 +57,59 @@ def read_image(data: bytes, page: int | None) -> dict[str, Any]:
     return {"facts": facts} | picture(image, data)
 
 
+def text_of(page: Any) -> str:
+    from pypdfium2 import raw
+
+    letters, shown = page.get_textpage(), page.get_rotation()
+    sample = range(0, letters.count_chars(), 7)
+    turns = statistics.mode([round(raw.FPDFText_GetCharAngle(letters, at) * 2 / math.pi) for at in sample] or [0])
+    # PDFium orders words as they are displayed, so text that is not upright can come backwards.
+    if (upright := -90 * turns % 360) != shown:
+        page.set_rotation(upright)
+        letters = page.get_textpage()
+        page.set_rotation(shown)
+    # The bounded form leaves out what is cropped, but runs sideways lines together.
+    text: str = letters.get_text_range() if turns % 2 else letters.get_text_bounded()
+    # Each form has a mark of its own for a hyphen that ends a line.
+    return text.replace("\r\n", "\n").replace("\x02", "-\n").replace("\ufffe", "-\n").strip()
+
+
+def string_from(function: Any, *arguments: Any) -> str:
+    size = function(*arguments, None, 0)
+    function(*arguments, letters := (ctypes.c_ushort * (size // 2))(), size)
+    return bytes(letters).decode("utf-16-le", "replace").rstrip("\0").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def entries_on(page: Any) -> Iterator[str]:
+    """What was filled in, typed or noted on a page, which is no part of its text."""
+    from pypdfium2 import raw
+
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        entry = raw.FPDFPage_GetAnnot(page, number)
+        kind, field = raw.FPDFAnnot_GetSubtype(entry), (page.formenv, entry)
+        if kind == raw.FPDF_ANNOT_WIDGET and page.formenv:
+            if value := string_from(raw.FPDFAnnot_GetFormFieldValue, *field):
+                label = string_from(raw.FPDFAnnot_GetFormFieldAlternateName, *field)
+                yield f"[field {label or string_from(raw.FPDFAnnot_GetFormFieldName, *field)}: {value}]"
+        elif kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP) and (
+            note := string_from(raw.FPDFAnnot_GetStringValue, entry, b"Contents")
+        ):
+            yield f"[note: {note}]"
+        raw.FPDFPage_CloseAnnot(entry)
+
+
+def is_picture(page: Any, text: str) -> bool:
+    from pypdfium2 import raw
+
+    if len(text) >= STAMP_TEXT:
+        return False
+    drawn = page.get_objects((raw.FPDF_PAGEOBJ_IMAGE, *(() if text else (raw.FPDF_PAGEOBJ_PATH,))))
+    if len(text) < SCAN_TEXT:
+        return any(True for _ in drawn)
+    area = sum((right - left) * (top - bottom) for left, bottom, right, top in (part.get_bounds() for part in drawn))
+    return bool(area > math.prod(page.get_size()) / 2)
+
+
 def read_pdf(data: bytes, wanted: int | None) -> dict[str, Any]:
     import pypdfium2
 
@@ -64,9 +121,9 @@ def read_pdf(data: bytes, wanted: int | None) -> dict[str, Any]:
     parts = []
     for number in [wanted] if wanted else range(1, len(document) + 1):
         page = document[number - 1]
-        text = page.get_textpage().get_text_bounded().replace("\r\n", "\n").strip()
-        drawn = (pypdfium2.raw.FPDF_PAGEOBJ_IMAGE, *(() if text else (pypdfium2.raw.FPDF_PAGEOBJ_PATH,)))
-        if len(text) >= SCAN_TEXT or not any(True for _ in page.get_objects(drawn)):
+        printed = text_of(page)
+        text = "\n".join([printed, *entries_on(page)]).strip()
+        if not is_picture(page, printed):
             parts.append(f"[page {number}]\n{text}\n")
         elif "image" in answer:
             parts.append(f"[page {number} is a picture: read it with page={number}]\n{text}\n")
