@@ -65,7 +65,7 @@ class Element:
     value: str | None = None
     states: set[str] = field(default_factory=set)
     """Of disabled, checked, mixed, pressed, selected, expanded, collapsed, focused, readonly, required, invalid,
-    secure, horizontal, modal and active; and `hidden` for what is inside a closed menu."""
+    secure, horizontal, haspopup, modal and active; and `hidden` for what is inside a closed menu."""
     identifier: str = ""
     hint: str = ""
     """A nameless field's tooltip. The label that stands beside it is a better name."""

@@ -195,6 +195,9 @@ class Walk:
             element.name = _gtk4_name(element)
         if facts.role == POPUP_TITLE and element.name and above[-1].role in ("menubar", "menu", "menuitem"):
             element.role = "menuitem"  # To GTK 3, the item that opens a menu is the menu.
+            element.states.add("haspopup")
+        if self._gtk4 and element.role == "menuitem" and element.children and element.children[-1].role == "generic":
+            element.states.add("haspopup")  # Only its arrow tells.
         if element.role == "tablist" and not any("selected" in tab.states for tab in element.children):
             for tab in element.children:  # Qt 5 calls the tab that is open focused.
                 tab.states |= {"selected"} if tab.role == "tab" and "focused" in tab.states else set()

@@ -3,14 +3,15 @@
 import contextlib
 import math
 
-from deskhand.base.errors import Conflict, Invalid, Outcome
+from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError
 from deskhand.base.text import shorten
 from deskhand.host.desktop import TEXT_LIMIT, Element, Unsupported
 from deskhand.packs.desktop.actions import Action
 from deskhand.packs.desktop.hand import Hand
 from deskhand.packs.desktop.view import View
+from deskhand.packs.desktop.watch import REACTION_SECONDS
 from deskhand.targeting import matching, outcomes
-from deskhand.targeting.node import CHOICES, FIELDS, TOGGLES, TYPED
+from deskhand.targeting.node import CHOICES, FIELDS, TOGGLES, TYPED, Node
 from deskhand.targeting.outcomes import ActionOutcome
 from deskhand.targeting.target import Target
 from deskhand.targeting.words import words
@@ -114,16 +115,39 @@ async def _select_in(hand: Hand, holder: Element, wording: str) -> ActionOutcome
     holder = next((outer for outer in hand.view.above(holder) if outer.role == "combobox"), holder)
     target = Target(query=wording)
     options = [node for node in hand.view.inside(holder) if node.role in OPTIONS]
-    if not options:  # It has its items only while it is open.
-        known = {node.id for node in hand.view.nodes}
-        await hand.press(holder)
-        await hand.watch.until(lambda view: any(node.role in OPTIONS and node.id not in known for node in view.nodes))
-        options = [node for node in hand.view.nodes if node.role in OPTIONS and node.id not in known]
+    option = _among(options, target) if options else await find_by_opening(hand, holder, target)
+    return await pick(hand, holder, hand.watch.require_usable(option))
+
+
+async def find_by_opening(hand: Hand, holder: Element, target: Target) -> Node:
+    """For a list or menu that has its items only while it is open."""
+
+    def new_in(view: View) -> list[Node]:
+        return [node for node in view.nodes if node.role in OPTIONS and node.id not in known]
+
+    known = {node.id for node in hand.view.nodes}
+    await hand.press(holder)
+    opened = await hand.watch.until(new_in, max(target.wait_s, REACTION_SECONDS))
+    try:
+        return _among(new_in(hand.view), target)
+    except ToolError:
+        if opened:
+            await shut(hand, holder)
+        raise
+
+
+async def shut(hand: Hand, holder: Element) -> None:
+    """Left open, it would hold the person's keyboard and swallow the next click."""
+    with contextlib.suppress(ToolError):
+        await hand.reaction(hand.key(hand.view.window_of(hand.view.again(holder) or holder), "Escape"))
+
+
+def _among(options: list[Node], target: Target) -> Node:
     if not matching.rank(options, target):
         error = matching.missing(target)
         error.details["options"] = [shorten(node.name, 80) for node in options if node.name][:30]
         raise error
-    return await pick(hand, holder, hand.watch.require_usable(matching.choose(options, target)))
+    return matching.choose(options, target)
 
 
 def holder_of(view: View, item: Element) -> Element | None:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from deskhand.base.errors import Invalid, NotFound, ToolError
+from deskhand.base.text import shorten
 from deskhand.host.desktop import Element, Point, Unsupported
 from deskhand.packs.desktop import fields
 from deskhand.packs.desktop.actions import Action, Place, is_id
@@ -16,6 +17,7 @@ from deskhand.targeting.target import Target
 
 ITEMS_SHOWN = 30
 WAIT_SECONDS = 10
+MENU_ITEMS = roles_called("menuitem")
 
 
 async def click(hand: Hand, action: Action) -> ActionOutcome:
@@ -86,18 +88,28 @@ async def menu(hand: Hand, action: Action) -> ActionOutcome:
     """`name` is a path, such as File > Save. With a target it is one of that element's own actions."""
     if action.given:
         return await accessibility_action(hand, action)
-    above: Element | None = None
-    for name in (action.name or "").split(">"):
-        if above and not any(
-            inner.role in fields.OPTIONS for inner in hand.view.inside(above)
-        ):  # Some menus are only filled as they open.
-            await hand.reaction(hand.press(above))
-            above = None
-        outer = above and hand.view.node(above)
-        target = Target(query=name.strip(), within_element_id=outer.id if outer else None, wait_s=action.wait_s)
-        above = await hand.take(target, roles_called("menuitem"))
-    assert above is not None
-    return await _press(hand, above)
+    first, *rest = (Target(query=name.strip(), wait_s=action.wait_s) for name in (action.name or "").split(">"))
+    item = await hand.take(first, MENU_ITEMS)
+    for target in rest:
+        item = await _item_under(hand, item, target)
+    return await _press(hand, item)
+
+
+async def _item_under(hand: Hand, above: Element, target: Target) -> Element:
+    """A menu's own item beats its twin in a submenu."""
+    if inside := [node for node in hand.view.inside(above) if node.role in MENU_ITEMS]:
+        ids = {node.id for node in inside}
+        own = matching.rank([node for node in inside if ids.isdisjoint(node.ancestors)], target)
+        if len(sure := [match.node for match in own if match.sure]) == 1:
+            return await hand.take(Target(element_id=sure[0].id, wait_s=target.wait_s))
+        outer = hand.view.node(above)
+        return await hand.take(target.model_copy(update={"within_element_id": outer and outer.id}), MENU_ITEMS)
+    in_bar = next(hand.view.above(above)).role == "menubar"
+    if not (in_bar or "haspopup" in above.states or any(child.role == "menu" for child in above.children)):
+        if hand.acted:  # The menus on the way were opened.
+            await fields.shut(hand, above)
+        raise NotFound("target_not_found", f"{shorten(above.name, 80)!r} opens no menu. End the path there.")
+    return await hand.take(Target(element_id=(await fields.find_by_opening(hand, above, target)).id))
 
 
 async def accessibility_action(hand: Hand, action: Action) -> ActionOutcome:

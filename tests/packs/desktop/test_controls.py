@@ -1,0 +1,58 @@
+"""The controls that real apps have and the sample window has not, in GTK 3 and Qt."""
+
+from pathlib import Path
+
+import pytest
+
+import support
+from deskhand.conformance.samples import SYSTEM_PYTHON
+from support.disk import until
+from support.screen import ENABLE, NEEDED
+
+pytestmark = [pytest.mark.linux, pytest.mark.needs(*NEEDED, "GTK 3", "Qt 6")]
+each_toolkit = pytest.mark.parametrize("toolkit", ["gtk", "qt"])
+
+
+class Window:
+    def __init__(self, screen, desk):
+        self._screen, self._desk = screen, desk.configure(desktop={"apps": ["controls"]})
+
+    def open(self, toolkit, page):
+        self._screen.output(*ENABLE)
+        self._screen.app(SYSTEM_PYTHON, "-B", str(Path(support.__file__).parent / f"windows/{toolkit}.py"), page)
+        self._id = self._screen.active()
+        until(lambda: self._desk.begin("desktop_observe", app="controls").exception() is None)
+
+    @property
+    def title(self):
+        return self._screen.ask("getwindowname", self._id)
+
+    def outline(self, **arguments):
+        return self._desk.ok("desktop_observe", app="controls", **arguments)["outline"]
+
+    def act(self, kind, **action):
+        result = self._desk.ok("desktop_act", app="controls", actions=[{"type": kind, **action}])
+        return result | result["actions"][0]
+
+
+@pytest.fixture
+def window(screen, desk):
+    return Window(screen, desk)
+
+
+@each_toolkit
+def test_a_menu_path_presses_its_last_item_and_no_other(window, toolkit):
+    window.open(toolkit, "form")
+    error = window.act("menu", name="Edit > Erase > Line", wait_s=0)["error"]
+    assert (error["code"], error["outcome"], window.title) == ("target_not_found", "not_executed", "Nothing")
+    assert window.act("menu", name="Edit > Copy")["ok"]
+    until(lambda: window.title == "Copied")
+
+
+@pytest.mark.needs("GTK 4")
+def test_a_list_that_was_opened_for_an_item_it_lacks_is_closed_again(screen, desk):
+    screen.sample("GTK 4", "sample")
+    desk.configure(desktop={"apps": ["sample"]})
+    missing = desk.ok("desktop_act", app="sample", actions=[{"type": "select", "query": "Size", "option": "Vast"}])
+    assert "Small" in missing["actions"][0]["error"]["options"]
+    until(lambda: 'option "Small"' not in desk.ok("desktop_observe", app="sample")["outline"])
