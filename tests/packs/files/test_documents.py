@@ -1,3 +1,4 @@
+import base64
 import datetime
 import io
 
@@ -6,7 +7,7 @@ import openpyxl
 import pytest
 from PIL import Image
 
-from deskhand.packs.files.converters.pictures import read_pdf
+from deskhand.packs.files.converters.pictures import read_image, read_pdf
 from support.disk import put
 
 
@@ -74,6 +75,42 @@ def test_a_photo_comes_upright_and_scaled_down(desk):
     Image.new("RGB", (4000, 1000)).save(desk.work / "photo.jpg", exif=exif)
     reply = desk.begin("read_file", path="photo.jpg").result()
     assert (reply.image.media_type, size_of(reply)) == ("image/jpeg", (500, 2000))
+    assert (reply.data["width"], reply.data["height"]) == (1000, 4000)
+
+
+def seen(image, kind, page=None, **options):
+    image.save(saved := io.BytesIO(), kind, **options)
+    answer = read_image(saved.getvalue(), page)
+    return answer["facts"], Image.open(io.BytesIO(base64.b64decode(answer["image"]))).convert("L")
+
+
+def test_what_is_transparent_does_not_turn_black():
+    assert seen(Image.new("RGBA", (8, 8)), "AVIF")[1].getpixel((0, 0)) == 255
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+def test_an_animations_frames_are_its_pages(kind):
+    black, white = (Image.new("RGB", (8, 8), colour) for colour in ("black", "white"))
+    facts, frame = seen(black, kind, 2, save_all=True, append_images=[white], lossless=True)
+    assert (facts["pages"], frame.getpixel((0, 0))) == (2, 255)
+
+
+@pytest.mark.parametrize(("mode", "low", "high"), [("F", 0.25, 0.75), ("I", 1000, 1510)])
+def test_a_picture_of_measurements_is_not_blank(mode, low, high):
+    (image := Image.new(mode, (2, 1), low)).putpixel((1, 0), high)
+    assert seen(image, "TIFF")[1].getextrema() == (0, 255)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_a_phones_largest_photo_is_read_and_a_larger_one_is_not_called_damaged():
+    Image.new("L", (8, 8)).save(saved := io.BytesIO(), "JPEG")
+
+    def claiming(width, height):
+        frame = b"\xff\xc0\0\x0b\x08"
+        return saved.getvalue().replace(frame + b"\0\x08\0\x08", frame + height.to_bytes(2) + width.to_bytes(2))
+
+    assert read_image(claiming(16320, 12240), None)["facts"]["width"] == 16320
+    assert read_image(claiming(20000, 20000), None) == {"error": "it has more than 250 megapixels"}
 
 
 def test_word_keeps_headings_and_tables(desk):

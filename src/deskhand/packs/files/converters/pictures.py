@@ -12,13 +12,15 @@ from typing import Any
 
 LONGEST_SIDE = 2000
 IMAGE_BYTES = 3_000_000
+# Phones take photos of 200 megapixels, which is past Pillow's own limit.
+MOST_PIXELS = 250_000_000
 # A scan can carry a page number or a stamp as real text. More is allowed when pictures fill most of the page.
 SCAN_TEXT, STAMP_TEXT = 40, 400
 
 
 def picture(image: Any, original: bytes | None = None) -> dict[str, Any]:
     """As it is if models take it so; otherwise upright, scaled down, and as PNG or JPEG."""
-    from PIL import ImageOps
+    from PIL import Image, ImageOps
 
     upright = image.getexif().get(0x0112, 1) == 1
     usual = upright and image.format in ("PNG", "JPEG", "WEBP") and image.mode != "CMYK"
@@ -26,16 +28,23 @@ def picture(image: Any, original: bytes | None = None) -> dict[str, Any]:
         image.load()
         return {"image": base64.b64encode(original).decode(), "media_type": f"image/{image.format.lower()}"}
     photo = image.format in ("JPEG", "MPO", "HEIF", "AVIF")
+    image.draft(None, (LONGEST_SIDE, LONGEST_SIDE))
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):  # Converting would clip it to white.
         image = image.convert("I").point(lambda value: value / 256)
+    elif image.mode in ("I", "F"):  # Measurements, on no fixed scale.
+        low, high = image.getextrema()
+        image = image.convert("F").point(lambda value: (value - low) * (255 / (high - low or 1)))
     image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     encoded = io.BytesIO()
     if not photo:
         image.save(encoded, "PNG")
     if photo := photo or encoded.tell() > IMAGE_BYTES:
-        image.convert("RGB").save(encoded := io.BytesIO(), "JPEG", quality=85)
+        paper = Image.new("RGBA", image.size, "white")  # JPEG has no transparency, and under it is often black.
+        Image.alpha_composite(paper, image.convert("RGBA")).convert("RGB").save(
+            encoded := io.BytesIO(), "JPEG", quality=85
+        )
     return {
         "image": base64.b64encode(encoded.getvalue()).decode(),
         "media_type": "image/jpeg" if photo else "image/png",
@@ -47,14 +56,22 @@ def read_image(data: bytes, page: int | None) -> dict[str, Any]:
     from PIL import Image
 
     pi_heif.register_heif_opener()
-    image = Image.open(io.BytesIO(data))
-    pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+    Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # It warns at this, and refuses at twice this.
+    try:
+        image = Image.open(io.BytesIO(data))
+    except Image.DecompressionBombError:
+        return {"error": f"it has more than {MOST_PIXELS // 10**6} megapixels"}
+    # A camera's further frames are previews and depth maps.
+    pages = 1 if image.format in ("MPO", "HEIF") else getattr(image, "n_frames", 1)
     if (page or 1) > pages:
         return {"error": f"it has no page {page}, only {pages}"}
     if pages > 1:
         image.seek((page or 1) - 1)
-    facts = {"width": image.width, "height": image.height, "pages": pages if pages > 1 else None}
-    return {"facts": facts} | picture(image, data)
+    # Pillow gives a TIFF's size upright already.
+    sideways = image.format != "TIFF" and image.getexif().get(0x0112) in (5, 6, 7, 8)
+    width, height = image.size[::-1] if sideways else image.size
+    facts = {"width": width, "height": height, "pages": pages if pages > 1 else None}
+    return {"facts": facts} | picture(image, data if pages == 1 else None)
 
 
 def text_of(page: Any) -> str:
