@@ -42,6 +42,25 @@ def test_files_are_found_by_glob_or_part_of_a_name(project, pattern, found):
     assert paths(project.ok("find_files", pattern=pattern)) == found
 
 
+def test_a_glob_reaches_into_a_folder_named_with_brackets(desk):
+    for name in ("app/[id]/page.tsx", "app/d/page.tsx", "app/new/page.tsx"):
+        put(desk.work / name)
+    assert paths(desk.ok("find_files", pattern="app/[id]/*.tsx")) == ["app/[id]/page.tsx", "app/d/page.tsx"]
+
+
+def test_a_file_with_no_extension_is_included_by_its_name(desk):
+    for name in ("Dockerfile", "web.dockerfile", "a.py"):
+        put(desk.work / name, "hit")
+    found = desk.ok("search_files", pattern="hit", include_extensions=["Dockerfile"])
+    assert paths(found) == ["Dockerfile", "web.dockerfile"]
+
+
+def test_a_pattern_across_lines_is_told_why_it_found_nothing(desk):
+    put(desk.work / "a.txt", "one\ntwo\n")
+    for pattern in ("one\ntwo", r"one\ntwo"):
+        assert "Each line is matched by itself" in desk.ok("search_files", pattern=pattern)["note"]
+
+
 def test_a_search_by_name_says_what_it_skipped(project):
     assert project.ok("find_files", pattern="*.js")["skipped"] == ["node_modules"]
     assert paths(project.ok("find_files", pattern="*.js", include_ignored=True)) == ["node_modules/lib/main.js"]

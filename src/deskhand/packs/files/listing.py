@@ -133,8 +133,9 @@ def _comparable(name: str) -> str:
 
 def _name_test(pattern: str) -> Callable[[str], object]:
     wanted = unicodedata.normalize("NFC", _comparable(pattern))
-    matches = globs.matcher([wanted])
-    # A name can hold brackets itself, and a word with no wildcard is someone looking for part of a name.
+    # A name can hold brackets itself, as app/[id]/ does.
+    matches = globs.matcher([wanted, wanted.replace("[", "[[]")])
+    # A word with no wildcard is someone looking for part of a name.
     return (lambda name: matches(name) or name == wanted) if set(wanted) & set("*?[{/") else lambda name: wanted in name
 
 

@@ -76,7 +76,12 @@ def search_files(call: Call, args: Search) -> Matches:
     after = paging.position(args.cursor, str, int) if args.cursor else ("", 0)
     walk = Walk(call, call.reach.readable(args.path), args.include_ignored)
     endings = tuple("." + extension.lower().lstrip("*.") for extension in args.include_extensions or ()) or ""
-    paths = sorted(path for path in _candidates(walk, args) if path >= after[0] and path.lower().endswith(endings))
+    paths = sorted(
+        path
+        for path in _candidates(walk, args)
+        # A name such as Makefile is its own extension.
+        if path >= after[0] and ("." + os.path.basename(path).lower()).endswith(endings)
+    )
     # Finding the files may have used all the time, and the matches in them are still worth having.
     deadline = max(walk.deadline, time.monotonic() + 5)
 
@@ -103,6 +108,8 @@ def search_files(call: Call, args: Search) -> Matches:
     note = f"Stopped after {SECONDS} s, so there may be more. Narrow `path` or the pattern." if walk.timed_out else None
     if not (taken or note or args.include_ignored or args.cursor) and os.path.isdir(walk.top):
         note = "Not searched: PDF, Word and Excel files, nor .git, node_modules and caches (include_ignored)."
+    if not taken and ("\n" in args.pattern or (r"\n" in args.pattern and not args.literal)):
+        note = " ".join(filter(None, ["Each line is matched by itself, so a line break matches nothing.", note]))
     return Matches(matches=taken, page=page, truncated=page.has_more or walk.timed_out or None, note=note)
 
 
