@@ -1,5 +1,6 @@
 """The controls that real apps have and the sample window has not, in GTK 3 and Qt."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,16 @@ def test_a_list_that_was_opened_for_an_item_it_lacks_is_closed_again(screen, des
     missing = desk.ok("desktop_act", app="sample", actions=[{"type": "select", "query": "Size", "option": "Vast"}])
     assert "Small" in missing["actions"][0]["error"]["options"]
     until(lambda: 'option "Small"' not in desk.ok("desktop_observe", app="sample")["outline"])
+
+
+@each_toolkit
+def test_a_form_is_filled_by_its_labels_with_every_digit(window, toolkit):
+    window.open(toolkit, "form")
+    assert window.act("fill", values={"Phone": 79161234567012345, "Sum": 12345678901})["outcome"] == "confirmed"
+    outline = window.outline()
+    assert '"Phone" value="79161234567012345"' in outline and '"Sum" value="12345678901"' in outline
+    assert window.act("type", query="Sum", text="20000000001")["error"]["code"] == "value_not_set"
+    if toolkit == "gtk":
+        assert window.act("type", query="Locked", text="3")["error"]["code"] == "element_disabled"
+    else:  # The field inside the combo box has taken no other field's label.
+        assert re.findall(r'textbox "(\w+)"', window.outline(role="textbox")) == ["Phone"]

@@ -75,6 +75,7 @@ class State(IntEnum):
     SELECTED = 23
     SENSITIVE = 24
     SHOWING = 25
+    SINGLE_LINE = 26
     TRANSIENT = 28
     VISIBLE = 30
     MIXED = 32
@@ -106,7 +107,9 @@ class Facts:
             states.add("disabled")
         if self.has(State.EXPANDABLE) and not self.has(State.EXPANDED):
             states.add("collapsed")
-        if role == "textbox" and (self.has(State.READ_ONLY) or not self.has(State.EDITABLE)):
+        # Qt calls no spin button editable, nor a line of text.
+        typed = role == "textbox" or (role == "spinbutton" and self.has(State.SINGLE_LINE))
+        if typed and (self.has(State.READ_ONLY) or not self.has(State.EDITABLE)):
             states.add("readonly")
         if role == "button" and "checked" in states:
             states = states - {"checked"} | {"pressed"}
@@ -221,7 +224,7 @@ class Walk:
                 if re.search(r"\d[-/:]\d|\d\.\d+\.\d|[^\W\d].* \d{4}$", text := await self._text(ref)):
                     return text
         if element.role in NUMBERS:
-            return f"{await self._bus.get(ref, 'Value.CurrentValue'):.10g}"
+            return f"{await self._bus.get(ref, 'Value.CurrentValue'):.15g}"
         if element.role == "textbox" and "secure" not in element.states:
             return await self._text(ref)
         if element.role == "combobox":

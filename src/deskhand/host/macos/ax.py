@@ -268,7 +268,7 @@ class Ax:
             if value in (1, 2):
                 element.states.add("mixed" if value == 2 else "selected" if element.role == "tab" else "checked")
         elif value is not None:
-            element.value = f"{value:.10g}" if isinstance(value, int | float) else str(value)[:TEXT_LIMIT]
+            element.value = f"{value:.15g}" if isinstance(value, int | float) else str(value)[:TEXT_LIMIT]
         if element.role == "textbox" and not self._ax.AXUIElementIsAttributeSettable(element.ref, "AXValue", None)[1]:
             element.states.add("readonly")
 

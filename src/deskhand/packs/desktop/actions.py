@@ -51,7 +51,9 @@ class Action(Target, Arguments):
     type: Kind
     text: Text | None = None
     clear: bool | None = None
-    values: Annotated[dict[Words, Text | bool | float], Field(min_length=1, max_length=50)] | None = None
+    values: (
+        Annotated[dict[Words, Text | bool | SkipJsonSchema[int] | float], Field(min_length=1, max_length=50)] | None
+    ) = None
     option: Words | None = None
     key: Annotated[str, Field(min_length=1, max_length=60)] | None = None
     name: Words | None = None

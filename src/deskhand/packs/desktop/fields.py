@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from decimal import Decimal
 
 from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError
 from deskhand.base.text import shorten
@@ -35,13 +36,13 @@ async def type_(hand: Hand, action: Action) -> ActionOutcome:
 
 
 async def write(hand: Hand, element: Element, text: str, *, clear: bool = True) -> ActionOutcome:
+    if "readonly" in element.states and (node := hand.view.node(element)):
+        raise outcomes.disabled(node, "read-only")
     if element.role == "slider" or (element.role == "spinbutton" and _is_number(element.value or "0")):
         return await _set_number(hand, element, text)
     inside = {one.role for one in element.walk()}
     if element.role == "combobox" and "textbox" not in inside and inside.intersection(OPTIONS):
         return await _select_in(hand, element, text)
-    if "readonly" in element.states and (node := hand.view.node(element)):
-        raise outcomes.disabled(node, "read-only")
     shown = (one for one in element.walk() if "hidden" not in one.states)
     element = next((one for one in shown if one.role == "textbox"), element)  # Of a combo box that can be typed in.
     try:
@@ -80,7 +81,8 @@ def _is_number(text: str | None) -> bool:
 
 async def _set_number(hand: Hand, element: Element, text: str) -> ActionOutcome:
     def is_set(view: View) -> bool:
-        return math.isclose(float(_value(view, element) or "nan"), number, rel_tol=1e-6)
+        # An app may keep it in single precision. However large it is, one cent off is another number.
+        return abs(float(_value(view, element) or "nan") - number) <= min(abs(number) * 1e-6, 1e-3)
 
     if not _is_number(text):
         raise Invalid("invalid_arguments", f"This {element.role} takes a number, such as 2.5.")
@@ -193,7 +195,8 @@ async def fill(hand: Hand, action: Action) -> ActionOutcome:
     found, filled = [], []
     for label, value in (action.values or {}).items():
         target = Target(query=label, within=action.within, intent=action.intent, wait_s=action.wait_s)
-        element, text = await hand.take(target, FIELDS), f"{value:.10g}" if isinstance(value, float) else str(value)
+        element = await hand.take(target, FIELDS)
+        text = f"{Decimal(str(value)).normalize():f}" if isinstance(value, float) else str(value)
         filled += [hand.target or ""] * ("secure" in element.states)
         if element.role not in TOGGLES:
             found.append(await (_select_in if element.role == "listbox" else write)(hand, element, text))

@@ -12,7 +12,9 @@ from deskhand.targeting.node import CONTROLS, FIELDS, TEXT, TOGGLES
 
 LEVELS, PLACED_LIMIT = 3, 800
 # What is inside one of these labels nothing outside it.
-ENCLOSURES = frozenset({"scrollarea", "table", "tree", "listbox", "tablist", "toolbar", "menubar", "menu", "dialog"})
+ENCLOSURES = frozenset(
+    {"scrollarea", "table", "tree", "listbox", "tablist", "tab", "toolbar", "menubar", "menu", "dialog"}
+)
 
 
 @dataclass
@@ -43,6 +45,8 @@ def neighbours(window: Element) -> dict[Element, list[Element]]:
     """For each control that its name does not tell apart, the texts and fields around it."""
     parents = {child: outer for outer in window.walk() for child in outer.children}
     controls = [one for one in parents if one.role in CONTROLS and "hidden" not in one.states]
+    # A combo box's own field goes by the box's name, and Qt misplaces it.
+    controls = [one for one in controls if parents[one].role != "combobox"]
     # GTK 4 adds a frame's title to the name of a button in it, so twins are told by the words that they show.
     faces = {one: (one.role, words_in(one) or one.name) for one in controls}
     counts = Counter(faces.values())
