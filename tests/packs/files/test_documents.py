@@ -1,13 +1,15 @@
 import base64
 import datetime
 import io
+import re
 
 import docx
 import openpyxl
 import pytest
 from PIL import Image
 
-from deskhand.packs.files.converters.pictures import read_image, read_pdf
+from deskhand.packs.files.converters.images import read_image
+from deskhand.packs.files.converters.pdfs import read_pdf
 from support.disk import put
 
 
@@ -56,7 +58,23 @@ def test_a_scan_with_a_long_stamp_is_still_a_picture():
 def test_lines_keep_their_order_and_their_breaks_however_the_page_is_turned(matrix, rotation):
     rows = ") Tj -80 -14 Td (".join(f"row {number}) Tj 80 0 Td ({number}0" for number in (1, 2, 3))
     data = pdf_of(rows, matrix=matrix, extras=f"/Rotate {rotation}").encode()
-    assert read_pdf(data, None)["text"] == "[page 1]\nrow 1 10\nrow 2 20\nrow 3 30\n"
+    assert re.sub(" +", " ", read_pdf(data, None)["text"]) == "[page 1]\nrow 1 10\nrow 2 20\nrow 3 30\n"
+
+
+def test_an_amount_stands_under_its_heading_and_prose_is_left_as_it_is():
+    rows = [("Item", "Debit", "Credit"), ("Rent for May", "700", ""), ("Salary", "", "900"), ("", "5", "6")]
+    table = ") Tj -300 -14 Td (".join(") Tj 150 0 Td (".join(row) for row in rows)
+    text = read_pdf(pdf_of(table + ") Tj 0 -14 Td (Thank you").encode(), None)["text"]
+    _, head, rent, salary, last, prose = text.splitlines()
+    assert rent.index("700") == last.index("5") == head.index("Debit") > len("Rent for May")
+    assert (salary.index("900"), prose) == (head.index("Credit"), "Thank you")
+
+
+def test_the_start_of_a_word_or_excel_file_does_not_pass_for_its_second_page(desk):
+    docx.Document().save(desk.work / "a.docx")
+    openpyxl.Workbook().save(desk.work / "a.xlsx")
+    for name in "a.docx", "a.xlsx":
+        assert "has no pages" in desk.refused("read_file", path=name, page=2)["message"]
 
 
 def test_a_hyphen_that_ends_a_line_is_a_hyphen():

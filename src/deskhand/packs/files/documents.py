@@ -22,7 +22,7 @@ SECONDS = 40
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _IMAGES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _IMAGE_BRANDS = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
-_PROGRAMS = {"image": "pictures.py", "pdf": "pictures.py", "sheet": "sheets.py", "word": "word.py"}
+_PROGRAMS = {"image": "images.py", "pdf": "pdfs.py", "sheet": "sheets.py", "word": "word.py"}
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,11 @@ def convert(file: BinaryIO, kind: str, shown: str, *, page: int | None, sheet: s
         raise Invalid(
             "file_too_large", f"{shown} is over {SIZE_LIMIT // MIB} MiB, the most that is read as a document."
         )
+    if (page or 1) > 1 and kind in ("word", "sheet"):
+        raise Invalid("invalid_arguments", f"{shown} has no pages. Use `offset`{' or `sheet`' * (kind == 'sheet')}.")
     os.lseek(file.fileno(), 0, os.SEEK_SET)
     program = Path(__file__).with_name("converters") / _PROGRAMS[kind]
-    command = [sys.executable, "-P", "-Wignore", str(program), json.dumps([kind, page, sheet])]
+    command = [sys.executable, "-P", "-Wignore", str(program), json.dumps([page, sheet])]
     try:
         done = subprocess.run(command, stdin=file, capture_output=True, timeout=SECONDS, cwd="/", check=False)
     except subprocess.TimeoutExpired:

@@ -81,5 +81,5 @@ def read_sheet(data: bytes, wanted: str | None) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    _, _, sheet = json.loads(sys.argv[1])
+    _, sheet = json.loads(sys.argv[1])
     json.dump(read_sheet(sys.stdin.buffer.read(), sheet), sys.stdout)
