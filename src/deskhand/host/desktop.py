@@ -72,6 +72,8 @@ class Element:
     children: list["Element"] = field(default_factory=list)
     cut: bool = False
     """Some of its children were not read."""
+    frame: Box | None = None
+    """Where a window stands on the whole screen, for a system whose titles do not tell windows apart."""
 
     def walk(self) -> Iterator["Element"]:
         yield self

@@ -70,3 +70,23 @@ def test_a_form_is_filled_by_its_labels_with_every_digit(window, toolkit):
         assert window.act("type", query="Locked", text="3")["error"]["code"] == "element_disabled"
     else:  # The field inside the combo box has taken no other field's label.
         assert re.findall(r'textbox "(\w+)"', window.outline(role="textbox")) == ["Phone"]
+
+
+@each_toolkit
+def test_a_message_box_covers_its_window(window, toolkit):
+    window.open(toolkit, "form")
+    assert re.match(r'e\d+ window "Nothing"', window.outline())
+    window.act("click", query="Ask")
+    until(lambda: "covered" in window.outline())
+    typed = window.act("type", text="1")
+    assert typed["outcome"] == "blocked" and "Save changes?" in typed["dialog"]["message"]
+
+
+@each_toolkit
+def test_a_key_reaches_the_one_of_two_windows_with_one_title(window, screen, toolkit):
+    window.open(toolkit, "twins")
+    until(lambda: screen.output("xprop", "-root", "_NET_CLIENT_LIST").count("0x") == 2)
+    fields = until(lambda: (found := re.findall(r"(e\d+) textbox", window.outline()))[1:] and found)
+    for field, key in zip(fields, "ab", strict=True):
+        until(lambda field=field, key=key: window.act("key", element_id=field, key=key)["ok"])  # Once it is placed.
+    until(lambda: re.findall(r'(e\d+) textbox value="(.*)"', window.outline()) == list(zip(fields, "ab", strict=True)))

@@ -43,6 +43,12 @@ def form():
     return grid
 
 
+def twins():
+    other = Gtk.Window(title="Nothing", child=Gtk.Entry())
+    other.show_all()
+    return Gtk.Entry()
+
+
 def table():
     def toggle(_, at):
         rows[at][0] = not rows[at][0]
@@ -65,7 +71,7 @@ def table():
 bar, pages, column = Gtk.MenuBar(), Gtk.Notebook(), Gtk.Box(orientation=Gtk.Orientation.VERTICAL)
 line = item("Line", inner=menu(item("Copy", "Copied a line")))
 bar.append(item("Edit", inner=menu(item("Copy", "Copied"), item("Erase", "Erased"), line)))
-pages.append_page({"form": form, "table": table}[sys.argv[1]](), Gtk.Label(label="Page"))
+pages.append_page({"form": form, "twins": twins, "table": table}[sys.argv[1]](), Gtk.Label(label="Page"))
 column.add(bar)
 column.pack_start(pages, True, True, 0)
 window.add(column)

@@ -5,7 +5,7 @@ import sys
 from PyQt6 import QtWidgets as Qt
 
 app = Qt.QApplication(["controls"])
-window = Qt.QWidget(windowTitle="Nothing")
+window, other = Qt.QWidget(windowTitle="Nothing"), Qt.QWidget(windowTitle="Nothing")
 COLUMNS = ["Name", "Note", "State"]
 JOBS = [[f"Job {number}", "", "Open"] for number in range(30)]
 
@@ -26,6 +26,12 @@ def form():
     for label, field in fields.items():
         rows.addRow(label, field)
     return page
+
+
+def twins():
+    Qt.QVBoxLayout(other).addWidget(Qt.QLineEdit())
+    other.show()
+    return Qt.QLineEdit()
 
 
 def of_jobs(view):
@@ -62,6 +68,6 @@ item(edit, "Copy", "Copied")
 item(edit, "Erase", "Erased")
 item(edit.addMenu("Line"), "Copy", "Copied a line")
 column.setMenuBar(bar)
-column.addWidget({"form": form, "table": table, "tree": tree}[sys.argv[1]]())
+column.addWidget({"form": form, "twins": twins, "table": table, "tree": tree}[sys.argv[1]]())
 window.show()
 app.exec()

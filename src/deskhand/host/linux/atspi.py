@@ -10,14 +10,14 @@ from dbus_fast import Variant
 
 from deskhand.base.errors import Unavailable
 from deskhand.host.desktop import App, Box, Element, Gone, NotResponding, Unsupported
-from deskhand.host.linux.atspi_tree import State, Walk, facts_of
+from deskhand.host.linux.atspi_tree import FILLER, State, Walk, facts_of
 from deskhand.host.linux.bus import PROPERTIES, Bus, Declined, Ref, together
 from deskhand.host.linux.entries import Entries
 from deskhand.host.linux.x11 import X11
 
 REGISTRY = ("org.a11y.atspi.Registry", "/org/a11y/atspi/accessible/root")
 DBUS = ("org.freedesktop.DBus", "/org/freedesktop/DBus")
-WINDOW_COORDINATES = 1
+SCREEN_COORDINATES, WINDOW_COORDINATES = 0, 1
 NAME_SECONDS = 0.5
 # An action may not be answered until the dialog that it opens has closed.
 ACTION_SECONDS = 1
@@ -79,12 +79,6 @@ class AtSpi:
         return app
 
     async def windows(self, app: App) -> list[Element]:
-        async def window(ref: Ref) -> Element | None:
-            with contextlib.suppress(Declined):
-                facts = await facts_of(self._bus, ref)
-                return facts.element(ref) if facts.has(State.VISIBLE) else None
-            return None
-
         if not app.reachable:
             raise Unavailable(
                 "app_not_accessible",
@@ -93,22 +87,41 @@ class AtSpi:
             )
         with _asking(app):
             refs = await self._bus.call(_ref(app), "Accessible.GetChildren")
-            found = list(filter(None, await together(window((name, path)) for name, path in refs)))
-        for dialog in (one for one in found if one.role != "window" and "modal" not in one.states):
-            if await asyncio.to_thread(self._screen.is_modal, app, dialog):  # Qt tells only the window manager.
-                dialog.states.add("modal")
-        return found
+            placed = len(refs) > 1 and not await self._is_gtk4(app)  # GTK 4 puts every window at 0, 0.
+            found = await together(self._window(app, (name, path), placed=placed) for name, path in refs)
+        return list(filter(None, found))
+
+    async def _window(self, app: App, ref: Ref, *, placed: bool) -> Element | None:
+        try:
+            facts = await facts_of(self._bus, ref)
+        except Declined:
+            return None
+        if not facts.has(State.VISIBLE):
+            return None
+        window = facts.element(ref, top=True)
+        if placed:
+            with contextlib.suppress(Declined):
+                window.frame = Box(*await self._bus.call(ref, "Component.GetExtents", "u", SCREEN_COORDINATES))
+        unsure = (window.role != "window" or facts.role == FILLER) and "modal" not in window.states
+        if unsure and await asyncio.to_thread(self._screen.is_modal, app, window):  # Qt tells only the window manager.
+            window.states.add("modal")
+        return window
+
+    async def _is_gtk4(self, app: App) -> bool:
+        if (ref := _ref(app)) not in self._gtk4:
+            toolkit = await self._bus.get_each(ref, "Application", ToolkitName="", Version="")
+            self._gtk4[ref] = toolkit["ToolkitName"] == "GTK" and toolkit["Version"].startswith("4")
+            with contextlib.suppress(Declined):  # GTK 3 starts to keep its cache when asked for this.
+                await self._bus.call(ref, "Application.GetApplicationBusAddress")
+        return self._gtk4[ref]
 
     async def read(self, app: App, window: Element) -> Element:
         with _asking(app):
-            if (ref := _ref(app)) not in self._gtk4:
-                toolkit = await self._bus.get_each(ref, "Application", ToolkitName="", Version="")
-                self._gtk4[ref] = toolkit["ToolkitName"] == "GTK" and toolkit["Version"].startswith("4")
-                with contextlib.suppress(Declined):  # GTK 3 starts to keep its cache when asked for this.
-                    await self._bus.call(ref, "Application.GetApplicationBusAddress")
-            walk = Walk(self._bus, gtk4=self._gtk4[ref], popup=await asyncio.to_thread(self._screen.has_popup, app))
+            gtk4 = await self._is_gtk4(app)
+            walk = Walk(self._bus, gtk4=gtk4, popup=await asyncio.to_thread(self._screen.has_popup, app))
             if (tree := await walk.read(_ref(window))) is None:
                 raise Gone
+        tree.frame = window.frame
         return tree
 
     async def box(self, app: App, window: Element, element: Element) -> Box | None:

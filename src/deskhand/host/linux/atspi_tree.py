@@ -10,7 +10,7 @@ from deskhand.host.desktop import CHILD_LIMIT, DEPTH_LIMIT, ELEMENT_LIMIT, TEXT_
 from deskhand.host.linux.bus import Bus, Declined, Ref, together
 
 NULL = "/org/a11y/atspi/null"
-PASSWORD, POPUP_TITLE, TREE_TABLE, LABELLED_BY = 40, 33, 66, 2
+FILLER, PASSWORD, POPUP_TITLE, TREE_TABLE, LABELLED_BY = 20, 40, 33, 66, 2
 # By AtspiRole's numbers, which every toolkit shares. Their names for them differ.
 _ROLES = {
     "alert": (2, 101, 102),
@@ -99,8 +99,10 @@ class Facts:
     def has(self, state: State) -> bool:
         return bool(self.bits >> state & 1)
 
-    def element(self, ref: Ref) -> Element:
+    def element(self, ref: Ref, *, top: bool) -> Element:
         role = ROLES.get(self.role, "generic")
+        if top:  # A message box is an alert, and Qt calls a window that is a plain widget a filler.
+            role = "dialog" if role == "alert" else "window" if self.role == FILLER else role
         own = {"window": ("active", "modal"), "dialog": ("active", "modal"), "scrollbar": ("horizontal",)}
         states = {name for name in own.get(role, PLAIN_STATES) if self.has(State[name.upper()])}
         if not (self.has(State.SENSITIVE) or self.has(State.ENABLED)):
@@ -150,7 +152,7 @@ class Walk:
     async def _element(self, ref: Ref, above: tuple[Element, ...]) -> Element | None:
         try:
             facts = self._known.get(ref) or await facts_of(self._bus, ref)
-            element = facts.element(ref)
+            element = facts.element(ref, top=not above)
             if above and not self._is_there(facts, element, above):
                 return None
             if facts.child_count and element.role not in LEAVES and "secure" not in element.states:

@@ -15,7 +15,18 @@ from Xlib.ext import composite, damage, res
 from Xlib.protocol import event
 
 from deskhand.base.errors import Conflict, Refused, Retry, ToolError, Unavailable
-from deskhand.host.desktop import ANSWER_SECONDS, App, Element, Focus, Gone, Modifier, NotResponding, Point, Unsupported
+from deskhand.host.desktop import (
+    ANSWER_SECONDS,
+    App,
+    Box,
+    Element,
+    Focus,
+    Gone,
+    Modifier,
+    NotResponding,
+    Point,
+    Unsupported,
+)
 from deskhand.host.linux.display import RESTART
 
 KEYS = {
@@ -70,6 +81,16 @@ def _property(window: Any, name: str) -> Any:
 def _title(window: Any) -> str:
     title = _property(window, "_NET_WM_NAME") or _property(window, "WM_NAME") or b""
     return " ".join(title.decode(errors="replace").split())
+
+
+def _frames(root: Any, window: Any) -> tuple[Box, Box]:
+    """Without the window manager's border, as Qt counts, and with it, as GTK does."""
+    corner, size = root.translate_coords(window, 0, 0), window.get_geometry()
+    left, right, top, bottom = _property(window, "_NET_FRAME_EXTENTS") or (0, 0, 0, 0)
+    return (
+        Box(corner.x, corner.y, size.width, size.height),
+        Box(corner.x - left, corner.y - top, size.width + left + right, size.height + top + bottom),
+    )
 
 
 def _shadow(window: Any) -> Sequence[int]:
@@ -240,6 +261,8 @@ class X11:
         if not own and os.environ.get("WAYLAND_DISPLAY"):
             raise _wayland()
         found = [one for one in own if _title(one) == window.name] or own
+        if len(found) > 1:
+            found = [one for one in found if window.frame in _frames(root, one)] or found
         if len(found) != 1:
             raise Unsupported(f"The window cannot be told from the {len(found)} that {app.name} has on the screen.")
         if found[0].get_attributes().map_state != X.IsViewable:

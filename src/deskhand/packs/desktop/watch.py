@@ -65,7 +65,8 @@ class Watch:
 
     def require_usable(self, node: Node) -> Element:
         if "covered" in node.states and self.view.modal:
-            raise outcomes.covered(Node(node.id, node.role, node.name), f'the dialog "{self.view.modal.name}"')
+            dialog = f'the dialog "{self.view.modal.name}"' if self.view.modal.name else "a dialog"
+            raise outcomes.covered(Node(node.id, node.role, node.name), dialog)
         if "disabled" in node.states:
             raise outcomes.disabled(node)
         return self.view.element(node)
