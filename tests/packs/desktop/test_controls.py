@@ -51,12 +51,17 @@ def test_a_menu_path_presses_its_last_item_and_no_other(window, toolkit):
 
 
 @pytest.mark.needs("GTK 4")
-def test_a_list_that_was_opened_for_an_item_it_lacks_is_closed_again(screen, desk):
+def test_a_list_that_was_opened_for_nothing_is_closed_again(screen, desk):
+    def is_closed():
+        return 'option "Small"' not in desk.ok("desktop_observe", app="sample")["outline"]
+
     screen.sample("GTK 4", "sample")
     desk.configure(desktop={"apps": ["sample"]})
     missing = desk.ok("desktop_act", app="sample", actions=[{"type": "select", "query": "Size", "option": "Vast"}])
     assert "Small" in missing["actions"][0]["error"]["options"]
-    until(lambda: 'option "Small"' not in desk.ok("desktop_observe", app="sample")["outline"])
+    until(is_closed)
+    assert desk.ok("desktop_act", app="sample", actions=[{"type": "select", "query": "Size", "option": "Small"}])["ok"]
+    until(is_closed)
 
 
 @each_toolkit
@@ -90,3 +95,10 @@ def test_a_key_reaches_the_one_of_two_windows_with_one_title(window, screen, too
     for field, key in zip(fields, "ab", strict=True):
         until(lambda field=field, key=key: window.act("key", element_id=field, key=key)["ok"])  # Once it is placed.
     until(lambda: re.findall(r'(e\d+) textbox value="(.*)"', window.outline()) == list(zip(fields, "ab", strict=True)))
+
+
+def test_a_drop_down_list_with_a_separator_and_a_disabled_item_gives_the_item_that_was_named(window):
+    window.open("qt", "form")
+    for option in ("Green", "Blue"):
+        assert window.act("select", query="Colour", option=option)["outcome"] == "confirmed"
+        assert f'"Colour" value="{option}"' in window.outline()

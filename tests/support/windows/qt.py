@@ -16,8 +16,8 @@ def item(menu, label, said):
 
 def form():
     page, colour = Qt.QWidget(), Qt.QComboBox()
-    colour.addItems(["Red", "Green", "Blue"])
-    colour.insertSeparator(2)
+    colour.addItems(["Red", "Green", "Grey", "Blue", "Black"])
+    colour.model().item(2).setEnabled(False)
     colour.insertSeparator(1)
     question = Qt.QMessageBox(window, text="Save changes?")
     fields = {"Phone": Qt.QLineEdit(), "Sum": Qt.QDoubleSpinBox(maximum=2e10), "Locked": Qt.QSpinBox(readOnly=True)}

@@ -72,6 +72,7 @@ class State(IntEnum):
     HORIZONTAL = 14
     MODAL = 16
     PRESSED = 20
+    SELECTABLE = 22
     SELECTED = 23
     SENSITIVE = 24
     SHOWING = 25
@@ -169,7 +170,9 @@ class Walk:
         showing = facts.has(State.VISIBLE) and (self._gtk4 or facts.has(State.SHOWING))
         if element.role == "listbox" and above[-1].role == "combobox" and not self._gtk4:
             showing = showing and self._popup  # Qt 5 says that it shows while it is closed.
-        if facts.has(State.DEFUNCT):
+        # To Qt, a separator in a drop-down list is an item with no name that cannot be selected.
+        separator = element.role == "option" and not (facts.name or facts.child_count or facts.has(State.SELECTABLE))
+        if separator or facts.has(State.DEFUNCT):
             return False
         if showing and "hidden" not in above[-1].states:
             return True

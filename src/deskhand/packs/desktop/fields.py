@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError
 from deskhand.base.text import shorten
-from deskhand.host.desktop import TEXT_LIMIT, Element, Unsupported
+from deskhand.host.desktop import ANSWER_SECONDS, TEXT_LIMIT, Element, Unsupported
 from deskhand.packs.desktop.actions import Action
 from deskhand.packs.desktop.hand import Hand
 from deskhand.packs.desktop.view import View
@@ -120,6 +120,9 @@ async def _select_in(hand: Hand, holder: Element, wording: str) -> ActionOutcome
     target = Target(query=wording)
     options = [node for node in hand.view.inside(holder) if node.role in OPTIONS]
     option = _among(options, target) if options else await find_by_opening(hand, holder, target)
+    if not options and holder.value == option.name:
+        await shut(hand, holder)
+        return ActionOutcome.CONFIRMED
     return await pick(hand, holder, hand.watch.require_usable(option))
 
 
@@ -184,13 +187,27 @@ async def _pick_by_keys(hand: Hand, holder: Element, option: Element) -> None:
         await hand.press(holder)
         if not await hand.watch.until(lambda view: (now := view.again(option)) and "hidden" not in now.states):
             raise _not_taken("Its list did not open")
-    option = hand.view.again(option) or option
-    around = next(outer for outer in hand.view.above(option) if outer.role in HOLDERS)
+    window = hand.view.window_of(hand.view.again(holder) or option)
+    # The keys pass over disabled items, which Qt does not mark. A run that went too far is walked back step by step.
+    seen: set[int] = set()
+    while (steps := _steps_to(hand.view, option)) and steps not in seen:
+        for _ in range(1 if seen else abs(steps)):
+            await hand.key(window, "ArrowDown" if steps > 0 else "ArrowUp")
+        seen.add(steps if seen else 0)
+        await hand.watch.until(lambda view: _steps_to(view, option) == 0)
+    if not await hand.watch.until(lambda view: _steps_to(view, option) == 0, ANSWER_SECONDS):
+        await shut(hand, holder)
+        raise _not_taken(f"{shorten(option.name, 80)!r} cannot be reached, and may be disabled")
+    await hand.key(window, "Enter")
+
+
+def _steps_to(view: View, option: Element) -> int | None:
+    """From the highlight of an open list."""
+    if (now := view.again(option)) is None:
+        return None
+    around = next(outer for outer in view.above(now) if outer.role in HOLDERS)
     items = [one for one in around.walk() if one.role in OPTIONS and "disabled" not in one.states]
-    now = next((at for at, one in enumerate(items) if "selected" in one.states), 0)
-    window, steps = hand.view.window_of(hand.view.again(holder) or option), items.index(option) - now
-    for key in (*["ArrowDown" if steps > 0 else "ArrowUp"] * abs(steps), "Enter"):
-        await hand.key(window, key)
+    return items.index(now) - next((at for at, one in enumerate(items) if "selected" in one.states), 0)
 
 
 async def fill(hand: Hand, action: Action) -> ActionOutcome:
