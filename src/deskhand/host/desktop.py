@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 ANSWER_SECONDS = 3
-ELEMENT_LIMIT, CHILD_LIMIT, DEPTH_LIMIT, TEXT_LIMIT = 5000, 500, 80, 200_000
+ELEMENT_LIMIT, CHILD_LIMIT, CELL_LIMIT, DEPTH_LIMIT, TEXT_LIMIT = 5000, 500, 2000, 80, 200_000
 
 Modifier = Literal["shift", "control", "alt", "meta"]
 Point = tuple[float, float]
@@ -72,6 +72,8 @@ class Element:
     children: list["Element"] = field(default_factory=list)
     cut: bool = False
     """Some of its children were not read."""
+    row: int | None = None
+    """Of a cell in a table that has no elements for its rows."""
     frame: Box | None = None
     """Where a window stands on the whole screen, for a system whose titles do not tell windows apart."""
 
@@ -125,6 +127,9 @@ class Accessibility(Protocol):
 
     async def choose(self, app: App, holder: Element, option: Element) -> None:
         """Select an item of a list, table, tab list or pop-up menu."""
+
+    async def deselect(self, app: App, holder: Element, items: Sequence[Element]) -> None:
+        """The holder's other items may lose their selection too."""
 
     async def set_text(self, app: App, element: Element, text: str) -> None: ...
 

@@ -12,6 +12,7 @@ from support.screen import ENABLE, NEEDED
 
 pytestmark = [pytest.mark.linux, pytest.mark.needs(*NEEDED, "GTK 3", "Qt 6")]
 each_toolkit = pytest.mark.parametrize("toolkit", ["gtk", "qt"])
+each_table = pytest.mark.parametrize(("toolkit", "page"), [("gtk", "table"), ("qt", "table"), ("qt", "tree")])
 
 
 class Window:
@@ -102,3 +103,39 @@ def test_a_drop_down_list_with_a_separator_and_a_disabled_item_gives_the_item_th
     for option in ("Green", "Blue"):
         assert window.act("select", query="Colour", option=option)["outcome"] == "confirmed"
         assert f'"Colour" value="{option}"' in window.outline()
+
+
+@each_table
+def test_a_table_keeps_its_columns_and_rows_and_a_click_selects_one_row(window, toolkit, page):
+    window.open(toolkit, page)
+    outline = window.outline()
+    assert re.search(r'cell "Job 29"\ne\d+ cell\ne\d+ cell "Open"', outline)
+    assert ('"Job 9"' in outline) == ((toolkit, page) != ("qt", "table"))  # That one hides the row.
+    second = re.search(r'(e\d+) cell "Job 2"', outline)[1]
+    assert window.act("click", element_id=second)["outcome"] == "confirmed"
+    until(lambda: window.title == "Job 2")
+    assert window.act("click", query="Open", within="Job 28")["outcome"] == "confirmed"
+    until(lambda: window.title == "Job 28")
+    assert window.act("select", option="Job 3")["outcome"] == "confirmed"
+    until(lambda: sorted(window.title.split(" and ")) == ["Job 28", "Job 3"])
+
+
+def test_a_gtk_table_takes_a_tick_out_of_view_and_a_click_on_a_header(window):
+    window.open("gtk", "table")
+    assert window.act("fill", values={"Job 28": True})["outcome"] == "confirmed"
+    assert re.findall(r'checkbox "(.*)" checked', window.outline()) == ["Job 28"]
+    window.act("click", query="Name", role="columnheader")
+    until(lambda: window.title == "Sorted")
+
+
+def test_the_first_cell_of_a_gtk_table_is_selected_like_any_other(window):
+    window.open("gtk", "names")
+    for name in ("Job 1", "Job 0"):
+        assert window.act("click", query=name)["outcome"] == "confirmed"
+        until(lambda name=name: window.title == name)
+
+
+def test_a_long_gtk_table_is_cut_and_says_so(window, desk):
+    window.open("gtk", "long")
+    seen = desk.ok("desktop_observe", app="controls", query="Job 498", role="cell")
+    assert seen["truncated"] and "2000 of a table" in seen["note"]

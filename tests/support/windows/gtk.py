@@ -49,18 +49,21 @@ def twins():
     return Gtk.Entry()
 
 
-def table():
+def table(length=30, ticks=True):
     def toggle(_, at):
         rows[at][0] = not rows[at][0]
 
     rows = Gtk.ListStore(bool, str, str, str)
-    for number in range(30):
+    for number in range(length):
         rows.append([False, f"Job {number}", "", "Open"])
     view, tick = Gtk.TreeView(model=rows), Gtk.CellRendererToggle()
     tick.connect("toggled", toggle)
     view.append_column(Gtk.TreeViewColumn("Done", tick, active=0))
     for column, name in enumerate(("Name", "Note", "State"), 1):
         view.append_column(Gtk.TreeViewColumn(name, Gtk.CellRendererText(), text=column))
+    view.get_column(0).set_visible(ticks)
+    view.set_headers_clickable(True)
+    view.get_column(1).connect("clicked", lambda _: window.set_title("Sorted"))
     view.get_selection().set_mode(Gtk.SelectionMode.MULTIPLE)
     view.get_selection().connect(
         "changed", lambda chosen: window.set_title(" and ".join(rows[at][1] for at in chosen.get_selected_rows()[1]))
@@ -71,7 +74,8 @@ def table():
 bar, pages, column = Gtk.MenuBar(), Gtk.Notebook(), Gtk.Box(orientation=Gtk.Orientation.VERTICAL)
 line = item("Line", inner=menu(item("Copy", "Copied a line")))
 bar.append(item("Edit", inner=menu(item("Copy", "Copied"), item("Erase", "Erased"), line)))
-pages.append_page({"form": form, "twins": twins, "table": table}[sys.argv[1]](), Gtk.Label(label="Page"))
+tables = {"table": table, "names": lambda: table(ticks=False), "long": lambda: table(510)}
+pages.append_page({"form": form, "twins": twins, **tables}[sys.argv[1]](), Gtk.Label(label="Page"))
 column.add(bar)
 column.pack_start(pages, True, True, 0)
 window.add(column)

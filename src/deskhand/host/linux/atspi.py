@@ -10,7 +10,7 @@ from dbus_fast import Variant
 
 from deskhand.base.errors import Unavailable
 from deskhand.host.desktop import App, Box, Element, Gone, NotResponding, Unsupported
-from deskhand.host.linux.atspi_tree import FILLER, State, Walk, facts_of
+from deskhand.host.linux.atspi_tree import FILLER, Renewed, State, Walk, facts_of
 from deskhand.host.linux.bus import PROPERTIES, Bus, Declined, Ref, together
 from deskhand.host.linux.entries import Entries
 from deskhand.host.linux.x11 import X11
@@ -27,7 +27,7 @@ STEPS_A_PAGE = 10
 
 
 def _ref(thing: App | Element) -> Ref:
-    return cast("Ref", thing.ref)
+    return thing.ref.current if isinstance(thing.ref, Renewed) else cast("Ref", thing.ref)
 
 
 @contextlib.contextmanager
@@ -170,7 +170,7 @@ class AtSpi:
     async def choose(self, app: App, holder: Element, option: Element) -> None:
         with _asking(app), contextlib.suppress(Declined):
             if holder.role == "table":
-                row, _ = await self._bus.get(_ref(option), "TableCell.Position")
+                row = await self._row_of(app, option)
                 if await self._bus.call(_ref(holder), "Table.AddRowSelection", "i", row):
                     return
             if holder.role == "combobox" and option.role == "option":
@@ -179,6 +179,16 @@ class AtSpi:
             if await self._bus.call(_ref(holder), "Selection.SelectChild", "i", index):
                 return
         raise Unsupported("The app offers no way to select it.")
+
+    async def deselect(self, app: App, holder: Element, items: Sequence[Element]) -> None:
+        with _asking(app), contextlib.suppress(Declined):
+            if await self._bus.call(_ref(holder), "Selection.ClearSelection"):
+                return
+        for item in items:  # Qt toggles a whole row at once, so each cell is asked afresh.
+            with _asking(app):
+                selected = (await facts_of(self._bus, _ref(item))).has(State.SELECTED)
+            if selected:
+                await self.press(app, item)
 
     async def set_text(self, app: App, element: Element, text: str) -> None:
         await self._edit(app, element, "SetTextContents", "s", text)
@@ -211,6 +221,14 @@ class AtSpi:
 
     async def close(self) -> None:
         await self._bus.close()
+
+    async def _row_of(self, app: App, cell: Element) -> int:
+        try:
+            return int((await self._bus.get(_ref(cell), "TableCell.Position"))[0])
+        except Declined:
+            if cell.row == 1 and await self._is_gtk(app):  # GTK 3 gives none for the first cell after its headers.
+                return 0
+            raise
 
     async def _is_gtk(self, app: App) -> bool:
         with _asking(app):

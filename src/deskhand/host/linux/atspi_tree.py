@@ -2,11 +2,11 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, cast
 
-from deskhand.host.desktop import CHILD_LIMIT, DEPTH_LIMIT, ELEMENT_LIMIT, TEXT_LIMIT, Element
+from deskhand.host.desktop import CELL_LIMIT, CHILD_LIMIT, DEPTH_LIMIT, ELEMENT_LIMIT, TEXT_LIMIT, Element
 from deskhand.host.linux.bus import Bus, Declined, Ref, together
 
 NULL = "/org/a11y/atspi/null"
@@ -121,6 +121,16 @@ class Facts:
         return Element(ref, role, " ".join(self.name.split()), None, states)
 
 
+@dataclass(frozen=True)
+class Renewed:
+    """Qt makes a tree's cells anew each time they are asked for. One stays itself while its place and its row do."""
+
+    tree: Ref
+    index: int
+    row_name: str
+    current: Ref = field(compare=False)
+
+
 def _bits(words: list[int]) -> int:
     return sum(word << 32 * place for place, word in enumerate(words))
 
@@ -154,16 +164,45 @@ class Walk:
         try:
             facts = self._known.get(ref) or await facts_of(self._bus, ref)
             element = facts.element(ref, top=not above)
-            if above and not self._is_there(facts, element, above):
+            if above and not (self._is_there(facts, element, above) or await self._is_scrolled_away(element, above)):
                 return None
             if facts.child_count and element.role not in LEAVES and "secure" not in element.states:
-                children = await self._child_refs(element, ref, facts.child_count, len(above))
-                found = await together(self._element(child, (*above, element)) for child in children)
-                element.children = list(filter(None, found))
+                await self._read_children(element, ref, facts.child_count, above)
             await self._describe(element, ref, facts, above)
         except Declined:  # It closed while it was being read.
             return None
         return element
+
+    async def _read_children(self, element: Element, ref: Ref, count: int, above: tuple[Element, ...]) -> None:
+        if count < 0:  # GTK 3's cache does not count a table's cells.
+            count = await self._bus.get(ref, "Accessible.ChildCount")
+        width = await self._width(ref, count) if element.role in ("table", "tree") else 0
+        limit = max(min(CHILD_LIMIT, CELL_LIMIT // width) * width, CHILD_LIMIT) if width else CHILD_LIMIT
+        children = await self._child_refs(element, ref, count, limit if len(above) < DEPTH_LIMIT else 0)
+        found = await together(self._element(child, (*above, element)) for child in children)
+        for index, child in enumerate(found if width else ()):
+            if child and child.role in ("cell", "checkbox", "rowheader"):
+                for part in child.walk():
+                    part.row = index // width
+            if child and element.role == "tree":
+                first = found[index - index % width]
+                child.ref = Renewed(ref, index, first.name if first else "", children[index])
+        element.children = list(filter(None, found))
+
+    async def _width(self, table: Ref, count: int) -> int:
+        """How many of its children make one row, or 0 if they are not its cells."""
+        size = await self._bus.get_each(table, "Table", NRows=0, NColumns=0)
+        rows, columns = int(size["NRows"]), max(int(size["NColumns"]), 0)
+        if columns and count == (rows + 1) * (columns + 1):  # Qt counts the rows' headers, even hidden ones.
+            return columns + 1
+        return columns if count >= rows * columns else 0
+
+    async def _is_scrolled_away(self, element: Element, above: tuple[Element, ...]) -> bool:
+        """To Qt, a cell out of view is as invisible as one of a hidden row, which has no size."""
+        if self._gtk4 or element.role != "cell" or above[-1].role != "table":
+            return False
+        *_, width, height = await self._bus.call(cast("Ref", element.ref), "Component.GetExtents", "u", 0)
+        return bool(width > 0 and height > 0)
 
     def _is_there(self, facts: Facts, element: Element, above: tuple[Element, ...]) -> bool:
         # GTK 4 marks only its windows as showing.
@@ -184,8 +223,8 @@ class Walk:
         # Out of view is still there, unless it is on a page that another tab covers.
         return above[-1].role != "tab" and facts.has(State.VISIBLE) and any(one.role in SCROLLED for one in above)
 
-    async def _child_refs(self, element: Element, ref: Ref, count: int, depth: int) -> list[Ref]:
-        wanted = max(min(count, CHILD_LIMIT, self._left), 0) if depth < DEPTH_LIMIT else 0
+    async def _child_refs(self, element: Element, ref: Ref, count: int, limit: int) -> list[Ref]:
+        wanted = max(min(count, limit, self._left), 0)
         self._left -= wanted
         element.cut = wanted < count
         known = {} if self._gtk4 else self._children.get(ref, {})  # GTK 4's cache keeps what has been hidden.
@@ -265,5 +304,7 @@ def _gtk4_name(element: Element) -> str:
         return ""
     if element.role in ("generic", "group") and re.fullmatch(r"([A-Z][a-z]+){2,}", name):
         return ""
+    if element.role == "tab" and any(inner.role == "text" for inner in element.walk()):
+        return ""  # Each is called Tab. It goes by its label.
     half = name[: len(name) // 2]
     return half if element.role != "text" and name == f"{half} {half}" else name

@@ -205,6 +205,11 @@ class Ax:
         else:
             await self.press(app, option)
 
+    async def deselect(self, app: App, holder: Element, items: Sequence[Element]) -> None:
+        for item in items:
+            if item.role != "cell":  # A cell goes with its row.
+                await self._set(app, item, "AXSelected", False, "It cannot be deselected.")
+
     async def set_text(self, app: App, element: Element, text: str) -> None:
         await self._set(app, element, "AXValue", text, "It takes no text.")
 

@@ -1,10 +1,11 @@
 """Setting fields. Every write is read back."""
 
 import contextlib
+import itertools
 import math
 from decimal import Decimal
 
-from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError
+from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError, Unavailable
 from deskhand.base.text import shorten
 from deskhand.host.desktop import ANSWER_SECONDS, TEXT_LIMIT, Element, Unsupported
 from deskhand.packs.desktop.actions import Action
@@ -20,6 +21,7 @@ from deskhand.targeting.words import words
 ITEMS = ("option", "tab", "treeitem", "row", "cell")
 OPTIONS = (*ITEMS, "menuitem", "menuitemradio", "menuitemcheckbox")
 HOLDERS = (*CHOICES, "tablist", "table", "tree")
+LISTS = ("listbox", "table", "tree")
 TICKS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 VALUE_SHOWN = 200
 
@@ -97,12 +99,29 @@ async def _set_number(hand: Hand, element: Element, text: str) -> ActionOutcome:
 
 async def tick(hand: Hand, element: Element, on: bool) -> ActionOutcome:
     """A toggle that is gone afterwards, with its menu or dialog, cannot be read back."""
+
+    def is_done(view: View) -> bool:
+        return (now := view.again(element)) is None or ("checked" in now.states) == on
+
     if ("checked" in element.states) == on and "mixed" not in element.states:
         return ActionOutcome.CONFIRMED
-    await hand.press(element)
-    if not await hand.watch.until(lambda view: (now := view.again(element)) is None or ("checked" in now.states) == on):
-        raise _not_taken(f"It is still {'un' * on}checked")
+    # In a GTK 3 table a box's own action opens its row. Only a few apps, such as zenity, take that for a tick.
+    if not (element.row is not None and await _space_on(hand, element) and await hand.watch.until(is_done)):
+        await hand.press(element)
+        if not await hand.watch.until(is_done):
+            raise _not_taken(f"It is still {'un' * on}checked")
     return ActionOutcome.CONFIRMED if hand.view.again(element) else ActionOutcome.PAGE_REACTED
+
+
+async def _space_on(hand: Hand, cell: Element) -> bool:
+    window = hand.view.window_of(cell)
+    await hand.do(hand.access.focus(hand.app, cell))
+    hand.pointed = True
+    if await hand.watch.until(lambda view: "focused" in (view.again(cell) or cell).states, ANSWER_SECONDS):
+        with contextlib.suppress(Unavailable):  # There are no keys under Wayland.
+            await hand.key(window, " ")
+            return True
+    return False
 
 
 async def select(hand: Hand, action: Action) -> ActionOutcome:
@@ -159,6 +178,8 @@ def _among(options: list[Node], target: Target) -> Node:
 
 def holder_of(view: View, item: Element) -> Element | None:
     holders = [outer for outer in view.above(item) if outer.role in HOLDERS] if item.role in OPTIONS else []
+    # To GTK 3, all of a page is inside its tab.
+    holders = [outer for outer in holders if (outer.role == "tablist") == (item.role == "tab")]
     return next((outer for outer in holders if outer.role == "combobox"), next(iter(holders), None))
 
 
@@ -167,7 +188,8 @@ async def pick(hand: Hand, holder: Element, option: Element) -> ActionOutcome:
         if holder.role == "combobox":
             return _value(view, holder) == option.name
         now = view.again(option)
-        return now is not None and any("selected" in one.states for one in (now, *view.above(now)) if one.role in ITEMS)
+        around = (now, *itertools.takewhile(lambda outer: outer.role not in HOLDERS, view.above(now))) if now else ()
+        return any("selected" in one.states for one in around if one.role in ITEMS)
 
     if is_picked(hand.view):
         return ActionOutcome.CONFIRMED
@@ -179,6 +201,26 @@ async def pick(hand: Hand, holder: Element, option: Element) -> ActionOutcome:
         return ActionOutcome.CONFIRMED if is_picked(hand.view) else ActionOutcome.PAGE_REACTED
     hand.value = _value(hand.view, holder)
     raise _not_taken(f"{shorten(option.name, 80)!r} is not selected")
+
+
+async def pick_alone(hand: Hand, holder: Element, option: Element) -> ActionOutcome:
+    """As a click does. Otherwise a Delete that follows would also take what was selected before."""
+
+    def others(view: View) -> list[Element]:
+        if not ((now := view.again(option)) and (whole := view.again(holder))) or whole.role not in LISTS:
+            return []
+        row = next((outer for outer in view.above(now) if outer.role == "row"), now)
+        own = {*row.walk(), *view.above(now)}
+        selected = (one for one in whole.walk() if one.role in ITEMS and "selected" in one.states)
+        return [one for one in selected if one not in own and (now.row is None or one.row != now.row)]
+
+    outcome = await pick(hand, holder, option)
+    if not (selected := others(hand.view)):
+        return outcome
+    await hand.do(hand.access.deselect(hand.app, holder, selected))
+    if not await hand.watch.until(lambda view: not others(view)):
+        raise _not_taken("Other items are still selected")
+    return await pick(hand, holder, option)
 
 
 async def _pick_by_keys(hand: Hand, holder: Element, option: Element) -> None:

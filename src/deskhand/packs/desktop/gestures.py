@@ -11,7 +11,7 @@ from deskhand.packs.desktop.hand import Hand
 from deskhand.packs.desktop.pictures import only_window
 from deskhand.packs.desktop.view import View
 from deskhand.targeting import matching
-from deskhand.targeting.node import CONTROLS, TOGGLES, roles_called
+from deskhand.targeting.node import CONTROLS, TEXT, TOGGLES, roles_called
 from deskhand.targeting.outcomes import ActionOutcome
 from deskhand.targeting.target import Target
 
@@ -27,7 +27,10 @@ async def click(hand: Hand, action: Action) -> ActionOutcome:
         return await hand.reaction(hand.point(window, [point], right=right, clicks=clicks))
     element = await hand.take(action)
     around = (element, *hand.view.above(element))
-    element = next((one for one in around if one.role in (*CONTROLS, *fields.ITEMS)), element)
+    outer = next((one for one in around if one.role in (*CONTROLS, *fields.ITEMS)), element)
+    # To GTK 3, all of a page is inside its tab. Only the tab's label stands for it.
+    if outer.role != "tab" or (element.role == TEXT and element.name in outer.name):
+        element = outer
     if clicks == 1 and not right:
         return await _press(hand, element)
     wanted = ("AXShowMenu",) if right else ("activate", "AXOpen") * (element.role in fields.ITEMS)
@@ -41,7 +44,7 @@ async def _press(hand: Hand, element: Element) -> ActionOutcome:
     if element.role in TOGGLES:
         return await fields.tick(hand, element, "radio" in element.role or "checked" not in element.states)
     if holder := fields.holder_of(hand.view, element):
-        return await fields.pick(hand, holder, element)
+        return await fields.pick_alone(hand, holder, element)
     items = [node.name for node in hand.view.inside(element) if node.role in fields.OPTIONS and node.name]
     if items and element.role in ("menuitem", "combobox"):
         # An open menu would take the keyboard from the person.
@@ -133,7 +136,7 @@ async def scroll(hand: Hand, action: Action) -> ActionOutcome:
         if bars := [bar for bar in found if ("horizontal" in bar.states) == sideways]:
             break
     if not bars:
-        raise NotFound("target_not_found", f"Nothing there scrolls {direction}.")
+        raise NotFound("target_not_found", f"No scroll bar there goes {direction}. Try a key, such as PageDown.")
     if len(bars) > 1:
         raise Invalid("ambiguous_target", f"{len(bars)} areas scroll. Give a target that is inside one.")
     await hand.do(hand.access.scroll(hand.app, bars[0], action.pages * (1 if direction in ("down", "right") else -1)))

@@ -26,7 +26,7 @@ class Hand:
     acted: bool = False
     """Something reached the app, or may have."""
     pointed: bool = False
-    """A real click makes the window manager move the focus."""
+    """A real click makes the window manager move the focus. So does a tick in a GTK 3 table."""
     target: str | None = None
     value: str | None = None
     note: str | None = None

@@ -3,6 +3,7 @@
 The order of the tree is no guide: a GTK grid lists its children backwards.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from deskhand.host.desktop import Box, Element
 from deskhand.targeting.node import CONTROLS, FIELDS, TEXT, TOGGLES
 
-LEVELS, PLACED_LIMIT = 3, 800
+LEVELS, PLACED_LIMIT, ROW_WORDS = 3, 800, 12
 # What is inside one of these labels nothing outside it.
 ENCLOSURES = frozenset(
     {"scrollarea", "table", "tree", "listbox", "tablist", "tab", "toolbar", "menubar", "menu", "dialog"}
@@ -21,6 +22,8 @@ ENCLOSURES = frozenset(
 class Layout:
     labels: dict[Element, Element] = field(default_factory=dict)
     rows: dict[Element, tuple[str, ...]] = field(default_factory=dict)
+    blanks: set[Element] = field(default_factory=set)
+    """Empty cells, without which the rest of their row would seem to be in other columns."""
 
 
 def _is_words(element: Element) -> bool:
@@ -46,7 +49,7 @@ def neighbours(window: Element) -> dict[Element, list[Element]]:
     parents = {child: outer for outer in window.walk() for child in outer.children}
     controls = [one for one in parents if one.role in CONTROLS and "hidden" not in one.states]
     # A combo box's own field goes by the box's name, and Qt misplaces it.
-    controls = [one for one in controls if parents[one].role != "combobox"]
+    controls = [one for one in controls if parents[one].role != "combobox" and one.row is None]
     # GTK 4 adds a frame's title to the name of a button in it, so twins are told by the words that they show.
     faces = {one: (one.role, words_in(one) or one.name) for one in controls}
     counts = Counter(faces.values())
@@ -87,6 +90,22 @@ def read(around: Mapping[Element, Sequence[Element]], boxes: Mapping[Element, Bo
         row = [other for other, _ in level if _is_words(other)] or list(filter(_is_words, above))
         layout.rows[control] = tuple(other.name for other in row[:4])
     return layout
+
+
+def add_tables(layout: Layout, windows: Sequence[Element]) -> None:
+    """A table knows its rows, even those out of view, which have no place on the screen."""
+    for table in (one for window in windows for one in window.walk() if one.role in ("table", "tree")):
+        cells = (cell for cell in table.children if cell.row is not None)
+        for _, row in itertools.groupby(cells, lambda cell: cell.row):
+            whole = list(row)
+            parts = [part for cell in whole for part in cell.walk()]
+            said = [part for part in parts if _is_words(part)]
+            for at, part in enumerate(parts):
+                layout.rows[part] = tuple(other.name for other in said[:ROW_WORDS] if other is not part)
+                if part.role in TOGGLES and not part.name and said:
+                    layout.labels[part] = next(filter(_is_words, parts[at:]), said[0])
+            if said:
+                layout.blanks |= {cell for cell in whole if all(p.role == "cell" and not p.name for p in cell.walk())}
 
 
 def _is_level(other: Box, box: Box) -> bool:

@@ -8,7 +8,7 @@ from deskhand.base.errors import Conflict, NotFound
 from deskhand.base.settings import Profile
 from deskhand.gate import app_rules
 from deskhand.gate.call import Call
-from deskhand.host.desktop import CHILD_LIMIT, ELEMENT_LIMIT, App, AppKind, Element, Gone
+from deskhand.host.desktop import CELL_LIMIT, CHILD_LIMIT, ELEMENT_LIMIT, App, AppKind, Element, Gone
 from deskhand.packs.desktop import layout
 from deskhand.packs.desktop.desktop import Desktop, InApp, is_own_window, own_window
 from deskhand.packs.desktop.memory import WINDOWS, Memory
@@ -27,7 +27,9 @@ BOXES = frozenset({"group", "scrollarea", "toolbar", "menubar", "menu", "tablist
 UNSHOWN = frozenset({"generic", "scrollbar"})
 NAMED_BY_CONTENT = frozenset({"button", "link", "option", "tab", "treeitem", "menuitem", "columnheader", "cell"})
 PLACES = frozenset({*WINDOWS, "group", "tab", "menuitem", "toolbar", "table", "listbox", "tree", "combobox"})
-CUT = f"Only the first {CHILD_LIMIT} items of a list, and {ELEMENT_LIMIT} of a window, were read."
+CUT = (
+    f"Only the first {CHILD_LIMIT} items of a list, {CELL_LIMIT} of a table and {ELEMENT_LIMIT} of a window were read."
+)
 Fingerprint = dict[Hashable, tuple[str, str, str | None, frozenset[str]]]
 
 
@@ -80,7 +82,8 @@ class View:
         around = {control: others for tree in trees for control, others in layout.neighbours(tree).items()}
         asked = layout.to_place(around)
         boxes = dict(zip(asked, await desktop.access.places(app, asked), strict=True))
-        return cls(app, trees, memory, modal, layout.read(around, boxes))
+        layout.add_tables(placed := layout.read(around, boxes), trees)
+        return cls(app, trees, memory, modal, placed)
 
     def element(self, node: Node) -> Element:
         return self._elements[node.id]
@@ -184,7 +187,7 @@ class View:
         if element.role in ("button", "textbox", TEXT) and any(one.role == "combobox" for one in self.above(element)):
             return False
         if not element.name:
-            return element.role not in (*BOXES, TEXT)
+            return element.role not in (*BOXES, TEXT) or element in self._layout.blanks
         if owner is None or owner.role in WINDOWS or element.role not in (TEXT, "img", "group", "menu", "button"):
             return True
         return element.name not in owner.name if owner.role == "button" else element.name != owner.name
