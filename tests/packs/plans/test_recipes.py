@@ -50,6 +50,19 @@ def test_only_an_active_recipe_runs_and_a_change_makes_it_a_draft_again(desk):
     assert desk.refused("recipe", action="inspect", **recipe)["code"] == "recipe_not_found"
 
 
+def test_a_whole_number_becomes_a_parameter_where_it_stands_as_a_number_too(desk):
+    (desk.work / "in.txt").write_text("a\nb\nc\n")
+    steps = [
+        {"id": "read", "tool": "read_file", "arguments": {"path": "in.txt", "length": 2}},
+        {"id": "write", "tool": "write_file", "arguments": {"path": "2.txt", "content": {"$ref": "read.content"}}},
+    ]
+    recipe = {"recipe_id": desk.ok("computer_plan", steps=steps, save_as_recipe="head")["recipe_id"]}
+    updated = desk.ok("recipe", action="update", **recipe, parameterize=[{"literal": 2, "param": "n"}])
+    desk.ok("recipe", action="activate", **recipe, confirm=True)
+    assert desk.ok("recipe", action="run", **recipe, values={"n": 1})["ok"]
+    assert ((desk.work / "1.txt").read_text(), updated["parameters"]["n"]["type"]) == ("a\n", "integer")
+
+
 def test_a_plan_that_failed_is_not_saved(desk):
     steps = [{"id": "read", "tool": "read_file", "arguments": {"path": "absent"}}]
     assert "recipe_id" not in desk.ok("computer_plan", steps=steps, save_as_recipe="no")
@@ -100,6 +113,7 @@ def test_what_is_typed_into_a_secure_field_is_a_secret_whatever_its_label(mac, d
         ("url", "https://a.test/?q={{v}}", "a&b=c #", "https://a.test/?q=a%26b%3Dc%20%23"),
         ("url", "{{v}}", "https://a.test/?a=b", "https://a.test/?a=b"),
         ("body", '{"name": "{{v}}"}', 'a", "admin": "1', '{"name": "a\\", \\"admin\\": \\"1"}'),
+        ("text", "[{{v}}]", 'say "a\\b"', '[say "a\\b"]'),
         ("command", "echo '{{v}}'", "May-2026", "echo 'May-2026'"),
         ("command", "echo {{v}}", "a; rm x", None),
         ("command", "ls {{v}}", "-R", None),

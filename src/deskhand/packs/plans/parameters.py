@@ -111,7 +111,8 @@ def filled(steps: Any, values: Mapping[str, Value]) -> Any:
         if not isinstance(text, str):
             return text
         whole = PLACEHOLDER.fullmatch(text)
-        in_json = _is_json(PLACEHOLDER.sub("0", text))
+        # With no string in it, text such as [{{tag}}] is words in brackets.
+        in_json = _is_json(PLACEHOLDER.sub("0", text)) and ('"' in text or key not in ("text", "content"))
 
         def one(found: re.Match[str]) -> str:
             if found[1] not in values:

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -24,6 +25,14 @@ class Literally(Arguments):
     literal: Annotated[str, Field(min_length=1, max_length=parameters.VALUE_LENGTH)] | bool | float
     param: ParameterName
     type: Kind | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _number_kept(cls, given: Any, validated: Callable[[Any], Self]) -> Self:
+        """Where text is allowed, `Arguments` makes text of a whole number, which would match no number in a step."""
+        one = validated(given)
+        is_whole = isinstance(given, dict) and type(given.get("literal")) is int
+        return one.model_copy(update={"literal": given["literal"]}) if is_whole else one
 
 
 class Order(Arguments):
