@@ -10,7 +10,7 @@ from deskhand import host
 from deskhand.host.macos import machine
 from deskhand.host.scripting import Scripting
 from deskhand.packs.desktop.desktop import Desktop
-from support.mac import CANNOT_COMPLETE, NO_PERMISSION, PERSON, SAMPLE, button
+from support.mac import CANNOT_COMPLETE, NO_PERMISSION, PERSON, SAMPLE, Ref, button
 
 PROGRAM = """#!{python}
 import json, pathlib, plistlib, sys
@@ -131,3 +131,10 @@ def test_a_shortcut_follows_the_keyboards_layout(desk, mac):
     mac.layout |= {0: "q", 12: "a"}
     act(desk, {"type": "key", "key": "cmd+a"})
     assert {event["code"] for _, event in mac.posted} == {12}
+
+
+def test_a_click_on_a_row_leaves_no_other_selected(desk, mac):
+    rows = [Ref("Row", name, Selected=name == "Old", settable=("AXSelected",)) for name in ("Old", "New")]
+    mac.sample.window["AXChildren"].append(Ref("Table", "", *rows))
+    assert act(desk, {"type": "click", "query": "New"})["actions"][0]["outcome"] == "confirmed"
+    assert [row["AXSelected"] for row in rows] == [False, True]
