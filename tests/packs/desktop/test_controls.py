@@ -135,7 +135,8 @@ def test_the_first_cell_of_a_gtk_table_is_selected_like_any_other(window):
         until(lambda name=name: window.title == name)
 
 
+@pytest.mark.slow
 def test_a_long_gtk_table_is_cut_and_says_so(window, desk):
     window.open("gtk", "long")
-    seen = desk.ok("desktop_observe", app="controls", query="Job 498", role="cell")
-    assert seen["truncated"] and "2000 of a table" in seen["note"]
+    seen = desk.ok("desktop_observe", app="controls", query="Job 1198", role="cell")
+    assert seen["truncated"] and "start of a long table" in seen["note"] and '"Job 1198"' in seen["outline"]

@@ -63,6 +63,15 @@ def test_a_whole_number_becomes_a_parameter_where_it_stands_as_a_number_too(desk
     assert ((desk.work / "1.txt").read_text(), updated["parameters"]["n"]["type"]) == ("a\n", "integer")
 
 
+def test_a_whole_number_that_stands_only_in_text_may_be_replaced_by_any_text(desk):
+    steps = [{"id": "write", "tool": "write_file", "arguments": {"path": "1001.txt", "content": "paid"}}]
+    recipe = {"recipe_id": desk.ok("computer_plan", steps=steps, save_as_recipe="order")["recipe_id"]}
+    desk.ok("recipe", action="update", **recipe, parameterize=[{"literal": 1001, "param": "order"}])
+    desk.ok("recipe", action="activate", **recipe, confirm=True)
+    assert desk.ok("recipe", action="run", **recipe, values={"order": "A-1002"})["ok"]
+    assert (desk.work / "A-1002.txt").read_text() == "paid"
+
+
 def test_a_plan_that_failed_is_not_saved(desk):
     steps = [{"id": "read", "tool": "read_file", "arguments": {"path": "absent"}}]
     assert "recipe_id" not in desk.ok("computer_plan", steps=steps, save_as_recipe="no")

@@ -74,7 +74,7 @@ def table(length=30, ticks=True):
 bar, pages, column = Gtk.MenuBar(), Gtk.Notebook(), Gtk.Box(orientation=Gtk.Orientation.VERTICAL)
 line = item("Line", inner=menu(item("Copy", "Copied a line")))
 bar.append(item("Edit", inner=menu(item("Copy", "Copied"), item("Erase", "Erased"), line)))
-tables = {"table": table, "names": lambda: table(ticks=False), "long": lambda: table(510)}
+tables = {"table": table, "names": lambda: table(ticks=False), "long": lambda: table(1210)}
 pages.append_page({"form": form, "twins": twins, **tables}[sys.argv[1]](), Gtk.Label(label="Page"))
 column.add(bar)
 column.pack_start(pages, True, True, 0)

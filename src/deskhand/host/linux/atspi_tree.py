@@ -9,6 +9,8 @@ from typing import Any, cast
 from deskhand.host.desktop import CELL_LIMIT, CHILD_LIMIT, DEPTH_LIMIT, ELEMENT_LIMIT, TEXT_LIMIT, Element
 from deskhand.host.linux.bus import Bus, Declined, Ref, together
 
+# Nearly all of a window's elements.
+GTK3_CELL_LIMIT = 4800
 NULL = "/org/a11y/atspi/null"
 FILLER, PASSWORD, POPUP_TITLE, TREE_TABLE, LABELLED_BY = 20, 40, 33, 66, 2
 # By AtspiRole's numbers, which every toolkit shares. Their names for them differ.
@@ -174,10 +176,13 @@ class Walk:
         return element
 
     async def _read_children(self, element: Element, ref: Ref, count: int, above: tuple[Element, ...]) -> None:
-        if count < 0:  # GTK 3's cache does not count a table's cells.
+        if gtk3_table := count < 0:  # Its cache does not count the cells.
             count = await self._bus.get(ref, "Accessible.ChildCount")
         width = await self._width(ref, count) if element.role in ("table", "tree") else 0
-        limit = max(min(CHILD_LIMIT, CELL_LIMIT // width) * width, CHILD_LIMIT) if width else CHILD_LIMIT
+        limit = CHILD_LIMIT
+        if width:
+            rows = GTK3_CELL_LIMIT // width if gtk3_table else min(CHILD_LIMIT, CELL_LIMIT // width)
+            limit = max(rows * width, limit)
         children = await self._child_refs(element, ref, count, limit if len(above) < DEPTH_LIMIT else 0)
         found = await together(self._element(child, (*above, element)) for child in children)
         for index, child in enumerate(found if width else ()):

@@ -30,9 +30,8 @@ async def type_(hand: Hand, action: Action) -> ActionOutcome:
     target: Target = action
     if not action.given:  # The field that has the caret, or else the only one.
         writable = [node for node in hand.view.in_sight() if node.role in TYPED and "readonly" not in node.states]
-        open_ones = [node for node in writable if "covered" not in node.states] or writable[
-            :1
-        ]  # To say what covers it.
+        # If all are covered, one is taken so that the refusal says by what.
+        open_ones = [node for node in writable if "covered" not in node.states] or writable[:1]
         focused = [node for node in open_ones if "focused" in node.states]
         target = Target(element_id=matching.choose(focused or open_ones, Target()).id)
     clear = action.type == "type" if action.clear is None else action.clear

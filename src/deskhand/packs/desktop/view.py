@@ -8,7 +8,7 @@ from deskhand.base.errors import Conflict, NotFound
 from deskhand.base.settings import Profile
 from deskhand.gate import app_rules
 from deskhand.gate.call import Call
-from deskhand.host.desktop import CELL_LIMIT, CHILD_LIMIT, ELEMENT_LIMIT, App, AppKind, Element, Gone
+from deskhand.host.desktop import CHILD_LIMIT, ELEMENT_LIMIT, App, AppKind, Element, Gone
 from deskhand.packs.desktop import layout
 from deskhand.packs.desktop.desktop import Desktop, InApp, is_own_window, own_window
 from deskhand.packs.desktop.memory import WINDOWS, Memory
@@ -27,9 +27,7 @@ BOXES = frozenset({"group", "scrollarea", "toolbar", "menubar", "menu", "tablist
 UNSHOWN = frozenset({"generic", "scrollbar"})
 NAMED_BY_CONTENT = frozenset({"button", "link", "option", "tab", "treeitem", "menuitem", "columnheader", "cell"})
 PLACES = frozenset({*WINDOWS, "group", "tab", "menuitem", "toolbar", "table", "listbox", "tree", "combobox"})
-CUT = (
-    f"Only the first {CHILD_LIMIT} items of a list, {CELL_LIMIT} of a table and {ELEMENT_LIMIT} of a window were read."
-)
+CUT = f"Only the start of a long table, {CHILD_LIMIT} items of a list and {ELEMENT_LIMIT} of a window were read."
 Fingerprint = dict[Hashable, tuple[str, str, str | None, frozenset[str]]]
 
 

@@ -150,10 +150,11 @@ def _update(call: Call, found: Recipe, args: Order) -> None:
     found.summary = found.summary if args.summary is None else args.summary
     for one in args.parameterize:
         literal = int(one.literal) if isinstance(one.literal, float) and one.literal.is_integer() else one.literal
-        steps, kind_of_literal = (
-            found.plan["steps"],
-            {bool: "boolean", int: "integer", float: "number"}.get(type(literal)),
-        )
+        steps = found.plan["steps"]
+        if type(one.literal) is int:  # One that stands only inside text is text: 1001 may be A-1002 next time.
+            as_number, as_text = (parameters.with_placeholder(steps, form, "x") for form in (literal, str(literal)))
+            literal = str(literal) if as_number == as_text else literal
+        kind_of_literal = {bool: "boolean", int: "integer", float: "number"}.get(type(literal))
         for form in (literal, drafting.seal(call.services.state, str(literal))):
             steps = parameters.with_placeholder(steps, form, one.param)
         if steps == found.plan["steps"]:
