@@ -81,7 +81,7 @@ async def messenger_chats_list(call: Call, args: ListChats) -> Listing:
             for chat in await visit.chats()
             if plain(args.query or "") in plain(chat.title)
             and args.type in (None, chat.type)
-            and (chat.unread or not args.unread)
+            and (not args.unread or (chat.unread != 0 and login_of(call).kind.has_unread))
         ]
     return page_of(chats[args.skip :], args, call.room)
 

@@ -1,6 +1,7 @@
 """Tools that read many chats in one call: what is unread, and what was said lately."""
 
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from deskhand.base import times
 from deskhand.base.errors import NotFound, Refused
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media
-from deskhand.packs.messenger.declared import reading, reads
+from deskhand.packs.messenger.declared import login_of, reading, reads
 from deskhand.packs.messenger.listing import Limit, Listing, Name, Paged, page_of, shortened, size
 from deskhand.packs.messenger.model import Chat, Message
 from deskhand.packs.messenger.network import CHAT_REFUSALS
@@ -50,7 +51,7 @@ async def messenger_inbox(call: Call, args: Inbox) -> Listing:
         return unread
 
     def wanted(chat: Chat) -> bool:
-        return chat.unread != 0 and _active(chat, 0 if chat.unread else time.time() - times.DAY)
+        return chat.unread != 0 and (login_of(call).kind.has_unread or _active(chat, time.time() - times.DAY))
 
     return await _digest(call, args, None, wanted if since is None else lambda c: _active(c, since), fetch, since=since)
 
@@ -92,15 +93,15 @@ def _asks(message: Message) -> bool:
 
 
 def unanswered(messages: Sequence[Message], admins: set[str]) -> list[Message]:
-    """Newest first. An answer is a reply to the question, or a later message that is a reply to no other."""
-    questions, replied, later_speakers = [], set(), set[str | None]()
+    """Newest first. An answer is a reply to the question, or a later message of its thread that replies to no other."""
+    questions, replied, speakers = [], set(), defaultdict[str | None, set[str | None]](set)
     for message in messages:
+        later_speakers = speakers[message.thread]
         if _asks(message) and message.id not in replied and not later_speakers - {message.sender_id}:
             questions.append(message)
         if message.mine or message.sender_id in admins:
-            if message.reply_to:
-                replied.add(message.reply_to)
-            else:
+            replied.add(message.reply_to)
+            if message.reply_to == message.thread:
                 later_speakers.add(message.sender_id)
     return questions
 

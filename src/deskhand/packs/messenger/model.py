@@ -110,6 +110,8 @@ class Message(Shape):
     links: list[str] | None = None
     """Those that hide behind other words."""
     reply_to: str | None = None
+    thread: str | None = Field(default=None, exclude=True)
+    """The message that began its thread. That is also its `reply_to`, unless it answers another."""
     forwarded: bool | None = None
     edited: bool | None = None
     encrypted: bool | None = None

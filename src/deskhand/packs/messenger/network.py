@@ -262,6 +262,11 @@ class Kind:
     descriptions: bool = True
 
     @property
+    def has_unread(self) -> bool:
+        """Whether it knows what was read. If so, a chat with no count may hold something unread."""
+        return "mark_read" in self.can
+
+    @property
     def missing(self) -> Refused | None:
         if importlib.util.find_spec(self.library):
             return None

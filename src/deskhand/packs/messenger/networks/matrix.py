@@ -12,8 +12,10 @@ from deskhand.base.errors import Invalid, NotFound, Refused, Retry
 from deskhand.packs.messenger.model import Attachment, Chat, Details, Draft, Event, Message, Person, Poll
 from deskhand.packs.messenger.network import Access, Network, Stream, take
 from deskhand.packs.messenger.networks import matrix_events as wire
+from deskhand.packs.messenger.networks import matrix_unread
 from deskhand.packs.messenger.networks.matrix_events import Json, at
 from deskhand.packs.messenger.networks.matrix_session import Session
+from deskhand.packs.messenger.networks.matrix_unread import MAIN, Marks, Walk
 
 RECENT, PAGE = 20, 100
 # Of a single message's reactions and votes.
@@ -29,14 +31,18 @@ class Matrix(Network):
         self._session = Session(access.server, access.account, access.secret)
         self._client, self._id = self._session.client, access.account
         self._recent: defaultdict[str, deque[Json]] = defaultdict(lambda: deque(maxlen=RECENT))
-        self._read: defaultdict[str, set[str]] = defaultdict(set)
+        self._marks: defaultdict[str, Marks] = defaultdict(lambda: Marks(self._id))
         self._direct: dict[str, str] = {}
         self._names: dict[tuple[str, str], str] = {}
         # Synapse answers a first sync from its cache if it has lately had one with the same filter.
         self._filter = {
             "presence": {"types": [], "not_types": [secrets.token_hex(8)]},
             "account_data": {"types": ["m.direct"]},
-            "room": {"state": _LAZY, "timeline": {"limit": RECENT}, "ephemeral": {"types": ["m.receipt"]}},
+            "room": {
+                "state": _LAZY,
+                "timeline": {"limit": RECENT, "unread_thread_notifications": True},
+                "ephemeral": {"types": ["m.receipt"]},
+            },
         }
 
     async def connect(self) -> None:
@@ -69,22 +75,12 @@ class Matrix(Network):
                 for earlier in self._recent[room_id] if redacted else ():
                     if earlier["event_id"] == redacted:
                         earlier["content"] = {}
-            for receipt in at(room, list, "ephemeral", "events"):
-                for event_id, kinds in at(receipt, dict, "content").items():
-                    if any(self._id in at(kinds, dict, kind) for kind in ("m.read", "m.read.private")):
-                        self._read[room_id].add(event_id)
+            self._marks[room_id].learn(room)
 
     def _learn_names(self, room_id: str, state: list[Json]) -> None:
         for event in state:
             if event["type"] == "m.room.member" and (name := at(event, str, "content", "displayname")):
                 self._names[room_id, at(event, str, "state_key")] = name
-
-    def _was_read(self, room_id: str, event: Json) -> bool:
-        """To write in a room, or to join it, is to have read it."""
-        if event["sender"] != self._id:
-            return event["event_id"] in self._read[room_id]
-        change = wire.membership(event) if event["type"] == "m.room.member" else None
-        return bool(change or wire.is_message(event) or event["event_id"] in self._read[room_id])
 
     async def chats(self) -> list[Chat]:
         await self._sync()
@@ -102,13 +98,7 @@ class Matrix(Network):
         return at(await self._session.get("directory", "room", typed), str, "room_id") or None
 
     def _chat(self, room: Any) -> Chat:
-        recent, unread = self._recent[room.room_id], 0
-        for event in reversed(recent):
-            if self._was_read(room.room_id, event):
-                break
-            unread += wire.is_message(event)
-        else:  # The server counts further back, but only what notifies: nothing, in a muted room.
-            unread = max(unread, room.unread_notifications or 0)
+        recent = self._recent[room.room_id]
         others = [user for user in room.users if user != self._id]
         unnamed_pair = not room.is_named and room.member_count == 2 and others
         peer_id = self._direct.get(room.room_id) or (others[0] if unnamed_pair else None)
@@ -117,7 +107,7 @@ class Matrix(Network):
             id=room.room_id,
             title=room.display_name,
             type="direct" if peer else "channel" if room.power_levels.defaults.events_default > 0 else "group",
-            unread=unread,
+            unread=matrix_unread.count(self._marks[room.room_id], reversed(recent)),
             last_at=wire.moment(recent[-1]) if recent else None,
             member_count=room.member_count,
             encrypted=room.encrypted or None,
@@ -205,15 +195,19 @@ class Matrix(Network):
                 if change := wire.membership(event):
                     yield change
 
-    async def _related(self, chat: Chat, event_id: str) -> list[Json]:
-        related, start = list[Json](), None
-        while len(related) < RELATED_LIMIT:
-            query: Json = {"limit": PAGE, "from": start}
-            page = await self._session.json("GET", "v1", "rooms", chat.id, "relations", event_id, **query)
-            related += at(page, list, "chunk")
+    async def _relations(self, chat: Chat, event_id: str, *kind: str) -> Stream[Json]:
+        """Newest first."""
+        query: Json = {"limit": PAGE}
+        while True:
+            page = await self._session.json("GET", "v1", "rooms", chat.id, "relations", event_id, *kind, **query)
+            for event in at(page, list, "chunk"):
+                yield event
             if not (start := page.get("next_batch")):
-                break
-        return related
+                return
+            query["from"] = start
+
+    async def _related(self, chat: Chat, event_id: str) -> list[Json]:
+        return await take(self._relations(chat, event_id), RELATED_LIMIT)
 
     async def _message(self, chat: Chat, event: Json, related: list[Json] | None) -> Message:
         if related is None or event["type"] == wire.POLL_START:
@@ -221,20 +215,21 @@ class Matrix(Network):
         return wire.message(event, self._id, self._names.get((chat.id, event["sender"])), related)
 
     async def _messages(
-        self, chat: Chat, timeline: Stream[Json], *, from_top: bool, unread: bool = False
+        self, chat: Chat, timeline: Stream[Json], *, from_top: bool, walk: Walk | None = None
     ) -> Stream[Message]:
         """Going back from the top, all of a message's reactions have been met before it is. Elsewhere they have not,
         and are left out.
         """
         related: defaultdict[str, list[Json]] = defaultdict(list)
+        recent = {event["event_id"] for event in self._recent[chat.id]}
         async with contextlib.aclosing(timeline):
             async for event in timeline:
-                if unread and self._was_read(chat.id, event):
-                    return
-                if wire.is_message(event):
+                if walk.is_unread(event) if walk else wire.is_message(event):
                     yield await self._message(chat, event, related.pop(event["event_id"], []))
                 elif from_top:
                     related[wire.relation(event)[1]].append(event)
+                if walk and walk.is_read(MAIN) and event["event_id"] not in recent:
+                    return
 
     async def _beside(self, chat: Chat, message: Message, direction: str) -> Stream[Json]:
         context = await self._session.get("rooms", chat.id, "context", message.id, limit=0, filter=json.dumps(_LAZY))
@@ -252,7 +247,16 @@ class Matrix(Network):
         return await take(self._messages(chat, self._beside(chat, message, "f"), from_top=False), count)
 
     async def unread(self, chat: Chat, count: int) -> list[Message]:
-        return await take(self._messages(chat, self._timeline(chat, "b"), from_top=True, unread=True), count)
+        walk = Walk(self._marks[chat.id])
+        found = await take(self._messages(chat, self._timeline(chat, "b"), from_top=True, walk=walk), count)
+        for root, more in walk.further_back.items():
+            if root != MAIN and len(found) < count:
+                with contextlib.suppress(NotFound):  # Its first message is hidden from those who joined later.
+                    events = await take(self._relations(chat, root, "m.thread"), min(walk.found[root] + more, count))
+                    older = filter(walk.is_unread, events[walk.found[root] :])
+                    found += [await self._message(chat, event, []) for event in older]
+                    found.sort(key=lambda message: -message.at)
+        return found[:count]
 
     async def _event(self, chat: Chat, event_id: str) -> Json:
         return await self._session.get("rooms", chat.id, "event", event_id) if event_id.startswith("$") else {}
@@ -276,7 +280,10 @@ class Matrix(Network):
         await self._post(chat, event_type, content | {"m.relates_to": relates})
 
     async def send(self, chat: Chat, draft: Draft) -> str:
-        return await self._post(chat, "m.room.message", wire.written(draft))
+        content = wire.written(draft)
+        if draft.reply_to and (root := wire.thread(await self._event(chat, draft.reply_to))):
+            content["m.relates_to"] |= {"rel_type": "m.thread", "event_id": root, "is_falling_back": False}
+        return await self._post(chat, "m.room.message", content)
 
     async def edit(self, chat: Chat, message: Message, draft: Draft) -> None:
         fallback = wire.written(Draft(text=f"* {draft.text}"))

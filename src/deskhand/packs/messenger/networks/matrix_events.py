@@ -39,6 +39,12 @@ def relation(event: Json) -> tuple[str, str]:
     return at(relates, str, "rel_type"), at(relates, str, "event_id")
 
 
+def thread(event: Json) -> str | None:
+    """The first message of the thread that it is in."""
+    kind, root = relation(event)
+    return root if kind == "m.thread" and root else None
+
+
 def is_message(event: Json) -> bool:
     """A deleted one has no content, and an edit or an encrypted reaction is a part of another."""
     part = relation(event)[0] in ("m.replace", "m.annotation")
@@ -75,6 +81,7 @@ def message(event: Json, me: str, name: str | None, related: Iterable[Json] = ()
         text="" if attachment and attachment.name == text else text,
         links=[link for link in hrefs if link not in text and not link.startswith("https://matrix.to/#/@")] or None,
         reply_to=reply_to or None,
+        thread=thread(event),
         forwarded=any(key in content for key in FORWARDED) or None,
         edited=content is not event["content"] or None,
         encrypted=event["type"] == "m.room.encrypted" or None,
