@@ -158,12 +158,13 @@ async def apply(services: Services, args: Apply) -> dict[str, Any]:
     subject, state = args.subject(services), services.get(Crew).works.state
     applying = actions.apply(services.get(Crew), subject, seen=args.tree, run_later=args.allow_run_later)
     patch, transaction_id = await asyncio.shield(applying)
+    works = [agent.work for agent in (*subject.agents, *patch.agents) if agent.work]
     return {
         "ok": True,
         "transaction_id": transaction_id,
         "folder": patch.ledger.base.source,
         "files": [printable(change.name) for change in patch.changes],
-        "left_out": [name for agent in subject.agents if agent.work for name in agent.work.left_out],
+        "left_out": list(dict.fromkeys(name for work in works for name in work.left_out)),
         "unapplied": [agent.id for agent in subject.agents if agent.work and state(agent.work) == "unapplied"],
     }
 

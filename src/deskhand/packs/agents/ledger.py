@@ -116,7 +116,8 @@ class Ledger:
         gone = [name for name in changed if name not in submodules and not _is_content(path, name)]
         git.feed("update-index", "--force-remove", paths=gone)
         changed += git.entries("ls-files", "-z", "--others", "--exclude-standard", "--", *inside)
-        left_out = [name for name in changed if name.endswith("/") or name in submodules]
+        changed += sorted(name for name in submodules if _is_filled(path, name))  # Git does not look into them.
+        left_out = [name for name in dict.fromkeys(changed) if name.endswith("/") or name in submodules]
         git.feed("update-index", "--add", "--replace", paths=sorted(set(changed) - {*gone, *left_out}))
         result = git.line("write-tree")
         counts = [line.split("\t", 2) for line in git.entries("diff-tree", "-r", "-z", "--numstat", work.start, result)]
@@ -208,6 +209,12 @@ def _is_content(checkout: str, name: str) -> bool:
     if os.path.realpath(folder := os.path.dirname(path)) != folder or not os.path.lexists(path):
         return False
     return stat.S_IFMT(os.lstat(path).st_mode) in (stat.S_IFREG, stat.S_IFLNK)
+
+
+def _is_filled(checkout: str, name: str) -> bool:
+    """Whether a folder is there with something in it, with no link on the way to it."""
+    path = f"{checkout}/{name}"
+    return os.path.realpath(path) == path and os.path.isdir(path) and bool(os.listdir(path))
 
 
 def remove_folder(folder: Path) -> None:

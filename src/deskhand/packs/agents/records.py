@@ -162,7 +162,7 @@ class Work(Record):
     insertions: int = 0
     deletions: int = 0
     left_out: list[str] = []
-    """Repositories inside the checkout, which no patch can carry."""
+    """Repositories inside the checkout and submodules that were written in, which no patch can carry."""
     on_disk: bool = True
     applied: str | None = None
     """The result that was last applied."""
