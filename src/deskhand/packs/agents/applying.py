@@ -4,6 +4,8 @@ import hashlib
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from deskhand.base import protected
 from deskhand.base.errors import Conflict, Refused, Retry
@@ -19,6 +21,21 @@ from deskhand.packs.agents.ledger import Entry, Ledger
 
 LINK, EXECUTABLE = "120000", "100755"
 SHOWN = 20
+
+
+class Obstacle(NamedTuple):
+    cause: str
+    remedy: str
+
+
+_MERGE = "Put your version aside, or merge by hand from `deskhand agent diff`."
+_OBSTACLES = MappingProxyType(
+    {
+        "dirty": Obstacle("with changes of your own", _MERGE),
+        "moved": Obstacle("changed by a later commit", _MERGE),
+        "sparse": Obstacle("outside your sparse checkout", "Bring those in with `git sparse-checkout add`."),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -55,42 +72,42 @@ def apply(services: Services, ledger: Ledger, found: Sequence[Change], author: A
         raise too_large
     contents = ledger.contents(blobs)
     with services.journal.changing(author, [change.path for change in found]) as transaction:
-        moved, staged = _in_git(Git.find(services).at(ledger.base.source), found)
-        dirty = [one.name for one in found if not _plan(transaction.plan, one, ledger, contents) or one.name in staged]
-        _refuse(moved, [name for name in dirty if name not in moved])
+        moved, staged, sparse = _in_git(Git.find(services).at(ledger.base.source), found)
+        unfit = [one.name for one in found if not _plan(transaction.plan, one, ledger, contents) or one.name in staged]
+        explained = {*moved, *sparse}
+        _refuse(dirty=[name for name in unfit if name not in explained], moved=moved, sparse=sparse)
         if transaction.plan.irreversible:
             raise too_large
     return transaction.transaction.id if transaction.transaction else None
 
 
-def _in_git(git: Git, found: Sequence[Change]) -> tuple[list[str], Collection[str]]:
-    """The paths that a later commit changed, and those with something else staged."""
-    committed = (row.split("\t", 1) for row in git.entries("ls-tree", "-r", "-z", "HEAD"))
+def _in_git(git: Git, found: Sequence[Change]) -> tuple[list[str], Collection[str], list[str]]:
+    """The paths that a later commit changed, those with something else staged, and those kept off the disk."""
+    commit = git.line("rev-parse", "--revs-only", "HEAD")  # A new orphan branch has none.
+    committed = (row.split("\t", 1) for row in git.entries("ls-tree", "-r", "-z", commit)) if commit else ()
     head = {name: Entry(*facts.split()[::2]) for facts, name in committed}
-    rows = [(name, *facts.split()) for facts, name in (row.split("\t", 1) for row in git.entries("ls-files", "-sz"))]
-    index = {name: Entry(mode, blob if stage == "0" else "unmerged") for name, mode, blob, stage in rows}
+    rows = [(name, *facts.split()) for facts, name in (row.split("\t", 1) for row in git.entries("ls-files", "-stz"))]
+    index = {name: Entry(mode, blob if stage == "0" else "unmerged") for name, _, mode, blob, stage in rows}
     moved, staged = (
         [change.name for change in found if listing.get(change.name) not in (*change.known, change.wanted)]
         for listing in (head, index)
     )
-    return moved, set(staged)
+    skipped = {name for name, tag, *_ in rows if tag == "S"}
+    sparse = [change.name for change in found if change.name in skipped and not os.path.lexists(change.path)]
+    return moved if commit else [], set(staged), sparse
 
 
-def _refuse(moved: list[str], dirty: list[str]) -> None:
-    causes = [
-        f"{counted(len(names), 'path')} {what}, first {printable(names[0])}"
-        for names, what in ((dirty, "with changes of your own"), (moved, "changed by a later commit"))
-        if names
-    ]
-    if causes:
-        raise Conflict(
-            "apply_conflict",
-            f"Nothing was applied. The work touches {' and '.join(causes)}. "
-            "Put your version aside, or merge by hand from `deskhand agent diff`.",
-            retry=Retry.WAIT_FOR_USER,
-            dirty=list(map(printable, dirty[:SHOWN])) or None,
-            moved=list(map(printable, moved[:SHOWN])) or None,
+def _refuse(**paths: list[str]) -> None:
+    """If there are any, under the names of their obstacles."""
+    if paths := {kind: names for kind, names in paths.items() if names}:
+        causes = (
+            f"{counted(len(names), 'path')} {_OBSTACLES[kind].cause}, first {printable(names[0])}"
+            for kind, names in paths.items()
         )
+        remedies = dict.fromkeys(_OBSTACLES[kind].remedy for kind in paths)
+        details: dict[str, Any] = {kind: list(map(printable, names[:SHOWN])) for kind, names in paths.items()}
+        message = f"Nothing was applied. The work touches {' and '.join(causes)}. {' '.join(remedies)}"
+        raise Conflict("apply_conflict", message, retry=Retry.WAIT_FOR_USER, **details)
 
 
 def _plan(plan: Plan, change: Change, ledger: Ledger, contents: dict[str, bytes]) -> bool:

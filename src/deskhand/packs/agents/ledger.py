@@ -59,6 +59,9 @@ def base_of(git: Git, cwd: str, reach: Reach) -> Base:
     if not all(readable(os.path.realpath(path)) for path in borrowed):
         raise NoBase("its repository keeps its objects outside the workspaces")
     objects = os.path.realpath(objects)
+    is_partial = any(Path(objects, "pack").glob("*.promisor"))
+    if is_partial and git.output("rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", commit, "--"):
+        raise NoBase("its repository is a partial clone that has not fetched every file of its last commit")
     return Base(source=source, commit=commit, objects=objects, lend_objects=readable(objects))
 
 
