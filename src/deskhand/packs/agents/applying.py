@@ -34,6 +34,10 @@ _OBSTACLES = MappingProxyType(
         "dirty": Obstacle("with changes of your own", _MERGE),
         "moved": Obstacle("changed by a later commit", _MERGE),
         "sparse": Obstacle("outside your sparse checkout", "Bring those in with `git sparse-checkout add`."),
+        "filtered": Obstacle(
+            "that git filters or re-encodes, where your changes cannot be told from its own",
+            "Let git apply it: `deskhand agent diff ID | git apply`.",
+        ),
     }
 )
 
@@ -72,10 +76,21 @@ def apply(services: Services, ledger: Ledger, found: Sequence[Change], author: A
         raise too_large
     contents = ledger.contents(blobs)
     with services.journal.changing(author, [change.path for change in found]) as transaction:
-        moved, staged, sparse = _in_git(Git.find(services).at(ledger.base.source), found)
-        unfit = [one.name for one in found if not _plan(transaction.plan, one, ledger, contents) or one.name in staged]
-        explained = {*moved, *sparse}
-        _refuse(dirty=[name for name in unfit if name not in explained], moved=moved, sparse=sparse)
+        moved, staged, sparse = _in_git(git := Git.find(services).at(ledger.base.source), found)
+        crlf, filtered = _conversions(git, found)
+        unfit = [
+            one.name
+            for one in found
+            if not _plan(transaction.plan, one, ledger, contents, crlf=one.name in crlf) or one.name in staged
+        ]
+        explained, filtered = {*moved, *sparse}, filtered.difference(staged)
+        unfit = [name for name in unfit if name not in explained]
+        _refuse(
+            dirty=[name for name in unfit if name not in filtered],
+            moved=moved,
+            sparse=sparse,
+            filtered=[name for name in unfit if name in filtered],
+        )
         if transaction.plan.irreversible:
             raise too_large
     return transaction.transaction.id if transaction.transaction else None
@@ -97,6 +112,17 @@ def _in_git(git: Git, found: Sequence[Change]) -> tuple[list[str], Collection[st
     return moved if commit else [], set(staged), sparse
 
 
+def _conversions(git: Git, found: Sequence[Change]) -> tuple[set[str], set[str]]:
+    """The paths whose attributes have git write them with CRLF, and those that it changes in some other way."""
+    others = ("filter", "ident", "working-tree-encoding")
+    fields = git.feed("check-attr", "text", "eol", *others, paths=(change.name for change in found))
+    values = dict(zip(zip(fields[::3], fields[1::3], strict=True), fields[2::3], strict=True))
+    return (
+        {one.name for one in found if values[one.name, "eol"] == "crlf" and values[one.name, "text"] != "unset"},
+        {name for (name, key), value in values.items() if key in others and value not in ("unspecified", "unset")},
+    )
+
+
 def _refuse(**paths: list[str]) -> None:
     """If there are any, under the names of their obstacles."""
     if paths := {kind: names for kind, names in paths.items() if names}:
@@ -110,8 +136,8 @@ def _refuse(**paths: list[str]) -> None:
         raise Conflict("apply_conflict", message, retry=Retry.WAIT_FOR_USER, **details)
 
 
-def _plan(plan: Plan, change: Change, ledger: Ledger, contents: dict[str, bytes]) -> bool:
-    """Add the steps for one path. False if the person has changed it."""
+def _plan(plan: Plan, change: Change, ledger: Ledger, contents: dict[str, bytes], *, crlf: bool) -> bool:
+    """Add the steps for one path. False if the person has changed it. `crlf` is for a file with no lines to go by."""
     path, wanted = change.path, change.wanted
     folder = ledger.base.source
     for part in change.name.split("/")[:-1]:
@@ -145,7 +171,8 @@ def _plan(plan: Plan, change: Change, ledger: Ledger, contents: dict[str, bytes]
         plan.put(path, Node(Kind.LINK, 0o777, target=os.fsdecode(contents[wanted.blob])))
     else:
         content = contents[wanted.blob]
-        content = content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") if converted else content
+        if (converted or (crlf and b"\n" not in data)) and b"\0" not in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
         if content != data or plan.look(path) is None:
             plan.write(path, content)
         if any(entry is None or entry.mode != wanted.mode for entry in change.known):

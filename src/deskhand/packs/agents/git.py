@@ -61,9 +61,9 @@ class Git:
     def line(self, *words: str) -> str:
         return os.fsdecode(self.output(*words)).removesuffix("\n")
 
-    def entries(self, *words: str) -> list[str]:
+    def entries(self, *words: str, given: bytes = b"") -> list[str]:
         """For a command that is given `-z`."""
-        return os.fsdecode(self.output(*words)).split("\0")[:-1]
+        return os.fsdecode(self.output(*words, given=given)).split("\0")[:-1]
 
-    def feed(self, *words: str, paths: Iterable[str]) -> None:
-        self.output(*words, "-z", "--stdin", given=b"".join(os.fsencode(path) + b"\0" for path in paths))
+    def feed(self, *words: str, paths: Iterable[str]) -> list[str]:
+        return self.entries(*words, "-z", "--stdin", given=b"".join(os.fsencode(path) + b"\0" for path in paths))

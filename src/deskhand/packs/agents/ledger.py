@@ -75,7 +75,6 @@ class Ledger:
         if not self._folder.exists():
             draft = Path(tempfile.mkdtemp(dir=self._folder.parent))
             self._initialise(draft, "--bare")
-            (draft / "info/attributes").write_text(_AS_IT_IS)
             try:
                 draft.rename(self._folder)
             except OSError:  # A sibling got there first.
@@ -195,6 +194,7 @@ class Ledger:
         if (shallow := Path(self.base.objects).with_name("shallow")).is_file() and not shallow.is_symlink():
             shutil.copyfile(shallow, inner / "shallow")
         (inner / "info").mkdir()
+        (inner / "info/attributes").write_text(_AS_IT_IS)
         (inner / "info/exclude").write_bytes(self._ignored())
 
     def _ignored(self) -> bytes:
