@@ -69,3 +69,10 @@ def test_a_file_that_git_converts_is_not_taken_for_the_persons_change(desk, boss
     assert refusal["filtered"] == names and "dirty" not in refusal and snapshot(repo) == before
     git(repo, "apply", put(desk.home / "patch", desk.control("GET", f"agents/{done['agent_id']}/diff")["diff"]))
     assert (repo / "b.ps1").read_text("utf-16-le") == "b\nmore\n"
+
+
+def test_a_workspace_inside_a_repository_stays_when_its_last_file_goes(desk, boss):
+    repo = repository(desk.home / "whole", {"part/deep/file": ""})
+    desk.configure(workspaces=[str(repo / "part")])
+    apply(desk, boss.run(do(sh("rm -r deep"))))
+    assert list((repo / "part").iterdir()) == []

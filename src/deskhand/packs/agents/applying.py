@@ -78,10 +78,11 @@ def apply(services: Services, ledger: Ledger, found: Sequence[Change], author: A
     with services.journal.changing(author, [change.path for change in found]) as transaction:
         moved, staged, sparse = _in_git(git := Git.find(services).at(ledger.base.source), found)
         crlf, filtered = _conversions(git, found)
+        tops = {ledger.base.source, *reach.workspaces}
         unfit = [
             one.name
             for one in found
-            if not _plan(transaction.plan, one, ledger, contents, crlf=one.name in crlf) or one.name in staged
+            if not _plan(transaction.plan, one, ledger, contents, tops, crlf=one.name in crlf) or one.name in staged
         ]
         explained, filtered = {*moved, *sparse}, filtered.difference(staged)
         unfit = [name for name in unfit if name not in explained]
@@ -136,7 +137,9 @@ def _refuse(**paths: list[str]) -> None:
         raise Conflict("apply_conflict", message, retry=Retry.WAIT_FOR_USER, **details)
 
 
-def _plan(plan: Plan, change: Change, ledger: Ledger, contents: dict[str, bytes], *, crlf: bool) -> bool:
+def _plan(
+    plan: Plan, change: Change, ledger: Ledger, contents: dict[str, bytes], tops: Collection[str], *, crlf: bool
+) -> bool:
     """Add the steps for one path. False if the person has changed it. `crlf` is for a file with no lines to go by."""
     path, wanted = change.path, change.wanted
     folder = ledger.base.source
@@ -165,7 +168,7 @@ def _plan(plan: Plan, change: Change, ledger: Ledger, contents: dict[str, bytes]
         plan.put(path, None)
     if wanted is None:
         if node:
-            _prune(plan, os.path.dirname(path), ledger.base.source)
+            _prune(plan, os.path.dirname(path), tops)
     elif wanted.mode == LINK:
         plan.make_folder(os.path.dirname(path))
         plan.put(path, Node(Kind.LINK, 0o777, target=os.fsdecode(contents[wanted.blob])))
@@ -188,7 +191,7 @@ def _set_executable(plan: Plan, path: str, executable: bool) -> None:
         plan.put(path, node._replace(mode=node.mode | (node.mode & 0o444) >> 2 if executable else node.mode & ~0o111))
 
 
-def _prune(plan: Plan, folder: str, top: str) -> None:
-    while folder != top and plan.look(folder) and not plan.names_in(folder):
+def _prune(plan: Plan, folder: str, tops: Collection[str]) -> None:
+    while folder not in tops and plan.look(folder) and not plan.names_in(folder):
         plan.put(folder, None)
         folder = os.path.dirname(folder)
