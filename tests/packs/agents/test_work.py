@@ -103,6 +103,34 @@ def test_later_work_is_applied_over_earlier_work_but_only_as_it_was_read(desk, b
     assert (repo / "notes.md").read_text() == "Tuesday\n" and not (repo / "added.txt").exists()
 
 
+def again(boss, agent):
+    boss.act("message", agent["agent_id"], message="Again.")
+    return boss.wait(agent["agent_id"])
+
+
+def test_every_version_that_was_applied_is_known_after_a_commit_or_an_undo(desk, boss, repo):
+    scripts = ("echo 1 > notes.md; touch draft", "echo 2 > notes.md; rm draft", "echo 3 > notes.md")
+    apply(desk, done := boss.run(turns(*([sh(script)] for script in scripts))))
+    git(repo, "commit", "-qam", "First")
+    desk.control("POST", "undo", transaction_id=apply(desk, again(boss, done))["transaction_id"])
+    apply(desk, done)
+    assert (repo / "notes.md").read_text() == "2\n" and not (repo / "draft").exists()
+    put(repo / "draft", "Mine.")
+    assert apply(desk, again(boss, done))["files"] == ["notes.md"] and (repo / "notes.md").read_text() == "3\n"
+
+
+def test_a_file_that_two_tasks_changed_is_known_when_their_team_is_applied_again(desk, boss):
+    repo = repository(desk.work, {"list": "0\n" + "-\n" * 9})
+    first = turns(*([sh(f"(echo {line}; tail -n 9 list) > new; mv new list")] for line in (1, 2)))
+    team = boss.team(
+        [{"id": "a", "prompt": first}, {"prompt": do(sh("echo z >> list"))}], access_mode="workspace_write"
+    )
+    desk.control("POST", f"agents/{team['team_id']}/apply")
+    again(boss, team["tasks"]["a"])
+    desk.control("POST", f"agents/{team['team_id']}/apply")
+    assert (repo / "list").read_text() == "2\n" + "-\n" * 9 + "z\n"
+
+
 def test_siblings_see_neither_each_other_nor_the_persons_files(desk, boss, repo):
     first = boss.run(do(sh("echo private > mine")))["worktree"]["path"]
     put(repo / "draft", "private")

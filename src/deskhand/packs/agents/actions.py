@@ -153,9 +153,7 @@ async def apply(crew: Crew, subject: Subject, *, seen: str | None, run_later: bo
         if seen not in (None, found.tree):
             raise Conflict("work_changed", "The work has changed since you read its diff. Read it again.")
         transaction = await asyncio.to_thread(crew.works.apply, found, subject.record.label, run_later=run_later)
-        for agent in found.agents:
-            if agent.work and crew.works.state(agent.work) != "applied":
-                agent.work.applied, agent.work.transaction_id = agent.work.result, transaction
+        crew.works.mark_applied(found, transaction)
         await crew.save(*found.agents)
         return found, transaction
 

@@ -51,10 +51,14 @@ class Change:
     """What may be there now without anyone having worked on it: the base's version, or one applied earlier."""
 
 
-def changes(ledger: Ledger, target: str, earlier: Sequence[str]) -> list[Change]:
-    """Removals come first, since a file may give way to a folder."""
+def changes(ledger: Ledger, target: str, earlier: Sequence[str], replaced: Sequence[str]) -> list[Change]:
+    """Removals come first, since a file may give way to a folder.
+
+    The `replaced` trees were applied once. Their versions are known, but a path that only they have is left alone.
+    """
     wanted, listings = ledger.listing(target), [ledger.listing(tree) for tree in {ledger.base.commit, *earlier}]
     names = {name for listing in listings for name, _ in listing.items() ^ wanted.items()}
+    listings += [ledger.listing(tree) for tree in {*replaced} - {*earlier}]
     return [
         Change(f"{ledger.base.source}/{name}", name, wanted.get(name), {listing.get(name) for listing in listings})
         for name in sorted(names, key=lambda name: (name in wanted, name))

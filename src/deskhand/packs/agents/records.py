@@ -151,6 +151,15 @@ class Order(Record):
         return None
 
 
+class Delivery(Record):
+    """One time that work was applied."""
+
+    tree: str
+    agents: list[str]
+    """Those whose work was in it."""
+    transaction_id: str | None
+
+
 class Work(Record):
     """An agent's checkout, as git trees in its base's ledger."""
 
@@ -167,6 +176,8 @@ class Work(Record):
     applied: str | None = None
     """The result that was last applied."""
     transaction_id: str | None = None
+    deliveries: list[Delivery] = []
+    """The latest last. The person's files, index and last commit may each hold a different one."""
     discarded: bool = False
 
 

@@ -16,7 +16,9 @@ from deskhand.packs.agents import applying
 from deskhand.packs.agents.faults import Fault
 from deskhand.packs.agents.git import Git, GitFailed
 from deskhand.packs.agents.ledger import Ledger, remove_folder
-from deskhand.packs.agents.records import Access, Agent, Base, Order, Work
+from deskhand.packs.agents.records import Access, Agent, Base, Delivery, Order, Work
+
+DELIVERIES_KEPT = 20
 
 
 @dataclass(frozen=True)
@@ -168,11 +170,16 @@ class Works:
                 else "The tasks' patches do not fit together. Apply them one by one."
             )
             raise Conflict("patch_conflict", f"{why} {failure.message}", retry=Retry.WAIT_FOR_USER) from None
-        changes = applying.changes(ledger, tree, earlier)
+        # One that held other agents' work too is no guide: that work would be taken out again.
+        names = {agent.id for agent in agents}
+        histories = [[one for one in work.deliveries if names.issuperset(one.agents)] for work in works]
+        for history in histories:
+            earlier += [one.tree for one in history if not self._is_undone(one)][-1:]
+        changes = applying.changes(ledger, tree, earlier, [one.tree for history in histories for one in history])
         return Patch(ledger, tree, carried, changes, applying.run_later(changes, self._services.reach()))
 
-    def _is_undone(self, work: Work) -> bool:
-        return bool(work.transaction_id and self._services.journal.records.tally(work.transaction_id)[1])
+    def _is_undone(self, applied: Work | Delivery) -> bool:
+        return bool(applied.transaction_id and self._services.journal.records.tally(applied.transaction_id)[1])
 
     def _as_applied(self, work: Work) -> Work:
         """As much of it as is in the person's folder."""
@@ -182,8 +189,8 @@ class Works:
         """Before their checkouts go, have the ledger hold all that it takes to apply their work."""
         for name, base in {agent.order.base.ledger: agent.order.base for agent in agents if agent.order.base}.items():
             sharing = (agent for agent in agents if agent.order.base and agent.order.base.ledger == name)
-            if trees := _trees([agent.work for agent in sharing if agent.work]):
-                self.ledger(base).secure(trees)
+            if works := [agent.work for agent in sharing if agent.work]:
+                self.ledger(base).secure([*_trees(works), *(one.tree for work in works for one in work.deliveries)])
 
     def apply(self, patch: Patch, label: str, *, run_later: bool) -> str | None:
         if patch.run_later and not run_later:
@@ -195,6 +202,14 @@ class Works:
             )
         author = Author("agent apply", PERSON, "", self._services.activity.redacted(label))
         return applying.apply(self._services, patch.ledger, patch.changes, author)
+
+    def mark_applied(self, patch: Patch, transaction_id: str | None) -> None:
+        delivery = Delivery(tree=patch.tree, agents=[agent.id for agent in patch.agents], transaction_id=transaction_id)
+        for work in (agent.work for agent in patch.agents if agent.work):
+            if (state := self.state(work)) == "unapplied" or transaction_id:
+                work.deliveries = [*work.deliveries, delivery][-DELIVERIES_KEPT:]
+            if state != "applied":
+                work.applied, work.transaction_id = work.result, transaction_id
 
     def remove_checkout(self, agent: Agent) -> None:
         remove_folder(Path(self.folder(agent), "tree"))
