@@ -286,6 +286,13 @@ def test_whatever_the_person_has_git_ignore_is_not_carried(desk, boss, repo):
     assert (done["worktree"]["changed_files"], done["result"]) == (["new"], "?? new")
 
 
+def test_what_a_later_turn_ignores_is_not_carried_unless_it_is_tracked_or_applied(desk, boss, repo):
+    scripts = ("touch applied", "touch output", "echo '*' >> .gitignore")
+    apply(desk, done := boss.run(turns(*([sh(script)] for script in scripts))))
+    assert again(boss, done)["worktree"]["changed_files"] == ["applied", "output"]
+    assert again(boss, done)["worktree"]["changed_files"] == [".gitignore", "applied"]
+
+
 def test_work_waits_for_a_repository_that_was_moved(desk, boss):
     repo = repository(desk.work / "repo", {"notes.md": ""})
     done = boss.run(do(EDIT), cwd="repo")

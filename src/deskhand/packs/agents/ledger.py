@@ -121,6 +121,10 @@ class Ledger:
         changed += sorted(name for name in submodules if _is_filled(path, name))  # Git does not look into them.
         left_out = [name for name in dict.fromkeys(changed) if name.endswith("/") or name in submodules]
         git.feed("update-index", "--add", "--replace", paths=sorted(set(changed) - {*gone, *left_out}))
+        if ignored := set(git.entries("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")):
+            # An earlier turn took these in. One that was applied stays, or the next apply would delete it.
+            kept = (self.listing(tree) for tree in (work.start, work.applied) if tree)
+            git.feed("update-index", "--force-remove", paths=ignored.difference(*kept))
         result = git.line("write-tree")
         counts = [line.split("\t", 2) for line in git.entries("diff-tree", "-r", "-z", "--numstat", work.start, result)]
         return work.model_copy(
