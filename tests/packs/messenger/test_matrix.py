@@ -2,6 +2,11 @@
 
 import pytest
 
+from deskhand.base.errors import Refused
+from deskhand.packs.messenger import outbox
+from deskhand.packs.messenger.service import Messenger
+from support.messenger import EVERYTHING
+
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.needs("synapse_homeserver"),
@@ -71,3 +76,47 @@ def test_a_muted_rooms_message_is_unread_under_any_number_of_reactions(world, ag
         react(world, team, news, str(number))
     assert digest(agent) == ["news"]
     assert [chat["id"] for chat in agent.ok("messenger_chats_list", unread=True)["items"]] == [team]
+
+
+def test_an_upgraded_room_passes_its_name_on_and_takes_no_new_message(world, agent, desk):
+    old = world.group("Team")
+    said = world.say(old, "before")
+    desk.configure(messenger={"allow": EVERYTHING, "recipients": ["Team", old]})
+    new = world.api("me", "POST", "rooms", old, "upgrade", new_version="11")["replacement_room"]
+    assert agent.ok("messenger_messages_send", chat="Team", text="after")["chatId"] == new
+    assert agent.ok("messenger_messages_forward", chat=old, message=said, to="Team")["chatId"] == new
+    for tool, arguments in (
+        ("messages_send", {"text": "lost"}),
+        ("messages_forward", {"message": said, "to": old}),
+        ("polls_create", {"question": "Lost?", "options": ["Yes", "No"]}),
+    ):
+        refusal = agent.refused(f"messenger_{tool}", chat=old, **arguments)
+        assert (refusal["code"], new in refusal["message"]) == ("chat_replaced", True)
+    candidates = agent.refused("messenger_messages_list", chat="Team")["candidates"]
+    assert {each["id"]: each.get("replacedBy") for each in candidates} == {old: new, new: None}
+    assert world.heard(old) == []
+
+
+def test_a_held_message_is_not_sent_to_a_room_that_was_upgraded_meanwhile(world, agent, desk):
+    old = world.group("Team")
+    agent.ok("messenger_messages_send", chat=old, text="later", at="2h")
+    world.api("me", "POST", "rooms", old, "upgrade", new_version="11")
+    messenger = desk.services.get(Messenger)
+    (row,) = messenger.ledger.waiting()
+    with pytest.raises(Refused, match="replaced"):
+        desk.submit(outbox._send(messenger, row)).result(60)
+    assert world.heard(old) == []
+
+
+@pytest.mark.parametrize("successor", [None, "second"])
+def test_a_person_who_left_is_no_longer_their_direct_chat(world, agent, successor):
+    person, left = world.ids["first"], world.direct()
+    world.api("me", "PUT", "user", world.ids["me"], "account_data", "m.direct", **{person: [left]})
+    agent.ok("messenger_messages_send", chat=person, text="heard")
+    world.leave(left, "first")
+    if successor:
+        world.api("me", "POST", "rooms", left, "invite", user_id=world.ids[successor])
+        world.api(successor, "POST", "join", left)
+    assert agent.refused("messenger_messages_send", chat=person, text="private")["code"] == "chat_not_found"
+    again = world.direct()
+    assert agent.ok("messenger_messages_send", chat=person, text="private")["chatId"] == again

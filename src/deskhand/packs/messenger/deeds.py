@@ -138,6 +138,8 @@ async def _vet(call: Call, login: Login, visit: Visit, deed: Deed, intent: Inten
     view, ledger = View.of(call.settings), call.service(Messenger).ledger
     async with _refusals_logged(call, entry := _entry(call, login, deed)):
         if deed.chat:
+            if deed.makes == "message":
+                guards.require_live(deed.chat)
             guards.require_recipient(view, deed.chat, await visit.chats())
         # These two decide as the deed is done. Here they spare the person a question that could lead nowhere.
         if asks(call, intent) and not await asyncio.to_thread(_earlier, call, entry):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Sequence
 
 from deskhand.base.errors import Opening, Outcome, Refused, Retry, ToolError
+from deskhand.base.text import shorten
 from deskhand.gate.effect import Effect
 from deskhand.packs.messenger import names
 from deskhand.packs.messenger.access import View
@@ -24,6 +25,13 @@ def require_recipient(view: View, chat: Chat, chats: Sequence[Chat]) -> None:
             f"{chat.label} is not in {key}." + " A name there allows no chat once two have it." * shared,
             opening=Opening("messenger", key, chat.id, f"Write to {chat.label}"),
         )
+
+
+def require_live(chat: Chat) -> None:
+    """An admin can still post in a room that everyone has moved on from."""
+    if chat.replaced_by:
+        message = f"{chat.label} has been replaced by {shorten(chat.replaced_by, 255)}. Join that, and write there."
+        raise Refused("chat_replaced", message, retry=Retry.FIX_ARGUMENTS)
 
 
 def in_doubt(why: str) -> ToolError:

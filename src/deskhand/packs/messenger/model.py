@@ -57,6 +57,8 @@ class Chat(Shape):
     last_at: Time | None = None
     member_count: int | None = None
     encrypted: bool | None = None
+    replaced_by: str | None = None
+    """The chat in which it goes on."""
     peer: Person | None = Field(default=None, exclude=True)
     """The other one in a direct chat."""
 

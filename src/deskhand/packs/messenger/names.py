@@ -29,6 +29,12 @@ def _is_alone_with(chat: Chat | Person, person_id: str) -> bool:
     )
 
 
+def _live(found: list[Named]) -> list[Named]:
+    """A chat that has been replaced leaves its name to its successor."""
+    ids = {each.id for each in found}
+    return [each for each in found if not (isinstance(each, Chat) and each.replaced_by in ids - {each.id})] or found
+
+
 def is_id(typed: str) -> bool:
     return bool(re.fullmatch(r"-?[0-9]{5,}|-[0-9]+|[!@]\S+:\S+|![\w-]{40,}", typed.strip()))
 
@@ -48,7 +54,10 @@ def resolve(typed: str, known: Sequence[Named], noun: str, *, whole_words: bool 
         else [each for each in known if wanted in plain(each.name)]
     )
     shown = repr(shorten(typed, 80))
-    if len(found := (exact := exactly(typed, known)) or partly) == 1:
+    found = (exact := exactly(typed, known)) or partly
+    if whole_words:  # One who reads may want either.
+        found = _live(found)
+    if len(found) == 1:
         if exact or not whole_words or re.search(as_words(wanted), plain(found[0].name)):
             return found[0]
         message = (
@@ -71,10 +80,13 @@ def unknown(typed: str, known: Sequence[Named], noun: str) -> NotFound:
 def _candidates(found: Sequence[Named]) -> list[dict[str, str]]:
     return [
         {"id": each.id, "title" if isinstance(each, Chat) else "name": shorten(each.name, 80)}
+        | ({"replacedBy": shorten(each.replaced_by, 255)} if isinstance(each, Chat) and each.replaced_by else {})
         for each in found[:CANDIDATES]
     ]
 
 
 def is_listed(chat: Chat, recipients: Sequence[str], chats: Sequence[Chat]) -> bool:
     """Anyone can name a chat as they like, so a name that two chats have allows neither."""
-    return not recipients or any([each.id for each in exactly(entry, chats)] == [chat.id] for entry in recipients)
+    return not recipients or any(
+        [each.id for each in _live(exactly(entry, chats))] == [chat.id] for entry in recipients
+    )

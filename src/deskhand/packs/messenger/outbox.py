@@ -70,7 +70,8 @@ async def _send(messenger: Messenger, row: sqlite3.Row) -> None:
     if login.owner != row["owner"]:
         raise Refused("login_changed", "The profile is now logged in to another account.")
     async with messenger.visit(login, SEND_SECONDS) as visit:
-        guards.require_recipient(view, chat := await visit.chat(row["chat"]), await visit.chats())
+        guards.require_live(chat := await visit.chat(row["chat"]))
+        guards.require_recipient(view, chat, await visit.chats())
         if await asyncio.to_thread(messenger.ledger.release, row["id"], Status.BEGUN):
             try:
                 await guards.once(

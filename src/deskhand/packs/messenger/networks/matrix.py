@@ -101,7 +101,10 @@ class Matrix(Network):
         recent = self._recent[room.room_id]
         others = [user for user in room.users if user != self._id]
         unnamed_pair = not room.is_named and room.member_count == 2 and others
-        peer_id = self._direct.get(room.room_id) or (others[0] if unnamed_pair else None)
+        peer_id = self._direct.get(room.room_id)
+        if peer_id not in room.users and len(room.users) >= room.member_count:  # They have left.
+            peer_id = None
+        peer_id = peer_id or (others[0] if unnamed_pair else None)
         peer = peer_id and Person(id=peer_id, name=self._names.get((room.room_id, peer_id), peer_id))
         return Chat(
             id=room.room_id,
@@ -111,6 +114,7 @@ class Matrix(Network):
             last_at=wire.moment(recent[-1]) if recent else None,
             member_count=room.member_count,
             encrypted=room.encrypted or None,
+            replaced_by=room.replacement_room or None,
             peer=peer or None,
         )
 
