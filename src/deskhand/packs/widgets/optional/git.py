@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from deskhand.base import descriptors, protected
@@ -19,7 +20,17 @@ from deskhand.widget import Row, Text, Widget
 
 widget = Widget("git", "Git status", "Which Git repositories have uncommitted or unpushed work.", level="opt_in")
 DEPTH, FOLDER_LIMIT, SECONDS = 4, 20_000, 30
-COUNTS = ("changed", "untracked", "conflicts", "unpushed")
+UNCOMMITTED = ("changed", "untracked", "conflicts", "stashed")
+COUNTS = (*UNCOMMITTED, "unpushed")
+# What git leaves in its folder while it waits for the person.
+UNDER_WAY = (
+    ("rebase-merge", "rebase"),
+    ("rebase-apply/applying", "am"),
+    ("rebase-apply", "rebase"),
+    ("MERGE_HEAD", "merge"),
+    ("CHERRY_PICK_HEAD", "cherry-pick"),
+    ("REVERT_HEAD", "revert"),
+)
 
 
 class Git:
@@ -58,7 +69,10 @@ def _state(repository: Git) -> Item:
     words = ("status", "--porcelain=v2", "--branch", "-z", "--no-renames", "-unormal", "--ignore-submodules=dirty")
     lines = repository.output(*words).split("\0")
     head = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
-    kinds = [line[:1] for line in lines]
+    inner = repository.output("rev-parse", "--absolute-git-dir").removesuffix("\n")
+    # A linked worktree shares the configuration of its bare repository, and has files all the same.
+    is_bare = repository.output("config", "--bool", "--default=false", "core.bare") == "true\n"
+    kinds = [] if is_bare and not os.path.exists(f"{inner}/commondir") else [line[:1] for line in lines]
     has_remote = bool(repository.output("remote"))
     tips = ("--branches",) if head["branch.oid"] == "(initial)" else ("--branches", "HEAD")
     return {
@@ -66,6 +80,8 @@ def _state(repository: Git) -> Item:
         "changed": kinds.count("1"),
         "untracked": kinds.count("?"),
         "conflicts": kinds.count("u"),
+        "stashed": int(repository.output("rev-list", "-g", "--count", "--ignore-missing", "refs/stash", "--")),
+        "in_progress": next((what for name, what in UNDER_WAY if os.path.exists(f"{inner}/{name}")), None),
         "unpushed": int(repository.output("rev-list", "--count", *tips, "--not", "--remotes", "--")),
         "behind": -int(head["branch.ab"].split()[1]) if "branch.ab" in head else None,
         "has_remote": has_remote,
@@ -81,7 +97,7 @@ def _look(program: str, folder: str, deadline: float) -> Item:
         return {"problem": shorten(error.stderr.decode(errors="replace").strip().partition("\n")[0], 200)}
     except OSError as error:
         return {"problem": f"{error.strerror}."}
-    return state | {"clean": not any(state[count] for count in COUNTS)}
+    return state | {"clean": not any(state[fact] for fact in (*COUNTS, "in_progress"))}
 
 
 def _repositories(reach: Reach) -> tuple[list[str], bool]:
@@ -118,7 +134,12 @@ def _survey(context: Run) -> tuple[list[Item], str | None]:
         {"name": printable(os.path.basename(folder)), "path": printable(folder)} | state
         for folder, state in zip(folders, states, strict=True)
     ]
-    return found, None if whole else f"Only the first {FOLDER_LIMIT:,} folders were searched."
+    notes = [] if whole else [f"Only the first {FOLDER_LIMIT:,} folders were searched."]
+    for top in reach.workspaces:
+        around = next((str(above) for above in Path(top).parents if os.path.exists(above / ".git")), None)
+        if around and top not in folders and around not in folders:
+            notes.append(f"{printable(top)} is inside a repository that begins above it, which was not checked.")
+    return found, " ".join(notes) or None
 
 
 class Status(Paged):
@@ -147,10 +168,11 @@ def card(context: Run) -> Iterator[Row | Text]:
         if "problem" in one:
             yield Row(one["name"], one["problem"], value="Unknown", tone="bad")
             continue
-        facts = [one["branch"], *(f"{one[count]} {count}" for count in COUNTS if one[count])]
+        facts = [one["branch"], *(f"{one[count]} {count}" for count in COUNTS if one.get(count))]
+        facts += [f"{one['in_progress']} in progress"] if one.get("in_progress") else []
         value = (
             "Uncommitted"
-            if any(one[count] for count in COUNTS[:3])
+            if any(one.get(fact) for fact in (*UNCOMMITTED, "in_progress"))
             else "Unpushed"
             if one["has_remote"]
             else "No remote"
