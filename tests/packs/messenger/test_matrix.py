@@ -4,6 +4,8 @@ import pytest
 
 from deskhand.base.errors import Refused
 from deskhand.packs.messenger import outbox
+from deskhand.packs.messenger.model import Poll
+from deskhand.packs.messenger.networks import matrix_events as wire
 from deskhand.packs.messenger.service import Messenger
 from support.messenger import EVERYTHING
 
@@ -120,3 +122,48 @@ def test_a_person_who_left_is_no_longer_their_direct_chat(world, agent, successo
     assert agent.refused("messenger_messages_send", chat=person, text="private")["code"] == "chat_not_found"
     again = world.direct()
     assert agent.ok("messenger_messages_send", chat=person, text="private")["chatId"] == again
+
+
+def test_a_location_says_where(world, agent):
+    team, place = world.group("Team"), "geo:51.5,-0.1"
+    pin = world.post(team, "m.room.message", {"msgtype": "m.location", "body": "Here", "geo_uri": place}, "me")
+    (message,) = agent.ok("messenger_messages_list", chat=team)["items"]
+    assert (message["text"], message["attachments"]) == ("Here", [{"type": "other", "name": place}])
+    assert agent.refused("messenger_messages_edit", chat=team, message=pin, text="There")["code"] == "not_editable"
+
+
+def test_a_forwarded_reply_keeps_its_links_and_loses_its_quotation(world, agent):
+    team, other, link = world.group("Team"), world.group("Other"), 'see <a href="https://example.org/x">this</a>'
+    content = {
+        "body": f"> <{world.ids['second']}> private\n\nsee this",
+        "format": "org.matrix.custom.html",
+        "formatted_body": f"<mx-reply><blockquote>private</blockquote></mx-reply>{link}",
+        "m.relates_to": {"m.in_reply_to": {"event_id": world.say(team, "private", by="second")}},
+    }
+    for kind in ({"msgtype": "m.emote"}, {"msgtype": "m.image", "filename": "a.png", "url": "mxc://localhost/a"}):
+        reply = world.post(team, "m.room.message", content | kind)
+        agent.ok("messenger_messages_forward", chat=team, message=reply, to=other)
+        copy = world.events(other)[-1]["content"]
+        assert copy.items() >= (kind | {"body": "see this", "formatted_body": link}).items()
+
+
+@pytest.mark.parametrize("version", ["10", "12"])
+def test_a_moderator_can_close_anyones_poll_and_a_member_cannot(world, agent, version):
+    team = world.group("Team", room_version=version)
+    poll = world.post(team, wire.POLL_START, wire.poll_start(Poll(question="When?", options=[])))
+    for by, closed in (("second", False), ("me", True)):
+        world.post(team, wire.POLL_END, {"m.relates_to": {"rel_type": "m.reference", "event_id": poll}}, by)
+        assert agent.ok("messenger_messages_list", chat=team)["items"][0]["poll"]["closed"] is closed
+
+
+def test_reactions_are_shown_wherever_reading_starts(world, agent):
+    team = world.group("Team")
+    first, middle, last = (world.say(team, text) for text in ("first", "middle", "last"))
+    for message in (first, last):
+        react(world, team, message, "👍")
+        world.retract(team, react(world, team, message, "👎"))
+    around = agent.ok("messenger_messages_context", chat=team, message=middle)
+    earlier = agent.ok("messenger_messages_list", chat=team, before=middle)["items"]
+    assert [each.get("reactions") for each in (*around["before"], *around["after"], *earlier)] == [{"👍": 1}] * 3
+    assert agent.refused("messenger_reactions_remove", chat=team, message=first)["code"] == "no_reaction"
+    assert agent.ok("messenger_status")["usedThisHour"] == 0

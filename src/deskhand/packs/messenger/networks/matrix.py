@@ -20,6 +20,8 @@ from deskhand.packs.messenger.networks.matrix_unread import MAIN, Marks, Walk
 RECENT, PAGE = 20, 100
 # Of a single message's reactions and votes.
 RELATED_LIMIT = 5000
+# Looked through for those of the messages around one, when reading starts there.
+LATER_REACTIONS = 500
 MODERATOR, OWNER = 50, 100
 PINNED, POWER, IGNORED = "m.room.pinned_events", "m.room.power_levels", "m.ignored_user_list"
 LINK = "https://matrix.to/#/"
@@ -138,8 +140,8 @@ class Matrix(Network):
             settings={name: value for name, value in settings.items() if isinstance(value, str)},
         )
 
-    async def members(self, chat: Chat) -> Stream[Person]:
-        joined = at(await self._session.get("rooms", chat.id, "joined_members"), dict, "joined")
+    async def _power(self, chat: Chat) -> tuple[Json, Json]:
+        """The room's power levels, and those of the people who have their own."""
         power = await self._state(chat, POWER)
         levels = at(power, dict, "users")
         # From room version 12 on, the creators outrank everyone and are not in the table.
@@ -148,6 +150,11 @@ class Matrix(Network):
         if version.isdecimal() and int(version) >= 12:
             for creator in (create.get("sender"), *at(create, list, "content", "additional_creators")):
                 levels[creator] = OWNER
+        return power, levels
+
+    async def members(self, chat: Chat) -> Stream[Person]:
+        joined = at(await self._session.get("rooms", chat.id, "joined_members"), dict, "joined")
+        power, levels = await self._power(chat)
         for user in sorted(joined):
             level = int(levels[user] if user in levels else power.get("users_default", 0))
             yield Person(
@@ -216,27 +223,31 @@ class Matrix(Network):
     async def _message(self, chat: Chat, event: Json, related: list[Json] | None) -> Message:
         if related is None or event["type"] == wire.POLL_START:
             related = await self._related(chat, event["event_id"])
-        return wire.message(event, self._id, self._names.get((chat.id, event["sender"])), related)
+        moderators = set()
+        if any(each["type"] == wire.POLL_END and each["sender"] != event["sender"] for each in related):
+            power, levels = await self._power(chat)
+            moderators = {user for user, level in levels.items() if int(level) >= int(power.get("redact", MODERATOR))}
+        return wire.message(event, self._id, self._names.get((chat.id, event["sender"])), related, moderators)
 
-    async def _messages(
-        self, chat: Chat, timeline: Stream[Json], *, from_top: bool, walk: Walk | None = None
-    ) -> Stream[Message]:
-        """Going back from the top, all of a message's reactions have been met before it is. Elsewhere they have not,
-        and are left out.
-        """
+    async def _messages(self, chat: Chat, timeline: Stream[Json], walk: Walk | None = None) -> Stream[Message]:
+        """The timeline gives a message's reactions before it gives the message."""
         related: defaultdict[str, list[Json]] = defaultdict(list)
         recent = {event["event_id"] for event in self._recent[chat.id]}
         async with contextlib.aclosing(timeline):
             async for event in timeline:
                 if walk.is_unread(event) if walk else wire.is_message(event):
                     yield await self._message(chat, event, related.pop(event["event_id"], []))
-                elif from_top:
+                else:
                     related[wire.relation(event)[1]].append(event)
                 if walk and walk.is_read(MAIN) and event["event_id"] not in recent:
                     return
 
     async def _beside(self, chat: Chat, message: Message, direction: str) -> Stream[Json]:
+        """The reactions that came after a message, and then the events on one side of it."""
         context = await self._session.get("rooms", chat.id, "context", message.id, limit=0, filter=json.dumps(_LAZY))
+        if end := context.get("end"):
+            for event in await take(self._timeline(chat, "f", end, types=["m.reaction"]), LATER_REACTIONS):
+                yield event
         if start := context.get("start" if direction == "b" else "end"):
             async with contextlib.aclosing(self._timeline(chat, direction, start)) as timeline:
                 async for event in timeline:
@@ -245,14 +256,14 @@ class Matrix(Network):
 
     def history(self, chat: Chat, before: Message | None = None) -> Stream[Message]:
         timeline = self._beside(chat, before, "b") if before else self._timeline(chat, "b")
-        return self._messages(chat, timeline, from_top=before is None)
+        return self._messages(chat, timeline)
 
     async def following(self, chat: Chat, message: Message, count: int) -> list[Message]:
-        return await take(self._messages(chat, self._beside(chat, message, "f"), from_top=False), count)
+        return await take(self._messages(chat, self._beside(chat, message, "f")), count)
 
     async def unread(self, chat: Chat, count: int) -> list[Message]:
         walk = Walk(self._marks[chat.id])
-        found = await take(self._messages(chat, self._timeline(chat, "b"), from_top=True, walk=walk), count)
+        found = await take(self._messages(chat, self._timeline(chat, "b"), walk), count)
         for root, more in walk.further_back.items():
             if root != MAIN and len(found) < count:
                 with contextlib.suppress(NotFound):  # Its first message is hidden from those who joined later.
@@ -300,9 +311,7 @@ class Matrix(Network):
         event = await self._event(source, message.id)
         if not wire.is_message(event) or wire.message(event, self._id, None).text != message.text:
             raise Invalid("message_changed", "That message has been edited or deleted meanwhile. Read it again.")
-        content = {key: value for key, value in wire.content_of(event).items() if key != "m.relates_to"}
-        if message.reply_to and not message.attachments:  # Without a quotation of what it answered.
-            content = wire.written(Draft(text=message.text))
+        content = wire.content_of(event)
         if silent and content.get("msgtype") == "m.text":
             content["msgtype"] = "m.notice"
         return await self._post(chat, event["type"], content | {"m.mentions": {}, wire.FORWARDED[0]: {}})
@@ -319,9 +328,11 @@ class Matrix(Network):
         if emoji:
             await self._post_about(chat, message, "m.annotation", "m.reaction", {"m.relates_to": {"key": emoji}})
             return
-        for event in await self._related(chat, message.id):
-            if (event["type"], event["sender"]) == ("m.reaction", self._id):
-                await self.delete_for_all(chat, event["event_id"])
+        related = await self._related(chat, message.id)
+        if not (own := [event for event in related if (event["type"], event["sender"]) == ("m.reaction", self._id)]):
+            raise Invalid("no_reaction", "The person has no reaction to that message.")
+        for event in own:
+            await self.delete_for_all(chat, event["event_id"])
 
     async def create_poll(self, chat: Chat, poll: Poll) -> str:
         return await self._post(chat, wire.POLL_START, wire.poll_start(poll))

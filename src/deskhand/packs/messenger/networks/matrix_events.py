@@ -5,7 +5,7 @@ taken to have the type that it should.
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, TypeVar
 
 from markdown_it import MarkdownIt
@@ -51,14 +51,25 @@ def is_message(event: Json) -> bool:
     return event.get("type") in SHOWN and "state_key" not in event and bool(event.get("content")) and not part
 
 
-def content_of(event: Json) -> Json:
-    """As last edited. The server bundles the latest edit, and only the sender's own counts."""
+def _edited(event: Json) -> Json:
+    """The server bundles the latest edit, and only the sender's own counts."""
     edit = at(event, dict, "unsigned", "m.relations", "m.replace")
-    edited = at(edit, dict, "content", "m.new_content") if edit.get("sender") == event["sender"] else None
-    return edited or at(event, dict, "content")
+    return at(edit, dict, "content", "m.new_content") if edit.get("sender") == event["sender"] else {}
 
 
-def message(event: Json, me: str, name: str | None, related: Iterable[Json] = ()) -> Message:
+def content_of(event: Json) -> Json:
+    """As last edited, and without what it answers, which older clients quote."""
+    content = {key: value for key, value in (_edited(event) or event["content"]).items() if key != "m.relates_to"}
+    if at(event, dict, "content", "m.relates_to", "m.in_reply_to"):
+        content["body"] = re.sub(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n", "", at(content, str, "body"))
+        if formatted := at(content, str, "formatted_body"):
+            content["formatted_body"] = formatted.rpartition("</mx-reply>")[2]
+    return content
+
+
+def message(
+    event: Json, me: str, name: str | None, related: Iterable[Json] = (), moderators: Container[str] = ()
+) -> Message:
     """`related` are the reactions, votes and endings that point at it."""
     content, related = content_of(event), sorted(related, key=moment)
     relates = at(event, dict, "content", "m.relates_to")
@@ -66,9 +77,6 @@ def message(event: Json, me: str, name: str | None, related: Iterable[Json] = ()
     if relates.get("rel_type") == "m.thread" and (relates.get("is_falling_back") or not reply_to):
         reply_to = at(relates, str, "event_id")
     text, formatted = at(content, str, "body"), at(content, str, "formatted_body")
-    if reply_to:  # Older clients quote what they answer.
-        text = re.sub(r"\A> (?:\* )?<@[^\n]*\n(?:>[^\n]*\n)*\n", "", text)
-        formatted = formatted.rpartition("</mx-reply>")[2]
     attachment = _attachment(event["type"], content)
     hrefs = map(html.unescape, re.findall(r"""href=["']?(https?://[^"'\s>]+)""", formatted, re.IGNORECASE))
     reactions = {(each["sender"], key) for each in related if each["type"] == "m.reaction" and (key := _key(each))}
@@ -83,10 +91,10 @@ def message(event: Json, me: str, name: str | None, related: Iterable[Json] = ()
         reply_to=reply_to or None,
         thread=thread(event),
         forwarded=any(key in content for key in FORWARDED) or None,
-        edited=content is not event["content"] or None,
+        edited=bool(_edited(event)) or None,
         encrypted=event["type"] == "m.room.encrypted" or None,
         attachments=[attachment] if attachment else None,
-        poll=_poll(event, content, related) if event["type"] == POLL_START else None,
+        poll=_poll(event, content, related, moderators) if event["type"] == POLL_START else None,
         reactions=dict(sorted(Counter(key for _, key in reactions).items())) or None,
     )
 
@@ -96,6 +104,8 @@ def _key(reaction: Json) -> str:
 
 
 def _attachment(event_type: str, content: Json) -> Attachment | None:
+    if at(content, str, "msgtype") == "m.location":
+        return Attachment(type="other", name=at(content, str, "geo_uri") or None)
     kind = "sticker" if event_type == "m.sticker" else MEDIA.get(at(content, str, "msgtype"))
     if kind is None:
         return None
@@ -108,12 +118,12 @@ def _attachment(event_type: str, content: Json) -> Attachment | None:
     )
 
 
-def _poll(event: Json, content: Json, related: list[Json]) -> Poll:
-    """Each person's last vote before the poll's author closed it counts."""
+def _poll(event: Json, content: Json, related: list[Json], moderators: Container[str]) -> Poll:
+    """Each person's last vote before the poll's author or a moderator closed it counts."""
     start, votes, closed = at(content, dict, POLL_START), {}, False
     most = max(at(start, int, "max_selections"), 1)
     for each in related:
-        if each["type"] == POLL_END and each["sender"] == event["sender"]:
+        if each["type"] == POLL_END and (each["sender"] == event["sender"] or each["sender"] in moderators):
             closed = True
             break
         if each["type"] == POLL_RESPONSE:
