@@ -144,3 +144,22 @@ def test_a_repeated_removal_cannot_go_on_to_a_title_that_differs_in_case(desk):
     for title in ("Buy milk", "buy milk"):
         desk.ok("tasks_add", title=title)
     assert len(desk.refused("tasks_remove", task="Buy milk")["candidates"]) == 2
+
+
+def test_a_finished_timer_does_not_hide_the_next_of_its_title(desk):
+    first = desk.ok("timers_start", seconds=0.01, title="Tea")["id"]
+    until(lambda: desk.ok("timers_list")["timers"][0]["state"] == "finished")
+    desk.ok("timers_start", duration="1h", title="Tea cake")
+    assert desk.refused("timers_pause", timer="tea")["code"] == "timer_finished"
+    second = desk.ok("timers_start", duration="1h", title="tea")["id"]
+    assert [desk.ok(tool, timer="Tea")["id"] for tool in ("timers_pause", "timers_resume")] == [second] * 2
+    assert desk.refused("timers_pause", timer=first)["code"] == "timer_finished"
+    assert [one["state"] for one in desk.refused("timers_cancel", timer="Tea")["candidates"]] == ["finished", "running"]
+
+
+def test_tasks_of_one_title_are_told_apart_by_their_dates(desk):
+    for due in ("2026-03-01", "2026-04-01", ""):
+        desk.ok("tasks_add", title="Rent", due=due)
+    for tool in ("tasks_complete", "tasks_remove"):
+        candidates = desk.refused(tool, task="rent")["candidates"]
+        assert [one.get("due") for one in candidates] == ["2026-03-01", "2026-04-01", None]

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, RootModel
 
 from deskhand.base import paging
 from deskhand.packs.widgets.runner import Run
-from deskhand.widget import Arguments, Problem, Text
+from deskhand.widget import Arguments, Problem, Text, pick
 
 Item = dict[str, Any]
 ON_CARD = 100
@@ -34,6 +34,17 @@ def append(items: list[Item], kind: str, limit: int, /, **facts: Any) -> Item:
         raise Problem(f"There are {limit:,} {kind}s, which is the limit. Remove some first.", code="widget_full")
     items.append(item := {"id": f"{kind}_{secrets.token_hex(4)}", **facts})
     return item
+
+
+def named(items: Sequence[Item], reference: str, kind: str, telling: str, *, exact: bool = False) -> Item:
+    """As `pick`, with the fact `telling` in each candidate, so that those of one title can be told apart."""
+    try:
+        return pick(items, reference, kind, exact=exact)
+    except Problem as problem:
+        facts = {item["id"]: {telling: item[telling]} for item in items if item[telling]}
+        for candidate in problem.details["candidates"] or ():
+            candidate.update(facts.get(candidate["id"], {}))
+        raise
 
 
 class Paged(Arguments):

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from deskhand.packs.widgets.items import ON_CARD, Item, Paged, Reference, Title, append, held, overflow, page
+from deskhand.packs.widgets.items import ON_CARD, Item, Paged, Reference, Title, append, held, named, overflow, page
 from deskhand.packs.widgets.runner import Run
-from deskhand.widget import Arguments, Button, Form, Input, Problem, Row, Text, Widget, pick
+from deskhand.widget import Arguments, Button, Form, Input, Problem, Row, Text, Widget
 
 widget = Widget("tasks", "Tasks", "A list of things to do.")
 LIMIT = 10_000
@@ -50,8 +50,12 @@ class One(Arguments):
     task: Reference
 
 
+def _named(context: Run, reference: str, *, exact: bool = False) -> Item:
+    return named(held(context, "tasks"), reference, "task", "due", exact=exact)
+
+
 def _set(context: Run, reference: str, **facts: Any) -> Item:
-    (task := pick(held(context, "tasks"), reference, "task")).update(facts)
+    (task := _named(context, reference)).update(facts)
     return task
 
 
@@ -78,16 +82,14 @@ def update(context: Run, args: Update) -> Item:
     """Give a task another title or due date."""
     if not (given := args.model_dump(exclude={"task"}, exclude_none=True)):
         raise Problem("Give a `title` or a `due` date.")
-    (task := pick(held(context, "tasks"), args.task, "task", exact=True)).update(
-        {k: v or None for k, v in given.items()}
-    )
+    (task := _named(context, args.task, exact=True)).update({k: v or None for k, v in given.items()})
     return task
 
 
 @widget.action(changes=True, keywords="todo delete")
 def remove(context: Run, args: One) -> Item:
     """Remove a task, named by its id or its whole title."""
-    (tasks := held(context, "tasks")).remove(task := pick(tasks, args.task, "task", exact=True))
+    held(context, "tasks").remove(task := _named(context, args.task, exact=True))
     return {"removed": task}
 
 

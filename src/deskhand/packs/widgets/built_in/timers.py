@@ -8,9 +8,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from deskhand.base.times import DAY, iso, span
-from deskhand.packs.widgets.items import Item, Paged, Reference, Title, append, held, page
+from deskhand.base.words import plain
+from deskhand.packs.widgets.items import Item, Paged, Reference, Title, append, held, named, page
 from deskhand.packs.widgets.runner import Run
-from deskhand.widget import Arguments, Button, Form, Input, Problem, Row, Widget, pick
+from deskhand.widget import Arguments, Button, Form, Input, Problem, Row, Widget
 
 widget = Widget("timers", "Timers", "Countdowns that notify you when they end.")
 LIMIT, FINISHED_KEPT = 200, 20
@@ -85,7 +86,15 @@ class One(Arguments):
 
 
 def _unfinished(context: Run, reference: str) -> Item:
-    timer = pick(held(context, "timers"), reference, "timer")
+    """A title that has been used again no longer names the timers that finished under it."""
+    timers = held(context, "timers")
+    in_use = {plain(one["title"]) for one in timers if one["state"] != "finished"}
+    meant = [
+        one
+        for one in timers
+        if one["state"] != "finished" or one["id"] == reference.strip() or plain(one["title"]) not in in_use
+    ]
+    timer = named(meant, reference, "timer", "state")
     if timer["state"] == "finished":
         raise Problem(f"{timer['title']} has finished. Start another.", code="timer_finished")
     return timer
@@ -109,7 +118,7 @@ def resume(context: Run, args: One) -> Item:
 @widget.action(changes=True, keywords="stop remove delete dismiss")
 def cancel(context: Run, args: One) -> Item:
     """Remove a timer, named by its id or its whole title."""
-    (timers := held(context, "timers")).remove(timer := pick(timers, args.timer, "timer", exact=True))
+    (timers := held(context, "timers")).remove(timer := named(timers, args.timer, "timer", "state", exact=True))
     return {"removed": _settled(context, timer)}
 
 
