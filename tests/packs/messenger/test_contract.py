@@ -130,6 +130,24 @@ def test_search_follows_what_was_read_and_works_offline(world, agent, desk):
     assert (agent.ok("messenger_status")["connected"], world.requests) == (False, [])
 
 
+def test_a_message_deleted_at_the_start_of_what_is_read_leaves_the_search(world, agent):
+    team = world.group("Team")
+    older, gone = world.say(team, "word"), world.say(team, "word again")
+    world.find(older).time -= 2 * 3600 * 1000
+    agent.ok("messenger_messages_list", chat=team)
+    world.retract(team, gone)
+    assert agent.ok("messenger_messages_list", chat=team, since="1h")["items"] == []
+    assert [found["id"] for found in agent.ok("messenger_messages_search", query="word")["items"]] == [older]
+
+
+@as_a_person
+def test_a_direct_chat_is_searched_by_the_other_persons_id(world, agent):
+    said = world.say(direct := world.direct(), "word")
+    agent.ok("messenger_messages_list", chat=direct)
+    (found,) = agent.ok("messenger_messages_search", query="word", chat=world.ids["first"])["items"]
+    assert found["id"] == said
+
+
 @everywhere
 def test_those_who_left_are_in_the_events(world, agent):
     team = world.group("Team")

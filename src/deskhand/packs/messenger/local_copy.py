@@ -85,9 +85,10 @@ class LocalCopy:
         ]
 
     def keep_chats(self, chats: Sequence[Chat]) -> None:
+        rows = [(c.id, json.dumps(c.model_dump() | {"peer": c.peer and c.peer.model_dump()})) for c in chats]
         with self._database.write(durable=False) as db:
             db.execute("DELETE FROM chats")
-            db.executemany("INSERT INTO chats VALUES (?, ?)", [(c.id, json.dumps(c.model_dump())) for c in chats])
+            db.executemany("INSERT INTO chats VALUES (?, ?)", rows)
 
     def count(self) -> int:
         return int(self._database.rows("SELECT count(*) FROM messages")[0][0])

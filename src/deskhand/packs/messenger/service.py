@@ -89,9 +89,15 @@ class Visit:
     async def history(self, chat: Chat, count: int, since: float = 0, before: Message | None = None) -> list[Message]:
         """Newest first."""
         stream: Stream[Message] = self.network.history(chat, before)
-        messages = await take(stream, count, lambda message: message.at < since)
+        met: list[float] = []
+
+        def too_old(message: Message) -> bool:
+            met.append(message.at)
+            return message.at < since
+
+        messages = await take(stream, count, too_old)
         # Only a stretch with a message at its far end is known to be whole: a network may hide what is older.
-        whole = (messages[-1].at, before.at if before else 2.0**40) if messages else None
+        whole = (max(met[-1], since), before.at if before else 2.0**40) if met else None
         await asyncio.to_thread(self.copy.keep, chat.id, messages, whole=whole)
         return messages
 
