@@ -1,8 +1,11 @@
 """What every network does, through the real client code: Matrix on Synapse, and MAX on its two stand-ins."""
 
 import base64
+import io
+import struct
 
 import pytest
+from PIL import ExifTags, Image
 
 from deskhand.packs.messenger import line, pack
 from deskhand.packs.messenger.network import KINDS, Network
@@ -173,6 +176,17 @@ def test_a_small_photo_is_shown_and_anything_else_can_be_saved(world, agent, des
         assert base64.b64decode(desk.control("POST", "messenger/download", chat=team, message=message)["data"]) == data
     listed = agent.begin("messenger_messages_list", chat=team).result(60).text
     assert "photo" in listed and "://" not in listed
+
+
+def test_a_turned_or_vast_photo_is_said_to_be_so(world, agent):
+    team, exif = world.group("Team"), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (8, 6)).save(turned := io.BytesIO(), "JPEG", exif=exif)
+    shown = agent.ok("messenger_messages_photo", chat=team, message=world.attach(team, "photo", turned.getvalue()))
+    assert (shown["width"], shown["height"], "turned" in shown["note"]) == (6, 8, True)
+    vast = turned.getvalue().replace(struct.pack(">BHH", 8, 6, 8), struct.pack(">BHH", 8, 20_000, 20_000))
+    refusal = agent.refused("messenger_messages_photo", chat=team, message=world.attach(team, "photo", vast))
+    assert (refusal["code"], "pixels" in refusal["message"]) == ("too_large", True)
 
 
 @everywhere

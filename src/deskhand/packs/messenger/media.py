@@ -1,7 +1,9 @@
 """Photos as images, and voice notes as text. A voice note never leaves this computer."""
 
 import asyncio
+import contextlib
 import io
+import struct
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -22,6 +24,9 @@ from deskhand.person import transcriber
 PHOTO_LIMIT, VOICE_LIMIT = 512 * 1024, 25 * MIB
 DOWNLOAD_SECONDS = 120
 PHOTO_FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
+# EXIF's tag, and its values for a quarter turn.
+ORIENTATION, SIDEWAYS = 0x0112, (5, 6, 7, 8)
+TURNED = "It is stored turned or mirrored, and may reach you so. People see it upright."
 STILL_WORKING = "Transcribing goes on in the background. Repeat this call to get the text."
 
 
@@ -55,18 +60,35 @@ async def messenger_messages_photo(call: Call, args: OnePhoto) -> Photo:
         except Invalid as error:
             error.message += f" {saving}"
             raise
-    media_type, (width, height) = await asyncio.to_thread(_identify, data, saving)
-    return Photo(message_id=message.id, width=width, height=height, photos=len(photos), image=Image(data, media_type))
+    media_type, size, orientation = await asyncio.to_thread(_identify, data, saving)
+    width, height = size[::-1] if orientation in SIDEWAYS else size
+    return Photo(
+        message_id=message.id,
+        width=width,
+        height=height,
+        photos=len(photos),
+        image=Image(data, media_type),
+        note=TURNED if orientation in range(2, 9) else None,
+    )
 
 
-def _identify(data: bytes, saving: str) -> tuple[str, tuple[int, int]]:
-    """By its bytes: the sender chooses what it claims to be, and a client refuses a whole reply over a bad image."""
+def _identify(data: bytes, saving: str) -> tuple[str, tuple[int, int], object]:
+    """By its bytes: the sender chooses what it claims to be, and a client refuses a whole reply over a bad image.
+
+    Only its header is read. A stranger's pixels are not decoded in the daemon.
+    """
     import PIL.Image
 
     try:
         with PIL.Image.open(io.BytesIO(data), formats=PHOTO_FORMATS) as image:
-            return PIL.Image.MIME["JPEG" if image.format == "MPO" else str(image.format)], image.size
-    except (OSError, PIL.Image.DecompressionBombError):
+            exif, orientation = PIL.Image.Exif(), None
+            with contextlib.suppress(SyntaxError, struct.error):
+                exif.load(image.info.get("exif", b""))
+                orientation = exif.get(ORIENTATION)
+            return PIL.Image.MIME["JPEG" if image.format == "MPO" else str(image.format)], image.size, orientation
+    except PIL.Image.DecompressionBombError:
+        raise Invalid("too_large", f"That photo has too many pixels. {saving}", retry=Retry.NEVER_RETRY) from None
+    except OSError:
         message = f"That photo is none of {', '.join(PHOTO_FORMATS)}. {saving}"
         raise Invalid("not_a_photo", message, retry=Retry.NEVER_RETRY) from None
 
