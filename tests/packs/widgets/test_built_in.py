@@ -163,3 +163,9 @@ def test_tasks_of_one_title_are_told_apart_by_their_dates(desk):
     for tool in ("tasks_complete", "tasks_remove"):
         candidates = desk.refused(tool, task="rent")["candidates"]
         assert [one.get("due") for one in candidates] == ["2026-03-01", "2026-04-01", None]
+
+
+@pytest.mark.parametrize("tool", ["tasks_add", "tasks_update"])
+def test_discovery_shows_how_a_due_day_is_written(desk, tool):
+    example = desk.ok("tool_discover", query=tool)["tools"][0]["description"].split()[-1].rstrip(".")
+    assert desk.ok("tasks_add", title="Rent", due=example)["due"] == example

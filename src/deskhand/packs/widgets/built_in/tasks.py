@@ -31,7 +31,7 @@ class Add(Arguments):
 
 @widget.action(changes=True, keywords="todo new create")
 def add(context: Run, args: Add) -> Item:
-    """Add a task."""
+    """Add a task. `due` is a day, as 2026-03-01."""
     return append(held(context, "tasks"), "task", LIMIT, title=args.title, done=False, due=args.due or None)
 
 
@@ -79,7 +79,7 @@ class Update(One):
 
 @widget.action(changes=True, keywords="todo edit deadline")
 def update(context: Run, args: Update) -> Item:
-    """Give a task another title or due date."""
+    """Give a task another title, or a `due` day, as 2026-03-01."""
     if not (given := args.model_dump(exclude={"task"}, exclude_none=True)):
         raise Problem("Give a `title` or a `due` date.")
     (task := _named(context, args.task, exact=True)).update({k: v or None for k, v in given.items()})
