@@ -167,3 +167,9 @@ def test_reactions_are_shown_wherever_reading_starts(world, agent):
     assert [each.get("reactions") for each in (*around["before"], *around["after"], *earlier)] == [{"👍": 1}] * 3
     assert agent.refused("messenger_reactions_remove", chat=team, message=first)["code"] == "no_reaction"
     assert agent.ok("messenger_status")["usedThisHour"] == 0
+
+
+def test_a_message_longer_than_a_reply_says_that_it_is_cut(world, agent):
+    team = world.group("Team")
+    shown = agent.ok("messenger_messages_context", chat=team, message=world.say(team, "word " * 12_000))
+    assert shown["truncated"] and shown["message"]["truncated"] and "message itself" in shown["note"]

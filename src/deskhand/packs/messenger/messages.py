@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from deskhand.base import times
+from deskhand.base.text import fit, weight
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media, names
 from deskhand.packs.messenger.declared import login_of, mark, reading, reads
@@ -98,6 +99,10 @@ async def messenger_messages_context(call: Call, args: Around) -> Context:
     while excess > 0 and (before or after):
         excess, cut = excess - size(max(before, after, key=len).pop()), True
     note = "The furthest ones did not fit in a reply." if cut else None
+    if excess > 0:
+        text, cut = fit(message.text, weight(message.text) - excess), True
+        message = message.model_copy(update={"text": text, "truncated": True})
+        note = "The message itself is longer than a reply. The person can read its end in their messenger."
     return Context(chat_id=chat.id, before=before[::-1], message=message, after=after, truncated=cut, note=note)
 
 
