@@ -165,8 +165,8 @@ def test_reactions_are_shown_wherever_reading_starts(world, agent):
     around = agent.ok("messenger_messages_context", chat=team, message=middle)
     earlier = agent.ok("messenger_messages_list", chat=team, before=middle)["items"]
     assert [each.get("reactions") for each in (*around["before"], *around["after"], *earlier)] == [{"👍": 1}] * 3
-    assert agent.refused("messenger_reactions_remove", chat=team, message=first)["code"] == "no_reaction"
-    assert agent.ok("messenger_status")["usedThisHour"] == 0
+    agent.ok("messenger_reactions_remove", chat=team, message=first)  # There is none of the person's, as asked.
+    assert agent.ok("messenger_messages_context", chat=team, message=first)["message"]["reactions"] == {"👍": 1}
 
 
 def test_a_message_longer_than_a_reply_says_that_it_is_cut(world, agent):

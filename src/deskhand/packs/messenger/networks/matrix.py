@@ -328,11 +328,9 @@ class Matrix(Network):
         if emoji:
             await self._post_about(chat, message, "m.annotation", "m.reaction", {"m.relates_to": {"key": emoji}})
             return
-        related = await self._related(chat, message.id)
-        if not (own := [event for event in related if (event["type"], event["sender"]) == ("m.reaction", self._id)]):
-            raise Invalid("no_reaction", "The person has no reaction to that message.")
-        for event in own:
-            await self.delete_for_all(chat, event["event_id"])
+        for event in await self._related(chat, message.id):
+            if (event["type"], event["sender"]) == ("m.reaction", self._id):
+                await self.delete_for_all(chat, event["event_id"])
 
     async def create_poll(self, chat: Chat, poll: Poll) -> str:
         return await self._post(chat, wire.POLL_START, wire.poll_start(poll))
