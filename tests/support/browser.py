@@ -101,13 +101,14 @@ class WebKitTabs:
         )
         self._session = "/session/" + made.json()["value"]["sessionId"]
 
-    def _send(self, key, method, path, **body):
+    def _send(self, key, method, path, seconds=30, **body):
         with self._lock:
             if key and key != self._current:
                 if self._client.post(self._session + "/window", json={"handle": key}).is_error:
                     raise TabGone
                 self._current = key
-            answer = self._client.request(method, self._session + path, json=body if method == "POST" else None)
+            body = body if method == "POST" else None
+            answer = self._client.request(method, self._session + path, json=body, timeout=seconds)
         if answer.is_error and answer.json()["value"]["error"] == "no such window":
             raise TabGone
         return None if answer.is_error else answer.json()["value"]
@@ -129,7 +130,9 @@ class WebKitTabs:
         return (await self._ask(first, "POST", "/window/new", type="tab"))["handle"]
 
     async def run(self, key, source):
-        return await self._ask(key, "POST", "/execute/sync", script="return " + source, args=[])
+        # The driver never answers for a script whose document is replaced as it is sent.
+        with contextlib.suppress(httpx2.ReadTimeout):
+            return await self._ask(key, "POST", "/execute/sync", 5, script="return " + source, args=[])
 
     async def go(self, key, url):
         await self._ask(key, "POST", "/url", url=url)

@@ -1,10 +1,12 @@
 """Allow lists, profiles, leases and the person's say, on every way to a browser."""
 
+import asyncio
 import json
 import threading
 
 import pytest
 
+from deskhand.packs.browser.driver import TRAVEL_SECONDS
 from support.disk import until
 from support.site import free_port
 from support.web import browsers_of, click, fill, outcomes
@@ -285,6 +287,23 @@ def test_the_history_is_walked_within_a_document_and_between_them(web):
     done = web.act(BACK, BACK)
     assert outcomes(done)[1] in (("no_history", "unconfirmed") if web.route == "safari" else ("no_history",))
     assert "Push" in done["outline"]
+
+
+def test_a_step_back_is_waited_for_while_safari_is_between_two_documents(safari, monkeypatch):
+    safari.tab = safari.agent.ok("browser_do", url=(first := safari.page("First", "/first")))["tab_handle"]
+    safari.ok("browser_do", url=safari.page("Second", "/second"))
+    tabs, sources = safari.service.tabs[safari.tab].page._tabs, []
+    run = tabs.run
+
+    async def silent_once(key, source):
+        sources.append(source)
+        if sources[1:] and "history.go" in sources[-2]:
+            await asyncio.sleep(TRAVEL_SECONDS)
+            return None
+        return await run(key, source)
+
+    monkeypatch.setattr(tabs, "run", silent_once)
+    assert safari.act(BACK)["actions"][0].get("value") == first
 
 
 def test_the_history_does_not_lead_past_the_list(web):

@@ -143,13 +143,15 @@ class SafariPage(Page):
         await self._run(_applied(TRAVEL, json.dumps(steps)))
         patience = driver.TRAVEL_SECONDS if steps else seconds
         while time.monotonic() < began + patience:
-            with contextlib.suppress(Navigated):
+            try:
                 now, _, stamped = await self._run(WHERE)
                 if (now, stamped) != (url, stamp):
                     self._expecting = 0
                     return str(now)
                 if url != BLANK and (await self.ask(TOP, "departing", {})).get("leaving"):
                     patience = seconds
+            except Navigated:
+                patience = seconds
             await asyncio.sleep(POLL_SECONDS)
         return None
 
