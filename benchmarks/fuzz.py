@@ -15,7 +15,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["deskhand"], enable_loader_override=False):
-    from deskhand.base import globs, paging, settings_file, times, words
+    from deskhand.base import paging, settings_file, times, words
     from deskhand.base.errors import ToolError
     from deskhand.base.settings import Documents, Public
     from deskhand.base.text import Encoding, compact
@@ -42,8 +42,9 @@ with atheris.instrument_imports(include=["deskhand"], enable_loader_override=Fal
     from deskhand.packs.shell import excerpts
     from deskhand.packs.skills import skill
     from deskhand.packs.web import readable
-    from deskhand.processes import planted
+    from deskhand.sandbox import planted
     from deskhand.server.oauth import applicants
+    from deskhand.workspace import globs
 
 SECONDS = 20
 WORKFLOW = """\

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from deskhand import host
-from deskhand.base.descriptors import within
+from deskhand.base.paths import within
 from deskhand.host import programs
 from deskhand.host.macos.sandbox import Seatbelt
 from deskhand.host.sandbox import Confinement

@@ -1,3 +1,3 @@
-"""What every layer stands on: errors, settings, the state folder, the database, events, text, paging, and the rules
-for which paths an agent may touch. Nothing here knows about tools, transports or the operating system's differences.
+"""What every layer stands on: errors, settings, the state folder, the database, events, text and paging. Nothing here
+knows about tools, transports or the operating system's differences.
 """

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from deskhand import host
-from deskhand.base.descriptors import within
 from deskhand.base.errors import Invalid, ToolError
+from deskhand.base.paths import within
 from deskhand.base.state import State
 from deskhand.cli import clients, config, terminal
 from deskhand.cli.terminal import confirm, say, short

@@ -15,7 +15,7 @@ from deskhand.journal import undo
 from deskhand.journal.journal import Journal
 from deskhand.journal.records import Author, Origin
 from deskhand.person.inbox import Item, Kind
-from deskhand.processes import confinement, planted
+from deskhand.sandbox import planted, rules
 
 log = logging.getLogger(__name__)
 # Stands for a transaction's id where something could not be taken out.
@@ -74,6 +74,6 @@ def after_crash(services: Services) -> None:
     for transaction in journal.interrupted if reach.confined else ():
         steps = [recorded.step for recorded in journal.records.steps(transaction.id)]
         created = {step.path for step in steps if step.verb == "created"}
-        now = confinement.survey(reach, journal.watches.listings, transaction.roots if created else ())
-        before = confinement.Findings({path: known for path, known in now.guarded.items() if path not in created})
+        now = rules.survey(reach, journal.watches.listings, transaction.roots if created else ())
+        before = rules.Findings({path: known for path, known in now.guarded.items() if path not in created})
         offer_back(services, transaction.author, take_out(journal, transaction.author, planted.find(before, now)))

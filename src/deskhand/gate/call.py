@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from deskhand.base.errors import Retry, ToolError
-from deskhand.base.reach import Reach
 from deskhand.base.settings import Settings
 from deskhand.gate import policy
 from deskhand.gate.arguments import Arguments
@@ -25,6 +24,7 @@ from deskhand.journal.journal import Change
 from deskhand.journal.plan import Plan
 from deskhand.journal.records import Author
 from deskhand.person.inbox import Form
+from deskhand.workspace.policy import PathPolicy
 
 T = TypeVar("T")
 Progress = Callable[[float, float | None, str], Awaitable[None]]
@@ -71,7 +71,7 @@ class Call:
     cleared: set[Intent] = field(default_factory=set)
 
     @cached_property
-    def reach(self) -> Reach:
+    def reach(self) -> PathPolicy:
         return self.services.reach(self.settings)
 
     @property

@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Callable, Sequence
 
 from deskhand.base.errors import NotFound, Refused, Retry, Stage
-from deskhand.base.reach import Narrowed, Reach, over_rest
 from deskhand.base.settings import Settings
 from deskhand.base.text import printable, shorten
 from deskhand.gate import policy
 from deskhand.gate.pack import Pack, Tool
+from deskhand.workspace.policy import Narrowed, PathPolicy, over_rest
 
 DISCOVER, INVOKE = "tool_discover", "tool_invoke"
 
@@ -78,7 +78,7 @@ class Catalog:
 
         return list(filter(is_listed, self.available(settings)))
 
-    def instructions(self, settings: Settings, reach: Reach) -> str:
+    def instructions(self, settings: Settings, reach: PathPolicy) -> str:
         listed = {tool.name for tool in self.listed(settings)}
         unlisted = (tool for tool in self.available(settings) if tool.name not in listed)
         packs = dict.fromkeys(tool.pack for tool in unlisted if tool.name in self._fixed)

@@ -54,9 +54,9 @@ class Scene:
     services: "Services | None" = None
 
     def find_program(self, name: str) -> str | None:
-        from deskhand.base.reach import Reach
+        from deskhand.workspace.policy import PathPolicy
 
-        return programs.find(name, Reach(self.settings, self.state.folder).workspaces)
+        return programs.find(name, PathPolicy(self.settings, self.state.folder).workspaces)
 
 
 @dataclass(frozen=True)

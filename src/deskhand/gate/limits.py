@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from deskhand.base.descriptors import outermost, within
 from deskhand.base.errors import Outcome
-from deskhand.base.reach import Narrowed, real_workspaces
+from deskhand.base.paths import outermost, within
 from deskhand.base.settings import Profile, Settings
+from deskhand.workspace.policy import Narrowed, real_workspaces
 
 _WIDTH = list(Profile)
 

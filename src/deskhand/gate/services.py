@@ -10,7 +10,6 @@ from typing import TypeVar, cast
 from deskhand import host
 from deskhand.base.database import Database
 from deskhand.base.events import Events
-from deskhand.base.reach import Reach
 from deskhand.base.settings import Settings
 from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State
@@ -31,6 +30,7 @@ from deskhand.person.inbox import Inbox, Item, Kind
 from deskhand.person.keys import Keys
 from deskhand.processes.environment import inherited
 from deskhand.processes.tree import Nursery
+from deskhand.workspace.policy import PathPolicy
 
 T = TypeVar("T")
 PAUSED = "paused"
@@ -60,7 +60,7 @@ class Services:
         self.paused = state.flag(PAUSED)
         self.stopping = asyncio.Event()
         self._of_packs: dict[type, object] = {}
-        self._reach: tuple[object, Reach] | None = None
+        self._reach: tuple[object, PathPolicy] | None = None
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -84,13 +84,13 @@ class Services:
     def get(self, kind: type[T]) -> T:
         return cast("T", self._of_packs[kind])
 
-    def reach(self, settings: Settings | None = None) -> Reach:
+    def reach(self, settings: Settings | None = None) -> PathPolicy:
         """Working the rules out takes a millisecond, so they stand for a second unless something they rest on moves."""
         settings = settings or self.settings.or_defaults()
         folders = [os.path.expanduser(folder) for folder in ("~", *settings.workspaces)]
         key = (settings, int(time.monotonic()), list(map(_identity, folders)))
         if (cached := self._reach) is None or cached[0] != key:
-            self._reach = cached = key, Reach(settings, self.state.folder)
+            self._reach = cached = key, PathPolicy(settings, self.state.folder)
         return cached[1]
 
     def guard(self, settings: Settings, *, any_public_host: bool = False) -> Guard:

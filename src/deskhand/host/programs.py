@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable
 
-from deskhand.base.descriptors import within
+from deskhand.base.paths import within
 
 Finder = Callable[[str], str | None]
 

@@ -9,14 +9,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
-from deskhand.base import descriptors
-from deskhand.base.descriptors import parent_of
 from deskhand.base.errors import Conflict
-from deskhand.base.protected import folded
+from deskhand.base.paths import within
 from deskhand.base.text import printable
 from deskhand.host.disk import Disk
 from deskhand.journal.steps import Kind, Node, Put, Rename, Step, is_folder, same, same_content
 from deskhand.journal.store import Store, digest_of
+from deskhand.workspace import descriptors
+from deskhand.workspace.descriptors import parent_of
+from deskhand.workspace.protected import folded
 
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
 # FAT's clock ticks every two seconds.
@@ -137,9 +138,7 @@ class Applier:
             self._open_up(os.path.dirname(path))
         with parent_of(source) as (old_folder, old_name), parent_of(destination) as (new_folder, new_name):
             os.rename(old_name, new_name, src_dir_fd=old_folder, dst_dir_fd=new_folder)
-        self._written |= {
-            destination + path[len(source) :] for path in self._written if descriptors.within(path, source)
-        }
+        self._written |= {destination + path[len(source) :] for path in self._written if within(path, source)}
 
     def _open_up(self, folder: str) -> None:
         """Let this stage write in one of the person's read-only folders. Its mode comes back when the stage ends."""

@@ -12,12 +12,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from deskhand.base import descriptors, protected
 from deskhand.base.database import Database
-from deskhand.base.listings import Listings, is_settled
 from deskhand.base.settings import MIB, Undo
 from deskhand.journal.steps import Kind, Node, Put, dump, load, same
 from deskhand.journal.store import Store
+from deskhand.workspace import descriptors, protected
+from deskhand.workspace.listings import Listings, is_settled
 
 Signatures = dict[str, int | None]
 

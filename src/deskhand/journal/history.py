@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import BaseModel
 
-from deskhand.base.descriptors import within
 from deskhand.base.differences import changed_blocks, grouped
+from deskhand.base.paths import within
 from deskhand.base.text import Encoding, printable
 from deskhand.base.times import iso
 from deskhand.journal.journal import Journal

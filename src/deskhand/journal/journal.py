@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from deskhand.base.database import Database
-from deskhand.base.descriptors import parent_of, within
 from deskhand.base.errors import Conflict, Outcome, Retry, ToolError, Unavailable, is_disk_full
 from deskhand.base.events import Events
+from deskhand.base.paths import within
 from deskhand.base.settings import MIB, Undo
 from deskhand.base.state import State
 from deskhand.base.text import counted, printable
@@ -24,6 +24,7 @@ from deskhand.journal.retention import Retention
 from deskhand.journal.store import Store
 from deskhand.journal.undo import Rewind, Selection
 from deskhand.journal.watches import Watches
+from deskhand.workspace.descriptors import parent_of
 
 log = logging.getLogger(__name__)
 CONFLICTS_SHOWN = 20

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 
-from deskhand.base.descriptors import outermost, within
+from deskhand.base.paths import outermost, within
 
 MANY = 64
 

@@ -3,8 +3,9 @@
 import contextlib
 import os
 
-from deskhand.base.descriptors import names_in, within
+from deskhand.base.paths import within
 from deskhand.journal.steps import Node, Put, Rename, Step
+from deskhand.workspace.descriptors import names_in
 
 Puts = dict[str, dict[str, Node | None]]
 

@@ -6,14 +6,14 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from deskhand.base import descriptors, names
-from deskhand.base.descriptors import within
 from deskhand.base.errors import Conflict, Invalid, NotFound
-from deskhand.base.protected import folded
+from deskhand.base.paths import within
 from deskhand.base.text import printable
 from deskhand.journal.overlay import Overlay
 from deskhand.journal.steps import Kind, Node, Put, Rename, Step, is_folder, same
 from deskhand.journal.store import CHUNK, Store, digest_of
+from deskhand.workspace import descriptors, names
+from deskhand.workspace.protected import folded
 
 TOO_LARGE, UNREADABLE = "snapshot_limit_exceeded", "content_unreadable"
 

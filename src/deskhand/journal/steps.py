@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from deskhand.base.descriptors import read_link
+from deskhand.workspace.descriptors import read_link
 
 
 class Kind(StrEnum):

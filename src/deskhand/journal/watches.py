@@ -12,14 +12,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from deskhand.base.descriptors import outermost, within
 from deskhand.base.errors import is_disk_full
-from deskhand.base.listings import Listings
+from deskhand.base.paths import outermost, within
 from deskhand.base.settings import MIB, Undo
 from deskhand.journal.baseline import Baseline, OverBudget, Survey
 from deskhand.journal.locks import PathLocks
 from deskhand.journal.records import Author, Origin, Progress, Records, Transaction, add_overlaps, add_steps
 from deskhand.journal.store import Store
+from deskhand.workspace.listings import Listings
 
 IDLE_SECONDS = 600
 VERDICT_SECONDS = 30

@@ -2,13 +2,13 @@ import os
 
 import pytest
 
-from deskhand.base.descriptors import within
-from deskhand.base.reach import Reach
+from deskhand.base.paths import within
 from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
 from deskhand.host.macos.sandbox import Seatbelt
 from deskhand.packs.agents import enclosure
-from deskhand.processes.confinement import Findings
+from deskhand.sandbox.rules import Findings
+from deskhand.workspace.policy import PathPolicy
 from support.agents import Boss, answers, call, do, say, sh, turns
 from support.desk import Agent
 from support.disk import put, until
@@ -244,7 +244,7 @@ def test_on_macos_no_mask_covers_its_own_home_and_the_state_stays_masked(desk):
     """The profile's text only: the last rule that matches a path decides."""
     reach = desk.services.reach()
     os.makedirs(home := f"{reach.delegated}/0/agent/home")
-    reach = Reach(desk.services.settings.current(), desk.state)
+    reach = PathPolicy(desk.services.settings.current(), desk.state)
     rules = enclosure.rules(reach, Findings(), writes=False, cwd="/", home=home, program="/bin/sh", path="")
     _, _, profile, *words = Seatbelt("/bin/sh").wrap(rules, [])
     places = dict(word.split("=", 1) for word in words if word.startswith("P"))

@@ -4,7 +4,7 @@ import stat
 import sys
 from pathlib import Path
 
-from deskhand.base.descriptors import within
+from deskhand.base.paths import within
 from deskhand.host.programs import Finder
 from deskhand.host.sandbox import Confinement
 

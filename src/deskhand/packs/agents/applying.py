@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from deskhand.base import protected
 from deskhand.base.errors import Conflict, Refused, Retry
-from deskhand.base.reach import Reach
 from deskhand.base.settings import MIB
 from deskhand.base.text import counted, printable
 from deskhand.gate.services import Services
@@ -18,6 +16,8 @@ from deskhand.journal.records import Author
 from deskhand.journal.steps import Kind, Node
 from deskhand.packs.agents.git import Git
 from deskhand.packs.agents.ledger import Entry, Ledger
+from deskhand.workspace import protected
+from deskhand.workspace.policy import PathPolicy
 
 LINK, EXECUTABLE = "120000", "100755"
 SHOWN = 20
@@ -65,7 +65,7 @@ def changes(ledger: Ledger, target: str, earlier: Sequence[str], replaced: Seque
     ]
 
 
-def run_later(found: Sequence[Change], reach: Reach) -> list[str]:
+def run_later(found: Sequence[Change], reach: PathPolicy) -> list[str]:
     return [printable(one.name) for one in found if protected.runs_later(f"/{one.name}") or reach.guards(one.path)]
 
 

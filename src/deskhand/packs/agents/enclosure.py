@@ -6,14 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from deskhand import host
-from deskhand.base.descriptors import within
 from deskhand.base.errors import Refused
-from deskhand.base.reach import Reach
+from deskhand.base.paths import within
 from deskhand.gate.services import Services
 from deskhand.host import programs
 from deskhand.host.sandbox import Confinement
 from deskhand.packs.agents.door import endpoint
-from deskhand.processes import confinement, environment, scratch
+from deskhand.processes import environment
+from deskhand.sandbox import rules as sandbox_rules
+from deskhand.sandbox import scratch
+from deskhand.workspace.policy import PathPolicy
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -31,7 +33,7 @@ class Enclosure:
         self._services, self._works = services, False
         self.sandbox = host.new_sandbox(services.find_program)
 
-    async def require(self, reach: Reach) -> None:
+    async def require(self, reach: PathPolicy) -> None:
         """There is no falling back to running without it."""
         if not self._works:
             trial = Confinement(cwd="/", temp=f"{scratch.prepared(reach)}/tmp")
@@ -49,10 +51,10 @@ class Enclosure:
 
 
 def rules(
-    reach: Reach, findings: confinement.Findings, *, writes: bool, cwd: str, home: str, program: str, path: str
+    reach: PathPolicy, findings: sandbox_rules.Findings, *, writes: bool, cwd: str, home: str, program: str, path: str
 ) -> Confinement:
     """A command's rules, and besides: its own home to write in, and its program and Python to read."""
-    usual = confinement.confine(reach, findings, reach.workspaces if writes else (), cwd, path)
+    usual = sandbox_rules.confine(reach, findings, reach.workspaces if writes else (), cwd, path)
     temp = f"{os.path.dirname(home)}/tmp"  # Not inside its home, where it could be swapped for a link.
     needed = [_installation(program), os.path.realpath(sys.base_prefix)]
     # Nothing comes back from under a mask, as it does from a folder that is merely closed.
@@ -72,7 +74,7 @@ def rules(
     )
 
 
-def without_folders(rules: Confinement, reach: Reach, home: str) -> Confinement:
+def without_folders(rules: Confinement, reach: PathPolicy, home: str) -> Confinement:
     """For a command that runs after the agent has, when rules for paths in its folders may no longer fit them."""
     readable = tuple(place for place in rules.readable if reach.workspace_of(place) is None)
     closed = (*rules.closed, *reach.workspaces)
@@ -91,7 +93,7 @@ def _installation(program: str) -> str:
 def variables(
     outside: Mapping[str, str],
     secrets: Iterable[str],
-    reach: Reach,
+    reach: PathPolicy,
     urls: Iterable[str],
     proxy_port: int,
     own_port: int | None,

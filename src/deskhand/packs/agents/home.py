@@ -11,10 +11,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from deskhand.base import descriptors
 from deskhand.base.errors import ToolError
 from deskhand.base.settings import MIB
 from deskhand.base.state import new_id, replace_file
+from deskhand.workspace import descriptors
 
 _RENEWABLE = re.compile(r"token|refresh|access|expir", re.IGNORECASE)
 

@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from deskhand.base.descriptors import within
-from deskhand.base.reach import Reach
+from deskhand.base.paths import within
 from deskhand.base.text import printable
 from deskhand.packs.agents.git import Git, GitFailed
 from deskhand.packs.agents.records import Base, Work
+from deskhand.workspace.policy import PathPolicy
 
 FILES_KEPT = 1000
 SUBMODULE = "160000"
@@ -35,7 +35,7 @@ class NoBase(Exception):
     """Says why a folder cannot be given a checkout."""
 
 
-def base_of(git: Git, cwd: str, reach: Reach) -> Base:
+def base_of(git: Git, cwd: str, reach: PathPolicy) -> Base:
     def readable(path: str) -> bool:
         return not reach.conceals(path) and (not reach.confined or reach.workspace_of(path) is not None)
 

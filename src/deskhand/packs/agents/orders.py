@@ -5,10 +5,8 @@ import graphlib
 import os
 from dataclasses import dataclass, field, replace
 
-from deskhand.base.descriptors import outermost, within
 from deskhand.base.errors import Invalid, NotFound, Refused, Retry
-from deskhand.base.reach import Reach
-from deskhand.base.revision import require_revision
+from deskhand.base.paths import outermost, within
 from deskhand.base.settings import Profile
 from deskhand.base.text import printable, visible
 from deskhand.gate.call import Call
@@ -21,6 +19,8 @@ from deskhand.packs.agents.crew import Crew
 from deskhand.packs.agents.git import Git
 from deskhand.packs.agents.records import Access, Agent, Base, Order, Resource, Team
 from deskhand.packs.agents.works import unwatched
+from deskhand.workspace.policy import PathPolicy
+from deskhand.workspace.revision import require_revision
 
 DEPTH_LIMIT = 3
 
@@ -210,7 +210,7 @@ def _access(call: Call, args: Spawn) -> Access:
     return access
 
 
-def _folders(reach: Reach, cwd: str | None, scope: Scope, access: Access) -> tuple[str, list[str]]:
+def _folders(reach: PathPolicy, cwd: str | None, scope: Scope, access: Access) -> tuple[str, list[str]]:
     given = [reach.readable(path) for path in scope.path_roots or ()]
     cwd = reach.readable(cwd or (given[0] if given else "."))
     for folder in (cwd, *given):

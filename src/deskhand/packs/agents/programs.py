@@ -14,8 +14,8 @@ from deskhand.base.settings import MIB
 from deskhand.base.tasks import Tasks, in_time
 from deskhand.host.running import Finished
 from deskhand.packs.agents.faults import Fault
-from deskhand.processes.doors import Doors
 from deskhand.processes.tree import Launch, Nursery, Tree
+from deskhand.sandbox.network import PortForwards
 
 LINE_LIMIT = 32 * MIB
 ANSWER_SECONDS, EXIT_SECONDS = 45, 5
@@ -80,7 +80,7 @@ class Programs:
     cwd: str = "/"
     wrap: Callable[[list[str], Stage], list[str]] = lambda command, _: command
     """Puts a command in the sandbox."""
-    doors: Doors | None = None
+    forwards: PortForwards | None = None
     owner: str = ""
     on_life: Callable[[], None] = lambda: None
     on_complaint: Callable[[str], None] = lambda _: None
@@ -122,11 +122,11 @@ class Programs:
                     descriptors.append(far_ends.enter_context(theirs).fileno())
                     streams.append(await asyncio.open_unix_connection(sock=ours, limit=LINE_LIMIT))
                     stack.callback(streams[-1][1].transport.abort)
-                if self.doors and self.doors.far_end:
-                    descriptors.append(self.doors.far_end.fileno())
+                if self.forwards and self.forwards.far_end:
+                    descriptors.append(self.forwards.far_end.fileno())
                 tree = await self.nursery.start(launch, descriptors, self.owner)
-            if self.doors:
-                self.doors.open()
+            if self.forwards:
+                self.forwards.open()
             line = Line(tree, streams[0][1], streams[1][0], self)
             stack.push_async_callback(self._end, tree)
             self._tasks.start(_pass_on(streams[2][0], line))

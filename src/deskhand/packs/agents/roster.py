@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from deskhand.base.descriptors import within
 from deskhand.base.errors import Invalid, NotFound, ToolError, Unavailable
+from deskhand.base.paths import within
 from deskhand.base.settings import Agents
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten

@@ -14,8 +14,6 @@ from typing import TYPE_CHECKING
 
 from deskhand import rendezvous
 from deskhand.base.errors import Refused, ToolError, from_os_error
-from deskhand.base.reach import Reach
-from deskhand.base.revision import require_revision
 from deskhand.base.tasks import in_time
 from deskhand.gate import aside
 from deskhand.gate.tokens import Client, new_secret
@@ -31,8 +29,11 @@ from deskhand.packs.agents.recorder import Recorder, lost
 from deskhand.packs.agents.records import Agent, Status
 from deskhand.packs.agents.roster import Ready, named
 from deskhand.packs.agents.works import unwatched
-from deskhand.processes import confinement, planted
-from deskhand.processes.doors import Doors
+from deskhand.sandbox import planted
+from deskhand.sandbox import rules as sandbox_rules
+from deskhand.sandbox.network import PortForwards
+from deskhand.workspace.policy import PathPolicy
+from deskhand.workspace.revision import require_revision
 
 if TYPE_CHECKING:
     from deskhand.packs.agents.crew import Crew
@@ -105,14 +106,14 @@ class Run:
             await self._watch(folders, stack)
         reach = self._services.reach(self.client.limits.narrow(settings))
         assert self.token
-        doors = Doors(
+        forwards = PortForwards(
             door.Door(self._services, self.token, ready.offer.urls if order.confined else None, self._refused).serve,
             (),
             own_network=order.confined and crew.enclosure.sandbox.own_network,
         )
-        stack.push_async_callback(doors.close)
-        assert doors.proxy_port
-        programs = Programs(self._services.nursery, variables, inward(order.cwd), doors=doors, owner=self.id)
+        stack.push_async_callback(forwards.close)
+        assert forwards.proxy_port
+        programs = Programs(self._services.nursery, variables, inward(order.cwd), forwards=forwards, owner=self.id)
         programs.on_life, programs.on_complaint = self._alive, self.note
         port = _free_port() if ready.provider.listens else None
         if order.confined:
@@ -121,18 +122,20 @@ class Run:
                 rules = replace(rules, ports=(port,))
             stages = {
                 "before": rules,
-                "work": replace(rules, proxy_port=doors.proxy_port),
+                "work": replace(rules, proxy_port=forwards.proxy_port),
                 "after": enclosure.without_folders(rules, reach, self._home.path),
             }
             programs.wrap = lambda command, stage: crew.enclosure.wrap(stages[stage], command)
             keys = [*ready.offer.variables, *named(settings.agents.variables, order.provider)]
-            programs.variables = enclosure.variables(variables, keys, reach, ready.offer.urls, doors.proxy_port, port)
+            programs.variables = enclosure.variables(
+                variables, keys, reach, ready.offer.urls, forwards.proxy_port, port
+            )
         programs.variables["PWD"] = programs.cwd
         stack.push_async_callback(asyncio.to_thread, self._home.take_back)
         stack.push_async_callback(self._end_the_rest)
         prompt = await self._prompt(earlier)
         await crew.save(agent)
-        server = door.relay_command(doors.proxy_port), {rendezvous.TOKEN_VARIABLE: self.token}
+        server = door.relay_command(forwards.proxy_port), {rendezvous.TOKEN_VARIABLE: self.token}
         return Turn(
             order,
             prompt,
@@ -190,13 +193,13 @@ class Run:
         stack.push_async_callback(asyncio.to_thread, close)
 
     async def _confine(
-        self, ready: Ready, reach: Reach, programs: Programs, stack: contextlib.AsyncExitStack
+        self, ready: Ready, reach: PathPolicy, programs: Programs, stack: contextlib.AsyncExitStack
     ) -> Confinement:
         order, listings = self.agent.order, self._services.journal.watches.listings
         await self._crew.enclosure.require(reach)
 
-        def work_out() -> tuple[confinement.Findings, Confinement]:
-            findings = confinement.survey(reach, listings, reach.workspaces)
+        def work_out() -> tuple[sandbox_rules.Findings, Confinement]:
+            findings = sandbox_rules.survey(reach, listings, reach.workspaces)
             places = {"cwd": programs.cwd, "home": self._home.path, "path": programs.variables["PATH"]}
             return findings, enclosure.rules(reach, findings, writes=order.writes, program=ready.program, **places)
 
@@ -204,19 +207,19 @@ class Run:
         await asyncio.to_thread(os.makedirs, rules.temp, 0o700, exist_ok=True)
         stack.push_async_callback(asyncio.to_thread, remove_folder, Path(rules.temp))
         if self._crew.enclosure.sandbox.binds_files:
-            self._anchors = confinement.anchors(rules)
+            self._anchors = sandbox_rules.anchors(rules)
         if order.writes and not self._checkout:  # In a checkout nothing runs them, and applying names them.
             ended = asyncio.Event()
             stack.push_async_callback(asyncio.wait, [self._crew.tasks.start(self._sweep(reach, findings, ended))])
             stack.callback(ended.set)
         return rules
 
-    async def _sweep(self, reach: Reach, before: confinement.Findings, ended: asyncio.Event) -> None:
+    async def _sweep(self, reach: PathPolicy, before: sandbox_rules.Findings, ended: asyncio.Event) -> None:
         """Take out what it plants, now and then and at the end."""
         journal, pause, last = self._services.journal, float(SWEEP_SECONDS), False
 
         def take_out() -> dict[str, list[str]]:
-            now = confinement.survey(reach, journal.watches.listings, reach.workspaces)
+            now = sandbox_rules.survey(reach, journal.watches.listings, reach.workspaces)
             return aside.take_out(journal, self._author, planted.find(before, now))
 
         async def stop() -> None:
@@ -279,7 +282,7 @@ class Run:
 
     def _look_around(self) -> Fault | None:
         self._home.keep_in_step()
-        for path in confinement.replaced(self._anchors):
+        for path in sandbox_rules.replaced(self._anchors):
             return Fault(
                 "rule_lapsed", f"{path} was saved anew, which lifts the sandbox's rule for it.", Status.INTERRUPTED
             )

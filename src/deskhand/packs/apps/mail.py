@@ -4,7 +4,6 @@ import os
 from email.utils import parseaddr
 from urllib.parse import quote, unquote
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Invalid
 from deskhand.base.text import fit
 from deskhand.packs.apps import moments
@@ -22,6 +21,7 @@ from deskhand.packs.apps.adapter import (
     written,
 )
 from deskhand.packs.apps.orders import Order
+from deskhand.workspace import descriptors
 
 adapter = Adapter("Mail", "com.apple.mail", "mail")
 SHARED = ("inbox", "drafts", "sent")

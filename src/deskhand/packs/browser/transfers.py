@@ -8,7 +8,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Conflict
 from deskhand.gate.arguments import Result
 from deskhand.gate.call import Call
@@ -20,6 +19,7 @@ from deskhand.packs.browser.declared import needs_sites, pack
 from deskhand.packs.browser.driver import Download
 from deskhand.packs.browser.visit import visiting
 from deskhand.targeting.target import Words
+from deskhand.workspace import descriptors
 
 FOLDER = "downloads"
 

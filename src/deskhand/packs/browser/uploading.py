@@ -4,7 +4,6 @@ import os
 import shutil
 from pathlib import Path
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Invalid, Outcome, Refused, Retry
 from deskhand.base.settings import MIB
 from deskhand.base.state import new_id
@@ -17,6 +16,7 @@ from deskhand.packs.browser.reactions import Report, Step, provoke
 from deskhand.packs.browser.sites import Rules
 from deskhand.targeting.outcomes import ActionOutcome
 from deskhand.targeting.outline import line
+from deskhand.workspace import descriptors
 
 UPLOAD_LIMIT = 1024 * MIB
 # For all of an action's files, which reach Safari as the text of scripts.

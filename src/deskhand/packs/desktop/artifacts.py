@@ -9,7 +9,6 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Conflict, NotFound
 from deskhand.gate import app_rules
 from deskhand.gate.arguments import Arguments, Result
@@ -21,6 +20,7 @@ from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop
 from deskhand.packs.desktop.focus import FocusGuard
 from deskhand.targeting.outcomes import ActionOutcome
+from deskhand.workspace import descriptors
 
 ARTIFACTS_KEPT = 1000
 

@@ -5,13 +5,14 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 
-from deskhand.base import descriptors, protected
 from deskhand.base.errors import ToolError
-from deskhand.base.reach import Reach
+from deskhand.base.paths import outermost
 from deskhand.packs.documents.held import inode_of, read_bytes
 from deskhand.packs.documents.records import SUFFIXES, Document
 from deskhand.packs.documents.shelf import Shelf
 from deskhand.packs.documents.text.content import Content, digest_in
+from deskhand.workspace import descriptors, protected
+from deskhand.workspace.policy import PathPolicy
 
 ENTRIES_LIMIT = 100_000
 # File systems reuse inodes, so an edited file under the old one must also share this many in a hundred of its words.
@@ -19,10 +20,10 @@ ALIKE = 60
 WORDS_COMPARED = 20_000
 
 
-def documents_in(reach: Reach, roots: Iterable[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def documents_in(reach: PathPolicy, roots: Iterable[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """An entry can be asked for its status only until the next is taken."""
     room = ENTRIES_LIMIT
-    for root in descriptors.outermost(roots):
+    for root in outermost(roots):
         with contextlib.closing(descriptors.walk(root, lambda _: None)) as folders:
             for folder, entries in folders:
                 if (room := room - len(entries)) < 0:
@@ -53,7 +54,7 @@ def is_renamed(shelf: Shelf, document: Document, path: str) -> bool:
     return False
 
 
-def new_places(shelf: Shelf, reach: Reach, gone: list[Document]) -> dict[str, str]:
+def new_places(shelf: Shelf, reach: PathPolicy, gone: list[Document]) -> dict[str, str]:
     """For each document that was renamed, where to. One with several equal copies counts as deleted."""
     sizes = {document.id: shelf.journal.store.size(digest_in(document.saved) or "") for document in gone}
     found: dict[str, list[str]] = {document.id: [] for document in gone}

@@ -4,8 +4,8 @@ import time
 
 from pydantic import BaseModel
 
-from deskhand.base.descriptors import within
 from deskhand.base.errors import Invalid, Refused
+from deskhand.base.paths import within
 from deskhand.base.state import new_id
 from deskhand.base.times import DAY
 from deskhand.gate.tokens import Client, Tokens

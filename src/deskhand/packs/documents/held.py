@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
 from deskhand.base.text import shorten
 from deskhand.gate.tokens import PERSON
@@ -23,6 +22,7 @@ from deskhand.packs.documents.records import Cause, Document, Review, Version, W
 from deskhand.packs.documents.shelf import Shelf
 from deskhand.packs.documents.text import edits
 from deskhand.packs.documents.text.content import Content, digest_in, require_size
+from deskhand.workspace import descriptors
 
 BACKLOG_LIMIT = 500
 # Typing within this long of its start is one version.

@@ -16,13 +16,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Conflict, Invalid, NotFound, Retry, ToolError
 from deskhand.base.state import new_id
 from deskhand.base.text import printable
 from deskhand.packs.documents.held import Also, Held
 from deskhand.packs.documents.library import Library
 from deskhand.packs.documents.records import Cause, Document
+from deskhand.workspace import descriptors
 
 Resolution = Literal["accept-newer", "waive"]
 SOURCES_LIMIT = 200

@@ -8,7 +8,6 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import replace
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Conflict, Invalid, NotFound, Retry, ToolError, from_os_error
 from deskhand.base.state import new_id
 from deskhand.base.tasks import Tasks, keep_tidy
@@ -22,6 +21,7 @@ from deskhand.packs.documents.shelf import Recent, Shelf
 from deskhand.packs.documents.tabs import Tabs
 from deskhand.packs.documents.text.content import Content
 from deskhand.packs.documents.text.markdown import Place
+from deskhand.workspace import descriptors
 
 log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.4

@@ -5,8 +5,6 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from deskhand.base.errors import Invalid, ToolError, from_os_error
-from deskhand.base.reach import Reach
-from deskhand.base.revision import require_revision
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
@@ -14,6 +12,8 @@ from deskhand.journal.plan import Plan
 from deskhand.packs.files import planning
 from deskhand.packs.files.changing import Changed
 from deskhand.packs.files.declared import pack
+from deskhand.workspace.policy import PathPolicy
+from deskhand.workspace.revision import require_revision
 
 BATCH_LIMIT = 1000
 
@@ -35,7 +35,7 @@ class Action(Arguments):
             raise ValueError(f"a {self.type} needs {' and '.join(needed)}")
         return self
 
-    def paths(self, reach: Reach) -> list[str]:
+    def paths(self, reach: PathPolicy) -> list[str]:
         if self.type == "move":
             source = reach.writable(self.source or "", follow=False)
             return [source, planning.destination_of(reach, source, self.destination or "")]
@@ -43,7 +43,7 @@ class Action(Arguments):
             return [planning.file_path(reach, self.path or "")]
         return [reach.writable(self.path or "", follow=False)]
 
-    def add_to(self, plan: Plan, reach: Reach, paths: list[str]) -> None:
+    def add_to(self, plan: Plan, reach: PathPolicy, paths: list[str]) -> None:
         texts = (self.source, self.destination) if self.type == "move" else (self.path,)
         paths = [planning.as_typed_where_free(plan, path, text or "") for path, text in zip(paths, texts, strict=True)]
         require_revision(paths[0], self.expected_revision)

@@ -5,7 +5,6 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from deskhand.base.errors import Invalid
-from deskhand.base.revision import HASHED, current_revision, require_revision, revision_of_bytes
 from deskhand.base.settings import MIB
 from deskhand.base.text import Encoding
 from deskhand.base.times import DAY, iso
@@ -15,6 +14,7 @@ from deskhand.gate.effect import Effect
 from deskhand.journal.journal import Change
 from deskhand.packs.files import documents, planning, splice
 from deskhand.packs.files.declared import pack
+from deskhand.workspace.revision import HASHED, current_revision, require_revision, revision_of_bytes
 
 EDIT_LIMIT = 64 * MIB
 

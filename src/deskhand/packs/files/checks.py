@@ -1,18 +1,18 @@
 import os
 import shlex
 
-from deskhand.base.reach import Reach
 from deskhand.base.text import counted
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.host.packages import install_command
 from deskhand.packs.files.declared import pack
+from deskhand.workspace.policy import PathPolicy
 
 SETTINGS = Button("Open settings", page="settings")
 
 
 @pack.check("Workspaces")
 def workspaces(scene: Scene) -> list[Finding]:
-    reach, findings = Reach(scene.settings, scene.state.folder), []
+    reach, findings = PathPolicy(scene.settings, scene.state.folder), []
     for folder in reach.missing:
         fix = f"Bring it back, or run `deskhand config remove workspaces {shlex.quote(folder)}`."
         findings.append(Finding(Verdict.FAIL, f"{folder} is missing.", fix, "workspace_missing", button=SETTINGS))

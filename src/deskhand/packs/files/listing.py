@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from deskhand.base import descriptors, globs, names, paging, protected
+from deskhand.base import paging
 from deskhand.base.errors import Invalid
 from deskhand.base.text import printable, weight
 from deskhand.base.times import iso
@@ -18,6 +18,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal.steps import Kind
 from deskhand.packs.files.declared import pack
+from deskhand.workspace import descriptors, globs, names, protected
 
 SECONDS = 30
 SKIPPED = protected.REBUILDABLE | {".git"}

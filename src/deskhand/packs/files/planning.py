@@ -3,15 +3,15 @@
 import os
 from typing import BinaryIO
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Invalid, Refused, Retry
-from deskhand.base.protected import folded
-from deskhand.base.reach import Reach
 from deskhand.base.text import Encoding
 from deskhand.journal.plan import Plan
 from deskhand.journal.steps import Kind
 from deskhand.packs.files import documents
 from deskhand.packs.files.lines import Lines
+from deskhand.workspace import descriptors
+from deskhand.workspace.policy import PathPolicy
+from deskhand.workspace.protected import folded
 
 OFFICE_SUFFIXES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
 
@@ -40,13 +40,13 @@ def _as_continuation(file: BinaryIO, path: str, content: str) -> bytes:
     return ending.encoding.encode(content.replace("\n", "\r\n") if crlf else content)
 
 
-def file_path(reach: Reach, text: str) -> str:
+def file_path(reach: PathPolicy, text: str) -> str:
     if text.endswith("/"):
         raise Invalid("not_a_file", f"{text} names a folder. Add a file's name, or use create_directory.")
     return reach.writable(text)
 
 
-def destination_of(reach: Reach, source: str, text: str) -> str:
+def destination_of(reach: PathPolicy, source: str, text: str) -> str:
     """As with `mv`, a final slash means into that folder. A name that only looks new is the one that is there."""
     if text.endswith("/") and (not os.path.isdir(source) or os.path.isdir(reach.writable(text))):
         text += os.path.basename(source)
@@ -63,7 +63,7 @@ def as_typed_where_free(plan: Plan, path: str, text: str) -> str:
 
 
 def _require_free_tree(
-    reach: Reach, plan: Plan, source: str, destination: str | None = None, *, moves: bool = False
+    reach: PathPolicy, plan: Plan, source: str, destination: str | None = None, *, moves: bool = False
 ) -> None:
     """Refuse a change that would get something protected out of a folder, or slip something into a protected place."""
     for path, _ in plan.tree(source):
@@ -78,7 +78,7 @@ def _require_free_tree(
                 reach.require_unguarded(path)
 
 
-def relocate(reach: Reach, plan: Plan, source: str, destination: str, *, overwrite: bool, moves: bool) -> None:
+def relocate(reach: PathPolicy, plan: Plan, source: str, destination: str, *, overwrite: bool, moves: bool) -> None:
     if plan.look(source) is None:
         reach.require_existing(source)
     if moves:
@@ -90,7 +90,7 @@ def relocate(reach: Reach, plan: Plan, source: str, destination: str, *, overwri
     (plan.move if moves else plan.copy)(source, destination, overwrite=overwrite)
 
 
-def delete(reach: Reach, plan: Plan, path: str, *, recursive: bool, trash: bool = False) -> None:
+def delete(reach: PathPolicy, plan: Plan, path: str, *, recursive: bool, trash: bool = False) -> None:
     if plan.look(path) is None:
         reach.require_existing(path)
     reach.require_removable(path)

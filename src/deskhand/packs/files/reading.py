@@ -7,9 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Invalid, ToolError, from_os_error
-from deskhand.base.revision import current_revision, revision_of
 from deskhand.base.text import printable, weight
 from deskhand.base.times import iso
 from deskhand.gate.arguments import Arguments, Result
@@ -19,6 +17,8 @@ from deskhand.journal.steps import Kind
 from deskhand.packs.files import documents
 from deskhand.packs.files.declared import pack
 from deskhand.packs.files.lines import Lines, require_text
+from deskhand.workspace import descriptors
+from deskhand.workspace.revision import current_revision, revision_of
 
 SMALLEST_SHARE = 512
 

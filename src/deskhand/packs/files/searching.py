@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from pydantic import BaseModel, Field
 
-from deskhand.base import descriptors, paging
+from deskhand.base import paging
 from deskhand.base.errors import Invalid
 from deskhand.base.text import Encoding
 from deskhand.gate.arguments import Arguments, Result
@@ -23,6 +23,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.packs.files.declared import pack
 from deskhand.packs.files.listing import SECONDS, SKIPPED, Limit, Walk
+from deskhand.workspace import descriptors
 
 if TYPE_CHECKING:
     import regex

@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field
 
 from deskhand.base import paging
 from deskhand.base.errors import Invalid
-from deskhand.base.reach import over_rest
 from deskhand.base.text import fit
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
@@ -16,6 +15,7 @@ from deskhand.packs.memory import dayfile
 from deskhand.packs.memory.declared import pack
 from deskhand.packs.memory.recall import Dates, Importance, Search, Shown, Tags, recall
 from deskhand.packs.memory.store import Memories, require
+from deskhand.workspace.policy import over_rest
 
 WRITE = Effect.CHANGE_OWN_DATA | Effect.REMEMBER
 CONTENT_LIMIT, TAG_LIMIT, PAGE_LIMIT = 20_000, 50, 1000

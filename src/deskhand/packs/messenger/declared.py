@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from deskhand.base.errors import Refused, Retry, ToolError
-from deskhand.base.reach import Narrowed
 from deskhand.base.settings import Settings
 from deskhand.base.tasks import keep_tidy
 from deskhand.gate.call import Call
@@ -20,6 +19,7 @@ from deskhand.packs.messenger import outbox
 from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.service import Messenger, Visit
+from deskhand.workspace.policy import Narrowed
 
 F = TypeVar("F", bound=Callable[..., Any])
 KEYWORDS = "messenger chat max matrix"

@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from deskhand.base.descriptors import within
 from deskhand.base.errors import Refused, Retry
+from deskhand.base.paths import within
 from deskhand.base.text import printable
 from deskhand.gate import aside, policy
 from deskhand.gate.call import Call
@@ -13,7 +13,7 @@ from deskhand.host.sandbox import Confinement
 from deskhand.journal import history
 from deskhand.journal.records import Progress
 from deskhand.packs.shell.records import Effects
-from deskhand.processes import confinement, planted
+from deskhand.sandbox import planted, rules
 
 SHOWN = 8
 
@@ -82,11 +82,11 @@ class Bracket:
                 self._writable = list(self._watch.transaction.roots)
                 if self._obstacle:
                     self._writable.append(self.reach.workspace_of(terms.cwd) or terms.cwd)
-                self._findings = confinement.survey(
+                self._findings = rules.survey(
                     self.reach, self._journal.watches.listings, self.reach.workspaces, call.checkpoint
                 )
-                self.confinement = confinement.confine(self.reach, self._findings, self._writable, terms.cwd, path)
-                self.anchors = confinement.anchors(self.confinement)
+                self.confinement = rules.confine(self.reach, self._findings, self._writable, terms.cwd, path)
+                self.anchors = rules.anchors(self.confinement)
             call.checkpoint()
             if terms.joins:
                 self._journal.watches.join(self._watch, terms.joins)
@@ -123,7 +123,7 @@ class Bracket:
 
     def take_out_planted(self) -> None:
         if self.confinement:
-            now = confinement.survey(self.reach, self._journal.watches.listings, self._writable)
+            now = rules.survey(self.reach, self._journal.watches.listings, self._writable)
             self.set_aside |= aside.take_out(self._journal, self.author, planted.find(self._findings, now))
 
     def _skipped(self) -> list[str]:

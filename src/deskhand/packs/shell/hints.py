@@ -3,7 +3,7 @@
 import os
 import re
 
-from deskhand.base.descriptors import within
+from deskhand.base.paths import within
 from deskhand.host.sandbox import Confinement
 from deskhand.packs.shell import excerpts
 from deskhand.packs.shell.job import Job

@@ -22,10 +22,11 @@ from deskhand.packs.shell.bracket import Bracket
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.pipes import Pipes
 from deskhand.packs.shell.records import STREAMS, JobRecord, JobRecords
-from deskhand.processes import environment, scratch
-from deskhand.processes.doors import Doors
+from deskhand.processes import environment
 from deskhand.processes.output import Output
 from deskhand.processes.tree import Launch
+from deskhand.sandbox import scratch
+from deskhand.sandbox.network import PortForwards
 
 CACHE_VARIABLES = (
     ("XDG_CACHE_HOME", ""),
@@ -71,7 +72,9 @@ class Launcher:
             "sandbox_unavailable", f"The command was not run: there is no working sandbox. {self.sandbox.install_hint}"
         )
 
-    async def launch(self, call: Call, bracket: Bracket, command: str, options: Options) -> tuple[Job, Doors | None]:
+    async def launch(
+        self, call: Call, bracket: Bracket, command: str, options: Options
+    ) -> tuple[Job, PortForwards | None]:
         terms, job_id = bracket.terms, new_id("job")
         record = JobRecord(
             job_id=job_id,
@@ -97,23 +100,23 @@ class Launcher:
             if options.variables
             else []
         )
-        argv, doors = [*own, environment.shell(), "-c", command], None
+        argv, forwards = [*own, environment.shell(), "-c", command], None
         async with contextlib.AsyncExitStack() as unwind:
             if bracket.confinement:
                 proxy = Proxy(self._guard, functools.partial(_note_refusal, call, job))
-                doors = Doors(
+                forwards = PortForwards(
                     proxy.serve if terms.network else None, options.ports, own_network=self.sandbox.own_network
                 )
-                unwind.push_async_callback(doors.close)
+                unwind.push_async_callback(forwards.close)
                 job.confinement = replace(
                     bracket.confinement,
-                    proxy_port=doors.proxy_port,
+                    proxy_port=forwards.proxy_port,
                     ports=tuple(options.ports),
                     terminal=options.terminal,
                 )
                 if (wrapped := self.sandbox.wrap(job.confinement, argv)) is None:
                     raise self._no_sandbox()
-                argv, variables = wrapped, environment.confined(variables) | self._inside(call, doors)
+                argv, variables = wrapped, environment.confined(variables) | self._inside(call, forwards)
             job.pipes = Pipes(job.stdout, job.stderr, terminal=options.terminal)
             unwind.callback(job.pipes.close)
             launch = Launch(
@@ -121,32 +124,35 @@ class Launcher:
                 variables,
                 terms.cwd,
                 options.terminal,
-                deaf=options.terminal and bool(doors) and self.sandbox.own_network,
+                deaf=options.terminal and bool(forwards) and self.sandbox.own_network,
             )
             try:
-                far_ends = [*job.pipes.far_ends, *([doors.far_end.fileno()] if doors and doors.far_end else [])]
+                far_ends = [
+                    *job.pipes.far_ends,
+                    *([forwards.far_end.fileno()] if forwards and forwards.far_end else []),
+                ]
                 job.tree = await self._services.nursery.start(launch, far_ends, job_id, call.client)
             finally:
                 job.pipes.start()
             unwind.pop_all()
-        if doors:
-            doors.open()
-        return job, doors
+        if forwards:
+            forwards.open()
+        return job, forwards
 
     def _guard(self) -> Guard:
         return self._services.guard(self._services.settings.or_defaults(), any_public_host=True)
 
-    def _inside(self, call: Call, doors: Doors) -> dict[str, str]:
+    def _inside(self, call: Call, forwards: PortForwards) -> dict[str, str]:
         cache = f"{scratch.folder(call.reach)}/cache"
         variables = {name: cache + folder for name, folder in CACHE_VARIABLES}
-        if doors.proxy_port:
+        if forwards.proxy_port:
             # A loopback name that is not allowed outside means the sandbox's own, where its tests may run a server.
             own = [
                 name
                 for name in ("localhost", "127.0.0.1", "::1")
                 if not named_in(name, call.settings.web.allow_private)
             ]
-            proxied = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{doors.proxy_port}") | {
+            proxied = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{forwards.proxy_port}") | {
                 "no_proxy": ",".join(own)
             }
             variables |= (

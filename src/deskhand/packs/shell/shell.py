@@ -18,9 +18,9 @@ from deskhand.packs.shell.bracket import Bracket, Terms
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.launcher import Launcher, Options
 from deskhand.packs.shell.records import STREAMS, Effects, JobRecord, JobRecords, Status
-from deskhand.processes import confinement, scratch
-from deskhand.processes.doors import Doors
 from deskhand.processes.output import Output
+from deskhand.sandbox import rules, scratch
+from deskhand.sandbox.network import PortForwards
 
 RUNNING_LIMIT = 64
 # A job that ends by itself sooner than this was a task. One that is stopped, or lasts, was a server or a watcher.
@@ -61,10 +61,10 @@ class Shell:
         endings: list[asyncio.Task[Status]] = []
         try:
             for command in terms.commands:
-                job, doors = await self.launcher.launch(call, run.bracket, command, options)
+                job, forwards = await self.launcher.launch(call, run.bracket, command, options)
                 self._live[job.record.job_id] = job
                 run.jobs.append(job)
-                endings.append(self._tasks.start(self._see_out(job, doors, options)))
+                endings.append(self._tasks.start(self._see_out(job, forwards, options)))
             if options.background:
                 run.effects = await call.in_thread(run.bracket.pending)
                 await self.give_handles(run)
@@ -76,7 +76,7 @@ class Shell:
             self._tasks.start(self._conclude(run, endings))
         return run
 
-    async def _see_out(self, job: Job, doors: Doors | None, options: Options) -> Status:
+    async def _see_out(self, job: Job, forwards: PortForwards | None, options: Options) -> Status:
         assert job.pipes
         if options.stdin or not options.background:
             self._tasks.start(
@@ -86,8 +86,8 @@ class Shell:
             return await job.run_to_end(options.timeout, options.silence)
         finally:
             job.record.ended_at = time.time()
-            if doors:
-                await doors.close()
+            if forwards:
+                await forwards.close()
 
     async def _conclude(self, run: Run, endings: list[asyncio.Task[Status]]) -> None:
         """Each job takes its final state as it ends. The last waits for the transaction, so that undo works at once."""
@@ -181,7 +181,7 @@ class Shell:
         next_sweep = time.monotonic() + SWEEP_SECONDS
         while not run.done.is_set():
             await asyncio.sleep(PATROL_SECONDS)
-            if lapsed := await asyncio.to_thread(confinement.replaced, anchors):
+            if lapsed := await asyncio.to_thread(rules.replaced, anchors):
                 path = run.bracket.reach.shown(lapsed[0])
                 run.stop(
                     f"It was stopped: {path} was saved anew, which lifts the sandbox's rule for it. Start it again."

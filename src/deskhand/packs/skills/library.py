@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from deskhand.base import protected, words
+from deskhand.base import words
 from deskhand.base.database import Database
 from deskhand.base.errors import ToolError
-from deskhand.base.reach import Reach
 from deskhand.base.settings import Settings
 from deskhand.base.state import State
 from deskhand.base.text import printable
 from deskhand.packs.skills import skill
 from deskhand.packs.skills.skill import FILE, Skill
+from deskhand.workspace import protected
+from deskhand.workspace.policy import PathPolicy
 
 MIGRATIONS = ("CREATE TABLE skills (path BLOB PRIMARY KEY, digest TEXT NOT NULL)",)
 OWN = Path(__file__).resolve().with_name("deskhand") / FILE
@@ -100,7 +101,7 @@ class Library:
         self._read = {}
         return sum(self.unregister(path) for path in self._registered() if not os.path.lexists(path))
 
-    def survey(self, settings: Settings, reach: Reach) -> Survey:
+    def survey(self, settings: Settings, reach: PathPolicy) -> Survey:
         survey, registered = Survey(), self._registered()
         paths = {str(OWN): Origin.OWN}
         for folder in (str(self.folder), *map(os.path.expanduser, settings.skills.folders)):
@@ -152,7 +153,7 @@ def _why(error: OSError) -> str:
     return f"It cannot be read: {error.strerror}."
 
 
-def _files_under(folder: str, depth: int, survey: Survey, reach: Reach) -> Iterator[str]:
+def _files_under(folder: str, depth: int, survey: Survey, reach: PathPolicy) -> Iterator[str]:
     """Links are followed, since people keep skills in a repository and link to them."""
     try:
         if file := file_in(folder):

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from deskhand.base.descriptors import open_file
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import MIB
 from deskhand.base.text import Encoding, printable, shorten
+from deskhand.workspace.descriptors import open_file
 
 FILE = "SKILL.md"
 FILE_LIMIT, HEAD_LIMIT = MIB, 32_000

@@ -8,9 +8,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from deskhand.base import descriptors, paging, protected, words
+from deskhand.base import paging, words
 from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
-from deskhand.base.reach import over_rest
 from deskhand.base.settings import MIB
 from deskhand.base.text import Encoding, fit, printable, shorten, weight
 from deskhand.gate.arguments import Arguments, Result
@@ -20,6 +19,8 @@ from deskhand.packs.skills import skill
 from deskhand.packs.skills.declared import pack
 from deskhand.packs.skills.library import Indexed, Library, Origin, Survey, digest, file_in
 from deskhand.packs.skills.skill import FILE, Skill
+from deskhand.workspace import descriptors, protected
+from deskhand.workspace.policy import over_rest
 
 WRITE = Effect.CHANGE_OWN_DATA | Effect.REMEMBER
 RESOURCE_LIMIT = 4 * MIB

@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 from deskhand.base.database import Database
-from deskhand.base.reach import Reach
 from deskhand.base.times import DAY
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.gate.tokens import Tokens
@@ -17,6 +16,7 @@ from deskhand.host import programs
 from deskhand.ops import health, public, service, supervision
 from deskhand.ops.clients import Clients
 from deskhand.packs.system.declared import pack
+from deskhand.workspace.policy import PathPolicy
 
 RESTART = Button("Restart", post=("restart",))
 SETTINGS = Button("Open settings", page="settings")
@@ -166,7 +166,7 @@ async def sleep(scene: Scene) -> list[Finding]:
 @pack.check("Programs")
 def passed_over(scene: Scene) -> list[Finding]:
     """Or a program that is there would only be called missing."""
-    workspaces = Reach(scene.settings, scene.state.folder).workspaces
+    workspaces = PathPolicy(scene.settings, scene.state.folder).workspaces
     folders = [
         folder for folder in os.get_exec_path() if programs.lies_in(folder, workspaces) and os.path.isdir(folder)
     ]

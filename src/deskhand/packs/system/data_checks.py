@@ -9,7 +9,6 @@ import sqlite3
 import stat
 from pathlib import Path
 
-from deskhand.base.reach import Reach
 from deskhand.base.settings import MIB
 from deskhand.base.settings_file import BrokenSettings, SettingsFile
 from deskhand.base.state import State
@@ -17,7 +16,8 @@ from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.ops import backups, logs, notes
 from deskhand.ops.logs import size
 from deskhand.packs.system.declared import pack
-from deskhand.processes import scratch
+from deskhand.sandbox import scratch
+from deskhand.workspace.policy import PathPolicy
 
 TOO_LITTLE, LITTLE = 100 * MIB, 1024 * MIB
 LARGEST_SHOWN = 6
@@ -123,7 +123,7 @@ def disk(scene: Scene) -> Finding:
 def storage(scene: Scene) -> Finding:
     from deskhand.ops.installation import Installation
 
-    reach = Reach(scene.settings, scene.state.folder)
+    reach = PathPolicy(scene.settings, scene.state.folder)
     places = {path.name: path for path in scene.state.folder.glob("*")}
     places |= {"commands' caches": Path(scratch.folder(reach)), "agents' checkouts": Path(reach.delegated)}
     places |= {"installed versions": own.root} if (own := Installation.of_this_copy()) else {}

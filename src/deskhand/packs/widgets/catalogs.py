@@ -5,7 +5,6 @@ import os
 import re
 from dataclasses import dataclass, replace
 
-from deskhand.base.descriptors import open_file
 from deskhand.base.errors import Conflict, Invalid, NotFound, Retry, ToolError, Unavailable, from_os_error
 from deskhand.gate.services import Services
 from deskhand.outbound import fetch
@@ -13,6 +12,7 @@ from deskhand.outbound.guard import Guard
 from deskhand.packs.widgets import listing
 from deskhand.packs.widgets.listing import LISTING, SIGNATURE, Listing, untrusted
 from deskhand.packs.widgets.slot import BUILT_IN, SHIPPED
+from deskhand.workspace.descriptors import open_file
 
 SECONDS, REDIRECTS = 15, 4
 

@@ -17,12 +17,12 @@ from functools import partial
 from pathlib import Path
 
 from deskhand.base.errors import Invalid
-from deskhand.base.protected import folded
 from deskhand.base.settings import MIB
 from deskhand.base.text import shorten
 from deskhand.gate.arguments import schema
 from deskhand.packs.widgets.listing import Package, untrusted
 from deskhand.widget import Widget
+from deskhand.workspace.protected import folded
 
 log = logging.getLogger(__name__)
 ENTRY = "widget.py"

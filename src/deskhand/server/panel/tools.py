@@ -4,13 +4,13 @@ from typing import Any
 
 from deskhand import __version__
 from deskhand.base.errors import Refused, Retry
-from deskhand.base.reach import Narrowed
 from deskhand.base.settings import Settings
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.gate.pack import Pack
 from deskhand.packs.agents import control as agents
+from deskhand.workspace.policy import Narrowed
 
 pack = Pack("panel", "Deskhand's panel inside the chat.")
 TOOLS_SHOWN, AGENTS_SHOWN = 5, 8

@@ -8,13 +8,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from deskhand.base import descriptors
 from deskhand.base.errors import ToolError
 from deskhand.base.settings import MIB
 from deskhand.packs.agents.faults import Fault
 from deskhand.packs.agents.programs import Programs
 from deskhand.packs.agents.providers.provider import SERVER, Model, Offer, Provider, Turn
 from deskhand.packs.agents.records import Access, Usage
+from deskhand.workspace import descriptors
 
 # What says which model to use and how to reach it. Nothing else of the person's configuration is taken over.
 KEPT = ("model", "openai_base_url", "chatgpt_base_url", "oss_provider", "service_tier", "forced_", "analytics")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from deskhand.base import paging
-from deskhand.base.descriptors import within
+from deskhand.base.paths import within
 from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call

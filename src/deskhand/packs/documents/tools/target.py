@@ -8,9 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Invalid, NotFound
-from deskhand.base.reach import Reach
 from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
@@ -19,6 +17,8 @@ from deskhand.packs.documents import ledger, threads
 from deskhand.packs.documents.held import Held
 from deskhand.packs.documents.library import Library, file_name
 from deskhand.packs.documents.records import Cause, Document, Writer
+from deskhand.workspace import descriptors
+from deskhand.workspace.policy import PathPolicy
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ def shown(document: Document) -> str | None:
     return document.path and printable(document.path)
 
 
-def may_see(reach: Reach, path: str | None) -> bool:
+def may_see(reach: PathPolicy, path: str | None) -> bool:
     return not path or not (reach.conceals(path) or (reach.confined and reach.workspace_of(path) is None))
 
 

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from deskhand.base import descriptors, protected
 from deskhand.base.errors import Unavailable
-from deskhand.base.reach import Reach
 from deskhand.base.text import printable, shorten
 from deskhand.packs.widgets.items import ON_CARD, Item, Paged, overflow, page
 from deskhand.packs.widgets.runner import Run
 from deskhand.processes import git
 from deskhand.widget import Row, Text, Widget
+from deskhand.workspace import descriptors, protected
+from deskhand.workspace.policy import PathPolicy
 
 widget = Widget("git", "Git status", "Which Git repositories have uncommitted or unpushed work.", level="opt_in")
 DEPTH, FOLDER_LIMIT, SECONDS = 4, 20_000, 30
@@ -100,7 +100,7 @@ def _look(program: str, folder: str, deadline: float) -> Item:
     return state | {"clean": not any(state[fact] for fact in (*COUNTS, "in_progress"))}
 
 
-def _repositories(reach: Reach) -> tuple[list[str], bool]:
+def _repositories(reach: PathPolicy) -> tuple[list[str], bool]:
     """And whether the search came to its end."""
     found: list[str] = []
     looked = 0

@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections.abc import Container
 
-from deskhand.base.protected import folded
 from deskhand.base.text import printable
+from deskhand.workspace.protected import folded
 
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "\u200b\u200e\u200f\u2060\ufeff")
 

@@ -13,7 +13,7 @@ Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 INNER_PROXY_PORT = 18642
 
 
-class Doors:
+class PortForwards:
     """Where the sandbox has a loopback of its own, sockets made inside it are handed out over `far_end`."""
 
     def __init__(self, proxy: Serve | None, ports: Sequence[int], *, own_network: bool) -> None:

@@ -4,9 +4,9 @@ import hashlib
 import os
 from typing import BinaryIO
 
-from deskhand.base import descriptors
 from deskhand.base.errors import Conflict
 from deskhand.base.settings import MIB
+from deskhand.workspace import descriptors
 
 # A larger file is known by its size and times, so that reading a page of it stays cheap.
 HASHED = 16 * MIB

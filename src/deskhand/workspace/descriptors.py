@@ -7,7 +7,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import BinaryIO
 
 from deskhand.base.errors import Invalid
@@ -18,19 +18,6 @@ _THROUGH = _FOLDER | getattr(os, "O_PATH", getattr(os, "O_SEARCH", os.O_RDONLY))
 
 Entries = list[os.DirEntry[str]]
 Unreadable = Callable[[str], None] | None
-
-
-def within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies under it. Both are normalised and absolute."""
-    return path == folder or path.startswith(folder if folder == "/" else folder + "/")
-
-
-def outermost(paths: Iterable[str]) -> list[str]:
-    kept: list[str] = []
-    for path in sorted(paths, key=lambda path: path.split("/")):
-        if not (kept and within(path, kept[-1])):
-            kept.append(path)
-    return kept
 
 
 @contextlib.contextmanager

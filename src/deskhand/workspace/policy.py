@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from deskhand.base import globs, names, protected
-from deskhand.base.descriptors import status, within
 from deskhand.base.errors import Invalid, NotFound, Opening, Refused, Retry
-from deskhand.base.protected import folded
+from deskhand.base.paths import within
 from deskhand.base.settings import Profile, Settings
 from deskhand.base.text import printable
+from deskhand.workspace import globs, names, protected
+from deskhand.workspace.descriptors import status
+from deskhand.workspace.protected import folded
 
 PATH_LIMIT = 4096
 # Delegated agents' checkouts and their providers' files. Not in the state folder, which those must not reach.
@@ -50,7 +51,7 @@ class _Places:
         return any(place.startswith(key.rstrip("/") + "/") for place in self._keys)
 
 
-class Reach:
+class PathPolicy:
     """The rules under one state of the settings. Paths that it returns are absolute, with their links resolved."""
 
     def __init__(self, settings: Settings, state_folder: Path) -> None:

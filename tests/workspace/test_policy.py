@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from deskhand.base import descriptors
 from deskhand.host import programs
+from deskhand.workspace import descriptors
 from support.disk import put, snapshot
 
 

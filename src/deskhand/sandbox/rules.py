@@ -7,13 +7,13 @@ import stat
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from deskhand.base import descriptors, protected
-from deskhand.base.descriptors import outermost, within
 from deskhand.base.errors import Refused
-from deskhand.base.listings import Listings
-from deskhand.base.reach import Reach
+from deskhand.base.paths import outermost, within
 from deskhand.host.sandbox import Confinement
-from deskhand.processes import scratch
+from deskhand.sandbox import scratch
+from deskhand.workspace import descriptors, protected
+from deskhand.workspace.listings import Listings
+from deskhand.workspace.policy import PathPolicy
 
 # Each takes a mount, and mounts get slower the more there are.
 MASK_LIMIT = 2000
@@ -31,7 +31,7 @@ class Findings:
 
 
 def survey(
-    reach: Reach, listings: Listings, roots: Iterable[str], checkpoint: Callable[[], None] = lambda: None
+    reach: PathPolicy, listings: Listings, roots: Iterable[str], checkpoint: Callable[[], None] = lambda: None
 ) -> Findings:
     findings = Findings()
     has_globs = bool(reach.floating_globs or reach.anchored_globs)
@@ -73,7 +73,7 @@ def survey(
     return findings
 
 
-def confine(reach: Reach, findings: Findings, writable: Collection[str], cwd: str, path: str) -> Confinement:
+def confine(reach: PathPolicy, findings: Findings, writable: Collection[str], cwd: str, path: str) -> Confinement:
     """`writable` are the workspaces that the command may change; it can read the others."""
 
     def changeable(place: str) -> bool:
@@ -135,7 +135,7 @@ def _inode(path: str) -> int | None:
         return None
 
 
-def _masked(reach: Reach, findings: Findings, homes: set[str]) -> list[str]:
+def _masked(reach: PathPolicy, findings: Findings, homes: set[str]) -> list[str]:
     places = [reach.state_folder, *reach.secrets.existing, *findings.concealed]
     for home in homes:
         places += [f"{home}/{name}" for name in protected.SECRETS if home != reach.home]

@@ -7,17 +7,17 @@ import time
 import zlib
 from pathlib import Path
 
-from deskhand.base.reach import Reach
 from deskhand.base.times import DAY
+from deskhand.workspace.policy import PathPolicy
 
 SIZE_LIMIT = 4 * 1024**3
 
 
-def folder(reach: Reach) -> str:
+def folder(reach: PathPolicy) -> str:
     return f"{os.path.realpath(f'{reach.home}/.cache')}/deskhand/{zlib.crc32(os.fsencode(reach.state_folder)):08x}"
 
 
-def prepared(reach: Reach) -> str:
+def prepared(reach: PathPolicy) -> str:
     scratch = folder(reach)
     for name in ("", "/tmp", "/cache"):
         os.makedirs(scratch + name, 0o700, exist_ok=True)
@@ -27,7 +27,7 @@ def prepared(reach: Reach) -> str:
     return scratch
 
 
-def trim(reach: Reach) -> None:
+def trim(reach: PathPolicy) -> None:
     """Remove temporary files untouched for a week, and everything if it has grown too large."""
     scratch, size = Path(folder(reach)), 0
     for inner, _, names in os.walk(scratch):

@@ -7,9 +7,10 @@ such files honestly, which is why they are kept in the journal and offered to th
 import os
 import re
 
-from deskhand.base import descriptors
 from deskhand.base.errors import ToolError
-from deskhand.processes.confinement import Findings
+from deskhand.base.paths import within
+from deskhand.sandbox.rules import Findings
+from deskhand.workspace import descriptors
 
 # Settings that name no program and include no other file. Anything else in a new repository's config goes.
 _HARMLESS = re.compile(
@@ -76,4 +77,4 @@ def _is_submodules_folder(git_folder: str, worktree: bytes) -> bool:
     top, is_submodule, _ = git_folder.partition("/.git/modules/")
     leads_to = os.path.realpath(os.path.join(git_folder, os.fsdecode(worktree.strip())))
     plain = re.fullmatch(rb'[^"#;]+', worktree) and "/.git/" not in leads_to + "/"
-    return bool(is_submodule and plain and descriptors.within(leads_to, top))
+    return bool(is_submodule and plain and within(leads_to, top))
