@@ -78,7 +78,7 @@ def list_(*, as_json: Json = False) -> None:
 def cap(name: str, profile: Cap, /, *, as_json: Json = False) -> None:
     """Change the most that a client may do."""
     from deskhand.base.settings import Profile
-    from deskhand.gate.tokens import PERSON
+    from deskhand.journal.records import PERSON
 
     if not _daemon_did("PUT", name, profile=profile):
         _grants().cap(name, Profile(profile))
@@ -88,7 +88,7 @@ def cap(name: str, profile: Cap, /, *, as_json: Json = False) -> None:
 
 def revoke(name: str, /, *, as_json: Json = False) -> None:
     """Revoke a grant. The client's next request is refused."""
-    from deskhand.gate.tokens import PERSON
+    from deskhand.journal.records import PERSON
 
     if not _daemon_did("DELETE", name):
         _grants().revoke(name)

@@ -30,6 +30,8 @@ from deskhand.person.inbox import Inbox, Item, Kind
 from deskhand.person.keys import Keys
 from deskhand.processes.environment import inherited
 from deskhand.processes.tree import Nursery
+from deskhand.sandbox.quarantine import Quarantine
+from deskhand.sandbox.runner import Runner
 from deskhand.workspace.policy import PathPolicy
 
 T = TypeVar("T")
@@ -56,6 +58,8 @@ class Services:
         self.leases = Leases()
         self.inbox = Inbox(self.events, host.new_dialogs(self.find_program), lambda: limits().dialogs, self._answered)
         self.nursery = Nursery(inherited())
+        quarantine = Quarantine(self.journal, self.inbox, self.activity.security)
+        self.runner = Runner(self.journal, self.nursery, quarantine, self.find_program)
         self.own_ports: set[int] = set()
         self.paused = state.flag(PAUSED)
         self.stopping = asyncio.Event()
@@ -72,6 +76,7 @@ class Services:
             stack.callback(self.nursery.close)
             stack.push_async_callback(self.inbox.close)
             self.journal.recover()
+            self.runner.recover(self.reach(self.settings.last_good()))
             self.setting_changes.note()
             for pack in self.catalog.packs:
                 if pack.lifespan:

@@ -12,13 +12,15 @@ from typing import Any
 from deskhand.base.database import Database
 from deskhand.base.errors import Conflict, Invalid, NotFound
 from deskhand.gate.limits import Limits
+from deskhand.journal.records import DESKHAND, PERSON
 
 MIGRATIONS = (
     "CREATE TABLE tokens (name TEXT PRIMARY KEY, hash BLOB NOT NULL, created_at REAL NOT NULL,"
     " approves_in_client INTEGER NOT NULL)",
 )
 # Callers that have no token of their own. No token may take one of these names, or it would share their history.
-STDIO, CLI, API_KEY, NO_AUTH, PERSON, DESKHAND = UNNAMED = ("stdio", "cli", "api-key", "no-auth", "person", "deskhand")
+STDIO, CLI, API_KEY, NO_AUTH = "stdio", "cli", "api-key", "no-auth"
+UNNAMED = (STDIO, CLI, API_KEY, NO_AUTH, PERSON, DESKHAND)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ MIGRATIONS = (
 # New content is kept only to show a diff, and larger files get none.
 DIFF_LIMIT = 1024 * 1024
 ROW_BYTES = 256
+# The clients of changes that no agent made.
+PERSON, DESKHAND = "person", "deskhand"
 
 
 class Origin(StrEnum):

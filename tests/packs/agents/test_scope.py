@@ -7,7 +7,7 @@ from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
 from deskhand.host.macos.sandbox import Seatbelt
 from deskhand.packs.agents import enclosure
-from deskhand.sandbox.rules import Findings
+from deskhand.sandbox.rules import Findings, confine
 from deskhand.workspace.policy import PathPolicy
 from support.agents import Boss, answers, call, do, say, sh, turns
 from support.desk import Agent
@@ -188,7 +188,7 @@ def test_a_narrower_client_cannot_act_through_a_wider_agent(desk, boss):
 
 
 def test_without_a_sandbox_spawning_needs_trusted(desk, boss, monkeypatch):
-    monkeypatch.setattr(type(desk.crew.enclosure.sandbox), "wrap", lambda *_: None)
+    monkeypatch.setattr(type(desk.services.runner.sandbox), "wrap", lambda *_: None)
     refusal = desk.refused("spawn_agent", prompt="Go.")
     assert refusal["code"] == "profile_denied" and "set profile trusted" in refusal["message"]
     desk.configure(profile="trusted")
@@ -245,7 +245,7 @@ def test_on_macos_no_mask_covers_its_own_home_and_the_state_stays_masked(desk):
     reach = desk.services.reach()
     os.makedirs(home := f"{reach.delegated}/0/agent/home")
     reach = PathPolicy(desk.services.settings.current(), desk.state)
-    rules = enclosure.rules(reach, Findings(), writes=False, cwd="/", home=home, program="/bin/sh", path="")
+    rules = enclosure.rules(confine(reach, Findings(), (), "/", ""), reach, home=home, program="/bin/sh")
     _, _, profile, *words = Seatbelt("/bin/sh").wrap(rules, [])
     places = dict(word.split("=", 1) for word in words if word.startswith("P"))
 

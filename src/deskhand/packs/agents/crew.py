@@ -8,7 +8,6 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from deskhand.base.errors import Refused, Retry, ToolError
@@ -18,7 +17,6 @@ from deskhand.base.text import shorten
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import Client
 from deskhand.packs.agents import checkpoints, prompts
-from deskhand.packs.agents.enclosure import Enclosure
 from deskhand.packs.agents.faults import RATE_LIMITED, TRANSIENT, Fault
 from deskhand.packs.agents.lessons import Lessons
 from deskhand.packs.agents.records import Agent, Status, Team, Usage
@@ -52,10 +50,6 @@ class Crew:
         self._uncounted: list[tuple[str, Usage]] = []
         self._saving, self._woken, self._changed = asyncio.Lock(), asyncio.Event(), asyncio.Event()
         self._closing = False
-
-    @cached_property
-    def enclosure(self) -> Enclosure:
-        return Enclosure(self.services)
 
     def identify(self, token: str) -> Client | None:
         """An agent's token is never stored, and lasts for one turn."""

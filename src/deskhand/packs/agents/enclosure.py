@@ -5,15 +5,12 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from deskhand import host
-from deskhand.base.errors import Refused
+from deskhand.base.errors import Refused, Unavailable
 from deskhand.base.paths import within
 from deskhand.gate.services import Services
-from deskhand.host import programs
 from deskhand.host.sandbox import Confinement
 from deskhand.packs.agents.door import endpoint
 from deskhand.processes import environment
-from deskhand.sandbox import rules as sandbox_rules
 from deskhand.sandbox import scratch
 from deskhand.workspace.policy import PathPolicy
 
@@ -28,33 +25,16 @@ def needs_trusted(why: str) -> Refused:
     )
 
 
-class Enclosure:
-    def __init__(self, services: Services) -> None:
-        self._services, self._works = services, False
-        self.sandbox = host.new_sandbox(services.find_program)
-
-    async def require(self, reach: PathPolicy) -> None:
-        """There is no falling back to running without it."""
-        if not self._works:
-            trial = Confinement(cwd="/", temp=f"{scratch.prepared(reach)}/tmp")
-            if (await programs.output_of(*self.wrap(trial, ["/bin/sh", "-c", ":"])))[0]:
-                raise self._missing()
-            self._works = True
-
-    def wrap(self, rules: Confinement, command: list[str]) -> list[str]:
-        if (wrapped := self.sandbox.wrap(rules, command)) is None:
-            raise self._missing()
-        return wrapped
-
-    def _missing(self) -> Refused:
-        return needs_trusted(f"that does not work here. {self.sandbox.install_hint.removesuffix('.')}")
+async def require(services: Services, reach: PathPolicy) -> None:
+    try:
+        await services.runner.require_sandbox(reach)
+    except Unavailable:
+        hint = services.runner.sandbox.install_hint.removesuffix(".")
+        raise needs_trusted(f"that does not work here. {hint}") from None
 
 
-def rules(
-    reach: PathPolicy, findings: sandbox_rules.Findings, *, writes: bool, cwd: str, home: str, program: str, path: str
-) -> Confinement:
+def rules(usual: Confinement, reach: PathPolicy, *, home: str, program: str) -> Confinement:
     """A command's rules, and besides: its own home to write in, and its program and Python to read."""
-    usual = sandbox_rules.confine(reach, findings, reach.workspaces if writes else (), cwd, path)
     temp = f"{os.path.dirname(home)}/tmp"  # Not inside its home, where it could be swapped for a link.
     needed = [_installation(program), os.path.realpath(sys.base_prefix)]
     # Nothing comes back from under a mask, as it does from a folder that is merely closed.

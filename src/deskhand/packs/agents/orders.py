@@ -102,7 +102,7 @@ class Draft:
             raise _denied(f"Agents nest at most {DEPTH_LIMIT} deep. Do this work yourself.")
         choice = await crew.roster.choose(args.provider, args.model, args.reasoning)
         if call.reach.confined:
-            await crew.enclosure.require(call.reach)
+            await enclosure.require(call.services, call.reach)
             if why := choice.ready.offer.sandbox_obstacle:
                 raise enclosure.needs_trusted(f"{choice.ready.provider.title} cannot: {why}")
         scope, access = args.scope or Scope(), _access(call, args)

@@ -6,7 +6,7 @@ import json
 import signal
 import socket
 import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -14,8 +14,7 @@ from deskhand.base.settings import MIB
 from deskhand.base.tasks import Tasks, in_time
 from deskhand.host.running import Finished
 from deskhand.packs.agents.faults import Fault
-from deskhand.processes.tree import Launch, Nursery, Tree
-from deskhand.sandbox.network import PortForwards
+from deskhand.processes.tree import Launch, Tree
 
 LINE_LIMIT = 32 * MIB
 ANSWER_SECONDS, EXIT_SECONDS = 45, 5
@@ -75,13 +74,10 @@ async def _lines(reader: asyncio.StreamReader) -> AsyncIterator[str]:
 
 @dataclass
 class Programs:
-    nursery: Nursery
+    spawn: Callable[[Launch, Sequence[int], Stage], Awaitable[Tree]]
+    """Starts a program with these descriptors as its 0, 1 and 2."""
     variables: dict[str, str]
     cwd: str = "/"
-    wrap: Callable[[list[str], Stage], list[str]] = lambda command, _: command
-    """Puts a command in the sandbox."""
-    forwards: PortForwards | None = None
-    owner: str = ""
     on_life: Callable[[], None] = lambda: None
     on_complaint: Callable[[str], None] = lambda _: None
     stop_signal: int = signal.SIGTERM
@@ -96,8 +92,8 @@ class Programs:
             files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
             files[0].write(given.encode())
             files[0].seek(0)
-            launch = Launch(self.wrap(list(command), self._stage), {**self.variables, **(variables or {})}, self.cwd)
-            tree = await self.nursery.start(launch, [file.fileno() for file in files], self.owner)
+            launch = Launch(list(command), {**self.variables, **(variables or {})}, self.cwd)
+            tree = await self.spawn(launch, [file.fileno() for file in files], self._stage)
             try:
                 with contextlib.suppress(TimeoutError):
                     await in_time(tree.exited.wait(), ANSWER_SECONDS)
@@ -112,7 +108,7 @@ class Programs:
     @contextlib.asynccontextmanager
     async def start(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> AsyncIterator[Line]:
         """When the block ends, so does every process that the program started."""
-        launch = Launch(self.wrap(list(command), "work"), {**self.variables, **(variables or {})}, self.cwd)
+        launch = Launch(list(command), {**self.variables, **(variables or {})}, self.cwd)
         self._stage = "after"
         async with contextlib.AsyncExitStack() as stack:
             with contextlib.ExitStack() as far_ends:
@@ -122,11 +118,7 @@ class Programs:
                     descriptors.append(far_ends.enter_context(theirs).fileno())
                     streams.append(await asyncio.open_unix_connection(sock=ours, limit=LINE_LIMIT))
                     stack.callback(streams[-1][1].transport.abort)
-                if self.forwards and self.forwards.far_end:
-                    descriptors.append(self.forwards.far_end.fileno())
-                tree = await self.nursery.start(launch, descriptors, self.owner)
-            if self.forwards:
-                self.forwards.open()
+                tree = await self.spawn(launch, descriptors, "work")
             line = Line(tree, streams[0][1], streams[1][0], self)
             stack.push_async_callback(self._end, tree)
             self._tasks.start(_pass_on(streams[2][0], line))

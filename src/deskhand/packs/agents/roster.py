@@ -151,7 +151,8 @@ class Roster:
             where = "is in a workspace, where agents could change it" if program else "is not installed"
             return Unavailable("provider_missing", f"{provider.title} {where}. {provider.install}")
         try:
-            return Ready(provider, program, await provider.survey(program, Programs(self._services.nursery, variables)))
+            programs = Programs(lambda launch, streams, _: self._services.nursery.start(launch, streams), variables)
+            return Ready(provider, program, await provider.survey(program, programs))
         except ToolError as error:
             return error
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:

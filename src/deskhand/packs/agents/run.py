@@ -8,14 +8,13 @@ import os
 import signal
 import socket
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deskhand import rendezvous
 from deskhand.base.errors import Refused, ToolError, from_os_error
-from deskhand.base.tasks import in_time
-from deskhand.gate import aside
 from deskhand.gate.tokens import Client, new_secret
 from deskhand.host.sandbox import Confinement
 from deskhand.journal.records import Author
@@ -23,15 +22,15 @@ from deskhand.packs.agents import door, enclosure, prompts
 from deskhand.packs.agents.faults import LOGGED_OUT, TRANSIENT, Fault
 from deskhand.packs.agents.home import Home
 from deskhand.packs.agents.ledger import remove_folder
-from deskhand.packs.agents.programs import Programs
+from deskhand.packs.agents.programs import Programs, Stage
 from deskhand.packs.agents.providers.provider import Turn
 from deskhand.packs.agents.recorder import Recorder, lost
 from deskhand.packs.agents.records import Agent, Status
 from deskhand.packs.agents.roster import Ready, named
 from deskhand.packs.agents.works import unwatched
-from deskhand.sandbox import planted
-from deskhand.sandbox import rules as sandbox_rules
-from deskhand.sandbox.network import PortForwards
+from deskhand.processes.tree import Launch, Tree
+from deskhand.sandbox.run import SandboxedRun
+from deskhand.sandbox.spec import RunSpec
 from deskhand.workspace.policy import PathPolicy
 from deskhand.workspace.revision import require_revision
 
@@ -39,7 +38,7 @@ if TYPE_CHECKING:
     from deskhand.packs.agents.crew import Crew
 
 log = logging.getLogger(__name__)
-BEAT_SECONDS, SWEEP_SECONDS = 0.25, 2
+BEAT_SECONDS = 0.25
 
 
 class Run:
@@ -54,7 +53,6 @@ class Run:
         self._home = Home(f"{crew.works.folder(agent)}/home")
         self._stopped: asyncio.Future[tuple[Fault, int]] = asyncio.get_running_loop().create_future()
         self._refused_hosts: list[str] = []
-        self._anchors: dict[str, int] = {}
         self._silent_for = 0.0
 
     def stop(self, fault: Fault, number: int = signal.SIGTERM) -> None:
@@ -102,34 +100,31 @@ class Run:
         folders, variables = list(map(inward, order.paths)), await crew.roster.variables()
         if any(os.path.realpath(folder) != folder for folder in (*folders, inward(order.cwd))):
             raise Fault("scoped_path_unsafe", "One of its folders has been replaced by a link.")
-        if order.writes and not self._checkout:
-            await self._watch(folders, stack)
         reach = self._services.reach(self.client.limits.narrow(settings))
+        run = await self._open_run(ready, reach, inward(order.cwd), folders, variables["PATH"], stack)
         assert self.token
-        forwards = PortForwards(
-            door.Door(self._services, self.token, ready.offer.urls if order.confined else None, self._refused).serve,
-            (),
-            own_network=order.confined and crew.enclosure.sandbox.own_network,
-        )
+        urls = ready.offer.urls if order.confined else None
+        forwards = run.forwards(door.Door(self._services, self.token, urls, self._refused).serve)
         stack.push_async_callback(forwards.close)
         assert forwards.proxy_port
-        programs = Programs(self._services.nursery, variables, inward(order.cwd), forwards=forwards, owner=self.id)
-        programs.on_life, programs.on_complaint = self._alive, self.note
         port = _free_port() if ready.provider.listens else None
-        if order.confined:
-            rules = await self._confine(ready, reach, programs, stack)
-            if port and not crew.enclosure.sandbox.own_network:
+        stages: dict[Stage, Confinement] = {}
+        if rules := run.rules:
+            if port and not self._services.runner.sandbox.own_network:
                 rules = replace(rules, ports=(port,))
             stages = {
                 "before": rules,
                 "work": replace(rules, proxy_port=forwards.proxy_port),
                 "after": enclosure.without_folders(rules, reach, self._home.path),
             }
-            programs.wrap = lambda command, stage: crew.enclosure.wrap(stages[stage], command)
             keys = [*ready.offer.variables, *named(settings.agents.variables, order.provider)]
-            programs.variables = enclosure.variables(
-                variables, keys, reach, ready.offer.urls, forwards.proxy_port, port
-            )
+            variables = enclosure.variables(variables, keys, reach, ready.offer.urls, forwards.proxy_port, port)
+
+        async def start(launch: Launch, streams: Sequence[int], stage: Stage) -> Tree:
+            network = forwards if stage == "work" else None
+            return await run.start(launch, streams, rules=stages.get(stage), forwards=network, owner=self.id)
+
+        programs = Programs(start, variables, inward(order.cwd), self._alive, self.note)
         programs.variables["PWD"] = programs.cwd
         stack.push_async_callback(asyncio.to_thread, self._home.take_back)
         stack.push_async_callback(self._end_the_rest)
@@ -177,65 +172,52 @@ class Run:
         agent = self.agent
         return Author("spawn_agent", agent.owner, agent.owner_session, self._services.activity.redacted(agent.label))
 
-    async def _watch(self, folders: list[str], stack: contextlib.AsyncExitStack) -> None:
+    async def _open_run(
+        self, ready: Ready, reach: PathPolicy, cwd: str, folders: list[str], path: str, stack: contextlib.AsyncExitStack
+    ) -> SandboxedRun:
         """With no checkout, what its own tools do is journalled as a command's is."""
-        agent, journal = self.agent, self._services.journal
-        watch = await asyncio.to_thread(journal.watches.open, self._author, folders, background=True)
-        agent.transactions.append(watch.transaction.id)
-        agent.not_undoable = await asyncio.to_thread(unwatched, self._services, agent.order)
+        agent, order = self.agent, self.agent.order
+        if order.confined:
+            await enclosure.require(self._services, reach)
+        spec = RunSpec(
+            self._author,
+            reach,
+            cwd,
+            order.confined,
+            tracked=tuple(folders) if order.writes and not self._checkout else (),
+            path=path,
+            background=True,
+            writable=reach.workspaces if order.writes else (),
+            adapt=lambda usual: enclosure.rules(usual, reach, home=self._home.path, program=ready.program),
+        )
+        run, ended = await self._services.runner.run(spec), asyncio.Event()
 
-        def close() -> None:
-            journal.watches.close(watch)
-            journal.enforce_size()
-            if not watch.recorded:
-                agent.transactions.remove(watch.transaction.id)
+        async def close() -> None:
+            ended.set()
+            if not (await run.close()).transaction_id and run.transaction_id:
+                agent.transactions.remove(run.transaction_id)
+            if run.rules:
+                await asyncio.to_thread(remove_folder, Path(run.rules.temp))
 
-        stack.push_async_callback(asyncio.to_thread, close)
-
-    async def _confine(
-        self, ready: Ready, reach: PathPolicy, programs: Programs, stack: contextlib.AsyncExitStack
-    ) -> Confinement:
-        order, listings = self.agent.order, self._services.journal.watches.listings
-        await self._crew.enclosure.require(reach)
-
-        def work_out() -> tuple[sandbox_rules.Findings, Confinement]:
-            findings = sandbox_rules.survey(reach, listings, reach.workspaces)
-            places = {"cwd": programs.cwd, "home": self._home.path, "path": programs.variables["PATH"]}
-            return findings, enclosure.rules(reach, findings, writes=order.writes, program=ready.program, **places)
-
-        findings, rules = await asyncio.to_thread(work_out)
-        await asyncio.to_thread(os.makedirs, rules.temp, 0o700, exist_ok=True)
-        stack.push_async_callback(asyncio.to_thread, remove_folder, Path(rules.temp))
-        if self._crew.enclosure.sandbox.binds_files:
-            self._anchors = sandbox_rules.anchors(rules)
-        if order.writes and not self._checkout:  # In a checkout nothing runs them, and applying names them.
-            ended = asyncio.Event()
-            stack.push_async_callback(asyncio.wait, [self._crew.tasks.start(self._sweep(reach, findings, ended))])
-            stack.callback(ended.set)
-        return rules
-
-    async def _sweep(self, reach: PathPolicy, before: sandbox_rules.Findings, ended: asyncio.Event) -> None:
-        """Take out what it plants, now and then and at the end."""
-        journal, pause, last = self._services.journal, float(SWEEP_SECONDS), False
-
-        def take_out() -> dict[str, list[str]]:
-            now = sandbox_rules.survey(reach, journal.watches.listings, reach.workspaces)
-            return aside.take_out(journal, self._author, planted.find(before, now))
-
-        async def stop() -> None:
-            self.stop(
-                Fault("cancelled", "It was stopped so that what was set aside could be put back.", Status.CANCELLED)
-            )
+        async def stop_for_put_back() -> None:
+            why = "It was stopped so that what was set aside could be put back."
+            self.stop(Fault("cancelled", why, Status.CANCELLED))
             await ended.wait()
 
-        while not last:
-            with contextlib.suppress(TimeoutError):
-                await in_time(ended.wait(), pause)
-            last, began = ended.is_set(), time.monotonic()
-            aside.offer_back(self._services, self._author, taken := await asyncio.to_thread(take_out), stop)
-            for paths in taken.values():
-                self.note(f"Set aside, since it would be run outside the sandbox later: {', '.join(paths)}")
-            pause = max(SWEEP_SECONDS, 30 * (time.monotonic() - began))
+        stack.push_async_callback(close)
+        run.before_put_back = stop_for_put_back
+        run.on_lapse = lambda path: self.stop(
+            Fault("rule_lapsed", f"{path} was saved anew, which lifts the sandbox's rule for it.", Status.INTERRUPTED)
+        )
+        run.on_quarantine = lambda paths: self.note(
+            f"Set aside, since it would be run outside the sandbox later: {', '.join(paths)}"
+        )
+        if run.transaction_id:
+            agent.transactions.append(run.transaction_id)
+            agent.not_undoable = await asyncio.to_thread(unwatched, self._services, order)
+        if run.rules:
+            await asyncio.to_thread(os.makedirs, run.rules.temp, 0o700, exist_ok=True)
+        return run
 
     async def _work(self, ready: Ready, turn: Turn) -> str:
         if self._stopped.done():
@@ -282,10 +264,6 @@ class Run:
 
     def _look_around(self) -> Fault | None:
         self._home.keep_in_step()
-        for path in sandbox_rules.replaced(self._anchors):
-            return Fault(
-                "rule_lapsed", f"{path} was saved anew, which lifts the sandbox's rule for it.", Status.INTERRUPTED
-            )
         return self._obstacle()
 
     def _calls_under_way(self) -> list[asyncio.Task[object]]:

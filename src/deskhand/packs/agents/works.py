@@ -10,8 +10,7 @@ from deskhand.base.errors import Conflict, Invalid, Refused, Retry
 from deskhand.base.text import counted, printable
 from deskhand.gate.limits import Checkout
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
-from deskhand.journal.records import Author
+from deskhand.journal.records import PERSON, Author
 from deskhand.packs.agents import applying
 from deskhand.packs.agents.faults import Fault
 from deskhand.packs.agents.git import Git, GitFailed

@@ -14,9 +14,8 @@ from dataclasses import replace
 
 from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
 from deskhand.base.text import shorten
-from deskhand.gate.tokens import PERSON
 from deskhand.journal.plan import Plan
-from deskhand.journal.records import Author, Origin, Transaction
+from deskhand.journal.records import PERSON, Author, Origin, Transaction
 from deskhand.packs.documents import anchors
 from deskhand.packs.documents.records import Cause, Document, Review, Version, Writer, kind_of
 from deskhand.packs.documents.shelf import Shelf

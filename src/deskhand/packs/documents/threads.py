@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
 from deskhand.base.state import new_id
 from deskhand.base.times import iso
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.packs.documents import anchors
 from deskhand.packs.documents.held import THE_PERSON, Held
 from deskhand.packs.documents.records import Writer

@@ -11,7 +11,7 @@ from deskhand.base.extras import install_command
 from deskhand.base.times import iso
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.packs.memory.declared import pack
 from deskhand.packs.memory.meaning import Meaning
 from deskhand.packs.memory.recall import Search, Shown, recall

@@ -13,7 +13,8 @@ from deskhand.gate.arguments import Arguments, validate
 from deskhand.gate.call import WAIT_SECONDS, Request
 from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON, Caller, Client
+from deskhand.gate.tokens import Caller, Client
+from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import names
 from deskhand.packs.messenger.access import DEFAULT, SWITCHES, Switched, View
 from deskhand.packs.messenger.declared import pack

@@ -14,7 +14,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.gate.pack import Pack, Resource, Tool
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import outbox
 from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.logins import Login

@@ -12,7 +12,7 @@ from deskhand.base.times import iso
 from deskhand.gate import policy
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Intent
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import guards
 from deskhand.packs.messenger.access import CONFIRM, DEFAULT, Need, View
 from deskhand.packs.messenger.declared import declare, login_of

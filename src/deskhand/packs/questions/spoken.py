@@ -13,8 +13,8 @@ from deskhand.base.settings import Settings, Voice
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.gate.tokens import PERSON
 from deskhand.host.sound import SAMPLE_RATE, WORDS_A_MINUTE
+from deskhand.journal.records import PERSON
 from deskhand.packs.questions import cloud_voice
 from deskhand.packs.questions.declared import Room, pack
 from deskhand.packs.questions.typed import Label, Question, put

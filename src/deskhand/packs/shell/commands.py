@@ -16,12 +16,12 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.shell import views
-from deskhand.packs.shell.bracket import Terms
 from deskhand.packs.shell.declared import pack
 from deskhand.packs.shell.job import TIMEOUT_GRACE_SECONDS
 from deskhand.packs.shell.launcher import Options
 from deskhand.packs.shell.records import Effects, Status
 from deskhand.packs.shell.shell import Run, Shell
+from deskhand.packs.shell.terms import Terms
 
 RUNS = Effect.SHELL | Effect.COMMAND
 # Linux takes 128 KiB in one argument.
@@ -93,10 +93,11 @@ class Setting(Arguments):
 
 
 async def _prepare(call: Call, args: Setting) -> Intent:
-    terms, watches = args.terms(call), call.services.journal.watches
+    terms, runner = args.terms(call), call.services.runner
     if terms.sandboxed:
-        await call.service(Shell).launcher.require_sandbox(call)
-    obstacle = terms.obstacle(await call.in_thread(lambda: {root: watches.obstacle(root) for root in terms.roots}))
+        await runner.require_sandbox(call.reach)
+    spec = terms.spec(call)
+    obstacle = spec.obstacle(await call.in_thread(runner.uncovered, spec))
     terms.require_reversible([obstacle] if obstacle else [])
     return terms.intent(obstacle)
 

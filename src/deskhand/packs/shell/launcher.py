@@ -7,26 +7,24 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from deskhand import host
-from deskhand.base.errors import Refused, Unavailable
+from deskhand.base.errors import Refused
 from deskhand.base.state import new_id
 from deskhand.base.text import printable
 from deskhand.gate import approvals
 from deskhand.gate.call import Call
 from deskhand.gate.services import Services
-from deskhand.host import programs
-from deskhand.host.sandbox import Confinement
 from deskhand.outbound.guard import Guard, named_in
 from deskhand.outbound.proxy import Proxy
-from deskhand.packs.shell.bracket import Bracket
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.pipes import Pipes
 from deskhand.packs.shell.records import STREAMS, JobRecord, JobRecords
+from deskhand.packs.shell.terms import Terms
 from deskhand.processes import environment
 from deskhand.processes.output import Output
 from deskhand.processes.tree import Launch
 from deskhand.sandbox import scratch
 from deskhand.sandbox.network import PortForwards
+from deskhand.sandbox.run import SandboxedRun
 
 CACHE_VARIABLES = (
     ("XDG_CACHE_HOME", ""),
@@ -50,32 +48,16 @@ class Options:
 class Launcher:
     def __init__(self, services: Services, records: JobRecords) -> None:
         self._services, self._records = services, records
-        self.sandbox = host.new_sandbox(services.find_program)
-        self._sandbox_works = False
         self._path: asyncio.Task[str] | None = None
 
     async def path(self) -> str:
         self._path = self._path or asyncio.create_task(environment.login_path(self._services.nursery))
         return await asyncio.shield(self._path)
 
-    async def require_sandbox(self, call: Call) -> None:
-        """There is no falling back to running without it."""
-        if not self._sandbox_works:
-            trial = Confinement(cwd="/", temp=f"{scratch.prepared(call.reach)}/tmp")
-            command = self.sandbox.wrap(trial, ["/bin/sh", "-c", ":"])
-            if command is None or (await programs.output_of(*command))[0] != 0:
-                raise self._no_sandbox()
-            self._sandbox_works = True
-
-    def _no_sandbox(self) -> Unavailable:
-        return Unavailable(
-            "sandbox_unavailable", f"The command was not run: there is no working sandbox. {self.sandbox.install_hint}"
-        )
-
     async def launch(
-        self, call: Call, bracket: Bracket, command: str, options: Options
+        self, call: Call, run: SandboxedRun, terms: Terms, command: str, options: Options
     ) -> tuple[Job, PortForwards | None]:
-        terms, job_id = bracket.terms, new_id("job")
+        job_id = new_id("job")
         record = JobRecord(
             job_id=job_id,
             client=call.client,
@@ -102,41 +84,28 @@ class Launcher:
         )
         argv, forwards = [*own, environment.shell(), "-c", command], None
         async with contextlib.AsyncExitStack() as unwind:
-            if bracket.confinement:
+            if run.rules:
                 proxy = Proxy(self._guard, functools.partial(_note_refusal, call, job))
-                forwards = PortForwards(
-                    proxy.serve if terms.network else None, options.ports, own_network=self.sandbox.own_network
-                )
+                forwards = run.forwards(proxy.serve if terms.network else None, options.ports)
                 unwind.push_async_callback(forwards.close)
                 job.confinement = replace(
-                    bracket.confinement,
-                    proxy_port=forwards.proxy_port,
-                    ports=tuple(options.ports),
-                    terminal=options.terminal,
+                    run.rules, proxy_port=forwards.proxy_port, ports=tuple(options.ports), terminal=options.terminal
                 )
-                if (wrapped := self.sandbox.wrap(job.confinement, argv)) is None:
-                    raise self._no_sandbox()
-                argv, variables = wrapped, environment.confined(variables) | self._inside(call, forwards)
+                variables = environment.confined(variables) | self._inside(call, forwards)
             job.pipes = Pipes(job.stdout, job.stderr, terminal=options.terminal)
             unwind.callback(job.pipes.close)
-            launch = Launch(
-                argv,
-                variables,
-                terms.cwd,
-                options.terminal,
-                deaf=options.terminal and bool(forwards) and self.sandbox.own_network,
-            )
             try:
-                far_ends = [
-                    *job.pipes.far_ends,
-                    *([forwards.far_end.fileno()] if forwards and forwards.far_end else []),
-                ]
-                job.tree = await self._services.nursery.start(launch, far_ends, job_id, call.client)
+                job.tree = await run.start(
+                    Launch(argv, variables, terms.cwd, options.terminal),
+                    job.pipes.far_ends,
+                    rules=job.confinement,
+                    forwards=forwards,
+                    owner=job_id,
+                    client=call.client,
+                )
             finally:
                 job.pipes.start()
             unwind.pop_all()
-        if forwards:
-            forwards.open()
         return job, forwards
 
     def _guard(self) -> Guard:

@@ -7,32 +7,33 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
-from deskhand.base.errors import Conflict, NotFound, Refused, Retry, Unavailable, is_disk_full
-from deskhand.base.tasks import Tasks, in_time
+from deskhand.base.errors import Conflict, NotFound, Refused, is_disk_full
+from deskhand.base.tasks import Tasks
 from deskhand.base.text import printable
-from deskhand.gate import aside
 from deskhand.gate.call import Call, Cancelled
 from deskhand.gate.services import Services
-from deskhand.packs.shell import hints
-from deskhand.packs.shell.bracket import Bracket, Terms
+from deskhand.packs.shell import effects, hints
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.launcher import Launcher, Options
 from deskhand.packs.shell.records import STREAMS, Effects, JobRecord, JobRecords, Status
+from deskhand.packs.shell.terms import Terms
 from deskhand.processes.output import Output
-from deskhand.sandbox import rules, scratch
+from deskhand.sandbox import scratch
 from deskhand.sandbox.network import PortForwards
+from deskhand.sandbox.run import SandboxedRun
+from deskhand.sandbox.spec import Report
 
 RUNNING_LIMIT = 64
 # A job that ends by itself sooner than this was a task. One that is stopped, or lasts, was a server or a watcher.
 LONG_LIVED_SECONDS = 120
-PATROL_SECONDS, SWEEP_SECONDS = 0.25, 2
 
 
 @dataclass(eq=False)
 class Run:
     """The jobs of one call, which are one transaction."""
 
-    bracket: Bracket
+    terms: Terms
+    sandboxed: SandboxedRun
     jobs: list[Job] = field(default_factory=list)
     effects: Effects = field(default_factory=Effects)
     done: asyncio.Event = field(default_factory=asyncio.Event)
@@ -42,6 +43,23 @@ class Run:
     def stop(self, note: str) -> None:
         for job in self.jobs:
             job.stop(Status.KILLED, grace=0, note=note)
+
+    def stop_for_lapse(self, path: str) -> None:
+        shown = self.sandboxed.spec.policy.shown(path)
+        self.stop(f"It was stopped: {shown} was saved anew, which lifts the sandbox's rule for it. Start it again.")
+
+    async def stop_for_put_back(self) -> None:
+        self.stop("It was stopped so that what had been set aside could be put back. Start it again.")
+        await self.done.wait()
+
+    async def note(self, report: Report) -> None:
+        describe = functools.partial(effects.describe, report, self.terms, self.sandboxed.spec.policy)
+        self.set_effects(await asyncio.to_thread(describe) if report.steps or report.skipped else describe())
+
+    def set_effects(self, found: Effects) -> None:
+        self.effects = found
+        for job in self.jobs:
+            job.record.effects = found
 
 
 class Shell:
@@ -55,18 +73,29 @@ class Shell:
     async def start(self, call: Call, terms: Terms, options: Options) -> Run:
         if len(self._live) + len(terms.commands) > RUNNING_LIMIT:
             raise Refused("too_many_jobs", f"At most {RUNNING_LIMIT} commands run at once. Stop some jobs first.")
-        path = await self.launcher.path()
-        run = Run(await _bracket(call, terms, path, background=options.background))
-        run.in_background = options.background
+        spec = terms.spec(call, await self.launcher.path(), background=options.background)
+        try:
+            sandboxed = await self._services.runner.run(
+                spec, seconds=max(call.time_left, 5), checkpoint=call.checkpoint
+            )
+        except asyncio.CancelledError:
+            raise Cancelled from None
+        run = Run(terms, sandboxed, in_background=options.background)
+        sandboxed.on_lapse, sandboxed.before_put_back = run.stop_for_lapse, run.stop_for_put_back
+        try:
+            terms.require_consent(call, sandboxed.obstacle, effects.skipped(sandboxed.coverage(), call.reach))
+        except BaseException:
+            await sandboxed.close()
+            raise
         endings: list[asyncio.Task[Status]] = []
         try:
             for command in terms.commands:
-                job, forwards = await self.launcher.launch(call, run.bracket, command, options)
+                job, forwards = await self.launcher.launch(call, sandboxed, terms, command, options)
                 self._live[job.record.job_id] = job
                 run.jobs.append(job)
                 endings.append(self._tasks.start(self._see_out(job, forwards, options)))
             if options.background:
-                run.effects = await call.in_thread(run.bracket.pending)
+                await run.note(await call.in_thread(sandboxed.pending))
                 await self.give_handles(run)
         except BaseException:
             for job in run.jobs:
@@ -105,10 +134,7 @@ class Shell:
                 job.done.set()
             self._services.events.publish("jobs")
 
-        patrol = self._tasks.start(self._patrol(run)) if run.bracket.confinement else None
         await asyncio.gather(*map(finish, run.jobs, endings))
-        if patrol:
-            patrol.cancel()
         if not run.jobs:
             await self._close(run)
 
@@ -118,20 +144,20 @@ class Shell:
             for job in run.jobs
         )
         try:
-            self._note_effects(run, await asyncio.to_thread(run.bracket.close, long_lived=run.in_background and lasted))
+            await run.note(await run.sandboxed.close(long_lived=run.in_background and lasted))
         except Exception as error:
             reason = f"its changes could not be recorded: {printable(str(error))}"
             later = (
                 "They will be in `history`, and can be undone, once there is space." if is_disk_full(error) else None
             )
-            self._note_effects(run, Effects(undoable=False, irreversible_reason=reason, undo_note=later))
+            run.set_effects(Effects(undoable=False, irreversible_reason=reason, undo_note=later))
         finally:
             run.done.set()
 
     async def to_background(self, run: Run) -> None:
         async with run.turn:
             if not run.done.is_set():
-                self._note_effects(run, await asyncio.to_thread(run.bracket.to_background))
+                await run.note(await run.sandboxed.to_background())
                 run.in_background = True
         await self.give_handles(run)
 
@@ -161,38 +187,6 @@ class Shell:
             job.stderr.spill()
             self.records.save(job.record)
         self.records.expire()
-
-    def _note_effects(self, run: Run, effects: Effects) -> None:
-        run.effects = effects
-        for job in run.jobs:
-            job.record.effects = effects
-        self._offer_back(run)
-
-    def _offer_back(self, run: Run) -> None:
-        async def stop() -> None:
-            run.stop("It was stopped so that what had been set aside could be put back. Start it again.")
-            await run.done.wait()
-
-        aside.offer_back(self._services, run.bracket.author, run.bracket.set_aside, stop)
-
-    async def _patrol(self, run: Run) -> None:
-        """While sandboxed commands run: end them if a rule lapses, and take out what they plant."""
-        anchors = run.bracket.anchors if self.launcher.sandbox.binds_files else {}
-        next_sweep = time.monotonic() + SWEEP_SECONDS
-        while not run.done.is_set():
-            await asyncio.sleep(PATROL_SECONDS)
-            if lapsed := await asyncio.to_thread(rules.replaced, anchors):
-                path = run.bracket.reach.shown(lapsed[0])
-                run.stop(
-                    f"It was stopped: {path} was saved anew, which lifts the sandbox's rule for it. Start it again."
-                )
-            if run.in_background and (began := time.monotonic()) > next_sweep:
-                async with run.turn:
-                    if not run.done.is_set():
-                        await asyncio.to_thread(run.bracket.take_out_planted)
-                        self._offer_back(run)
-                # A large workspace is looked over less often, so that this stays a small share of one core.
-                next_sweep = time.monotonic() + max(SWEEP_SECONDS, 30 * (time.monotonic() - began))
 
     def job(self, job_id: str, call: Call | None = None) -> Job:
         record = job.record if (job := self._live.get(job_id)) else self.records.get(job_id)
@@ -225,31 +219,10 @@ class Shell:
         await self._tasks.wait()
 
 
-async def _bracket(call: Call, terms: Terms, path: str, *, background: bool) -> Bracket:
-    """The first look at a large workspace can outlast a call. It then goes on alone, and the command does not run."""
-    opening = asyncio.ensure_future(
-        call.in_thread(functools.partial(Bracket, call, terms, path, background=background))
-    )
-
-    def abandon(_: object) -> None:
-        if not opening.cancelled() and not opening.exception():
-            asyncio.get_running_loop().run_in_executor(None, opening.result().close)
-
-    try:
-        return await in_time(asyncio.shield(opening), max(call.time_left, 5))
-    except (TimeoutError, asyncio.CancelledError) as error:
-        opening.add_done_callback(abandon)
-        if isinstance(error, asyncio.CancelledError):
-            raise Cancelled from None
-        message = "Not run yet: the workspace is still being copied so that commands can be undone. Repeat the call."
-        raise Unavailable("baseline_pending", message, retry=Retry.SAFE_RETRY) from None
-
-
 @contextlib.asynccontextmanager
 async def running(services: Services) -> AsyncIterator[Shell]:
     shell = Shell(services)
     shell.records.recover()
-    aside.after_crash(services)
     tidying = asyncio.create_task(shell.keep_tidy())
     try:
         yield shell

@@ -11,8 +11,8 @@ from deskhand.base.errors import Unavailable
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.checks import Scene
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
 from deskhand.host.running import start_detached
+from deskhand.journal.records import PERSON
 from deskhand.ops import lifecycle, logs
 from deskhand.packs.system.data_checks import exposed
 from deskhand.packs.system.declared import pack

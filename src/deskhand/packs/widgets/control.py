@@ -8,7 +8,7 @@ from pydantic import Field
 from deskhand.base.errors import NotFound, ToolError
 from deskhand.gate.arguments import Arguments, validate
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.packs.widgets.built_in import board
 from deskhand.packs.widgets.declared import pack
 from deskhand.packs.widgets.runner import Runner, code_of

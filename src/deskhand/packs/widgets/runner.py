@@ -23,7 +23,8 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call, Cancelled, Request
 from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON, Caller, Client
+from deskhand.gate.tokens import Caller, Client
+from deskhand.journal.records import PERSON
 from deskhand.packs.widgets import network
 from deskhand.packs.widgets.slot import TOPIC, Slot
 from deskhand.person.inbox import Notice

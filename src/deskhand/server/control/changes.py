@@ -12,9 +12,8 @@ from deskhand.base.times import iso, moment
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.pack import Routes
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
 from deskhand.journal import history, undo
-from deskhand.journal.records import Author
+from deskhand.journal.records import PERSON, Author
 
 routes = Routes()
 PATHS_SHOWN = 200

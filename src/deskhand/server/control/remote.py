@@ -8,7 +8,7 @@ from deskhand.base.settings import Profile
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.pack import Routes
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.ops.tunnels import Tunnel
 from deskhand.server.oauth.applicants import destination
 from deskhand.server.oauth.authority import Authority

@@ -13,7 +13,7 @@ from deskhand.gate import policy
 from deskhand.gate.arguments import Arguments, schema
 from deskhand.gate.pack import Routes, ServiceKey
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.ops import clients
 
 routes = Routes()

@@ -10,7 +10,8 @@ from urllib.parse import urlencode
 
 from deskhand.base.settings import Profile
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON, digest
+from deskhand.gate.tokens import digest
+from deskhand.journal.records import PERSON
 from deskhand.ops.public import Endpoint
 from deskhand.outbound.guard import Guard
 from deskhand.server.oauth import grants

@@ -10,7 +10,7 @@ from deskhand.base.text import printable
 from deskhand.base.times import DAY
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.packs.documents import grants, ledger
 from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.library import Library

@@ -10,7 +10,7 @@ from deskhand.base.errors import Invalid, Refused
 from deskhand.base.text import fit, shorten
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
-from deskhand.gate.tokens import PERSON
+from deskhand.journal.records import PERSON
 from deskhand.packs.documents import ledger
 from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.held import Held

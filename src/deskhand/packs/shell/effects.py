@@ -1,0 +1,50 @@
+"""Telling a model what a command did to files, and how much of that can be taken back."""
+
+import os
+
+from deskhand.journal import history
+from deskhand.packs.shell.records import Effects
+from deskhand.packs.shell.terms import Terms
+from deskhand.sandbox.spec import Report
+from deskhand.workspace.policy import PathPolicy
+
+SHOWN = 8
+
+
+def skipped(report: Report, policy: PathPolicy) -> list[str]:
+    """Each name once, since a project has a `node_modules` in every package."""
+    by_name = {os.path.basename(path): path for path in sorted(report.skipped, key=len, reverse=True)}
+    return sorted(policy.shown(path) for path in by_name.values() if path != policy.state_folder)[:SHOWN]
+
+
+def describe(report: Report, terms: Terms, policy: PathPolicy) -> Effects:
+    shown, notes = policy.shown, []
+    effects = Effects(
+        transaction_id=report.transaction_id,
+        undoable=not report.obstacle,
+        irreversible_reason=report.obstacle,
+        changes=history.changes(report.steps, shown) if report.steps else None,
+        overlaps=report.overlaps[:SHOWN] or None,
+    )
+    if effects.overlaps:
+        notes.append("It ran beside the commands in `overlaps`, and a change may be theirs.")
+    if report.running and effects.changes:
+        notes.append("These are its changes so far.")
+    others = [] if report.obstacle else list(map(shown, report.uncovered))
+    gaps = [*skipped(report, policy), *([] if terms.sandboxed else [*others, "anything outside the workspaces"])]
+    if lost := sorted(shown(path) for path in report.skipped if not os.path.lexists(path))[:SHOWN]:
+        notes.append(f"Undo will not bring back: {', '.join(lost)}.")
+    if others and terms.sandboxed:
+        notes.append(f"Too large to undo, and so read-only for this command: {', '.join(others)}.")
+    if terms.network or terms.unconfined:
+        notes.append("Remote effects cannot be undone.")
+    if report.quarantined:
+        effects.set_aside = list(map(shown, report.quarantined[: 2 * SHOWN]))
+        done = (
+            "could NOT be taken out; tell the person"
+            if report.quarantine_failed
+            else "was taken out; the person can put it back"
+        )
+        notes.append(f"What `set_aside` names would be run outside the sandbox later. It {done}.")
+    effects.not_covered, effects.undo_note = gaps or None, " ".join(notes) or None
+    return effects
