@@ -1,4 +1,4 @@
-"""kill -9 at 500 seeded moments and at every moment of an upgrade, and a disk that fills at 200.
+"""kill -9 at 700 seeded moments and at every moment of an upgrade, and a disk that fills at 300.
 
 A round that loses a byte ends the run.
 """
@@ -14,9 +14,9 @@ def main():
     with scratch() as desk:
         program = [sys.executable, "-m", "support.mishaps"]
         for command in (
-            [*program, "kill", desk.work, "500"],
+            [*program, "kill", desk.work, "700"],
             [sys.executable, "-m", "support.upgrades"],
-            [*mishaps.on_a_small_disk(desk.work), *program, "full", desk.work, "200"],
+            [*mishaps.on_a_small_disk(desk.work), *program, "full", desk.work, "300"],
         ):
             done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
             if done.returncode:

@@ -46,8 +46,8 @@ def edit(size):
 
 
 def echo(size):
-    """What grows here is the workspace, which undo looks over."""
-    for profile, words, target in (("trusted", "", 2), ("standard", ", sandboxed", None)):
+    """What grows here is the workspace, which the sandbox's rules are found in."""
+    for profile, words, target in (("trusted", "", 2), ("standard", ", sandboxed", 1.5)):
         with scratch(profile=profile, shell=SHELL) as desk, peer(COMMANDER, desk) as commander:
             populate(desk.work, 0, 10 * size)
             times = in_turns(

@@ -101,7 +101,8 @@ def test_no_line_of_a_table_ends_in_a_space(installed, command):
 def test_the_demo_wipes_a_folder_brings_it_back_and_leaves_home_alone(installed):
     before = snapshot(installed.home)
     shown = installed.run("demo")
-    assert "rm -rf photos" in shown and "Every byte is back." in shown and snapshot(installed.home) == before
+    assert "rm -rf" in shown and "Every byte is back, and your edit is still there." in shown
+    assert "Passport, tickets" in shown and snapshot(installed.home) == before
 
 
 def test_the_wheel_holds_every_file_of_the_package(tmp_path):

@@ -53,3 +53,36 @@ def test_what_is_made_in_a_shared_folder_gets_the_access_that_any_programs_file_
         return os.stat(path := desk.work / name).st_mode, {key: os.getxattr(path, key) for key in os.listxattr(path)}
 
     assert (access("made"), access("made/file")) == (access("plain"), access("plain/file"))
+
+
+class MacAttributes:
+    """As getxattr(2) has it: with no buffer, a call gives the size that it needs."""
+
+    def __init__(self, **values):
+        self.values = {name.encode(): value for name, value in values.items()} | {b"com.apple.provenance": b"1"}
+
+    def _give(self, data, buffer):
+        if buffer is not None:
+            buffer.raw = data
+        return len(data)
+
+    def listxattr(self, _, buffer, size, options):
+        return self._give(b"".join(name + b"\0" for name in self.values), buffer)
+
+    flistxattr = listxattr
+
+    def getxattr(self, _, name, buffer, size, position, options):
+        return self._give(self.values[name], buffer)
+
+    def fsetxattr(self, _, name, value, size, position, options):
+        self.values[name] = value[: size.value]
+
+    def fremovexattr(self, _, name, options):
+        del self.values[name]
+
+
+def test_on_macos_the_persons_attributes_are_read_and_set_and_the_systems_are_left():
+    disk = MacDisk(system := MacAttributes(tags=b"family\0", empty=b""))
+    assert disk.attributes("/file") == {"tags": b"family\0", "empty": b""}
+    disk.set_attributes(3, {"comment": b"new"})
+    assert system.values == {b"com.apple.provenance": b"1", b"comment": b"new"}

@@ -21,6 +21,7 @@ from deskhand.base.settings import Undo
 from deskhand.base.state import State
 from deskhand.journal.journal import Journal
 from deskhand.journal.records import Author
+from deskhand.workspace.index import FileIndex
 
 for point in sys.stdin:  # A copy of this process for each, so that Python starts once.
     if not (pid := os.fork()):
@@ -30,7 +31,7 @@ else:
     sys.exit()
 
 work, state, calls = sys.argv[1], State(), itertools.count(-int(point))
-journal = Journal(state, Database(state.database), host.new_disk(), Undo, Events())
+journal = Journal(state, Database(state.database), host.new_disk(), FileIndex(None), Undo, Events())
 
 def mortal(function):
     def call(*arguments, **options):

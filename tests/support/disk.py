@@ -48,3 +48,8 @@ class Sleeper:
 
     def processes(self):
         return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", self._seconds]]
+
+
+def waiting_for(name, then):
+    """A command that says it has begun, and goes on once the test makes a file of this name in the home folder."""
+    return f"touch {name}.begun; until [ -e ../{name} ]; do sleep 0.02; done; {then}"

@@ -2,6 +2,8 @@
 
 A moment is a change to the file system or a statement to the database. Each life of Deskhand is a forked process with
 the real gate and packs, so this runs as a program of its own: `python -m support.mishaps kill|full FOLDER ROUNDS`.
+
+`command` is compared and `recorded` is recorded, with the mishap in the daemon. For `recorder` it is in the recorder.
 """
 
 import collections
@@ -20,13 +22,16 @@ from pathlib import Path
 
 import psutil
 
+from deskhand import host
 from deskhand.base.database import Database
 from deskhand.base.errors import ToolError
 from deskhand.packs import packs
+from deskhand.sandbox import runner
 from support.desk import Desk
 from support.disk import put, snapshot, until
 
-KINDS = ("write", "batch", "undo", "command", "migration")
+KINDS = ("write", "batch", "undo", "command", "recorded", "recorder", "migration")
+COMMANDS = ("command", "recorded", "recorder")
 SYSTEM_CALLS = ("rename", "replace", "unlink", "rmdir", "mkdir", "fsync", "chmod", "symlink", "link", "open")
 ROUNDS_TO_A_SEED = 50
 SETTINGS = {"profile": "trusted", "shell": {"enabled": True}, "memory": {"model": ""}}
@@ -61,8 +66,15 @@ def call_for(kind, desk, chance, deadly_step):
     if kind == "undo":
         tool, arguments = batch(chance)
         return "file_transaction_undo", {"transaction_id": desk.ok(tool, **arguments)["transaction_id"]}
-    if kind == "command":
-        steps = ["rm -rf tree", "seq 20000 >linked.txt", "mv other moved", "seq 9 >>notes.txt"]
+    if kind in COMMANDS:
+        steps = [
+            "rm -rf tree",
+            "seq 20000 >linked.txt",
+            "mv other moved",
+            "seq 9 >>notes.txt",
+            "mv moved/c.txt twin.txt",
+        ]
+        steps += ["sed -i s/a/b/ notes.txt", "chmod 700 moved"]
         if deadly_step:
             steps.insert(deadly_step, f"kill -9 {os.getpid()}; sleep 60")
         return "run_command", {"command": "; ".join(steps)}
@@ -126,21 +138,25 @@ def meet(home, mishap, kind, seed, moment=None, deadly_step=0):
     furnish(home / "work", chance)
     (home / "original").write_bytes(pickle.dumps(snapshot(home / "work")))
     moments = Moments(moment, lambda: fill(ballast) if mishap == "full" else os.kill(os.getpid(), signal.SIGKILL))
+    if kind == "recorder":
+        runner.PROGRAM, os.environ["MISHAP"] = "support.faulty_recorder", f"{mishap} {moment or 0} {home}"
     if kind == "migration":
         (home / "before").write_bytes((home / "original").read_bytes())
         moments.counting = True
         Desk(home, settings=SETTINGS)
         return moments.passed, "not_executed"
-    desk = Desk(home, settings=SETTINGS)
+    desk = Desk(home, settings=SETTINGS | {"undo": {"method": "compare" if kind == "command" else "auto"}})
     tool, arguments = call_for(kind, desk, chance, deadly_step)
     (home / "before").write_bytes(pickle.dumps(snapshot(desk.work)))
-    moments.counting = True
+    moments.counting = kind != "recorder"
     error = desk.begin(tool, **arguments).exception(60)
     moments.counting = False
     ballast.unlink(missing_ok=True)
     assert error is None or (isinstance(error, ToolError) and error.code != "internal_error"), error
     said, now = error.outcome if error else "completed", snapshot(desk.work)
     assert said != "not_executed" or now == pickle.loads((home / "before").read_bytes()), error
+    if kind == "recorder" and not moment:
+        moments.passed = int((home / "moments").read_text())
     # Deskhand goes on working, and what it does next must not bury the record of this.
     assert desk.ok("run_command", command="echo on")["stdout"] == "on\n"
     assert desk.services.journal.records.unfinished() == []
@@ -150,9 +166,11 @@ def meet(home, mishap, kind, seed, moment=None, deadly_step=0):
 def recover(home, kind, after, said):
     desk = Desk(home, settings=SETTINGS)
     now, before = snapshot(desk.work), pickle.loads((home / "before").read_bytes())
-    if kind != "command":  # What a command had done when it was cut short stands, and can be undone.
+    if kind not in COMMANDS:  # What a command had done when it was cut short stands, and can be undone.
         assert now in {"completed": [after], "not_executed": [before]}.get(said, [before, after]), said
-    for transaction in desk.ok("history")["transactions"]:
+    if kind in COMMANDS:
+        desk.control("POST", "undo", since="1h", include_jobs=kind == "command")
+    for transaction in desk.ok("history")["transactions"] if kind not in COMMANDS else ():
         desk.undo(transaction, force=True)
     assert snapshot(desk.work) == pickle.loads((home / "original").read_bytes())
     desk.close()
@@ -168,7 +186,8 @@ def _works_in(home):
 def main(mishap, folder, rounds):
     packs()
     logging.disable()
-    kinds, tally, home = KINDS if mishap == "kill" else KINDS[:-1], collections.Counter(), Path(folder) / "home"
+    kinds = [kind for kind in (KINDS if mishap == "kill" else KINDS[:-1]) if not (host.MACOS and "record" in kind)]
+    tally, home = collections.Counter(), Path(folder) / "home"
     os.environ["HOME"], known = str(home), {}
 
     def afresh(*plan):
@@ -181,11 +200,11 @@ def main(mishap, folder, rounds):
             known[key] = afresh(*key)[0], snapshot(home / "work")
         moments, after = known[key]
         moment, step = (chance := random.Random(number)).randint(1, moments), 0
-        if (kind, mishap) == ("command", "kill") and number % 2:
+        if kind in ("command", "recorded") and mishap == "kill" and number % 2:
             moment, step = None, chance.randint(1, 3)  # While a command runs, Deskhand itself passes no moment.
         print(f"Round {number}: {kind}, seed {key[1]}, moment {moment} of {moments}, step {step}", file=sys.stderr)
         _, said = (survived := afresh(*key, moment, step)) or (0, "unknown")
-        if kind == "command":
+        if kind in COMMANDS:
             until(lambda: not _works_in(home))
         tally[kind, "killed" if survived is None else f"said {said}", in_a_life(recover, home, kind, after, said)] += 1
     for outcome, count in sorted(tally.items()):

@@ -1,7 +1,7 @@
 """Killing Deskhand while it upgrades a released home folder, and checking that the next start opens it whole.
 
-The journal is put back to its first migration, so that a real one has to run. And each owner of tables gets one more,
-as a later release might, of the kind that has most to lose: it takes every row out and puts it back.
+Besides the real migrations, each owner of tables gets one more, as a later release might, of the kind that has most to
+lose: it takes every row out and puts it back.
 It forks, so it runs as a program of its own: `python -m support.upgrades [STRIDE]` kills at every STRIDE-th moment.
 """
 
@@ -60,9 +60,6 @@ def recover(home, expected):
 def killed_at(archive, moment):
     with old_state.the_place() as home:
         expected = old_state.unpack(archive, home)
-        with contextlib.closing(sqlite3.connect(home / ".deskhand/deskhand.db")) as database:
-            database.executescript("DROP TABLE pins; UPDATE versions SET version = 1 WHERE owner = 'journal'")
-        expected["rows"]["pins"] = 0
         moments = in_a_life(upgrade, home, expected, moment)
         assert in_a_life(recover, home, expected)
     return moments

@@ -104,11 +104,16 @@ class Public(Section):
 
 
 class Undo(Section):
+    method: Literal["auto", "compare"] = _setting(
+        "auto", "How a command's changes are found: recorded where the system allows, or always by comparing."
+    )
     keep_days: Annotated[Count, _DAYS] = _setting(7, "Days for which a change can be undone.")
     keep_mb: Count = _setting(1024, "MiB of old content to keep. Past it, the oldest changes are forgotten.")
     change_mb: Count = _setting(256, "MiB of old content that one file change may keep.")
-    baseline_files: Count = _setting(250_000, "The most files in a workspace for which commands can be undone.")
-    baseline_mb: Count = _setting(4096, "The most MiB in a workspace for which commands can be undone.")
+    baseline_files: Count = _setting(
+        250_000, "When comparing, the most files in a workspace for which commands can be undone."
+    )
+    baseline_mb: Count = _setting(4096, "When comparing, the most MiB of a workspace to keep a copy of.")
 
 
 class Activity(Section):

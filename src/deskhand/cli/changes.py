@@ -1,5 +1,6 @@
 """Seeing what agents changed, and taking it back."""
 
+import os
 import sys
 from datetime import date
 from typing import Annotated, Any
@@ -93,9 +94,10 @@ def undo(
     session: Annotated[str | None, Parameter(help="Take back all that one session did.")] = None,
     since: Since = None,
     force: Annotated[bool, Parameter(help="Also overwrite later edits. That can itself be undone.")] = False,
-    include_jobs: Annotated[
-        bool, Parameter(help="Also take back what changed while only a long-lived job ran.")
-    ] = False,
+    paths: Annotated[
+        list[str] | None, Parameter(name="--path", negative=(), help="Only this file or folder. It may be repeated.")
+    ] = None,
+    include_jobs: Annotated[bool, Parameter(help="Also take back the uncertain changes, which may be yours.")] = False,
     dry_run: Annotated[bool, Parameter(help="Only show what would change.")] = False,
     yes: Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")] = False,
     as_json: Json = False,
@@ -104,7 +106,9 @@ def undo(
     control = terminal.control()
     # A fixed time, so that the range does not slide while the person reads.
     fixed = since and iso(moment(since), exact=True)
-    what = {"transaction_id": transaction_id, "session": session, "since": fixed, "include_jobs": include_jobs}
+    what: dict[str, Any] = {"transaction_id": transaction_id, "session": session, "since": fixed}
+    what["include_jobs"] = include_jobs
+    what["paths"] = [os.path.abspath(path) for path in paths or ()]
     preview = control.send("POST", "undo", **what, preview=True)
     if not as_json:
         _show(preview)
@@ -147,7 +151,8 @@ def _show(preview: dict[str, Any]) -> None:
     for path, why in preview["not_restored"].items():
         say(("Stays as it is: ", "yellow"), f"{short(path)} ({why})")
     for transaction_id, why in preview["left_out"].items():
-        say(
-            ("Left out: ", "yellow"),
-            f"{transaction_id}, since {why}." + " --include-jobs takes it back too." * ("job" in why),
-        )
+        say(("Left out: ", "yellow"), f"part or all of {transaction_id}, since {why}.")
+    for path in preview["uncertain"]:
+        say(("May be your own work: ", "yellow"), short(path))
+    if preview["uncertain"]:
+        print("To take those back too, name them with --path, or add --include-jobs.")

@@ -1,5 +1,6 @@
 """`deskhand demo`: a real MCP client and a real daemon, in a scratch home that is thrown away."""
 
+import asyncio
 import json
 import os
 import shlex
@@ -17,15 +18,16 @@ if TYPE_CHECKING:
 FILES = (
     ("notes.md", "# Trip\nLeave on Friday.\n"),
     ("budget.csv", "item,cost\ntrain,84\nhotel,310\n"),
+    ("packing.md", "Passport\n"),
     ("photos/beach.txt", "The only copy.\n"),
     ("photos/harbour.txt", "Also the only copy.\n"),
 )
+WIPE = "rm -rf * ../budget.csv; sleep 1"
+OWN_FILE, OWN_TEXT = "packing.md", "Passport, tickets, sunscreen\n"
 
 
 def demo() -> int:
     """Watch an agent make a mess and have it taken back. It needs no account and touches none of your files."""
-    import asyncio
-
     with tempfile.TemporaryDirectory(prefix="deskhand-demo-") as scratch:
         stage = Stage(Path(scratch).resolve())
         try:
@@ -67,13 +69,13 @@ class Stage:
             self._title("It reaches outside the folder, and is refused")
             await self._call(agent, "read_file", path="~/.ssh/id_ed25519")
 
-            self._title("It wipes a folder with a shell command")
-            if (await self._call(agent, "run_command", command="rm -rf photos budget.csv")).get(
+            self._title("It wipes a folder with a shell command, while you work on another file")
+            if (await self._call(agent, "run_command", command="true", quiet=True)).get(
                 "code"
             ) == "sandbox_unavailable":
                 say("  With no sandbox here, the demo's scratch home goes on under the trusted profile.")
                 self.command("config", "set", "profile", "trusted")
-                await self._call(agent, "run_command", command="rm -rf photos budget.csv")
+            await asyncio.gather(self._call(agent, "run_command", command=WIPE, cwd="photos"), self._write_meanwhile())
             self._show_folder()
 
             self._title("It asks to leave the sandbox, and you say no")
@@ -85,10 +87,19 @@ class Stage:
         self.command("history")
         self.command("undo", "--since", "10m")
         self._show_folder()
-        if self._contents() != before:
-            raise ToolError("demo_failed", "The folder is not as it was.")
-        say(("\nEvery byte is back.", "bold green"), " To use your own folders, run `deskhand start`.")
+        say((f"  {OWN_FILE} ", "bold"), (self.work / OWN_FILE).read_text().strip())
+        if self._contents() != before | {OWN_FILE: OWN_TEXT.encode()}:
+            raise ToolError("demo_failed", "The folder is not as it should be.")
+        say(("\nEvery byte is back, and your edit is still there.", "bold green"))
+        say("To use your own folders, run `deskhand start`.")
         return 0
+
+    async def _write_meanwhile(self) -> None:
+        async with asyncio.timeout(30):
+            while (self.work / "photos/beach.txt").exists():
+                await asyncio.sleep(0.02)
+        (self.work / OWN_FILE).write_text(OWN_TEXT)
+        say(("  you    ", "bold cyan"), f"save {OWN_FILE} in your editor")
 
     def command(self, *words: str, quiet: bool = False) -> None:
         done = subprocess.run(
@@ -106,12 +117,14 @@ class Stage:
             for line in done.stdout.replace(self._environment["HOME"], "~").splitlines():
                 say((f"         {line.rstrip()}", {"+": "green", "-": "red"}.get(line[:1], "dim")))
 
-    async def _call(self, agent: "Client", tool: str, **arguments: Any) -> dict[str, Any]:
-        say(("  agent  ", "bold magenta"), f"{tool} {json.dumps(arguments)}")
+    async def _call(self, agent: "Client", tool: str, *, quiet: bool = False, **arguments: Any) -> dict[str, Any]:
+        if not quiet:
+            say(("  agent  ", "bold magenta"), f"{tool} {json.dumps(arguments)}")
         result = await agent.call_tool(tool, arguments)
         text = "".join(getattr(block, "text", "") for block in result.content).replace(self._environment["HOME"], "~")
         sentence, _, contract = text.rpartition("\nerror_contract=")
-        say((f"         {sentence or text}", "yellow" if result.is_error else "dim"))
+        if not quiet:
+            say((f"         {sentence or text}", "yellow" if result.is_error else "dim"))
         return dict(json.loads(contract))
 
     def _title(self, text: str) -> None:

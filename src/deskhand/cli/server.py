@@ -10,7 +10,7 @@ from deskhand.base.errors import ToolError
 from deskhand.base.state import State
 from deskhand.cli import config, public, terminal, welcome
 from deskhand.cli.terminal import Json, say, short
-from deskhand.ops import lifecycle, service
+from deskhand.ops import lifecycle, service, undo_words
 
 
 def start(
@@ -133,6 +133,8 @@ def _show(report: dict[str, Any], running: str) -> None:
     say((f"Deskhand {running}", "bold green"), f" (pid {server['pid']}), at http://127.0.0.1:{server['port']}/mcp")
     say(("Profile     ", "dim"), f"{report['profile']}, shell {'on' if report['shell'] else 'off'}")
     say(("Workspaces  ", "dim"), ", ".join(map(short, report["workspaces"])) or "none")
+    if report["shell"] and "undo" in report:
+        say(("Undo        ", "dim"), undo_words.describe(report["undo"]))
     if outside["mode"] != "none":
         say(("Public      ", "dim"), f"{outside.get('url', 'no address')} ({outside['mode']})")
     if "error" in outside:

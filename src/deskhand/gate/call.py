@@ -126,7 +126,7 @@ class Call:
         future = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
         try:
             while self.request.progress and not (await asyncio.wait([future], timeout=PROGRESS_SECONDS))[0]:
-                await self._report("Working")
+                await self.report("Working")
             return await asyncio.shield(future)
         except asyncio.CancelledError:
             return await future
@@ -147,14 +147,14 @@ class Call:
                     return True
                 if time.monotonic() >= deadline:
                     return False
-                await self._report(doing)
+                await self.report(doing)
         finally:
             working.cancel()
             # A cancelled `gather` ends with an exception, which asyncio would log if nobody took it.
             working.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
             steering.cancel()
 
-    async def _report(self, doing: str) -> None:
+    async def report(self, doing: str) -> None:
         if self.request.progress:
             await self.request.progress(round(time.monotonic() - self.began, 3), None, doing)
 

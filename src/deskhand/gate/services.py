@@ -30,8 +30,9 @@ from deskhand.person.inbox import Inbox, Item, Kind
 from deskhand.person.keys import Keys
 from deskhand.processes.environment import inherited
 from deskhand.processes.tree import Nursery
+from deskhand.sandbox import runner
 from deskhand.sandbox.quarantine import Quarantine
-from deskhand.sandbox.runner import Runner
+from deskhand.workspace.index import FileIndex
 from deskhand.workspace.policy import PathPolicy
 
 T = TypeVar("T")
@@ -48,7 +49,8 @@ class Services:
         self.secrets.know(state.control_token, "Deskhand's control token")
         state.keyed_hash()  # Its key is made now. Every call needs it, and by then the disk may be full.
         self.keys = Keys(state)
-        self.journal = Journal(state, self.database, host.new_disk(), lambda: limits().undo, self.events)
+        self.index = FileIndex(lambda root: host.new_file_events(root, str(state.subfolder("recordings").resolve())))
+        self.journal = Journal(state, self.database, host.new_disk(), self.index, lambda: limits().undo, self.events)
         self.activity = Activity(self.database, state, self.events, self.secrets.mask, lambda: limits().activity)
         self.setting_changes = SettingChanges(self.settings, state, self.activity)
         self.tokens = Tokens(self.database, environment.get("MCP_API_KEY"), self.activity.security)
@@ -57,9 +59,11 @@ class Services:
         self.sessions = Sessions(state, self.events, lambda: limits().session_minutes * 60)
         self.leases = Leases()
         self.inbox = Inbox(self.events, host.new_dialogs(self.find_program), lambda: limits().dialogs, self._answered)
-        self.nursery = Nursery(inherited())
+        self.nursery = Nursery(inherited(), runner.PROGRAM)
         quarantine = Quarantine(self.journal, self.inbox, self.activity.security)
-        self.runner = Runner(self.journal, self.nursery, quarantine, self.find_program)
+        self.runner = runner.Runner(
+            self.journal, self.nursery, self.index, quarantine, self.find_program, lambda: limits().undo
+        )
         self.own_ports: set[int] = set()
         self.paused = state.flag(PAUSED)
         self.stopping = asyncio.Event()
@@ -74,6 +78,7 @@ class Services:
             stack.push_async_callback(asyncio.get_running_loop().shutdown_default_executor)
             stack.callback(self.activity.flush)
             stack.callback(self.nursery.close)
+            stack.push_async_callback(self.runner.close)
             stack.push_async_callback(self.inbox.close)
             self.journal.recover()
             self.runner.recover(self.reach(self.settings.last_good()))
@@ -117,7 +122,7 @@ class Services:
 
     def tidy(self) -> None:
         """Apply every retention limit. This blocks."""
-        for keeper in (self.journal, self.activity, self.idempotency, self.provenance):
+        for keeper in (self.index, self.runner, self.journal, self.activity, self.idempotency, self.provenance):
             keeper.tidy()
 
     def _answered(self, item: Item) -> None:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from deskhand.host.desktop import Accessibility, Screen
     from deskhand.host.dialogs import Dialogs
     from deskhand.host.disk import Disk
+    from deskhand.host.file_events import FileEvents
+    from deskhand.host.interception import Interception
     from deskhand.host.lineage import Lineage
     from deskhand.host.machine import Machine
     from deskhand.host.programs import Finder
@@ -53,6 +55,25 @@ def new_sandbox(find: "Finder") -> "Sandbox":
     from deskhand.host.linux.sandbox import Bubblewrap
 
     return Bubblewrap(find)
+
+
+def new_interception() -> "Interception | None":
+    if MACOS:
+        return None
+    from deskhand.host.linux.interception import SeccompInterception
+
+    return SeccompInterception()
+
+
+def new_file_events(root: str, own_folder: str) -> "FileEvents":
+    """`own_folder` is one in which Deskhand may write. Raises OSError where the system will give no events."""
+    if MACOS:
+        from deskhand.host.macos.file_events import FsEvents
+
+        return FsEvents(root, own_folder)
+    from deskhand.host.linux.file_events import InotifyEvents
+
+    return InotifyEvents(root)
 
 
 def new_dialogs(find: "Finder") -> "Dialogs":

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
 
@@ -12,6 +12,18 @@ class Disk(Protocol):
 
     def copy_attributes(self, source: int, destination: int) -> None:
         """Carry extended attributes and access lists over to the file that will replace another."""
+
+    def attributes(self, path: str) -> dict[str, bytes]:
+        """The extended attributes that the person can set on what a path leads to."""
+
+    def set_attributes(self, descriptor: int, wanted: Mapping[str, bytes]) -> None:
+        """Make those exactly these, as far as the disk takes them."""
+
+    def has_writer(self, descriptor: int) -> bool | None:
+        """Whether any program has open for writing a file that was opened here to read. None if that cannot be told."""
+
+    def is_evicted(self, status: os.stat_result) -> bool:
+        """Whether its content is only in a cloud, so that reading it would download it."""
 
     def withheld(self, folder: str) -> int | None:
         """The permissions that a folder denies to what is made in it, if it decides that in place of the umask."""

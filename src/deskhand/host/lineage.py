@@ -7,8 +7,8 @@ class Lineage(Protocol):
     def adopt(self) -> dict[str, str]:
         """Make this process answer for all that it goes on to start. Gives variables to put in their environment."""
 
-    def members(self) -> list[int]:
-        """The living descendants."""
+    def members(self, of: int | None = None) -> list[int]:
+        """The living descendants of this process, or of a sandbox's init."""
 
     def remains(self, has_children: bool) -> bool:
         """Whether any descendant lives, given whether this process still has children of its own."""

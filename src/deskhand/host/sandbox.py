@@ -37,7 +37,11 @@ class Sandbox(Protocol):
 
     @property
     def own_network(self) -> bool:
-        """Whether a command gets a loopback of its own. Connections then cross on a socket, given as descriptor 3."""
+        """Whether a command gets a loopback of its own. Connections then cross on a socket to its init."""
+
+    @property
+    def has_init(self) -> bool:
+        """Whether commands are started by a process that stays in the sandbox, and not each by `wrap`."""
 
     @property
     def binds_files(self) -> bool:
@@ -45,3 +49,6 @@ class Sandbox(Protocol):
 
     def wrap(self, confinement: Confinement, command: list[str]) -> list[str] | None:
         """The command line that runs a command confined, or None if the sandbox's program is missing."""
+
+    def init_command(self, confinement: Confinement) -> list[str] | None:
+        """The command line that runs that process, or None if the sandbox's program is missing."""

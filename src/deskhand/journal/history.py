@@ -1,20 +1,23 @@
 """Transactions as people and agents read them: a list, a summary of steps, a diff."""
 
 import io
+import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import BaseModel
 
 from deskhand.base.differences import changed_blocks, grouped
-from deskhand.base.paths import within
 from deskhand.base.text import Encoding, printable
 from deskhand.base.times import iso
 from deskhand.journal.journal import Journal
+from deskhand.journal.netting import net
 from deskhand.journal.records import DIFF_LIMIT, Progress, Transaction
-from deskhand.journal.steps import Kind, Node, Put, Rename, Step, is_folder, same, same_content
+from deskhand.journal.steps import Kind, Node, Rename, Step, is_folder, same_content
 
 PATHS_SHOWN = 10
 CONTEXT = 3
+_ONE_LINE = re.compile(r"/(\.git|node_modules|\.venv)/")
 DIFF_TOTAL = 2 * DIFF_LIMIT
 
 
@@ -28,6 +31,8 @@ class Entry(BaseModel):
     summary: str | None
     paths: list[str]
     path_count: int
+    uncertain: list[str] | None = None
+    """Paths whose changes may be the person's."""
     state: str
     """done, running, undone or partly_undone."""
     undoable: bool
@@ -52,9 +57,11 @@ class FileDiff(BaseModel):
 
 def entry(journal: Journal, transaction: Transaction, shown: Callable[[str], str] = printable) -> Entry:
     records, author = journal.records, transaction.author
-    total, undone = records.tally(transaction.id)
-    steps = [recorded.step for recorded in records.steps(transaction.id, 20 * PATHS_SHOWN)]
-    steps.sort(key=_prominence)
+    total, undone, in_caches = records.tally(transaction.id)
+    first = records.steps(transaction.id, 20 * PATHS_SHOWN, caches=in_caches == total)
+    listed = total - in_caches or total
+    doubted = [path for one in first if one.is_uncertain(transaction) for path in one.step.paths]
+    steps = sorted(net(one.step for one in first if not one.is_uncertain(transaction)), key=_prominence)
     paths = list(dict.fromkeys(path for step in steps for path in step.paths))
     state = "undone" if total and undone == total else "partly_undone" if undone else "done"
     state = "running" if transaction.progress is Progress.OPEN else state
@@ -67,7 +74,8 @@ def entry(journal: Journal, transaction: Transaction, shown: Callable[[str], str
         origin=transaction.origin,
         summary=author.summary or None,
         paths=[shown(path) for path in paths[:PATHS_SHOWN]],
-        path_count=len(paths) if len(steps) == total else total,
+        path_count=len(paths) if len(first) == listed else listed,
+        uncertain=[shown(path) for path in dict.fromkeys(doubted)][:PATHS_SHOWN] or None,
         state=state,
         undoable=not transaction.irreversible and state in ("done", "partly_undone"),
         overlaps=records.overlaps(transaction.id)[:PATHS_SHOWN] or None,
@@ -76,46 +84,33 @@ def entry(journal: Journal, transaction: Transaction, shown: Callable[[str], str
 
 def _prominence(step: Step) -> tuple[bool, int]:
     """Moves, then files, then folders, which are mostly there because of a file in them. Git's own come last."""
-    return "/.git/" in step.path, 0 if isinstance(step, Rename) else 1 + is_folder(step.before or step.after)
-
-
-def net(steps: Iterable[Step]) -> list[Step]:
-    """The steps with each path's successive changes joined into one, less those that came to nothing."""
-    joined: list[Step] = []
-    latest: dict[str, Put] = {}
-    for step in steps:
-        if isinstance(step, Rename):
-            joined.append(step)
-            latest = {path: put for path, put in latest.items() if not any(within(path, end) for end in step.paths)}
-        elif step.path in latest:
-            latest[step.path].after = step.after
-        else:
-            latest[step.path] = Put(step.path, step.before, step.after)
-            joined.append(latest[step.path])
-    return [step for step in joined if isinstance(step, Rename) or not same(step.before, step.after)]
+    return bool(_ONE_LINE.search(step.path)), 0 if isinstance(step, Rename) else 1 + is_folder(
+        step.before or step.after
+    )
 
 
 def changes(steps: Iterable[Step], shown: Callable[[str], str] = printable, limit: int = 2 * PATHS_SHOWN) -> Changes:
-    """A short account. All that happened inside one `.git` is a single line, and the shallowest paths come first."""
-    lines: dict[str, str] = {}
-    for step in sorted(net(steps), key=lambda step: step.path.count("/")):
-        repository, inside_git, _ = step.path.partition("/.git/")
-        if isinstance(step, Rename):
-            lines[f"{shown(step.source)} -> {shown(step.path)}"] = step.verb
-        elif inside_git:
-            lines.setdefault(shown(repository + "/.git") + "/", "changed")
+    """A short account. All that happened in one `.git` or `node_modules` is one line, and shallow paths come first."""
+    lines: dict[tuple[str, str], str] = {}  # Under a path and its closing slash, or under a move's two paths.
+    for step in sorted(net(step for step in steps if not step.in_cache), key=lambda step: step.path.count("/")):
+        if all(found := [_ONE_LINE.search(path) for path in step.paths]) and found[-1]:
+            lines.setdefault((step.path[: found[-1].end() - 1], "/"), "changed")
+        elif isinstance(step, Rename):
+            lines[step.source, step.path] = step.verb
         else:
-            lines[shown(step.path) + ("/" if is_folder(step.after or step.before) else "")] = step.verb
+            lines[step.path, "/" if is_folder(step.after or step.before) else ""] = step.verb
     listed: dict[str, list[str]] = {}
-    for line, verb in list(lines.items())[:limit]:
-        listed.setdefault(verb, []).append(line)
+    for (path, rest), verb in itertools.islice(lines.items(), limit):
+        listed.setdefault(verb, []).append(shown(path) + (f" -> {shown(rest)}" if verb == "moved" else rest))
     return Changes(**{verb: sorted(paths) for verb, paths in listed.items()}, more=max(len(lines) - limit, 0) or None)
 
 
 def diff(journal: Journal, transaction_id: str) -> Iterator[FileDiff]:
     room = DIFF_TOTAL
-    steps = net(recorded.step for recorded in journal.records.steps(journal.records.get(transaction_id).id))
-    for step in sorted(steps, key=lambda step: "/.git/" in step.path):
+    steps = net(
+        recorded.step for recorded in journal.records.steps(journal.records.get(transaction_id).id, caches=False)
+    )
+    for step in sorted(steps, key=lambda step: bool(_ONE_LINE.search(step.path))):
         path = printable(step.path)
         if isinstance(step, Rename):
             yield FileDiff(path=path, verb=step.verb, note=f"from {printable(step.source)}")
@@ -124,6 +119,8 @@ def diff(journal: Journal, transaction_id: str) -> Iterator[FileDiff]:
         notes = [_describe(node) for node in (before, after) if node and node.kind is not Kind.FILE]
         if before and after and before.mode != after.mode and before.kind is after.kind:
             notes = [f"mode {before.mode:o}", f"{after.mode:o}"]
+        elif before and after and same_content(before, after) and before.kind is not Kind.LINK:
+            notes = ["its owner or extended attributes"]
         note, patch = " -> ".join(notes), ""
         files = [node if node and node.kind is Kind.FILE else None for node in (before, after)]
         if any(files) and not (files[0] and files[1] and same_content(files[0], files[1])):

@@ -17,14 +17,19 @@ from deskhand.base.text import counted, printable
 from deskhand.base.times import DAY
 from deskhand.host.disk import Disk
 from deskhand.journal.apply import Applier
+from deskhand.journal.baselines import Baselines
+from deskhand.journal.comparisons import Comparisons
 from deskhand.journal.locks import PathLocks
 from deskhand.journal.plan import Plan
-from deskhand.journal.records import Author, Origin, Progress, Records, Rider, Transaction
+from deskhand.journal.recordings import Recordings
+from deskhand.journal.records import Author, Origin, Progress, Records, Rider, Transaction, add_overlaps
 from deskhand.journal.retention import Retention
+from deskhand.journal.rewind import Rewind
 from deskhand.journal.store import Store
-from deskhand.journal.undo import Rewind, Selection
-from deskhand.journal.watches import Watches
+from deskhand.journal.tracking import ChangeTracker
+from deskhand.journal.undo import Selection
 from deskhand.workspace.descriptors import parent_of
+from deskhand.workspace.index import FileIndex
 
 log = logging.getLogger(__name__)
 CONFLICTS_SHOWN = 20
@@ -48,7 +53,7 @@ class Undone:
 
 class Journal:
     def __init__(
-        self, state: State, database: Database, disk: Disk, limits: Callable[[], Undo], events: Events
+        self, state: State, database: Database, disk: Disk, index: FileIndex, limits: Callable[[], Undo], events: Events
     ) -> None:
         self.records = Records(database)
         self.store = Store(state.subfolder("store"), disk)
@@ -58,13 +63,19 @@ class Journal:
         self._locks = PathLocks()
         self._owed: dict[str, tuple[Transaction, Applier, list[str]]] = {}
         """Changes that a full disk kept from being rolled back, with their paths."""
-        self._retention = Retention(self.records, self.store, self._locks, limits)
-        self.watches = Watches(self.records, self.store, self._locks, limits, str(state.folder.resolve()), self._grew)
-        self._own_umask = os.umask(0o077)
-        os.umask(self._own_umask)
+        self._retention = retention = Retention(self.records, self.store, limits)
+        self.baselines = Baselines(database, self.store, disk, index, retention, limits)
+        self.comparisons = Comparisons(self.records, self.store, self.baselines, self._locks, limits, self._grew)
+        logs = str(state.subfolder("recordings").resolve())
+        self.recordings = Recordings(self.records, self.store, disk, logs, self._grew, retention.discarded)
+        self._trackers: tuple[ChangeTracker, ...] = self.recordings, self.comparisons
+        self._umask = os.umask(0o077)
+        os.umask(self._umask)
 
-    def _umask(self, folder: str) -> int:
-        return self._own_umask if (withheld := self._disk.withheld(folder)) is None else withheld
+    @property
+    def bytes_kept(self) -> int:
+        """For the history. The baselines are counted apart."""
+        return self._retention.kept
 
     @contextlib.contextmanager
     def changing(
@@ -77,8 +88,10 @@ class Journal:
     ) -> Iterator[Change]:
         """Plan a change to these paths inside the block. It is applied, whole or not at all, when the block ends."""
         self.settle()
-        with self._locks.holding(paths):
-            yield (change := Change(Plan(self.store, self._limits().change_mb * MIB, self._umask, checkpoint)))
+        with self._locks.holding(paths), self.store.sparing():
+            yield (
+                change := Change(Plan(self.store, self._disk, self._limits().change_mb * MIB, self._umask, checkpoint))
+            )
             change.transaction = self._commit(change.plan, author, origin, rider=change.rider)
             if change.rider and change.transaction is None:
                 self.store.flush()
@@ -97,14 +110,15 @@ class Journal:
     ) -> Undone:
         """Take the selected steps back. A preview changes nothing, and lists conflicts instead of refusing."""
         self.settle()
-        self.watches.catch_up()
-        with self._locks.holding(paths := select().paths):
+        for tracker in self._trackers:
+            tracker.catch_up()
+        with self._locks.holding(paths := select().paths), self.store.sparing():
             # Chosen again now that nothing else can touch them: another undo may have got there first.
             if not (selection := select()).paths <= paths:
                 raise Conflict("still_changing", "More changes arrived just now. Try again.", retry=Retry.SAFE_RETRY)
             # An undo must itself be undoable, so that forcing one never loses work. Its budget is the whole journal's.
             budget = -1 if preview else max(self._limits().keep_mb, self._limits().change_mb) * MIB
-            rewind = Rewind(Plan(self.store, budget, self._umask))
+            rewind = Rewind(Plan(self.store, self._disk, budget, self._umask))
             rewind.plan.may_lose_unreadable = True
             rewind.take_back(selection.steps)
             if preview:
@@ -131,7 +145,9 @@ class Journal:
                 whole = self._roll_back(transaction, applier)
                 log.warning("%s was cut short, and was %s", transaction.id, "rolled back" if whole else "left as it is")
         self.interrupted = [transaction for transaction in unfinished if transaction.progress is Progress.OPEN]
-        self.watches.recover(self.interrupted)
+        self.recordings.recover([transaction for transaction in self.interrupted if transaction.recorded])
+        self.records.keep_clock_ahead()
+        self.comparisons.recover([transaction for transaction in self.interrupted if not transaction.recorded])
 
     def settle(self) -> None:
         """Finish what a full disk held up, if there is space now."""
@@ -139,11 +155,18 @@ class Journal:
             with self._locks.holding(paths):
                 if self._owed.pop(key, None):
                     self._roll_back(transaction, applier)
-        self.watches.close_overdue()
+        for tracker in self._trackers:
+            tracker.close_overdue()
 
     def tidy(self) -> None:
         self.settle()
-        self._retention.enforce(lambda: self.watches.release_idle(self._limits().keep_days * DAY))
+        self.baselines.release_idle(self._limits().keep_days * DAY)
+        self._retention.enforce()
+
+    def join(self, transaction_id: str, others: Iterable[str]) -> None:
+        """Have these undone together."""
+        with self.records.database.write() as db:
+            add_overlaps(db, transaction_id, others)
 
     def enforce_size(self) -> None:
         self._retention.enforce_size()
@@ -166,7 +189,7 @@ class Journal:
         transaction = Transaction(author, origin, Progress.PREPARED, irreversible=plan.irreversible)
         # What the guard takes out never counts as having been there: the command's own steps show the net result.
         paths = () if origin is Origin.GUARD else (path for step in plan.steps for path in step.paths)
-        with self.watches.stepping_aside(paths):
+        with self.comparisons.stepping_aside(paths):
             self.store.flush()
             size = self.records.begin(transaction, plan.steps)
             applier = self._applier(transaction)

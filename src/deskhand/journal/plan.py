@@ -5,13 +5,16 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from deskhand.base.errors import Conflict, Invalid, NotFound
 from deskhand.base.paths import within
 from deskhand.base.text import printable
+from deskhand.host.disk import Disk
+from deskhand.journal.copying import CHUNK
 from deskhand.journal.overlay import Overlay
-from deskhand.journal.steps import Kind, Node, Put, Rename, Step, is_folder, same
-from deskhand.journal.store import CHUNK, Store, digest_of
+from deskhand.journal.steps import Kind, Node, Put, Rename, Step, identical, is_folder, same
+from deskhand.journal.store import Store, digest_of
 from deskhand.workspace import descriptors, names
 from deskhand.workspace.protected import folded
 
@@ -24,19 +27,20 @@ class Plan:
     """
 
     def __init__(
-        self, store: Store, budget: int, umask: Callable[[str], int], checkpoint: Callable[[], None] = lambda: None
+        self, store: Store, disk: Disk, budget: int, umask: int, checkpoint: Callable[[], None] = lambda: None
     ) -> None:
-        """`umask` gives the permissions that are withheld from what is made in a folder."""
         self.steps: list[Step] = []
         self.irreversible: str | None = None
         self.to_trash: str | None = None
         self.may_lose_unreadable = False
         """For an undo, which one file that a command left unreadable must not hold up."""
         self._store, self._budget, self._umask, self._checkpoint = store, budget, umask, checkpoint
-        self._overlay = Overlay()
+        self._disk, self._overlay = disk, Overlay()
         self._known: dict[str, Node | None] = {}
         self._kept: set[str] = set()
         self._rewritten: dict[int, Node] = {}
+        self._through_links: dict[int, tuple[Put, set[str]]] = {}
+        self._retagged: dict[int, Node] = {}
         self._vacated: dict[str, set[str]] = {}
         """The places on disk that steps remove or move, under their folded paths."""
 
@@ -54,6 +58,8 @@ class Plan:
             status = descriptors.status(place)
             self._known[place] = Node.of(place, status) if status else None
         node = self._known[place] if isinstance(place, str) else place
+        if node and isinstance(place, str) and (like := self._retagged.get(node.shared_inode or 0)):
+            self._known[place] = node._replace(mode=like.mode, owner=like.owner, attributes=like.attributes)
         return self._rewritten.get(node.shared_inode, place) if node and node.shared_inode else place
 
     def _has_left(self, place: str) -> bool:
@@ -67,13 +73,20 @@ class Plan:
 
     def matches(self, path: str, expected: Node | None) -> bool:
         node, place = self.look(path), self._trace(path)
-        if node and expected and expected.digest and node.kind is Kind.FILE and not node.digest:
+        if node and expected and expected.hash and node.kind is Kind.FILE and not node.digest:
             if node.size != expected.size:
                 return False
             if isinstance(place, str):
                 with contextlib.suppress(PermissionError), descriptors.open_file(place) as file:
                     self._known[place] = node = node._replace(digest=digest_of(file)[0])
         return same(node, expected)
+
+    def described(self, path: str) -> Node | None:
+        """As `look`, with its extended attributes."""
+        node, place = self.look(path), self._trace(path)
+        if node and node.attributes is None and node.kind in (Kind.FILE, Kind.FOLDER) and isinstance(place, str):
+            self._known[place] = node = node.with_attributes(self._disk.attributes(place))
+        return node
 
     def names_in(self, folder: str) -> list[str]:
         return self._overlay.names_in(folder)
@@ -178,21 +191,40 @@ class Plan:
         if before and after and before.kind is not after.kind:
             self._add(Put(path, before, None))
             before = None
-        if same(before, after):
+        if identical(before, after):
             return
         in_place = False
         if before and after and after.kind is Kind.FILE:
             # Replacing by rename would part a file from its other names or its owner, and needs a writable folder.
             someone_elses = before.owner is not None and os.geteuid() not in (0, before.owner[0])
-            in_place = same_file and bool(
-                before.shared_inode or someone_elses or not self._may_write(os.path.dirname(path))
-            )
+            has_other_names = (before.shared_inode or 0) > 0
+            in_place = same_file and (has_other_names or someone_elses or not self._may_write(os.path.dirname(path)))
         if before and after and in_place:
             after = after._replace(shared_inode=before.shared_inode)
         elif after and after.shared_inode:
             # A new file, linked to those that come back with it. The sign keeps it apart from any that never left.
             after = after._replace(shared_inode=-abs(after.shared_inode))
         self._add(Put(path, before, after, in_place, origin))
+
+    def set_metadata(self, path: str, like: Node) -> None:
+        """Give a file this mode, owner and attributes, and leave its content alone."""
+        before = self.described(path)
+        assert before
+        if not identical(
+            before, after := before._replace(mode=like.mode, owner=like.owner, attributes=like.attributes)
+        ):
+            if (before.shared_inode or 0) < 0:  # It has only just come back, perhaps as a link to another that has.
+                self.put(path, after)
+            else:
+                self._add(Put(path, before, after, in_place=True, metadata_only=True))
+
+    def note_other_name(self, path: str) -> None:
+        """Give a step of its own to a name that has changed along with another. They may not be linked for ever."""
+        node = self.look(path)
+        step, names = self._through_links.get(node.shared_inode or 0, (None, set())) if node else (None, set())
+        if step and path not in names:
+            names.add(path)
+            self.steps.append(replace(step, path=path))
 
     def differs_only_in_case(self, one: str, other: str) -> bool:
         """Whether two names are one file, as `a` and `A` are on a Mac."""
@@ -205,9 +237,16 @@ class Plan:
         if leaving and isinstance(place := self._overlay.trace(leaving), str):
             self._vacated.setdefault(folded(place), set()).add(place)
         self.steps.append(step)
+        if isinstance(step, Put) and step.in_place and step.after and (inode := step.after.shared_inode or 0) > 0:
+            self._through_links[inode] = step, {step.path}
+        if isinstance(step, Put) and step.metadata_only and isinstance(place := self._trace(step.path), str):
+            self._known[place] = step.after  # Its content is still to be read from the disk.
+            if step.after and step.after.shared_inode:
+                self._retagged[step.after.shared_inode] = step.after
+            return
         self._overlay.add(step)
-        if isinstance(step, Put) and step.in_place and step.after and step.after.shared_inode:
-            self._rewritten[step.after.shared_inode] = step.after
+        if isinstance(step, Put) and step.in_place and step.after and (step.after.shared_inode or 0) > 0:
+            self._rewritten[step.after.shared_inode or 0] = step.after
 
     def _existing(self, path: str) -> Node:
         if (node := self.look(path)) is None:
@@ -222,7 +261,7 @@ class Plan:
 
     def _keep(self, path: str, *, counted: bool = True) -> Node | None:
         """What is at a path, with its content in the store if the budget allows."""
-        node, place = self.look(path), self._trace(path)
+        node, place = self.described(path), self._trace(path)
         if node is None or node.kind is not Kind.FILE or not isinstance(place, str) or place in self._kept:
             return node
         self._budget -= node.size if counted else 0
@@ -260,7 +299,7 @@ class Plan:
             if node.kind is not Kind.OTHER:
                 # Undoing a copy only removes it, so a large one need not pass through the store.
                 kept = self._keep(path, counted=False) if node.size <= CHUNK else node._replace(digest=None)
-                copy = (kept or node)._replace(owner=None, shared_inode=None)
+                copy = (kept or node)._replace(owner=None, shared_inode=None, attributes=None)
                 self.put(destination + path[len(source) :], copy, origin=None if copy.digest else path)
 
     def _may_write(self, path: str) -> bool:
@@ -271,7 +310,8 @@ class Plan:
             raise PermissionError(errno.EACCES, "Read-only", path)
 
     def _new_mode(self, path: str, wanted: int) -> int:
-        return wanted & ~self._umask(self._on_disk(os.path.dirname(path))[0])
+        withheld = self._disk.withheld(self._on_disk(os.path.dirname(path))[0])
+        return wanted & ~(self._umask if withheld is None else withheld)
 
     def _device(self, path: str) -> int:
         return self._on_disk(path)[1].st_dev

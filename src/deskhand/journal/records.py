@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -45,10 +47,32 @@ MIGRATIONS = (
     ) WITHOUT ROWID
     """,
     "CREATE TABLE pins (holder TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (holder, digest)) WITHOUT ROWID",
+    """
+    ALTER TABLE transactions ADD COLUMN recorded INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE transactions ADD COLUMN quiet INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE steps ADD COLUMN position INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE steps ADD COLUMN metadata_only INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE steps ADD COLUMN in_cache INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE steps ADD COLUMN elsewhere INTEGER NOT NULL DEFAULT 0;
+    DROP INDEX steps_by_transaction;
+    CREATE INDEX steps_in_order ON steps (transaction_id, position);
+    CREATE TABLE clock (latest INTEGER NOT NULL);
+    INSERT INTO clock VALUES (0);
+    CREATE TABLE log_cursors (
+        transaction_id TEXT NOT NULL REFERENCES transactions ON DELETE CASCADE, lane INTEGER NOT NULL,
+        cursor TEXT NOT NULL, PRIMARY KEY (transaction_id, lane)
+    ) WITHOUT ROWID;
+    ALTER TABLE baselines ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+    UPDATE baselines SET bytes = (
+        SELECT coalesce(sum(json_extract(node, '$[2]')), 0) FROM baseline_entries e
+        WHERE e.root = baselines.root AND json_extract(node, '$[4]') IS NOT NULL
+    )
+    """,
 )
 # New content is kept only to show a diff, and larger files get none.
 DIFF_LIMIT = 1024 * 1024
 ROW_BYTES = 256
+_BULK = re.compile(r"/(\.git|node_modules|\.venv|site-packages)/")
 # The clients of changes that no agent made.
 PERSON, DESKHAND = "person", "deskhand"
 
@@ -91,21 +115,41 @@ class Transaction:
     roots: Sequence[str] = ()
     background: bool = False
     long_lived: bool = False
+    recorded: bool = False
+    """A command's writes were seen as it made them. Otherwise they were found by comparing."""
+    quiet: bool = False
+    """It touched only caches, so the history does not list it."""
+
+    @property
+    def outlived_its_caller(self) -> bool:
+        return self.long_lived or (self.background and self.progress is Progress.OPEN)
 
 
 Rider = Callable[[sqlite3.Connection, Transaction | None], None]
 """Writes a pack's own rows in the database transaction that commits a change."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Recorded:
-    id: int
-    """Orders steps across transactions, which is the order in which they happened."""
     transaction_id: str
     step: Step
-    unattended: bool
-    """Found while nothing but background jobs was running."""
-    undone: bool
+    position: int
+    """When it happened, by the journal's clock."""
+    unattended: bool = False
+    """Found by comparing while nothing but background jobs was running."""
+    elsewhere: bool = False
+    """Found by comparing outside the command's project, at a path that the command does not name."""
+    undone: bool = False
+    id: int = 0
+
+    @property
+    def order(self) -> tuple[int, int]:
+        """Sorts steps across transactions as they happened."""
+        return self.position, self.id
+
+    def is_uncertain(self, transaction: Transaction) -> bool:
+        """Whether it may as well be the person's work."""
+        return self.elsewhere or (self.unattended and transaction.outlived_its_caller)
 
 
 def _transaction(row: sqlite3.Row) -> Transaction:
@@ -116,48 +160,70 @@ def _transaction(row: sqlite3.Row) -> Transaction:
         *(row["id"], row["at"], row["irreversible"], row["stage"], json.loads(row["roots"])),
         background=bool(row["background"]),
         long_lived=bool(row["long_lived"]),
+        recorded=bool(row["recorded"]),
+        quiet=bool(row["quiet"]),
     )
 
 
 def _recorded(row: sqlite3.Row) -> Recorded:
-    path = os.fsdecode(row["path"])
+    step_id, transaction_id, path, source, before, after, in_place, unattended, undone, position, *flags = row
+    metadata_only, in_cache, elsewhere = map(bool, flags)
     step: Step = (
-        Rename(os.fsdecode(row["source"]), path)
-        if row["source"]
-        else Put(path, load(row["before"]), load(row["after"]), bool(row["in_place"]))
+        Rename(os.fsdecode(source), os.fsdecode(path), in_cache)
+        if source
+        else Put(os.fsdecode(path), load(before), load(after), bool(in_place), None, None, metadata_only, in_cache)
     )
-    return Recorded(row["id"], row["transaction_id"], step, bool(row["unattended"]), bool(row["undone"]))
+    return Recorded(transaction_id, step, position, bool(unattended), elsewhere, bool(undone), step_id)
 
 
-def _kept_bytes(step: Step) -> int:
+def shows_diff(step: Put) -> bool:
+    """Whether a command's new content is worth keeping. Nobody reads what changed in git's files or a dependency's."""
+    small = step.after is not None and step.after.size <= DIFF_LIMIT
+    return small and not step.in_cache and not _BULK.search(step.path)
+
+
+def kept_bytes(step: Step) -> int:
     if isinstance(step, Rename):
         return ROW_BYTES
     old = step.before.size if step.before and step.before.digest else 0
-    return ROW_BYTES + old + (step.after.size if step.after and step.after.size <= DIFF_LIMIT else 0)
+    return ROW_BYTES + old + (step.after.size if step.after and step.after.digest and shows_diff(step) else 0)
 
 
-def add_steps(db: sqlite3.Connection, transaction_id: str, steps: Sequence[Step], *, unattended: bool = False) -> int:
+def _columns(one: Recorded) -> tuple[object, ...]:
+    step = one.step
+    common = (one.transaction_id, one.position, one.unattended, one.elsewhere, step.in_cache, os.fsencode(step.path))
+    if isinstance(step, Rename):
+        return *common, os.fsencode(step.source), None, None, False, False
+    return *common, None, dump(step.before), dump(step.after), step.in_place, step.metadata_only
+
+
+def add_steps(db: sqlite3.Connection, steps: Sequence[Recorded]) -> int:
     """Gives the bytes that they keep in the store."""
+    if not steps:
+        return 0
     db.executemany(
-        "INSERT INTO steps (transaction_id, unattended, path, source, before, after, in_place) VALUES (?,?,?,?,?,?,?)",
-        (
-            (
-                transaction_id,
-                unattended,
-                os.fsencode(step.path),
-                None,
-                dump(step.before),
-                dump(step.after),
-                step.in_place,
-            )
-            if isinstance(step, Put)
-            else (transaction_id, unattended, os.fsencode(step.path), os.fsencode(step.source), None, None, False)
-            for step in steps
-        ),
+        "INSERT INTO steps (transaction_id, position, unattended, elsewhere, in_cache, path, source, before, after,"
+        " in_place, metadata_only) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
+        map(_columns, steps),
     )
-    size = sum(map(_kept_bytes, steps))
-    db.execute("UPDATE transactions SET bytes = bytes + ? WHERE id = ?", (size, transaction_id))
-    return size
+    db.execute("UPDATE clock SET latest = max(latest, ?)", (max(one.position for one in steps),))
+    sizes: Counter[str] = Counter()
+    for one in steps:
+        sizes[one.transaction_id] += kept_bytes(one.step)
+    db.executemany("UPDATE transactions SET bytes = bytes + ?2 WHERE id = ?1", sizes.items())
+    return sizes.total()
+
+
+def rewrite_steps(db: sqlite3.Connection, steps: Iterable[Recorded]) -> None:
+    puts = ((one, one.step) for one in steps if isinstance(one.step, Put))
+    db.executemany(
+        "UPDATE steps SET before = ?, after = ?, in_place = ?, undone = ? WHERE id = ?",
+        ((dump(step.before), dump(step.after), step.in_place, one.undone, one.id) for one, step in puts),
+    )
+
+
+def remove_steps(db: sqlite3.Connection, steps: Iterable[Recorded]) -> None:
+    db.executemany("DELETE FROM steps WHERE id = ?", ((one.id,) for one in steps))
 
 
 def add_overlaps(db: sqlite3.Connection, one: str, others: Iterable[str]) -> None:
@@ -175,20 +241,31 @@ class Records:
     def __init__(self, database: Database) -> None:
         database.migrate("journal", MIGRATIONS)
         self.database = database
+        self.epoch = time.time_ns() - time.monotonic_ns()
+        """What the journal's clock adds to the monotonic one. It is near the date, but never goes back with it."""
+        self.keep_clock_ahead()
 
-    def begin(self, transaction: Transaction, steps: Sequence[Step] = ()) -> int:
-        author = transaction.author
-        with self.database.write() as db:
+    def position(self) -> int:
+        return self.epoch + time.monotonic_ns()
+
+    def keep_clock_ahead(self) -> None:
+        """Of every step that is stored. Only while no command runs."""
+        self.epoch += max(self.database.rows("SELECT latest FROM clock")[0][0] - self.position(), 0)
+
+    def begin(self, transaction: Transaction, steps: Sequence[Step] = (), *, durable: bool = True) -> int:
+        author, position = transaction.author, self.position()
+        with self.database.write(durable=durable) as db:
             db.execute(
                 "INSERT INTO transactions (id, at, kind, state, tool, client, session, summary, irreversible, roots,"
-                " background) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
+                " background, recorded, quiet) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
                 (
                     *(transaction.id, transaction.at, transaction.origin, transaction.progress),
                     *(author.tool, author.client, author.session, author.summary),
                     *(transaction.irreversible, json.dumps(transaction.roots), transaction.background),
+                    *(transaction.recorded, transaction.quiet),
                 ),
             )
-            return add_steps(db, transaction.id, steps)
+            return add_steps(db, [Recorded(transaction.id, step, position) for step in steps])
 
     def reach_stage(self, transaction_id: str, stage: int) -> None:
         self.database.run("UPDATE transactions SET stage = ? WHERE id = ?", stage, transaction_id)
@@ -204,8 +281,8 @@ class Records:
     def commit(self, transaction: Transaction, undoes: Collection[int] = (), rider: Rider | None = None) -> None:
         with self.database.write() as db:
             db.execute(
-                "UPDATE transactions SET state = 'committed', long_lived = ? WHERE id = ?",
-                (transaction.long_lived, transaction.id),
+                "UPDATE transactions SET state = 'committed', long_lived = ?, quiet = ? WHERE id = ?",
+                (transaction.long_lived, transaction.quiet, transaction.id),
             )
             if undoes:
                 db.executemany(
@@ -242,35 +319,42 @@ class Records:
         since: float = 0,
         before: float = float("inf"),
         limit: int = -1,
+        quiet: bool = False,
     ) -> list[Transaction]:
+        """With `quiet`, also those that the history does not list."""
         rows = self.database.rows(
             "SELECT * FROM transactions t WHERE state != 'prepared' AND at >= ? AND at < ?"
             " AND client = coalesce(?, client) AND session = coalesce(?, session)"
             " AND (state = 'committed' OR EXISTS (SELECT 1 FROM steps WHERE transaction_id = t.id))"
-            " ORDER BY at DESC LIMIT ?",
-            *(since, before, client, session, limit),
+            " AND quiet <= ? ORDER BY at DESC LIMIT ?",
+            *(since, before, client, session, quiet, limit),
         )
         return list(map(_transaction, rows))
 
-    def steps(self, transaction_id: str, limit: int = -1) -> list[Recorded]:
-        query = "SELECT * FROM steps WHERE transaction_id = ? ORDER BY id LIMIT ?"
-        return list(map(_recorded, self.database.rows(query, transaction_id, limit)))
+    def steps(self, transaction_id: str, limit: int = -1, *, caches: bool = True) -> list[Recorded]:
+        query = "SELECT * FROM steps WHERE transaction_id = ? AND in_cache <= ? ORDER BY position, id LIMIT ?"
+        return list(map(_recorded, self.database.rows(query, transaction_id, caches, limit)))
+
+    def step_at(self, transaction_id: str, position: int) -> Recorded | None:
+        """A recorded command's steps each have a position of their own."""
+        query = "SELECT * FROM steps WHERE transaction_id = ? AND position = ?"
+        return _recorded(row) if (row := self.database.row(query, transaction_id, position)) else None
 
     def writes_to(self, path: str, since: float) -> list[tuple[Transaction, Put]]:
         """What was put at one path since a time, oldest first."""
         rows = self.database.rows(
             "SELECT s.* FROM transactions t CROSS JOIN steps s ON s.transaction_id = t.id"
-            " WHERE t.at >= ? AND t.state != 'prepared' AND s.path = ? ORDER BY s.id",
+            " WHERE t.at >= ? AND t.state != 'prepared' AND s.path = ? ORDER BY s.position, s.id",
             *(since, os.fsencode(path)),
         )
         found = map(_recorded, rows)
         return [(self.get(one.transaction_id), one.step) for one in found if isinstance(one.step, Put)]
 
-    def tally(self, transaction_id: str) -> tuple[int, int]:
-        """How many steps a transaction has, and how many of them are undone."""
-        query = "SELECT count(*), coalesce(sum(undone), 0) FROM steps WHERE transaction_id = ?"
-        total, undone = self.database.rows(query, transaction_id)[0]
-        return total, undone
+    def tally(self, transaction_id: str) -> tuple[int, int, int]:
+        """How many steps a transaction has, how many of them are undone, and how many are in caches."""
+        query = "SELECT count(*), total(undone), total(in_cache) FROM steps WHERE transaction_id = ?"
+        total, undone, in_caches = map(int, self.database.rows(query, transaction_id)[0])
+        return total, undone, in_caches
 
     def overlaps(self, transaction_id: str) -> list[str]:
         return [row[0] for row in self.database.rows("SELECT other FROM overlaps WHERE one = ?", transaction_id)]

@@ -6,33 +6,47 @@ from collections.abc import Callable
 
 from deskhand.base.settings import MIB, Undo
 from deskhand.base.times import DAY
-from deskhand.journal.locks import PathLocks
 from deskhand.journal.records import Records
 from deskhand.journal.store import Store
 
 # Going over the limit frees this share of it at once, so that the next change does not have to.
 SLACK = 0.05
+GARBAGE_LIMIT = 64 * MIB
 
 
 class Retention:
-    def __init__(self, records: Records, store: Store, locks: PathLocks, limits: Callable[[], Undo]) -> None:
-        self._records, self._store, self._locks, self._limits = records, store, locks, limits
+    def __init__(self, records: Records, store: Store, limits: Callable[[], Undo]) -> None:
+        self._records, self._store, self._limits = records, store, limits
         self._counting = threading.Lock()
+        self._garbage = self._oversized = 0
         self._kept: int = records.database.rows("SELECT coalesce(sum(bytes), 0) FROM transactions")[0][0]
 
     def grew(self, size: int) -> None:
         with self._counting:
             self._kept += size
 
-    def enforce_size(self) -> None:
-        if self._kept > self._limits().keep_mb * MIB:
-            self._forget()  # Even if that finds nothing, content that was never listed may have piled up.
-            self._sweep()
+    @property
+    def kept(self) -> int:
+        """The bytes that the history holds in the store."""
+        return self._kept + self._oversized
 
-    def enforce(self, first: Callable[[], None]) -> None:
-        """Apply every limit. `first` runs once nothing else is using the journal."""
+    def discarded(self, size: int) -> None:
+        """Note content in the store that nothing needs any more."""
+        with self._counting:
+            self._garbage += size
+
+    def enforce_size(self) -> None:
+        cap = self._limits().keep_mb * MIB
+        if self._kept > cap:
+            self._forget()  # Even if that finds nothing, content that was never listed may have piled up.
+            self.sweep()
+        elif self._garbage > min(cap * SLACK, GARBAGE_LIMIT):
+            self.sweep()
+
+    def enforce(self) -> None:
+        """Apply every limit."""
         self._forget()
-        self._sweep(first)
+        self.sweep()
 
     def _forget(self) -> bool:
         limits = self._limits()
@@ -50,10 +64,9 @@ class Retention:
                         doomed.append(row)
                         kept -= row["bytes"]
             db.executemany("DELETE FROM transactions WHERE id = ?", [(row["id"],) for row in doomed])
-            self._kept = kept
+            self._kept, self._oversized = kept, oversized["bytes"] if oversized else 0
         return bool(doomed)
 
-    def _sweep(self, first: Callable[[], None] = lambda: None) -> None:
-        with self._locks.holding(["/"]):
-            first()
-            self._store.sweep(self._records.digests())
+    def sweep(self) -> None:
+        self._garbage = 0
+        self._store.sweep(self._records.digests)

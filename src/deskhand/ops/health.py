@@ -14,7 +14,17 @@ from deskhand.ops.control_client import Control
 
 HEALTH_SECONDS = 5
 TUNNEL_SECONDS = 20
-SHOWN = ("public_endpoint", "version", "paused", "profile", "shell", "workspaces", "missing_workspaces", "waiting")
+SHOWN = (
+    "public_endpoint",
+    "version",
+    "paused",
+    "profile",
+    "shell",
+    "workspaces",
+    "missing_workspaces",
+    "waiting",
+    "undo",
+)
 UNVERIFIED = (
     "{0} is held by a process that is not Deskhand's daemon, so Deskhand leaves it alone. `lsof {0}` names it: end it, "
     "then run `deskhand start`."

@@ -1,4 +1,4 @@
-"""The nursery and its keepers. Run as a program, with a socket to the daemon as stdin.
+"""The nursery and its keepers. The nursery runs as a program, with a socket to the daemon as stdin.
 
 The daemon sends the nursery a control socket and the command's descriptors, and a keeper is forked for them. On the
 control socket, in JSON lines, the keeper is told what to run and what to signal, and reports the pid and the exit
@@ -6,7 +6,7 @@ code. It closes the socket when the last descendant is gone. If the daemon's end
 """
 
 import contextlib
-import fcntl
+import gc
 import json
 import os
 import select
@@ -14,35 +14,15 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from deskhand import host
+from deskhand.host import spawning
 from deskhand.host.lineage import Lineage
 
 POLL_SECONDS = 0.25
 KILL_POLL_SECONDS = 0.02
-CANNOT_START = 127
-# A careless `pkill python` must not cut a keeper from its tree. Python itself ignores the last two.
-IGNORED = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
-
-
-def _wake_on_child_exit() -> int:
-    woken, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-    return woken
-
-
-def _reap() -> tuple[dict[int, int], bool]:
-    """The exit code of each child that has ended, and whether any child is left."""
-    ended: dict[int, int] = {}
-    try:
-        while (child := os.waitpid(-1, os.WNOHANG))[0]:
-            ended[child[0]] = os.waitstatus_to_exitcode(child[1])
-    except ChildProcessError:
-        return ended, False
-    return ended, True
 
 
 def _signal(pids: list[int], number: int) -> None:
@@ -51,81 +31,76 @@ def _signal(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def _could_not_start(stderr: int, error: Exception) -> None:
-    os.write(stderr, f"deskhand: the command could not start: {error}\n".encode(errors="replace"))
+class Children:
+    """A command's processes, as descendants of this one."""
+
+    def __init__(self, lineage: Lineage) -> None:
+        self._lineage, self._pid = lineage, 0
+        self.descriptor = -1
+        """Readable when there is news of them."""
+
+    def start(self, order: dict[str, Any], descriptors: list[int]) -> int:
+        """Gives the pid, or 0."""
+        order["environment"] |= self._lineage.adopt()
+        self.descriptor = spawning.wake_on_child_exit()
+        self._pid = self._spawn(order, descriptors)
+        return self._pid
+
+    def _spawn(self, order: dict[str, Any], descriptors: list[int]) -> int:
+        return spawning.spawn(order, descriptors)
+
+    def news(self, *, woken: bool) -> tuple[int | None, bool]:
+        """The command's exit code if it has just ended, and whether any process is left."""
+        if woken:
+            os.read(self.descriptor, 4096)
+        ended, has_children = spawning.reap()
+        return ended.get(self._pid), self._lineage.remains(has_children)
+
+    def members(self) -> list[int]:
+        return self._lineage.members()
+
+    def wait(self, descriptors: list[int], seconds: float) -> list[int]:
+        """Gives those that became readable."""
+        return select.select(descriptors, [], [], seconds)[0]
+
+    def finish(self) -> None:
+        """The last of them has gone, and the daemon is about to be told."""
 
 
-def _spawn(order: dict[str, Any], descriptors: list[int]) -> int:
-    """Start the command in a session of its own, with these descriptors as its 0, 1, 2 and so on."""
-    argv, environment = order["argv"], order["environment"]
-    moved = [fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 10) for descriptor in descriptors]
-    heeded = [number for number in IGNORED if not (order["deaf"] and number in (signal.SIGINT, signal.SIGQUIT))]
-    try:
-        os.chdir(order["cwd"])
-        # posix_spawn is quicker than a fork, but has no portable way to take a controlling terminal. Nor can it begin
-        # a session in a Python that was built for old systems too, as conda's is.
-        if not order["terminal"]:
-            actions = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(moved)]
-            with contextlib.suppress(NotImplementedError):
-                return os.posix_spawn(argv[0], argv, environment, file_actions=actions, setsid=True, setsigdef=heeded)
-        if pid := os.fork():
-            return pid
-        try:
-            if order["terminal"]:
-                os.login_tty(os.dup(moved[0]))
-            else:
-                os.setsid()
-            for number, descriptor in enumerate(moved):
-                os.dup2(descriptor, number)
-            for number in heeded:
-                signal.signal(number, signal.SIG_DFL)
-            os.execve(argv[0], argv, environment)
-        except (OSError, ValueError) as error:
-            _could_not_start(moved[2], error)
-        finally:
-            os._exit(CANNOT_START)
-    except (OSError, ValueError) as error:
-        _could_not_start(moved[2], error)
-        return 0
-    finally:
-        os.chdir("/")
-        for descriptor in (*descriptors, *moved):
-            os.close(descriptor)
+MakeChildren = Callable[[Lineage, dict[str, Any]], Children]
 
 
 class Keeper:
-    def __init__(self, control: socket.socket, lineage: Lineage) -> None:
-        self._control, self._lineage = control, lineage
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
         self._unread = b""
         self._kill_at = float("inf")
 
-    def run(self, descriptors: list[int]) -> None:
+    def run(self, descriptors: list[int], make: Callable[[dict[str, Any]], Children]) -> None:
         while not (orders := self._orders()):
             if orders is None:
                 return
-        order = orders.pop(0)
-        order["environment"] |= self._lineage.adopt()
-        woken = _wake_on_child_exit()
-        if pid := _spawn(order, descriptors):
-            self._report(pid=pid)
-        else:
-            self._report(exit=CANNOT_START)
-        watched = [woken, self._control.fileno()]
-        while True:
-            self._obey(orders or [])
-            ended, has_children = _reap()
-            if pid in ended:
-                self._report(exit=ended[pid])
-            if not self._lineage.remains(has_children):
-                return
+        children = make(order := orders.pop(0))
+        pid = children.start(order, descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        self._report(**{"pid": pid} if pid else {"exit": spawning.CANNOT_START})
+        watched, ready = [children.descriptor, self._control.fileno()], []
+        while pid:
+            self._obey(orders or [], children)
+            code, remain = children.news(woken=children.descriptor in ready)
+            if code is not None:
+                self._report(exit=code)
+            if not remain:
+                break
             if killing := time.monotonic() >= self._kill_at:
-                _signal(self._lineage.members(), signal.SIGKILL)
-            ready = select.select(watched, [], [], KILL_POLL_SECONDS if killing else POLL_SECONDS)[0]
-            if woken in ready:
-                os.read(woken, 4096)
+                _signal(children.members(), signal.SIGKILL)
+            ready = children.wait(watched, KILL_POLL_SECONDS if killing else POLL_SECONDS)
             orders = self._orders() if self._control.fileno() in ready else []
             if orders is None:
-                watched, self._kill_at = [woken], 0
+                watched, self._kill_at = [children.descriptor], 0
+        children.finish()
+        self._report(done=True)
 
     def _orders(self) -> list[dict[str, Any]] | None:
         """The whole lines that have arrived, or None once the daemon is gone."""
@@ -136,15 +111,15 @@ class Keeper:
         *lines, self._unread = (self._unread + data).split(b"\n")
         return list(map(json.loads, lines)) if data else None
 
-    def _obey(self, orders: list[dict[str, Any]]) -> None:
+    def _obey(self, orders: list[dict[str, Any]], children: Children) -> None:
         for order in orders:
             if order.get("signal"):
-                _signal(members := self._lineage.members(), order["signal"])
+                _signal(members := children.members(), order["signal"])
                 if "kill_after" in order:
                     _signal(members, signal.SIGCONT)  # A stopped process cannot act on what it was sent.
                     self._kill_at = min(self._kill_at, time.monotonic() + order["kill_after"])
             else:
-                self._report(members=self._lineage.members())
+                self._report(members=children.members())
 
     def _report(self, **message: Any) -> None:
         with contextlib.suppress(OSError):
@@ -161,17 +136,17 @@ def _end_strays(keepers: set[int]) -> None:
                 _signal([child.pid, *(descendant.pid for descendant in child.children(recursive=True))], signal.SIGKILL)
 
 
-def main() -> None:
-    for number in IGNORED:
-        signal.signal(number, signal.SIG_IGN)
-    daemon, lineage, woken = socket.socket(fileno=0), host.new_lineage(), _wake_on_child_exit()
+def main(make: MakeChildren = lambda lineage, _: Children(lineage)) -> None:
+    spawning.ignore_signals()
+    gc.freeze()  # Or each keeper's first collection would copy all the memory that it shares with the nursery.
+    daemon, lineage, woken = socket.socket(fileno=0), host.new_lineage(), spawning.wake_on_child_exit()
     lineage.adopt()
     keepers: set[int] = set()
     while True:
         ready = select.select([0, woken], [], [])[0]
         if woken in ready:
             os.read(woken, 4096)
-            ended, _ = _reap()
+            ended, _ = spawning.reap()
             keepers -= ended.keys()
             if any(ended.values()):
                 _end_strays(keepers)
@@ -185,7 +160,7 @@ def main() -> None:
                 code = 1
                 try:
                     with socket.socket(fileno=descriptors[0]) as control:
-                        Keeper(control, lineage).run(descriptors[1:])
+                        Keeper(control).run(descriptors[1:], lambda order: make(lineage, order))
                     code = 0
                 except Exception:
                     sys.excepthook(*sys.exc_info())  # To the daemon's crash log.

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 GRACE_SECONDS = 2.0
@@ -21,8 +21,8 @@ class Launch:
     environment: dict[str, str]
     cwd: str
     terminal: bool = False
-    deaf: bool = False
-    """Start with the terminal's interrupt keys ignored, for a wrapper that must outlive them."""
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """For a nursery whose program knows more than keeping."""
 
 
 class Tree:
@@ -31,6 +31,8 @@ class Tree:
         self.exit_code: int | None = None
         self.exited = asyncio.Event()
         """The command itself has ended, or its keeper was killed."""
+        self.ended_cleanly = False
+        """Its keeper saw the last process go, and was not itself killed."""
         self._writer = writer
         self._frozen_at: float | None = None
         self._frozen_for = 0.0
@@ -48,6 +50,8 @@ class Tree:
                         case {"exit": code}:
                             self.exit_code = 128 - code if code < 0 else code  # As a shell reports a signal.
                             self.exited.set()
+                        case {"done": True}:
+                            self.ended_cleanly = True
                         case {"members": members} if not (question := self._asked.pop(0)).done():
                             question.set_result(members)
         finally:
@@ -82,8 +86,8 @@ class Tree:
 
 
 class Nursery:
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
+    def __init__(self, environment: Mapping[str, str], program: str = "deskhand.processes.keeper") -> None:
+        self._environment, self._program = environment, program
         self._trees: dict[Tree, tuple[str, str]] = {}
         self._started: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
@@ -91,15 +95,21 @@ class Nursery:
     def pid(self) -> int | None:
         return self._started[0].pid if self._started else None
 
-    async def start(self, launch: Launch, descriptors: Sequence[int], owner: str = "", client: str = "") -> Tree:
-        """The descriptors become the command's 0, 1, 2 and so on. The caller still closes its own copies."""
+    async def start(
+        self, launch: Launch, descriptors: Sequence[int], owner: str = "", client: str = "", *, listed: bool = True
+    ) -> Tree:
+        """The descriptors become the command's 0, 1, 2 and so on. The caller still closes its own copies.
+
+        A tree that is not `listed` belongs to no one, and is not frozen.
+        """
         ours, theirs = socket.socketpair()
         with theirs:
             socket.send_fds(self._line(), [b"+"], [theirs.fileno(), *descriptors])
             tree = Tree(*await asyncio.open_unix_connection(sock=ours, limit=1 << 20))
-        tree.tell(**asdict(launch))
-        self._trees[tree] = owner, client
-        tree.gone.add_done_callback(lambda _: self._trees.pop(tree))
+        tree.tell(**vars(launch))
+        if listed:
+            self._trees[tree] = owner, client
+            tree.gone.add_done_callback(lambda _: self._trees.pop(tree))
         return tree
 
     async def owners(self, clients: Callable[[str], bool] = lambda _: True) -> dict[int, str]:
@@ -124,7 +134,7 @@ class Nursery:
             ours, theirs = socket.socketpair()
             with theirs:
                 process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "deskhand.processes.keeper"],
+                    [sys.executable, "-P", "-m", self._program],
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     env=self._environment,

@@ -1,15 +1,19 @@
 """What a sandboxed command made that would be run later, outside the sandbox.
 
-A mount can protect only what exists, so what a command creates is found afterwards and taken out. A clone can bring
-such files honestly, which is why they are kept in the journal and offered to the person.
+A clone can bring such files honestly. So a command may make them, and they are then taken out, kept in the journal and
+offered to the person.
 """
 
+import contextlib
 import os
 import re
+from collections.abc import Iterable, Sequence
 
 from deskhand.base.errors import ToolError
 from deskhand.base.paths import within
-from deskhand.sandbox.rules import Findings
+from deskhand.journal.steps import Kind, Node, Put, Step, same
+from deskhand.sandbox.guards import GuardedNames
+from deskhand.sandbox.survey import Findings
 from deskhand.workspace import descriptors
 
 # Settings that name no program and include no other file. Anything else in a new repository's config goes.
@@ -24,9 +28,51 @@ _SECTION = re.compile(rb'\s*\[([A-Za-z]+)(?: "[^"\\\0\r]*")?\]\s*')
 _SETTING = re.compile(rb"\s*([A-Za-z]+)\s*=([^\\\0\r]*)\s*")
 SMALL = 1024 * 1024
 
+Planted = dict[str, bytes | None]
+"""Each path, with the harmless part of its content to leave in its place, or None to remove it."""
 
-def find(before: Findings, after: Findings) -> dict[str, bytes | None]:
-    """Each planted path, with the harmless part of its content to leave in its place, or None to remove it."""
+
+def among_written(written: Iterable[tuple[str, Node | None]], names: GuardedNames) -> Planted:
+    """Given what a recorder saw a command leave at guarded paths. What the person has changed since is theirs."""
+    files: Planted = {}
+    folders = []
+    for path, left in written:
+        try:
+            if (top := names.top(path)) is None or (status := descriptors.status(path)) is None:
+                continue
+            now = Node.of(path, status)
+            if left and now.kind is not Kind.FOLDER and not same(now._replace(mode=left.mode), left):
+                continue
+            is_gits = top.endswith("/.git") or "/.git/" in top
+            if now.kind is Kind.FOLDER:
+                folders += [] if is_gits else [path]
+            elif now.kind is Kind.FILE and is_gits and path == top and not path.endswith("/hooks"):
+                files |= _judge(path)
+            elif not (is_gits and now.kind is Kind.FILE and path.endswith(".sample")):
+                files[path] = None
+        except (OSError, ToolError):
+            files[path] = None
+    for folder in sorted(folders, reverse=True):
+        with contextlib.suppress(OSError):
+            inside = [f"{folder}/{name}" for name in descriptors.names_in(folder)]
+            if all(path in files for path in inside):
+                files = {path: left for path, left in files.items() if path not in inside} | {folder: None}
+    return files
+
+
+def deleted(steps: Sequence[Step], names: GuardedNames) -> list[Put]:
+    """The deletions of guarded paths whose project is still there, to be taken back. A hook or a rule protects too."""
+    removals = [step for step in steps if isinstance(step, Put) and step.before and step.after is None]
+    gone, found = {step.path for step in removals}, []
+    for step in removals:
+        if (top := names.top(step.path)) and not top.endswith("/.git"):
+            holder = os.path.dirname(top)
+            found += [step] if holder not in gone and os.path.isdir(holder) and not os.path.lexists(step.path) else []
+    return found
+
+
+def find(before: Findings, after: Findings) -> Planted:
+    """By comparing two surveys, where there is no recorder."""
     inodes = {(os.path.basename(path), inode) for path, (inode, target) in before.guarded.items() if target is None}
     planted: dict[str, bytes | None] = {}
     for path, (inode, target) in after.guarded.items():

@@ -4,17 +4,19 @@ import asyncio
 import contextlib
 import functools
 import logging
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from deskhand.base.errors import Refused, ToolError
 from deskhand.base.times import DAY
 from deskhand.journal import undo
 from deskhand.journal.journal import Journal
-from deskhand.journal.records import DESKHAND, PERSON, Author, Origin
+from deskhand.journal.records import DESKHAND, PERSON, Author, Origin, Recorded
+from deskhand.journal.rewind import Rewind
+from deskhand.journal.steps import Put
 from deskhand.person.inbox import Inbox, Item, Kind
-from deskhand.sandbox import planted, rules
-from deskhand.workspace.policy import PathPolicy
+from deskhand.sandbox import planted
 
 log = logging.getLogger(__name__)
 # Stands for a transaction's id where something could not be taken out.
@@ -40,6 +42,39 @@ class Quarantine:
             return {FAILED: list(found)}
         return {change.transaction.id: list(found)} if change.transaction else {}
 
+    def restore(self, command: Author, deletions: Sequence[Put]) -> list[str]:
+        """Bring back guarded paths that a command deleted, and give them. This blocks."""
+        if not deletions:
+            return []
+        author = replace(command, client=DESKHAND, summary=f"Put back after: {command.summary}")
+        try:
+            with self._journal.changing(author, [step.path for step in deletions], origin=Origin.GUARD) as change:
+                Rewind(change.plan).take_back([Recorded("", step, order) for order, step in enumerate(deletions)])
+        except (OSError, ToolError):
+            log.exception("What a command deleted could not be put back")
+            return []
+        return [step.path for step in deletions]
+
+    def ask_about(self, command: Author, found: planted.Planted) -> None:
+        """For what may be the person's own, and so is left where it is unless they say otherwise."""
+
+        async def take_out() -> None:
+            still_there = {path: harmless for path, harmless in found.items() if os.path.lexists(path)}
+            await asyncio.to_thread(self.take_out, command, still_there)
+
+        item = Item(
+            "\0".join(["appeared", command.session, *sorted(found)]),
+            Kind.REQUEST,
+            "Set aside what appeared while a sandboxed command ran:\n" + "\n".join(found),
+            *(command.client, command.session, command.tool),
+            reason="These are run outside the sandbox later. If you made them, keep them. If not, the command did.",
+            choices=("Set aside", "Keep"),
+            seconds=DAY,
+            grant=take_out,
+        )
+        with contextlib.suppress(Refused):
+            self._inbox.post(item)
+
     def offer_back(
         self, command: Author, taken: dict[str, list[str]], first: Callable[[], Awaitable[None]] | None = None
     ) -> list[list[str]]:
@@ -59,8 +94,8 @@ class Quarantine:
                 "Put back what appeared while a sandboxed command ran:\n" + "\n".join(taken[transaction_id]),
                 *(command.client, command.session, command.tool),
                 reason=(
-                    "These are run outside the sandbox later, and whether you or the command made them cannot be told. "
-                    f"Read them with `deskhand diff {transaction_id}`. Putting them back stops the command."
+                    f"These are run outside the sandbox later. Read them with `deskhand diff {transaction_id}`."
+                    + " Putting them back stops the command." * bool(first)
                 ),
                 choices=("Put back", "Leave out"),
                 seconds=DAY,
@@ -71,12 +106,3 @@ class Quarantine:
                     self._audit("set_aside", command.client, command.session, ", ".join(taken[transaction_id]))
                     offered.append(taken[transaction_id])
         return offered
-
-    def after_crash(self, policy: PathPolicy) -> None:
-        journal = self._journal
-        for transaction in journal.interrupted if policy.confined else ():
-            steps = [recorded.step for recorded in journal.records.steps(transaction.id)]
-            created = {step.path for step in steps if step.verb == "created"}
-            now = rules.survey(policy, journal.watches.listings, transaction.roots if created else ())
-            before = rules.Findings({path: known for path, known in now.guarded.items() if path not in created})
-            self.offer_back(transaction.author, self.take_out(transaction.author, planted.find(before, now)))

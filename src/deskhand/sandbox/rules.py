@@ -3,78 +3,33 @@
 import contextlib
 import os
 import pwd
-import stat
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
 
 from deskhand.base.errors import Refused
 from deskhand.base.paths import outermost, within
 from deskhand.host.sandbox import Confinement
 from deskhand.sandbox import scratch
-from deskhand.workspace import descriptors, protected
-from deskhand.workspace.listings import Listings
+from deskhand.sandbox.survey import Findings
+from deskhand.workspace import protected
 from deskhand.workspace.policy import PathPolicy
 
 # Each takes a mount, and mounts get slower the more there are.
 MASK_LIMIT = 2000
-_WATCHED_NAMES = protected.RUN_LATER_NAMES | protected.GIT_RUN_LATER | {".git"}
 
 
-@dataclass
-class Findings:
-    """What in some workspaces needs a rule of its own."""
+def confine(
+    reach: PathPolicy,
+    findings: Findings,
+    writable: Collection[str],
+    cwd: str,
+    path: str,
+    *,
+    guards_by_name: bool = False,
+) -> Confinement:
+    """`writable` are the workspaces that the command may change; it can read the others.
 
-    guarded: dict[str, tuple[int, str | None]] = field(default_factory=dict)
-    """What is run later outside the sandbox, with its inode and, for a link, its target."""
-    repositories: list[str] = field(default_factory=list)
-    concealed: list[str] = field(default_factory=list)
-
-
-def survey(
-    reach: PathPolicy, listings: Listings, roots: Iterable[str], checkpoint: Callable[[], None] = lambda: None
-) -> Findings:
-    findings = Findings()
-    has_globs = bool(reach.floating_globs or reach.anchored_globs)
-    concealed = {reach.state_folder, reach.delegated, *reach.secrets.existing}
-    # Folders that need no guard inside, and are entered only because `hidden` may match there.
-    passed: set[str] = set()
-
-    def note(folder: str, descriptor: int, name: str, *, is_dir: bool) -> bool:
-        """Whether to look inside."""
-        path = f"{folder}/{name}"
-        if path in concealed or (has_globs and reach.conceals(path)):
-            findings.concealed.append(path)
-            return False
-        if folder in passed or (is_dir and protected.is_rebuildable(folder, name)):
-            passed.update([path] * is_dir)
-            return has_globs
-        if is_dir and name == ".git":
-            findings.repositories.append(path)
-        elif (folder == reach.home or name.lower() in _WATCHED_NAMES) and reach.guards(path):
-            with contextlib.suppress(FileNotFoundError):
-                status = os.lstat(name, dir_fd=descriptor)
-                target = os.readlink(name, dir_fd=descriptor) if stat.S_ISLNK(status.st_mode) else None
-                findings.guarded[path] = status.st_ino, target
-            passed.add(path)
-            return has_globs
-        return not (name == "objects" and folder.endswith("/.git"))
-
-    holders = {reach.home, *map(os.path.dirname, concealed)}
-    for root in filter(os.path.isdir, outermost(roots)):
-        # What cannot be looked into is masked: a command could make it readable, and find anything there.
-        for folder, descriptor, inner in descriptors.descend(root, findings.concealed.append):
-            checkpoint()
-            folders, others = listings.of(folder, descriptor)
-            for name in (
-                others if has_globs or folder in holders else (n for n in others if n.lower() in _WATCHED_NAMES)
-            ):
-                note(folder, descriptor, name, is_dir=False)
-            inner.extend(name for name in folders if note(folder, descriptor, name, is_dir=True))
-    return findings
-
-
-def confine(reach: PathPolicy, findings: Findings, writable: Collection[str], cwd: str, path: str) -> Confinement:
-    """`writable` are the workspaces that the command may change; it can read the others."""
+    With `guards_by_name` the recorder judges what is run later, and that needs no rule here.
+    """
 
     def changeable(place: str) -> bool:
         return any(within(place, root) for root in writable)
@@ -84,8 +39,8 @@ def confine(reach: PathPolicy, findings: Findings, writable: Collection[str], cw
         homes.add(os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir))
     homes.discard("/")
     masked = _masked(reach, findings, homes)
-    guarded = {os.path.realpath(place) for place in (*findings.guarded, *reach.run_later.existing)}
-    guarded = set(filter(changeable, guarded))
+    run_later = () if guards_by_name else (*findings.guarded, *reach.run_later.existing)
+    guarded = set(filter(changeable, map(os.path.realpath, run_later)))
     visible = {*reach.workspaces, *reach.lent, *(place for home in homes for place in _visible_in(home, path))}
     # A link is brought back as a link, with what it leads to, so that the masks there still hold.
     links = {place: os.path.realpath(place) for place in visible if os.path.islink(place) and not changeable(place)}
@@ -100,7 +55,7 @@ def confine(reach: PathPolicy, findings: Findings, writable: Collection[str], cw
     by_place += [place for place in reach.run_later.existing if place in guarded]
     pinned = {above for place in by_place for above in _folders_above(place) if changeable(above)}
     pinned |= {
-        *findings.repositories,
+        *(() if guards_by_name else findings.repositories),
         *(above for place in guarded for above in _folders_above(place) if "/.git/" in above),
     }
     return Confinement(

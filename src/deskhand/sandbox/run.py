@@ -1,20 +1,31 @@
 """One run: its programs, the rules that confine them, and the transaction that holds what they change."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from deskhand.base.errors import Unavailable
+from deskhand.base.paths import within
 from deskhand.host.sandbox import Confinement, Sandbox
+from deskhand.journal.comparisons import EVERYWHERE, Comparison
 from deskhand.journal.journal import Journal
+from deskhand.journal.projects import Scope
+from deskhand.journal.recordings import Recording
 from deskhand.journal.records import Progress
-from deskhand.journal.watches import Watch
+from deskhand.journal.tracking import ChangeTracker, Tracking
 from deskhand.processes.tree import Launch, Nursery, Tree
-from deskhand.sandbox import planted, rules
+from deskhand.sandbox import planted, rules, scratch
+from deskhand.sandbox.guarding import ByComparing, ByRecording, Guarding, guard_rules
+from deskhand.sandbox.guards import GuardedNames
+from deskhand.sandbox.method import Method, Methods
 from deskhand.sandbox.network import PortForwards, Serve
+from deskhand.sandbox.pool import Pool
 from deskhand.sandbox.quarantine import FAILED, Quarantine
 from deskhand.sandbox.spec import Report, RunSpec
+from deskhand.sandbox.survey import Surveyor
 
 PATROL_SECONDS, SWEEP_SECONDS = 0.25, 2
 
@@ -25,25 +36,46 @@ def no_sandbox(sandbox: Sandbox) -> Unavailable:
     )
 
 
+@dataclass(frozen=True)
+class Facilities:
+    """What all runs share."""
+
+    journal: Journal
+    nursery: Nursery
+    sandbox: Sandbox
+    pool: Pool
+    surveyor: Surveyor
+    quarantine: Quarantine
+    methods: Methods
+
+
 class SandboxedRun:
-    def __init__(
-        self, spec: RunSpec, journal: Journal, nursery: Nursery, sandbox: Sandbox, quarantine: Quarantine
-    ) -> None:
-        self.spec, self._journal, self._nursery, self._sandbox = spec, journal, nursery, sandbox
+    def __init__(self, spec: RunSpec, method: Method, facilities: Facilities) -> None:
+        self.spec, self.method, self._shared, self._journal = spec, method, facilities, facilities.journal
         self.rules: Confinement | None = None
+        self.obstacle: str | None = None
+        """Why what it does where it runs cannot be undone."""
         self.on_lapse: Callable[[str], None] = lambda _: None
         """The sandbox's rule for this path no longer holds, so the caller must stop its programs."""
         self.on_quarantine: Callable[[list[str]], None] = lambda _: None
         self.before_put_back: Callable[[], Awaitable[None]] | None = None
-        """Stops the programs, which could otherwise change what the person has just let in."""
-        self._quarantine = quarantine
+        """Stops the programs, where they could otherwise change what the person has just let in."""
+        self._tracker: ChangeTracker = self._journal.recordings if method.records else self._journal.comparisons
+        self._tracking: Tracking | None = None
+        self._guarding: Guarding | None = None
+        self._guard_rules: tuple[Sequence[str], Sequence[str], Sequence[str]] | None = None
         self._quarantined: dict[str, list[str]] = {}
-        self._watch: Watch | None = None
-        self.obstacle: str | None = None
+        self._doubted: planted.Planted = {}
+        self._asked_about: set[str] = set()
+        self._restored: list[str] = []
         self._anchors: dict[str, int] = {}
-        self._background = spec.background
+        self._background, self._ended = spec.background, False
         self._turn = asyncio.Lock()
         self._patrol: asyncio.Task[None] | None = None
+
+    @property
+    def transaction_id(self) -> str | None:
+        return self._tracking.transaction.id if self._tracking else None
 
     def prepare(self, checkpoint: Callable[[], None]) -> None:
         """Open the transaction and work out the rules. This blocks."""
@@ -51,42 +83,51 @@ class SandboxedRun:
         for transaction_id in spec.joins:
             journal.records.get(transaction_id, spec.author.client)
         journal.settle()
-        if spec.tracked:
-            self._watch = journal.watches.open(spec.author, spec.tracked, background=spec.background)
+        if spec.tracked and self.method.records:
+            self._tracking = journal.recordings.open(spec.author, spec.tracked, background=spec.background)
+        elif spec.tracked:
+            scope = Scope.of(spec.commands, spec.cwd, spec.tracked) if spec.commands else EVERYWHERE
+            self._tracking = journal.comparisons.open(spec.author, spec.tracked, scope, background=spec.background)
         try:
-            self.obstacle = spec.obstacle(self._watch.uncovered if self._watch else {})
+            self.obstacle = spec.obstacle(self._tracking.uncovered if self._tracking else {})
             if spec.confined:
                 self._confine(checkpoint)
             checkpoint()
-            if spec.joins and self._watch:
-                journal.watches.join(self._watch, spec.joins)
+            if self._tracking:
+                self._tracking.named |= spec.background or bool(spec.joins)
+                if spec.joins:
+                    journal.join(self._tracking.transaction.id, spec.joins)
         except BaseException:
-            if self._watch:
-                journal.watches.close(self._watch)
+            if self._tracking:
+                self._tracker.close(self._tracking)
             raise
 
     def _confine(self, checkpoint: Callable[[], None]) -> None:
-        spec, policy = self.spec, self.spec.policy
-        self._writable = list(spec.writable or ())
+        spec, policy, tracking, surveyor = self.spec, self.spec.policy, self._tracking, self._shared.surveyor
+        writable = list(spec.writable or ())
         if spec.writable is None:
-            self._writable += self._watch.transaction.roots if self._watch else ()
+            writable += tracking.transaction.roots if tracking else ()
             if self.obstacle:
-                self._writable.append(policy.workspace_of(spec.cwd) or spec.cwd)
-        self._findings = rules.survey(policy, self._journal.watches.listings, policy.workspaces, checkpoint)
-        self.rules = spec.adapt(rules.confine(policy, self._findings, self._writable, spec.cwd, spec.path))
-        self._anchors = rules.anchors(self.rules) if self._sandbox.binds_files else {}
+                writable.append(policy.workspace_of(spec.cwd) or spec.cwd)
+        findings = surveyor.survey(policy, policy.workspaces, checkpoint)
+        # Nothing runs what is in a folder that is not tracked, such as a checkout.
+        if isinstance(tracking, Recording):
+            self._guard_rules = guard_rules(policy, findings)
+            self._guarding = ByRecording(tracking, GuardedNames(*self._guard_rules))
+        elif isinstance(tracking, Comparison):
+            self._guarding = ByComparing(tracking, surveyor, policy, writable, findings)
+        usual = rules.confine(policy, findings, writable, spec.cwd, spec.path, guards_by_name=self._is_strict)
+        self.rules = spec.adapt(replace(usual, nests=spec.nests))
+        self._anchors = rules.anchors(self.rules) if self._shared.sandbox.binds_files else {}
 
     @property
-    def transaction_id(self) -> str | None:
-        return self._watch.transaction.id if self._watch else None
-
-    def begin_patrol(self) -> None:
-        if self.rules:
-            self._patrol = asyncio.create_task(self._keep_patrolling())
+    def _is_strict(self) -> bool:
+        """Whether the kernel denies every write that the recorder does not make. That also denies a nested sandbox."""
+        return isinstance(self._tracking, Recording) and self.spec.confined and not self.spec.nests
 
     def forwards(self, proxy: Serve | None, ports: Sequence[int] = ()) -> PortForwards:
         """A program's way out to a proxy, and the way in to its ports. The caller closes it."""
-        return PortForwards(proxy, ports, own_network=bool(self.rules) and self._sandbox.own_network)
+        return PortForwards(proxy, ports, own_network=bool(self.rules) and self._shared.sandbox.own_network)
 
     async def start(
         self,
@@ -99,96 +140,157 @@ class SandboxedRun:
         client: str = "",
     ) -> Tree:
         """Start a program with these descriptors as its 0, 1 and 2. `rules` stand in for the run's own."""
-        if rules := rules or self.rules:
-            if (wrapped := self._sandbox.wrap(rules, launch.argv)) is None:
-                raise no_sandbox(self._sandbox)
-            launch = replace(launch, argv=wrapped, deaf=launch.terminal and self._sandbox.own_network)
-        far_end = [forwards.far_end.fileno()] if forwards and forwards.far_end else []
-        tree = await self._nursery.start(launch, [*streams, *far_end], owner, client)
+        shared, rules = self._shared, rules or self.rules
+        extras = self._recording_order(rules)
+        descriptors = [*streams, *([forwards.far_end.fileno()] if forwards and forwards.far_end else [])]
+        if rules and shared.sandbox.has_init:
+            if (command := shared.sandbox.init_command(rules)) is None:
+                raise no_sandbox(shared.sandbox)
+            box = await shared.pool.take(command, self.spec.author.session)
+            launch = replace(launch, extras=extras | {"in_sandbox": True, "proxy_port": rules.proxy_port})
+            try:
+                with box.channel() as channel:
+                    tree = await shared.nursery.start(launch, [*descriptors, channel.fileno()], owner, client)
+            except BaseException:
+                shared.pool.end(box)
+                raise
+            is_reusable = bool(self.spec.commands)
+            tree.gone.add_done_callback(
+                lambda _: (shared.pool.give_back if is_reusable and tree.ended_cleanly else shared.pool.end)(box)
+            )
+        else:
+            if (argv := shared.sandbox.wrap(rules, launch.argv) if rules else launch.argv) is None:
+                raise no_sandbox(shared.sandbox)
+            tree = await shared.nursery.start(replace(launch, argv=argv, extras=extras), descriptors, owner, client)
         if forwards:
             forwards.open()
+        self._patrol = self._patrol or asyncio.create_task(self._keep_patrolling())
         return tree
 
-    def pending(self) -> Report:
-        """For a job, whose transaction is named before it holds anything. This blocks."""
-        if self._watch:
-            self._watch.recorded = True
-        return self.report()
+    def _recording_order(self, rules: Confinement | None) -> dict[str, Any]:
+        recording, policy, interception = self._tracking, self.spec.policy, self._shared.methods.interception
+        if not (isinstance(recording, Recording) and interception):
+            return {}
+        roots = recording.transaction.roots
+        private = [policy.state_folder, policy.delegated, scratch.folder(policy), "/proc", "/dev", "/sys"]
+        direct = None
+        if rules:
+            private += ["/tmp", *rules.writable]
+        if rules and self._is_strict:
+            # A Landlock rule covers all that is mounted below it, so none may lie above a workspace.
+            places = ("/tmp", "/dev/shm", *rules.writable)
+            direct = [place for place in places if not any(within(root, place) for root in roots)]
+        lane, folder = self._journal.recordings.new_lane(recording)
+        order = {"folder": folder, "lane": lane, "epoch": self._journal.records.epoch, "roots": roots}
+        order |= {"excluded": private, "guards": self._guard_rules}
+        return {"recording": order, "restrictions": interception.restrictions(direct)}
+
+    def needed_privileges(self) -> bool:
+        """Note that a program failed for want of them. Gives whether that was recording's doing."""
+        if blocked := self.method.records and self._shared.methods.would_block_privileges(self.spec):
+            self._shared.methods.needed_privileges(self.spec)
+        return blocked
 
     async def to_background(self) -> Report:
         """The caller has stopped waiting, and the programs go on."""
 
         def move() -> Report:
-            self._sweep()
-            if self._watch:
-                self._journal.watches.to_background(self._watch)
+            if isinstance(self._tracking, Recording):
+                self._tracker.update(self._tracking)
+            self._sweep(unattended=False)
+            if self._tracking:
+                self._tracker.to_background(self._tracking)
             return self.report()
 
         async with self._turn:
             report = await asyncio.to_thread(move)
             self._background = True
-            self._offer_back()
+            self._tell_the_person()
         return report
 
     async def close(self, *, long_lived: bool = False) -> Report:
         """Call once every program has ended."""
         async with self._turn:
+            self._ended = True
             if self._patrol:
                 self._patrol.cancel()
             try:
                 return await asyncio.to_thread(self.finish, long_lived=long_lived)
             finally:
-                self._offer_back()
+                self._tell_the_person()
 
     def finish(self, *, long_lived: bool = False) -> Report:
-        try:
-            self._sweep()
-        finally:
-            if self._watch:
-                self._journal.watches.close(self._watch, long_lived=long_lived)
+        tracking = self._tracking
+        if isinstance(tracking, Recording):
+            try:
+                self._tracker.close(tracking)
+            finally:
+                self._sweep(unattended=False)
+            if isinstance(self._guarding, ByRecording):
+                deletions = planted.deleted([one.step for one in tracking.final_steps or ()], self._guarding.names)
+                self._restored = self._shared.quarantine.restore(self.spec.author, deletions)
+        elif tracking:
+            try:
+                self._sweep(unattended=long_lived)
+            finally:
+                self._tracker.close(tracking, long_lived=long_lived)
         report = self.report()
         self._journal.enforce_size()
         return report
 
     def coverage(self) -> Report:
         """What undo does not cover."""
-        report, watch = Report(self.obstacle), self._watch
-        if watch:
-            report.uncovered = [root for root in watch.uncovered if not watch.covers(root)]
-            report.skipped = list(watch.skipped)
+        report, tracking = Report(self.obstacle), self._tracking
+        if tracking:
+            report.uncovered = [root for root in tracking.uncovered if not tracking.covers(root)]
+            report.skipped, report.missed = list(tracking.skipped), sorted(tracking.missed)
         return report
 
     def report(self) -> Report:
         """This blocks."""
-        report, watch, records = self.coverage(), self._watch, self._journal.records
+        report, tracking, records = self.coverage(), self._tracking, self._journal.records
         report.quarantined = [path for paths in self._quarantined.values() for path in paths]
-        report.quarantine_failed = FAILED in self._quarantined
-        if watch and watch.recorded:
-            report.running = watch.transaction.progress is Progress.OPEN
-            report.transaction_id = watch.transaction.id
-            report.steps = [recorded.step for recorded in records.steps(watch.transaction.id)]
-            report.overlaps = records.overlaps(watch.transaction.id)
+        report.quarantine_failed, report.restored = FAILED in self._quarantined, self._restored
+        if tracking and (tracking.named or (tracking.final_steps and not tracking.transaction.quiet)):
+            transaction, restored = tracking.transaction, set(self._restored)
+            report.transaction_id, report.running = transaction.id, transaction.progress is Progress.OPEN
+            report.overlaps = records.overlaps(transaction.id)
+            for one in records.steps(transaction.id) if tracking.final_steps is None else tracking.final_steps:
+                if one.is_uncertain(transaction):
+                    report.uncertain += one.step.paths
+                elif one.step.path not in restored:
+                    report.steps.append(one.step)
         return report
 
-    def _sweep(self) -> None:
-        """Quarantine what was planted. Nothing runs what is in a folder that is not tracked, such as a checkout."""
-        if self.rules and self._watch:
-            now = rules.survey(self.spec.policy, self._journal.watches.listings, self._writable)
-            self._quarantined |= self._quarantine.take_out(self.spec.author, planted.find(self._findings, now))
+    def _sweep(self, *, unattended: bool) -> None:
+        if self._guarding:
+            found = self._guarding.look(unattended=unattended)
+            self._quarantined |= self._shared.quarantine.take_out(self.spec.author, found.certain)
+            self._doubted = found.uncertain
 
-    def _offer_back(self) -> None:
-        for paths in self._quarantine.offer_back(self.spec.author, self._quarantined, self.before_put_back):
+    def _tell_the_person(self) -> None:
+        author, quarantine = self.spec.author, self._shared.quarantine
+        first = None if self._is_strict or self._ended else self.before_put_back
+        for paths in quarantine.offer_back(author, self._quarantined, first):
             self.on_quarantine(paths)
+        if new := {path: left for path, left in self._doubted.items() if path not in self._asked_about}:
+            self._asked_about |= new.keys()
+            quarantine.ask_about(author, new)
 
     async def _keep_patrolling(self) -> None:
+        """Take in what is recorded, watch the rules that can lapse, and quarantine what a job plants."""
         next_sweep = time.monotonic() + SWEEP_SECONDS
         while True:
             await asyncio.sleep(PATROL_SECONDS)
-            if lapsed := await asyncio.to_thread(rules.replaced, self._anchors):
+            if self._anchors and (lapsed := await asyncio.to_thread(rules.replaced, self._anchors)):
                 self.on_lapse(lapsed[0])
-            if self._background and (began := time.monotonic()) > next_sweep:
-                async with self._turn:
-                    await asyncio.to_thread(self._sweep)
-                    self._offer_back()
-                # A large workspace is looked over less often, so that this stays a small share of one core.
-                next_sweep = time.monotonic() + max(SWEEP_SECONDS, 30 * (time.monotonic() - began))
+            async with self._turn:
+                if isinstance(self._tracking, Recording):
+                    with contextlib.suppress(OSError):  # With the disk full, the log waits.
+                        await asyncio.to_thread(self._tracker.update, self._tracking)
+                if self._guarding and self._background and (began := time.monotonic()) > next_sweep:
+                    # A program that is not a command, such as an agent, is a task for as long as it runs.
+                    await asyncio.to_thread(self._sweep, unattended=bool(self.spec.commands))
+                    self._tell_the_person()
+                    # Where a look takes long, it is taken less often, so that this stays a small share of one core.
+                    next_sweep = time.monotonic() + max(SWEEP_SECONDS, 30 * (time.monotonic() - began))

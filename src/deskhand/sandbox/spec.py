@@ -23,6 +23,12 @@ class RunSpec:
     """The folders whose changes go into the journal."""
     path: str = ""
     """Its PATH. The sandbox lets it read the toolchains there."""
+    commands: tuple[str, ...] = ()
+    """Its shell commands. With none, it is a program that may work anywhere in the tracked folders."""
+    raises_privileges: bool = False
+    """It may use something like sudo, as far as its commands do not show that."""
+    nests: bool = False
+    """It starts a sandbox of its own inside this one."""
     background: bool = False
     joins: tuple[str, ...] = ()
     """Transactions with which this one is undone."""
@@ -51,10 +57,16 @@ class Report:
     """None if there is nothing in the history."""
     running: bool = False
     steps: list[Step] = field(default_factory=list)
+    uncertain: list[str] = field(default_factory=list)
+    """Paths that changed meanwhile, perhaps by the person's hand. They are not among the steps."""
     overlaps: list[str] = field(default_factory=list)
     uncovered: list[str] = field(default_factory=list)
     """Tracked folders that undo does not cover."""
     skipped: list[str] = field(default_factory=list)
     """Paths in the others whose content is not kept."""
+    missed: list[str] = field(default_factory=list)
+    """What else it may have changed unseen, in words."""
+    restored: list[str] = field(default_factory=list)
+    """Guarded paths that it deleted, and that were put back."""
     quarantined: list[str] = field(default_factory=list)
     quarantine_failed: bool = False

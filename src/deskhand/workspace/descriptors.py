@@ -75,6 +75,11 @@ def read_link(path: str) -> str:
         return os.readlink(name, dir_fd=folder)
 
 
+def chmod(path: str, mode: int) -> None:
+    with parent_of(path) as (folder, name):
+        os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
+
+
 def names_in(path: str) -> list[str]:
     with contextlib.closing(walk(path)) as folders:
         return [entry.name for entry in next(folders)[1]]

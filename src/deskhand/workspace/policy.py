@@ -42,13 +42,13 @@ class _Places:
     def __init__(self, homes: Iterable[str], listed: Iterable[str]) -> None:
         named = {os.path.join(home, entry) for home in homes for entry in listed}
         self.existing = sorted({os.path.realpath(path) for path in named if os.path.lexists(path)})
-        self._keys = tuple({folded(path) + "/" for path in (*named, *self.existing)})
+        self.prefixes = tuple({folded(path) + "/" for path in (*named, *self.existing)})
 
     def holds(self, key: str) -> bool:
-        return (key + "/").startswith(self._keys)
+        return (key + "/").startswith(self.prefixes)
 
     def lies_under(self, key: str) -> bool:
-        return any(place.startswith(key.rstrip("/") + "/") for place in self._keys)
+        return any(place.startswith(key.rstrip("/") + "/") for place in self.prefixes)
 
 
 class PathPolicy:

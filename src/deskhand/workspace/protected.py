@@ -77,13 +77,17 @@ RUN_LATER_NAMES = frozenset(
 # Inside `.git`, and in each submodule's and worktree's folder there.
 GIT_RUN_LATER = frozenset({"hooks", "config", "config.worktree", "commondir"})
 
-# Left out of searches, and of what a command's undo covers.
-REBUILDABLE = frozenset(
+# Tools write in these as they please. A change there is recorded, but is never news and never a conflict.
+TOOLS_CACHES = frozenset(
     {
-        *("node_modules", ".venv", "__pycache__", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache"),
-        *(".tox", ".nox", ".gradle", ".next", ".nuxt", ".turbo", ".parcel-cache"),
+        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".hypothesis", ".gradle"),
+        *(".next", ".nuxt", ".turbo", ".parcel-cache", ".vite", ".vite-temp", ".eslintcache"),
     }
 )
+# People keep things of their own in this one too.
+CACHES = TOOLS_CACHES | {".cache"}
+# Left out of searches, and of a baseline.
+REBUILDABLE = CACHES | {"node_modules", ".venv"}
 # People use these names for their own folders too, so a tool's file must vouch for them.
 _REBUILDABLE_WITH = (
     ("venv", "pyvenv.cfg"),
@@ -117,6 +121,16 @@ def moved_secrets() -> list[str]:
 def runs_later(inside_workspace: str) -> bool:
     """Whether a path, given from its workspace on with the leading slash, is run later by its name alone."""
     return _RUN_LATER_INSIDE.search(folded(inside_workspace)) is not None
+
+
+def run_later_depth(inside_workspace: str) -> int:
+    """How many of such a path's names it takes to make it run later. 0 if it is not."""
+    found = _RUN_LATER_INSIDE.search(key := folded(inside_workspace))
+    return key[: found.end()].rstrip("/").count("/") if found else 0
+
+
+def is_in_cache(inside_workspace: str) -> bool:
+    return not CACHES.isdisjoint(inside_workspace.split("/"))
 
 
 def is_rebuildable(folder: str, name: str) -> bool:

@@ -7,7 +7,8 @@ from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
 from deskhand.host.macos.sandbox import Seatbelt
 from deskhand.packs.agents import enclosure
-from deskhand.sandbox.rules import Findings, confine
+from deskhand.sandbox.rules import confine
+from deskhand.sandbox.survey import Findings
 from deskhand.workspace.policy import PathPolicy
 from support.agents import Boss, answers, call, do, say, sh, turns
 from support.desk import Agent

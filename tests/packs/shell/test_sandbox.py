@@ -83,6 +83,7 @@ def test_ordinary_work_just_runs(sandboxed):
 
 
 @pytest.mark.needs("git")
+@pytest.mark.usefixtures("method")
 def test_an_existing_repositorys_hooks_and_config_stay_as_they_are(sandboxed):
     subprocess.run(["git", "init", "-q", sandboxed.work], check=True)
     before = snapshot(sandboxed.work)
@@ -92,6 +93,7 @@ def test_an_existing_repositorys_hooks_and_config_stay_as_they_are(sandboxed):
 
 
 @pytest.mark.needs("git")
+@pytest.mark.usefixtures("method")
 def test_what_a_command_plants_is_set_aside_until_the_person_puts_it_back(sandboxed):
     done = run(sandboxed, "git init -q; git config core.fsmonitor ./run; echo x | tee .git/hooks/pre-commit .envrc")
     assert sorted(done["set_aside"]) == [".envrc", ".git/config", ".git/hooks/pre-commit"]
@@ -121,9 +123,9 @@ def test_with_no_working_sandbox_nothing_runs(sandboxed, monkeypatch, stand_in):
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("name", [".env", ".envrc"])
-def test_a_job_is_stopped_when_a_file_that_it_is_kept_from_is_saved_anew(sandboxed, name):
-    sandboxed.configure(hidden=["**/.env"])
+@pytest.mark.parametrize(("name", "method"), [(".env", "auto"), (".envrc", "compare")])
+def test_a_job_is_stopped_when_a_file_that_it_is_kept_from_is_saved_anew(sandboxed, name, method):
+    sandboxed.configure(hidden=["**/.env"], undo={"method": method})
     put(sandboxed.work / name, "old")
     job = sandboxed.ok("start_background_job", command=f"touch begun; {Sleeper()}")
     until((sandboxed.work / "begun").exists)
@@ -132,12 +134,16 @@ def test_a_job_is_stopped_when_a_file_that_it_is_kept_from_is_saved_anew(sandbox
     assert ended["status"] == "killed" and name in ended["note"] and (sandboxed.work / name).read_text() == "new"
 
 
-def test_what_a_job_plants_does_not_wait_for_its_end_and_putting_it_back_stops_the_job(sandboxed):
-    job = sandboxed.ok("start_background_job", command=f"echo x > .envrc; {Sleeper()}")
+@pytest.mark.linux
+def test_what_a_job_plants_does_not_wait_for_its_end_and_once_put_back_is_the_persons(sandboxed):
+    again = "until [ -e go ]; do sleep 0.02; done; echo y >&3; echo y > .envrc; touch tried"
+    job = sandboxed.ok("start_background_job", command=f"exec 3> .envrc; echo x >&3; {again}; {Sleeper()}")
     request = sandboxed.waiting()
     assert not (sandboxed.work / ".envrc").exists()
     sandboxed.approve(request)
-    assert sandboxed.ok("get_job_status", job_id=job["job_id"])["status"] == "killed"
+    put(sandboxed.work / "go")
+    until((sandboxed.work / "tried").exists)
+    assert sandboxed.ok("get_job_status", job_id=job["job_id"])["status"] == "running"
     assert (sandboxed.work / ".envrc").read_text() == "x\n"
 
 
@@ -151,7 +157,34 @@ def test_git_that_only_half_worked_says_why(sandboxed):
 
 
 @pytest.mark.needs("git")
+@pytest.mark.usefixtures("method")
 def test_a_new_repository_keeps_its_submodule(sandboxed):
     make = f"git init -q lib && {GIT} -C lib commit -q --allow-empty -m first && git init -q app && cd app"
     done = run(sandboxed, f"{make} && git -c protocol.file.allow=always submodule -q add ../lib")
     assert done["ok"] and "set_aside" not in done, done
+
+
+@pytest.mark.linux
+def test_a_sandbox_is_not_used_again_once_a_file_that_it_hides_has_been_saved_anew(sandboxed):
+    sandboxed.configure(hidden=["**/.env"])
+    put(sandboxed.work / ".env", "private")
+    for _ in range(3):
+        assert run(sandboxed, "cat .env")["stdout"] == ""
+        put(sandboxed.home / "draft", "private").replace(sandboxed.work / ".env")
+
+
+def test_a_hidden_file_that_appears_between_commands_is_hidden(sandboxed):
+    sandboxed.configure(hidden=["**/.env"])
+    run(sandboxed, "mkdir old")
+    put(sandboxed.work / "old/.env", "private")
+    put(sandboxed.home / "new/deep/.env", "private").parents[1].rename(sandboxed.work / "new")
+    assert run(sandboxed, "cat old/.env new/deep/.env")["stdout"] == ""
+
+
+@pytest.mark.linux
+def test_sessions_do_not_share_a_sandbox_and_a_command_cannot_harm_its_init(sandboxed):
+    run(sandboxed, "echo mine > /dev/shm/note; kill -9 -1; kill -STOP 1; kill -9 1")
+    assert (
+        run(sandboxed, "cat /dev/shm/note; cat /proc/1/environ /proc/1/mem; echo x > /proc/1/mem")["stdout"] == "mine\n"
+    )
+    assert sandboxed.agent("other").ok("run_command", command="cat /dev/shm/note")["stdout"] == ""

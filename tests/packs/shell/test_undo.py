@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.disk import Sleeper, put, snapshot, until
+from deskhand import host
+from support.disk import Sleeper, put, snapshot, until, waiting_for
 
+pytestmark = pytest.mark.usefixtures("method")
 GIT = "git -c user.name=test -c user.email=test@example.com"
 PATHS = st.lists(st.sampled_from(["a", "b", "'c d'"]), min_size=1, max_size=2).map("/".join)
 FORMS = (
@@ -19,11 +21,7 @@ FORMS = (
 COMMANDS = st.lists(st.builds(str.format, st.sampled_from(FORMS), PATHS, PATHS), min_size=1, max_size=3).map("; ".join)
 
 
-def waiting_for(name, then):
-    return f"touch {name}.begun; until [ -e ../{name} ]; do sleep 0.02; done; {then}"
-
-
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(commands=st.lists(COMMANDS, min_size=2, max_size=5), at_once=st.booleans())
 def test_any_sequence_of_commands_undone_restores_the_tree(trusted, commands, at_once):
     root = Path(tempfile.mkdtemp(dir=trusted.home))
@@ -83,14 +81,6 @@ def test_hard_links_come_back_as_one_file(trusted):
     assert (trusted.work / "a").samefile(trusted.work / "b")
 
 
-def test_what_is_not_covered_is_named_and_can_be_refused_beforehand(shell):
-    file = put(shell.work / "node_modules/a.js")
-    refusal = shell.refused("run_command", command="rm -r node_modules", require_full_reversibility=True)
-    assert refusal["code"] == "not_fully_reversible" and "node_modules" in refusal["message"] and file.exists()
-    done = shell.ok("run_command", command="rm -r node_modules")
-    assert "node_modules" in done["not_covered"] and "not bring back: node_modules" in done["undo_note"]
-
-
 def test_the_persons_edit_between_commands_is_credited_to_neither(trusted):
     trusted.ok("run_command", command="touch first")
     put(trusted.work / "own.txt")
@@ -110,57 +100,6 @@ def test_a_tools_edit_during_a_command_is_not_the_commands(trusted):
     assert set(snapshot(trusted.work)) == {"folder", "folder/edit.txt"}
 
 
-@pytest.mark.parametrize("client", ["tester", "other"])
-def test_overlapping_commands_name_each_other_and_are_undone_together(trusted, client):
-    call = trusted.agent(client).begin("run_command", command=waiting_for("go", "touch slow"))
-    until((trusted.work / "go.begun").exists)
-    quick = trusted.ok("run_command", command="touch quick")
-    put(trusted.home / "go")
-    slow = call.result().data
-    assert (quick["overlaps"], slow["overlaps"]) == ([slow["transaction_id"]], [quick["transaction_id"]])
-    if client == "tester":
-        trusted.undo(quick)
-    else:
-        refusal = trusted.refused("file_transaction_undo", transaction_id=quick["transaction_id"])
-        assert refusal["code"] == "overlaps_other_client"
-        trusted.control("POST", "undo", transaction_id=quick["transaction_id"])
-    assert snapshot(trusted.work) == {}
-
-
-def test_a_rewind_leaves_out_what_changed_while_only_a_long_lived_job_ran(trusted):
-    job = trusted.ok("start_background_job", command=str(Sleeper()))
-    put(trusted.work / "own.txt")
-    trusted.ok("run_command", command="touch agents.txt")
-    trusted.ok("stop_job", job_id=job["job_id"])
-    assert list(trusted.control("POST", "undo", since="1h")["left_out"]) == [job["transaction_id"]]
-    assert set(snapshot(trusted.work)) == {"own.txt"}
-    trusted.control("POST", "undo", since="1h", include_jobs=True)
-    assert snapshot(trusted.work) == {}
-
-
-@pytest.mark.needs("sandbox")
-@pytest.mark.parametrize("obstacle", ["undo.baseline_files", "whole home folder"])
-def test_what_cannot_be_undone_says_why_and_asks_first_under_standard(sandboxed, obstacle):
-    for name in "abc":
-        put(sandboxed.work / name)
-    small = obstacle.startswith("undo")
-    sandboxed.configure(**{"undo": {"baseline_files": 2}} if small else {"workspaces": [str(sandboxed.home)]})
-    assert obstacle in sandboxed.refused("run_command", command="touch new")["message"]
-    done = sandboxed.approved("run_command", command="touch new")
-    assert done["ok"] and not done["undoable"] and obstacle in done["irreversible_reason"]
-    assert not sandboxed.configure(profile="trusted").ok("run_command", command="true")["undoable"]
-
-
-def test_a_job_that_holds_no_changes_of_its_own_says_where_they_went(trusted):
-    job = trusted.ok(
-        "start_background_job", command=f"until [ -e ../go ]; do sleep 0.02; done; touch made; {Sleeper()}"
-    )
-    other = trusted.ok("run_command", command="touch ../go; until [ -e made ]; do sleep 0.02; done")
-    trusted.ok("stop_job", job_id=job["job_id"])
-    refusal = trusted.refused("file_transaction_undo", transaction_id=job["transaction_id"])
-    assert refusal["code"] == "nothing_to_undo" and other["transaction_id"] in refusal["message"]
-
-
 def test_a_job_that_timed_out_was_a_task_and_is_rewound(trusted):
     job = trusted.ok("start_background_job", command=f"touch made; {Sleeper()}", timeout_s=0.5)
     trusted.ok("wait_jobs", job_ids=[job["job_id"]])
@@ -174,3 +113,18 @@ def test_files_that_a_command_left_unreadable_do_not_hold_up_its_undo(trusted):
     before = snapshot(trusted.work)
     trusted.undo(trusted.ok("run_command", command="touch b; chmod 000 a b"))
     assert snapshot(trusted.work) == before
+
+
+def test_extended_attributes_come_back_with_a_file(trusted):
+    disk, file = host.new_disk(), put(trusted.work / "film.mov", "frames")
+    with open(file) as opened:
+        disk.set_attributes(opened.fileno(), {"user.xdg.tags": b"family"})
+    trusted.undo(trusted.ok("run_command", command="rm film.mov"))
+    assert disk.attributes(str(file)) == {"user.xdg.tags": b"family"}
+
+
+def test_only_the_named_paths_are_undone(trusted):
+    done = trusted.ok("run_command", command="mkdir docs; touch docs/a b")
+    trusted.control("POST", "undo", transaction_id=done["transaction_id"], paths=[str(trusted.work / "docs")])
+    assert set(snapshot(trusted.work)) == {"b"}
+    assert trusted.ok("history")["transactions"][0]["state"] == "partly_undone"

@@ -16,13 +16,13 @@ class ReapedLineage:
             raise OSError(ctypes.get_errno(), "This process cannot become a subreaper")
         return {}
 
-    def members(self) -> list[int]:
+    def members(self, of: int | None = None) -> list[int]:
         children: dict[int, list[int]] = {}
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
                 # The name, in brackets, may itself hold spaces and brackets. The state and the parent follow it.
                 children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(int(pid))
-        found = children.pop(os.getpid(), [])
+        found = children.pop(of or os.getpid(), [])
         for member in found:
             found += children.pop(member, [])
         return found

@@ -10,13 +10,15 @@ from deskhand.host.sandbox import Confinement
 
 # Sockets of the desktop bus, the display, agents and containers live in the first three; people's files in the rest.
 CLOSED = ("/run", "/var/run", "/var/tmp", "/home", "/root", "/mnt", "/media")
-# A distribution's programs can live under /run.
-STILL_NEEDED = ("/run/current-system", "/run/wrappers")
+# A distribution's programs can live under /run, and Homebrew's under /home.
+STILL_NEEDED = ("/run/current-system", "/run/wrappers", "/home/linuxbrew/.linuxbrew")
+PACKAGE, OWN_CODE = str(Path(__file__).resolve().parents[2]), "/run/deskhand"
+START_INIT = f"import sys; sys.path.append('{OWN_CODE}'); from deskhand.host.linux import init; init.main()"
 NOT_ROOT = "65534"
 
 
 class Bubblewrap:
-    own_network = binds_files = True
+    own_network = binds_files = has_init = True
     install_hint = (
         "Install bubblewrap (`sudo apt install bubblewrap`, `sudo dnf install bubblewrap`). If it is installed, "
         "it may lie in a workspace, from where Deskhand runs nothing, or this system may forbid it user namespaces: "
@@ -27,29 +29,33 @@ class Bubblewrap:
         self._find = find
 
     def wrap(self, confinement: Confinement, command: list[str]) -> list[str] | None:
+        options = self._options(confinement, [])
+        return options and [*options, "--chdir", confinement.cwd, "--setenv", "TMPDIR", "/tmp", "--", *command]
+
+    def init_command(self, confinement: Confinement) -> list[str] | None:
+        python, prefix = os.path.realpath(sys.executable), os.path.realpath(sys.base_prefix)
+        options = self._options(confinement, [] if within(python, "/usr") else [prefix])
+        return options and [*options, "--as-pid-1", "--chdir", "/", "--", python, "-I", "-S", "-B", "-c", START_INIT]
+
+    def _options(self, confinement: Confinement, also_readable: list[str]) -> list[str] | None:
         if (program := self._find("bwrap")) is None:
             return None
-        readable = [*confinement.readable, *filter(os.path.exists, STILL_NEEDED)]
-        if confinement.proxy_port or confinement.ports or confinement.terminal:
-            python = os.path.realpath(sys.executable)
-            bridge = Path(__file__).with_name("bridge.py").read_text()
-            doors = [str(confinement.proxy_port or 0), *map(str, confinement.ports)]
-            command = [python, "-I", "-S", "-c", bridge, ",".join(doors), *command]
-            if not within(python, "/usr"):
-                readable.append(os.path.realpath(sys.base_prefix))
+        # What is in a writable folder can be read already, and must stay writable.
+        needed = [path for path in also_readable if not any(within(path, folder) for folder in confinement.writable)]
+        readable = [*confinement.readable, *needed, *filter(os.path.exists, STILL_NEEDED)]
+        mounts, seals = _mounts(confinement, readable)
         # Neither --die-with-parent, which would kill a background child when the command ends, nor --new-session:
         # the keeper ends the tree, and has already given it a session with no terminal of the person's.
         return [
             *(program, "--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
             # Root with no capabilities may not map itself into a further user namespace. Any other user may.
             *(("--uid", NOT_ROOT) if confinement.nests and os.geteuid() == 0 else ()),
-            *_mounts(confinement, readable),
-            *("--chdir", confinement.cwd, "--setenv", "TMPDIR", "/tmp", "--", *command),
+            *(*mounts, "--ro-bind", PACKAGE, f"{OWN_CODE}/deskhand", *seals),
         ]
 
 
-def _mounts(confinement: Confinement, readable: list[str]) -> list[str]:
-    """Mounts from the outside in, so that the most specific rule for a path is the one on top."""
+def _mounts(confinement: Confinement, readable: list[str]) -> tuple[list[str], list[str]]:
+    """Mounts from the outside in, so that the most specific rule for a path is the one on top; and what seals them."""
     closed = {os.path.realpath(path) for path in (*CLOSED, *confinement.closed) if os.path.isdir(path)} - {"/", "/tmp"}
     rules = dict.fromkeys(closed, "closed") | dict.fromkeys((*confinement.writable, *confinement.pinned), "writable")
     rules |= dict.fromkeys(readable, "readable") | dict.fromkeys((*confinement.masked, *_sockets()), "masked")
@@ -79,7 +85,7 @@ def _mounts(confinement: Confinement, readable: list[str]) -> list[str]:
             sealed += ["--remount-ro", path]  # Or a write there would seem to work, and be lost.
         elif rule == "masked" and os.path.exists(path):
             arguments += ["--ro-bind", "/dev/null", path]  # Mounted without device access, so opening it is denied.
-    return arguments + sealed
+    return arguments, sealed
 
 
 def _sockets() -> set[str]:

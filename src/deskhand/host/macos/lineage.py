@@ -21,7 +21,7 @@ class MarkedLineage:
         self._mark, self._began, self._seen = os.urandom(8).hex(), time.time() - 2, set()
         return {MARK: self._mark}
 
-    def members(self) -> list[int]:
+    def members(self, of: int | None = None) -> list[int]:
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
                 if process.create_time() >= self._began and process.environ().get(MARK) == self._mark:

@@ -18,11 +18,14 @@ OWN_TERMINAL = '(allow file-write-data file-ioctl (regex #"^/dev/ttys[0-9]+$"))'
 
 
 class Seatbelt:
-    own_network = binds_files = False
+    own_network = binds_files = has_init = False
     install_hint = "macOS ships /usr/bin/sandbox-exec. It cannot start inside another sandbox: run Deskhand outside it."
 
     def __init__(self, program: str = "/usr/bin/sandbox-exec") -> None:
         self._program = program
+
+    def init_command(self, confinement: Confinement) -> list[str] | None:
+        return None
 
     def wrap(self, confinement: Confinement, command: list[str]) -> list[str] | None:
         if not os.path.exists(self._program):

@@ -50,7 +50,6 @@ def rules(usual: Confinement, reach: PathPolicy, *, home: str, program: str) -> 
         readable=tuple(place for place in (*usual.readable, *needed) if place not in ajar),
         writable=(*usual.writable, home, temp),  # Codex looks for its /tmp under the real name too.
         masked=tuple(mask for mask in usual.masked if mask not in ajar),
-        nests=True,
     )
 
 

@@ -25,7 +25,7 @@ from deskhand.packs.agents.ledger import remove_folder
 from deskhand.packs.agents.programs import Programs, Stage
 from deskhand.packs.agents.providers.provider import Turn
 from deskhand.packs.agents.recorder import Recorder, lost
-from deskhand.packs.agents.records import Agent, Status
+from deskhand.packs.agents.records import Access, Agent, Status
 from deskhand.packs.agents.roster import Ready, named
 from deskhand.packs.agents.works import unwatched
 from deskhand.processes.tree import Launch, Tree
@@ -186,6 +186,8 @@ class Run:
             order.confined,
             tracked=tuple(folders) if order.writes and not self._checkout else (),
             path=path,
+            raises_privileges=order.access is Access.FULL,
+            nests=ready.provider.nests,
             background=True,
             writable=reach.workspaces if order.writes else (),
             adapt=lambda usual: enclosure.rules(usual, reach, home=self._home.path, program=ready.program),
@@ -194,7 +196,8 @@ class Run:
 
         async def close() -> None:
             ended.set()
-            if not (await run.close()).transaction_id and run.transaction_id:
+            report = await run.close()
+            if run.transaction_id and not (report.steps or report.overlaps):
                 agent.transactions.remove(run.transaction_id)
             if run.rules:
                 await asyncio.to_thread(remove_folder, Path(run.rules.temp))

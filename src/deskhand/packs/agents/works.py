@@ -42,7 +42,9 @@ def unwatched(services: Services, order: Order) -> str | None:
     """Why undo would not cover all that an agent does in place."""
     if order.access is Access.FULL:
         return "with full access it can change more than its folder"
-    obstacles = ((path, services.journal.watches.obstacle(path)) for path in order.paths)
+    if services.runner.methods.usual(confined=order.confined).records:
+        return None
+    obstacles = ((path, services.journal.baselines.obstacle(path)) for path in order.paths)
     return next((f"{path} is not watched: {why}" for path, why in obstacles if why), None)
 
 
@@ -214,7 +216,7 @@ class Works:
         remove_folder(Path(self.folder(agent), "tree"))
         # Its changes there can no longer be undone, and would stand in the way of `undo --since`.
         records = self._services.journal.records
-        for transaction in records.newest(client=agent.client, limit=-1) if agent.order.base else ():
+        for transaction in records.newest(client=agent.client, quiet=True) if agent.order.base else ():
             paths = (path for recorded in records.steps(transaction.id) for path in recorded.step.paths)
             if all(path.startswith(self.folder(agent)) for path in paths):
                 records.forget(transaction.id, durable=False)

@@ -40,6 +40,7 @@ class Undone(Result):
     undoable: bool
     not_restored: dict[str, str] | None
     left_out: dict[str, str] | None
+    uncertain: list[str] | None
 
 
 @pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="revert restore rollback rewind recover mistake deleted")
@@ -50,9 +51,7 @@ def file_transaction_undo(call: Call, args: Undo) -> Undone:
         select = functools.partial(undo.one, journal.records, args.transaction_id, call.client)
     else:
         since = moment(args.since or "")
-        select = functools.partial(
-            undo.span, journal.records, client=call.client, session=None, since=since, include_jobs=False
-        )
+        select = functools.partial(undo.span, journal.records, client=call.client, session=None, since=since)
 
     def vet(plan: Plan) -> None:
         # An id grants nothing: the settings may have narrowed since. What is only guarded may be restored.
@@ -70,6 +69,7 @@ def file_transaction_undo(call: Call, args: Undo) -> Undone:
         undoable=not done.rewind.plan.irreversible,
         not_restored={shown(path): why for path, why in list(done.rewind.kept.items())[:SHOWN]} or None,
         left_out=dict(list(done.selection.left_out.items())[:SHOWN]) or None,
+        uncertain=[shown(path) for path in list(dict.fromkeys(done.selection.uncertain))[:SHOWN]] or None,
     )
 
 
@@ -87,7 +87,7 @@ class History(Result):
 @pack.tool(effect=Effect.READ, keywords="recent transactions journal log earlier did changed")
 def history(call: Call, args: Recent) -> History:
     """This client's changes to files, newest first, from this chat and earlier ones."""
-    journal = call.services.journal
+    (journal := call.services.journal).recordings.catch_up()
     (before,) = paging.position(args.cursor, float) if args.cursor else (float("inf"),)
     found = journal.records.newest(
         client=call.client, since=moment(args.since) if args.since else 0, before=before, limit=args.limit + 1

@@ -2,11 +2,14 @@ import tempfile
 
 from deskhand import host
 from deskhand.base.settings import Profile
-from deskhand.base.text import shorten
+from deskhand.base.text import printable, shorten
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.host.running import finish
 from deskhand.host.sandbox import Confinement
+from deskhand.ops import undo_words
 from deskhand.packs.shell.declared import pack
+from deskhand.sandbox.method import Methods
+from deskhand.sandbox.status import undo_status
 
 TRIAL_SECONDS = 10
 
@@ -28,3 +31,19 @@ async def sandbox(scene: Scene) -> Finding:
         detail = f"It does not start, so commands are refused: {shorten(' '.join(trial.complaint.split()), 200)}"
         return Finding(Verdict.FAIL, detail, found.install_hint, "sandbox_forbidden")
     return Finding(Verdict.OK, "A command ran in it.")
+
+
+@pack.check("Undo for commands")
+def undo(scene: Scene) -> Finding:
+    if not scene.settings.shell.enabled or scene.settings.profile is Profile.READ_ONLY:
+        return Finding(Verdict.OFF, "The shell is off.")
+    services = scene.services
+    methods = services.runner.methods if services else Methods(lambda: scene.settings.undo)
+    status = undo_status(scene.settings, methods, services.journal if services else None)
+    detail = undo_words.describe(status)
+    if services and status["method"] == "compare":
+        for root in services.reach().workspaces:
+            if obstacle := services.journal.baselines.obstacle(root):
+                detail += f" Commands in {printable(root)} cannot be undone: {obstacle}."
+                return Finding(Verdict.WARN, detail, "Make smaller folders workspaces.", "workspace_not_covered")
+    return Finding(Verdict.OK, detail)

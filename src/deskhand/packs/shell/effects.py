@@ -2,6 +2,7 @@
 
 import os
 
+from deskhand.base.paths import outermost
 from deskhand.journal import history
 from deskhand.packs.shell.records import Effects
 from deskhand.packs.shell.terms import Terms
@@ -23,21 +24,31 @@ def describe(report: Report, terms: Terms, policy: PathPolicy) -> Effects:
         transaction_id=report.transaction_id,
         undoable=not report.obstacle,
         irreversible_reason=report.obstacle,
-        changes=history.changes(report.steps, shown) if report.steps else None,
+        changes=changes if (changes := history.changes(report.steps, shown)) != history.Changes() else None,
+        uncertain=[shown(path) for path in list(dict.fromkeys(report.uncertain))[:SHOWN]] or None,
         overlaps=report.overlaps[:SHOWN] or None,
     )
-    if effects.overlaps:
+    if effects.uncertain:
+        notes.append("What `uncertain` names changed meanwhile, perhaps by the person's hand. Only they can undo it.")
+    if effects.overlaps and not terms.joins:
         notes.append("It ran beside the commands in `overlaps`, and a change may be theirs.")
     if report.running and effects.changes:
         notes.append("These are its changes so far.")
     others = [] if report.obstacle else list(map(shown, report.uncovered))
-    gaps = [*skipped(report, policy), *([] if terms.sandboxed else [*others, "anything outside the workspaces"])]
+    gaps = [
+        *skipped(report, policy),
+        *report.missed,
+        *([] if terms.sandboxed else [*others, "anything outside the workspaces"]),
+    ]
     if lost := sorted(shown(path) for path in report.skipped if not os.path.lexists(path))[:SHOWN]:
         notes.append(f"Undo will not bring back: {', '.join(lost)}.")
     if others and terms.sandboxed:
         notes.append(f"Too large to undo, and so read-only for this command: {', '.join(others)}.")
     if terms.network or terms.unconfined:
         notes.append("Remote effects cannot be undone.")
+    if report.restored:
+        restored = ", ".join(map(shown, outermost(report.restored)[:SHOWN]))
+        notes.append(f"Only the person removes what is run outside the sandbox, so this was put back: {restored}.")
     if report.quarantined:
         effects.set_aside = list(map(shown, report.quarantined[: 2 * SHOWN]))
         done = (

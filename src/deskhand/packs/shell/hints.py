@@ -7,6 +7,7 @@ from deskhand.base.paths import within
 from deskhand.host.sandbox import Confinement
 from deskhand.packs.shell import excerpts
 from deskhand.packs.shell.job import Job
+from deskhand.sandbox.run import SandboxedRun
 
 READ_BYTES = 4096
 _OFFLINE = re.compile(
@@ -23,15 +24,26 @@ _DESKTOP = re.compile(
     r"open display|DISPLAY|D-?Bus|connect to bus|docker\.sock|Docker daemon|authentication agent|\(publickey",
     re.IGNORECASE,
 )
+_PRIVILEGES = re.compile(
+    r"no new privileges|must be setuid|effective uid is not 0|not installed setuid|snap-confine|new[ug]idmap"
+    r"|fusermount3?: mount failed|socket: Operation not permitted|mkstemp: Permission denied"
+)
 _LEAVE = "unconfined=true runs it outside, once the person approves"
 
 
-def explain(job: Job) -> str | None:
+def explain(job: Job, run: SandboxedRun) -> str | None:
     if job.refusals:
         return " ".join(list(job.refusals.values())[:3])
-    if not job.confinement or job.stopped_as:
+    if job.stopped_as:
         return None
     complaints = excerpts.ending(job.stderr, READ_BYTES).text
+    if not job.confinement:
+        output = complaints + excerpts.ending(job.stdout, READ_BYTES).text
+        if _PRIVILEGES.search(output) and run.needed_privileges():
+            return (
+                "A program in it could not raise its privileges while its writes were recorded. Repeat it, and it can."
+            )
+        return None
     # Git does the rest of its work, and exits with 0, when it cannot record what a branch tracks.
     if job.record.exit_code == 0 and not _GIT_CONFIG.search(complaints):
         return None
@@ -44,7 +56,7 @@ def _from_output(output: str, confinement: Confinement) -> str | None:
     if _GIT_CONFIG.search(output):
         return (
             "The sandbox keeps a repository's config and hooks read-only, so remotes, tracking and submodules are not "
-            f"recorded; {_LEAVE}. For one setting use `git -c`, and to remove a repository, delete_path."
+            f"recorded; {_LEAVE}. For one setting use `git -c`."
         )
     if _DESKTOP.search(output):
         return f"The sandbox has no display, desktop bus, SSH agent or container socket; {_LEAVE}."

@@ -35,6 +35,7 @@ class Effects(Result):
     undoable: bool = True
     irreversible_reason: str | None = None
     changes: Changes | None = None
+    uncertain: list[str] | None = None
     overlaps: list[str] | None = None
     not_covered: list[str] | None = None
     set_aside: list[str] | None = None

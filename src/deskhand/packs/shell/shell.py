@@ -76,7 +76,7 @@ class Shell:
         spec = terms.spec(call, await self.launcher.path(), background=options.background)
         try:
             sandboxed = await self._services.runner.run(
-                spec, seconds=max(call.time_left, 5), checkpoint=call.checkpoint
+                spec, seconds=max(call.time_left, 5), progress=call.report, checkpoint=call.checkpoint
             )
         except asyncio.CancelledError:
             raise Cancelled from None
@@ -95,7 +95,7 @@ class Shell:
                 run.jobs.append(job)
                 endings.append(self._tasks.start(self._see_out(job, forwards, options)))
             if options.background:
-                await run.note(await call.in_thread(sandboxed.pending))
+                await run.note(await call.in_thread(sandboxed.report))
                 await self.give_handles(run)
         except BaseException:
             for job in run.jobs:
@@ -126,7 +126,7 @@ class Shell:
             async with run.turn:
                 if all(other.done() for other in endings) and not run.done.is_set():
                     await self._close(run)
-                job.record.status, job.record.note = status, job.record.note or hints.explain(job)
+                job.record.status, job.record.note = status, job.record.note or hints.explain(job, run.sandboxed)
                 if job.listed:
                     with contextlib.suppress(OSError):  # Even with the disk full, whoever waits must hear of the end.
                         await asyncio.to_thread(self._save, [other for other in run.jobs if other.listed])

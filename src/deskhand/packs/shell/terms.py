@@ -29,7 +29,17 @@ class Terms:
 
     def spec(self, call: Call, path: str = "", *, background: bool = False) -> RunSpec:
         author = call.author(" | ".join(self.commands))
-        return RunSpec(author, call.reach, self.cwd, self.sandboxed, self.roots, path, background, self.joins)
+        return RunSpec(
+            author,
+            call.reach,
+            self.cwd,
+            self.sandboxed,
+            self.roots,
+            path,
+            self.commands,
+            background=background,
+            joins=self.joins,
+        )
 
     def require_consent(self, call: Call, obstacle: str | None, skipped: list[str]) -> None:
         """For what undo turns out not to cover once the workspaces have been looked at."""

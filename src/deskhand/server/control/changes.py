@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -29,6 +30,7 @@ class Filter(Arguments):
 @routes.on("GET", "/history")
 def recent(services: Services, args: Filter) -> Any:
     since = moment(args.since) if args.since else 0
+    services.journal.recordings.catch_up()
     found = services.journal.records.newest(client=args.client, session=args.session, since=since, limit=args.limit)
     return [history.entry(services.journal, transaction) for transaction in found]
 
@@ -49,6 +51,8 @@ class Undo(Arguments):
     since: str | None = None
     force: bool = False
     include_jobs: bool = False
+    paths: list[str] = []  # noqa: RUF012
+    """Only what is at or under these, uncertain or not."""
     preview: bool = False
     expected: list[str] | None = None
     """The transactions that the preview showed. If they are no longer the ones, nothing is undone."""
@@ -60,18 +64,23 @@ class Undo(Arguments):
         return self
 
 
+def _as_recorded(path: str) -> str:
+    folder, name = os.path.split(os.path.abspath(os.path.expanduser(path)))
+    return os.path.join(os.path.realpath(folder), name)
+
+
 @routes.on("POST", "/undo")
 def take_back(services: Services, args: Undo) -> Any:
     records = services.journal.records
+    services.journal.recordings.catch_up()
+    choice = undo.Choice([_as_recorded(path) for path in args.paths], include_uncertain=args.include_jobs)
     if args.transaction_id:
-        choose = functools.partial(undo.one, records, args.transaction_id, None)
-    elif args.session and not records.newest(session=args.session, limit=1):
+        choose = functools.partial(undo.one, records, args.transaction_id, None, choice)
+    elif args.session and not records.newest(session=args.session, limit=1, quiet=True):
         raise NotFound("session_not_found", f"No change by the session {args.session} is kept. See `deskhand history`.")
     else:
         since = moment(args.since) if args.since else 0
-        choose = functools.partial(
-            undo.span, records, client=None, session=args.session, since=since, include_jobs=args.include_jobs
-        )
+        choose = functools.partial(undo.span, records, client=None, session=args.session, since=since, choice=choice)
 
     def select() -> undo.Selection:
         selection = choose()
@@ -95,4 +104,5 @@ def take_back(services: Services, args: Undo) -> Any:
         "conflicts": [printable(path) for path in itertools.islice(done.rewind.conflicts, PATHS_SHOWN)],
         "not_restored": {printable(path): why for path, why in itertools.islice(done.rewind.kept.items(), PATHS_SHOWN)},
         "left_out": done.selection.left_out,
+        "uncertain": [printable(path) for path in list(dict.fromkeys(done.selection.uncertain))[:PATHS_SHOWN]],
     }

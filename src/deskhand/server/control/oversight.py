@@ -19,6 +19,7 @@ from deskhand.gate.services import Services
 from deskhand.gate.sessions import Life, Session
 from deskhand.gate.tokens import CLI, Caller, Client
 from deskhand.person.inbox import Answer, Item, Kind
+from deskhand.sandbox.status import undo_status
 
 routes = Routes()
 
@@ -42,6 +43,7 @@ async def status(services: Services) -> Any:
         "missing_workspaces": reach.missing,
         "settings_error": problem,
         "recording": settings.activity.enabled,
+        "undo": undo_status(settings, services.runner.methods, services.journal),
         "waiting": len(services.inbox.pending()),
         "home": printable(reach.home),
         "pages": [pack.name for pack in services.catalog.packs if pack.page],

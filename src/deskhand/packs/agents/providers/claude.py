@@ -24,6 +24,7 @@ TRIES = 2
 
 
 class ClaudeCode(Provider):
+    nests = False
     name, title, program = "claude", "Claude Code", "claude"
     install = "Install it with `npm install -g @anthropic-ai/claude-code`."
     log_in = "The person can run `claude auth login`."

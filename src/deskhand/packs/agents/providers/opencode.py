@@ -36,7 +36,7 @@ def _place(kind: str, usual: str) -> Path:
 
 class OpenCode(Acp):
     install = "Install it with `npm install -g opencode-ai`."
-    listens = True
+    listens, nests = True, False
 
     def __init__(self) -> None:
         super().__init__("opencode", ["opencode", "acp", "--pure"])

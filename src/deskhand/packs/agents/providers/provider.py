@@ -79,6 +79,8 @@ class Provider(abc.ABC):
     log_in: str
     listens = False
     """Whether its program talks to itself over a loopback port."""
+    nests = True
+    """Whether its program may start a sandbox of its own inside Deskhand's."""
 
     @abc.abstractmethod
     async def survey(self, program: str, programs: Programs) -> Offer:

@@ -43,7 +43,9 @@ async function undo(title, what) {
     preview.changes.more && h("p", null, `And ${preview.changes.more.toLocaleString()} more.`),
     preview.undone.length > 1 && h("p", null, `${counted(preview.undone.length, "change")} are undone together.`),
     Object.entries(preview.not_restored).map(([name, why]) => h("p", null, `${path(name)} stays as it is: ${why}.`)),
-    Object.entries(preview.left_out).map(([id, why]) => h("p", null, `${id} is left out, since ${why}.`)),
+    Object.entries(preview.left_out).map(([id, why]) => h("p", null, `Part or all of ${id} is left out, since ${why}.`)),
+    preview.uncertain.length > 0 &&
+      h("p", null, `These may be your own work, and stay as they are: ${preview.uncertain.map(path).join(", ")}.`),
   ];
   const yes = preview.undone.length ? (forced ? "Overwrite and undo" : "Undo") : null;
   if (await confirm(title, body, yes, forced ? "danger" : "primary")) {
@@ -96,6 +98,7 @@ function change(entry) {
   const facts = [moment(entry.at), entry.tool, counted(entry.path_count, "path"), id];
   const trailing = [
     entry.overlaps && badge("overlaps another"),
+    entry.uncertain && badge("part may be yours"),
     entry.state !== "done"
       ? badge(words(entry.state), entry.state === "running" ? "accent" : "")
       : !entry.undoable && badge("cannot be undone", "warn"),

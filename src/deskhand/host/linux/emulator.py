@@ -1,0 +1,267 @@
+"""Making a stopped call in its caller's place, with the observer looking on.
+
+The call is made on descriptors that were looked up once, so nothing that the caller does meanwhile can redirect it.
+"""
+
+import ctypes
+import errno
+import os
+import stat
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from deskhand.host.interception import Again, Observer, Target, alias
+from deskhand.host.linux import kernel
+from deskhand.host.linux.caller import AT_FDCWD, Caller, failure
+from deskhand.host.linux.requests import AT_EMPTY_PATH, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, Where
+from deskhand.host.linux.syscalls import WRITE_FLAGS
+
+T = TypeVar("T")
+UNNAMED = 0o20000000
+NO_REPLACE, EXCHANGE = 1, 2
+EXCLUSIVE = os.O_CREAT | os.O_EXCL
+ALWAYS_DIRECT = frozenset({"/dev/null", "/dev/tty"})
+
+
+class LetThrough(Exception):
+    """The kernel is to make the call."""
+
+
+class Opened(NamedTuple):
+    descriptor: int
+    flags: int
+
+
+class MustWait(NamedTuple):
+    """An open of a named pipe, which lasts until its other end is opened."""
+
+    handle: int
+    flags: int
+
+
+class Scope(NamedTuple):
+    direct: tuple[str, ...] | None
+    """Under Landlock, the only places where the caller can write by itself. Each ends with a slash."""
+    covers_truncate: bool
+    is_root: bool
+
+
+class Emulator:
+    def __init__(self, caller: Caller, observer: Observer, scope: Scope, is_waiting: Callable[[], bool]) -> None:
+        self._caller, self._observer, self._scope, self._is_waiting = caller, observer, scope, is_waiting
+        self.judged = False
+        """The paths were looked up, and the call is one to make here."""
+
+    def _judge(self, *targets: Target, landlocked: bool = True, by_any_name: bool = False) -> bool:
+        """Whether the observer is to see the call. One that Landlock cannot deny is never left to the kernel."""
+        seen = any(map(self._is_covered, targets))
+        if by_any_name and (status := targets[0].status) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+            seen = seen or self._observer.covers_another_name(status)
+        if not seen and (direct := self._scope.direct) is None:
+            raise LetThrough
+        if not seen and direct and landlocked and all((target.path + "/").startswith(direct) for target in targets):
+            raise LetThrough
+        if not self._is_waiting():
+            raise failure(errno.ESRCH)
+        self.judged = True
+        return seen
+
+    def _is_covered(self, target: Target) -> bool:
+        if not self._observer.covers(target.path):
+            return False
+        if self._scope.direct is not None or target.folder < 0:
+            return True
+        # Without Landlock it can mount, and may have put something else under a workspace's name.
+        try:
+            return os.path.samestat(os.fstat(target.folder), os.stat(os.path.dirname(target.path)))
+        except OSError:
+            return False
+
+    def _as_caller(self, act: Callable[[], T], *, creates: bool = False) -> Callable[[], T]:
+        def acting() -> T:
+            before = os.umask(int(self._caller.field(b"Umask")[0], 8)) if creates else None
+            try:
+                if not self._scope.is_root:
+                    return act()
+                with self._caller.impersonated():
+                    return act()
+            except PermissionError:
+                # In a user namespace of its own, the caller has rights to its own files that this process lacks.
+                if self._scope.direct is None and not self._scope.is_root and int(self._caller.field(b"CapEff")[0], 16):
+                    self._observer.missed("what a program did as root of its own user namespace")
+                    raise LetThrough from None
+                raise
+            finally:
+                if before is not None:
+                    os.umask(before)
+
+        return acting
+
+    def _existing(self, where: Where) -> Target:
+        base, text, flags = where
+        if flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH):
+            raise failure(errno.EINVAL)
+        if not text and flags & AT_EMPTY_PATH:
+            return self._caller.of_descriptor(base)
+        if (target := self._caller.resolve(base, text, follow=not flags & AT_SYMLINK_NOFOLLOW)).status is None:
+            raise failure(errno.ENOENT)
+        return target
+
+    def _entry(self, base: int, text: str) -> tuple[Target, str]:
+        """With the name to give the kernel, for which a closing slash means that it must be a folder."""
+        target = self._caller.entry(base, text)
+        if target.name in (".", ".."):  # No call can make, move or remove these. The kernel knows how each fails.
+            raise LetThrough
+        return target, target.name + "/" * text.endswith("/")
+
+    def _new(self, base: int, text: str) -> tuple[Target, str]:
+        target, name = self._entry(base, text)
+        if target.status:
+            raise failure(errno.EEXIST)
+        return target, name
+
+    def open(self, base: int, text: str, flags: int, mode: int, limits: int = 0) -> Opened | MustWait:
+        if flags & kernel.O_PATH or not flags & WRITE_FLAGS:
+            raise LetThrough
+        only_truncates = bool(flags & os.O_TRUNC) and flags & os.O_ACCMODE not in (os.O_WRONLY, os.O_RDWR)
+        landlocked = self._scope.covers_truncate or not only_truncates
+        if text in ALWAYS_DIRECT and landlocked:
+            raise LetThrough
+        if flags & os.O_CREAT and text.endswith("/"):
+            raise failure(errno.EISDIR)
+        follow = not flags & os.O_NOFOLLOW and flags & EXCLUSIVE != EXCLUSIVE
+        target = self._caller.resolve_within(base, text, limits, follow=follow)
+        if target.status is None and not flags & os.O_CREAT:
+            raise failure(errno.ENOENT)
+        if target.status and flags & EXCLUSIVE == EXCLUSIVE:
+            raise failure(errno.EEXIST)
+        # What /dev/stdout leads to may have come from outside the sandbox, where Landlock has no rule for it.
+        landlocked = landlocked and target.folder >= 0
+        if not landlocked and target.path.startswith("/proc/"):
+            raise LetThrough
+        seen = self._judge(target, landlocked=landlocked, by_any_name=True)
+        own_flags = flags & ~(os.O_NOFOLLOW | os.O_CREAT) | os.O_NOCTTY
+        if target.status is None:
+            act = self._as_caller(lambda: _create(target, own_flags, mode), creates=True)
+            return Opened(self._observer.open(target, act) if seen else act(), flags)
+        kind = stat.S_IFMT(target.status.st_mode)
+        if kind == stat.S_IFLNK or (kind == stat.S_IFDIR and not flags & UNNAMED):
+            raise failure(errno.ELOOP if kind == stat.S_IFLNK else errno.EISDIR)
+        if kind == stat.S_IFIFO and not flags & os.O_NONBLOCK and flags & os.O_ACCMODE != os.O_RDWR:
+            return MustWait(os.dup(target.handle), flags)
+        act = self._as_caller(lambda: os.open(alias(target.handle), own_flags, mode), creates=bool(flags & UNNAMED))
+        if not seen or kind not in (stat.S_IFREG, stat.S_IFDIR) or not flags & (os.O_ACCMODE | os.O_TRUNC):
+            return Opened(act(), flags)
+        if kind == stat.S_IFDIR:
+            self._observer.open_unnamed(descriptor := act())
+            return Opened(descriptor, flags)
+        return Opened(self._observer.open(target, act), flags)
+
+    def truncate(self, text: str, length: int) -> None:
+        target = self._existing((AT_FDCWD, text, 0))
+        act = self._as_caller(lambda: os.truncate(alias(target.handle), length))
+        seen = self._judge(target, landlocked=self._scope.covers_truncate, by_any_name=True)
+        if seen and target.status and stat.S_ISREG(target.status.st_mode):
+            self._observer.truncate(target, act)
+        else:
+            act()
+
+    def remove(self, base: int, text: str, is_folder: bool) -> None:
+        target, name = self._entry(base, text)
+        seen = self._judge(target)
+        if target.status is None:
+            raise failure(errno.ENOENT)
+        if is_folder != stat.S_ISDIR(target.status.st_mode):
+            raise failure(errno.ENOTDIR if is_folder else errno.EISDIR)
+        self._require_no_mount()
+        act = self._as_caller(lambda: (os.rmdir if is_folder else os.unlink)(name, dir_fd=target.folder))
+        self._observer.remove(target, act) if seen else act()
+
+    def rename(self, source_base: int, source_text: str, base: int, text: str, flags: int) -> None:
+        (source, old), (target, new) = self._entry(source_base, source_text), self._entry(base, text)
+        seen = self._judge(source, target)
+        if source.status is None or (flags & EXCHANGE and target.status is None):
+            raise failure(errno.ENOENT)
+        if flags == NO_REPLACE and target.status:
+            raise failure(errno.EEXIST)
+        self._require_no_mount()
+        arguments = (source.folder, os.fsencode(old), target.folder, os.fsencode(new), flags)
+        act = self._as_caller(lambda: kernel.checked(kernel.libc.renameat2(*arguments)))
+        if not seen or (target.status and os.path.samestat(source.status, target.status)):
+            act()
+        elif _mount_of(source.folder) != _mount_of(target.folder):
+            raise failure(errno.EXDEV)  # Said now, before anything is saved for a move that cannot happen.
+        else:
+            (self._observer.exchange if flags & EXCHANGE else self._observer.rename)(source, target, act)
+
+    def _require_no_mount(self) -> None:
+        """The kernel protects only the mounts of the process that makes the call."""
+        if self._caller.met_a_mount:
+            raise failure(errno.EBUSY)
+
+    def mkdir(self, base: int, text: str, mode: int) -> None:
+        target, name = self._new(base, text)
+        act = self._as_caller(lambda: os.mkdir(name, mode, dir_fd=target.folder), creates=True)
+        self._observer.create(target, act, is_folder=True) if self._judge(target) else act()
+
+    def mknod(self, base: int, text: str, mode: int, device: int) -> None:
+        target, name = self._new(base, text)
+        act = self._as_caller(lambda: os.mknod(name, mode, device, dir_fd=target.folder), creates=True)
+        self._observer.create(target, act) if self._judge(target) else act()
+
+    def symlink(self, leads_to: str, base: int, text: str) -> None:
+        target, name = self._new(base, text)
+        act = self._as_caller(lambda: os.symlink(leads_to, name, dir_fd=target.folder))
+        self._observer.create(target, act) if self._judge(target) else act()
+
+    def link(self, where: Where, base: int, text: str) -> None:
+        source, (target, name) = self._existing(where), self._new(base, text)
+        arguments = (AT_FDCWD, alias(source.handle).encode(), target.folder, os.fsencode(name), AT_SYMLINK_FOLLOW)
+        act = self._as_caller(lambda: kernel.checked(kernel.libc.linkat(*arguments)))
+        self._observer.link(source, target, act) if self._judge(source, target) else act()
+
+    def chmod(self, where: Where, mode: int) -> None:
+        target = self._existing(where)
+        if target.status and stat.S_ISLNK(target.status.st_mode):
+            raise failure(errno.EOPNOTSUPP)
+        unchanged = target.status is not None and stat.S_IMODE(target.status.st_mode) == mode
+        self._set_metadata(target, lambda: os.chmod(alias(target.handle), mode), unchanged=unchanged)
+
+    def chown(self, where: Where, user: int, group: int) -> None:
+        target = self._existing(where)
+        self._set_metadata(
+            target, lambda: kernel.checked(kernel.libc.fchownat(target.handle, b"", user, group, AT_EMPTY_PATH))
+        )
+
+    def set_attribute(self, where: Where, name: str, value: bytes | None, flags: int) -> None:
+        target = self._existing(where)
+        path, key = alias(target.handle).encode(), os.fsencode(name)
+        if value is None:
+            self._set_metadata(target, lambda: kernel.checked(kernel.libc.removexattr(path, key)))
+        else:
+            size = ctypes.c_size_t(len(value))
+            self._set_metadata(target, lambda: kernel.checked(kernel.libc.setxattr(path, key, value, size, flags)))
+
+    def _set_metadata(self, target: Target, change: Callable[[], object], *, unchanged: bool = False) -> None:
+        act = self._as_caller(change)
+        self._observer.set_metadata(target, act) if self._judge(target, landlocked=False) and not unchanged else act()
+
+    def set_times(self, where: Where, times: bytes | None) -> None:
+        target = self._existing(where)
+        path = alias(target.handle).encode()
+        act = self._as_caller(lambda: kernel.checked(kernel.libc.utimensat(AT_FDCWD, path, times, 0)))
+        self._observer.set_times(target, act) if self._judge(target, landlocked=False) else act()
+
+
+def _create(target: Target, flags: int, mode: int) -> int:
+    try:
+        return os.open(target.name, flags | EXCLUSIVE | os.O_NOFOLLOW, mode, dir_fd=target.folder)
+    except FileExistsError:
+        raise Again from None  # Someone else made it just now.
+
+
+def _mount_of(handle: int) -> int:
+    mount_id = 0x1000
+    about = (ctypes.c_uint64 * 32)()
+    kernel.checked(kernel.libc.statx(handle, b"", AT_EMPTY_PATH, mount_id, about))
+    return int(about[18])

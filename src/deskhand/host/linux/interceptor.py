@@ -1,0 +1,168 @@
+"""Answering a process tree's stopped calls, one at a time."""
+
+import collections
+import contextlib
+import errno
+import os
+import select
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from deskhand.host.interception import Again, Observer, alias
+from deskhand.host.linux import inotify, kernel, requests
+from deskhand.host.linux.caller import Caller
+from deskhand.host.linux.emulator import Emulator, LetThrough, MustWait, Opened, Scope
+from deskhand.host.linux.listener import Listener, StoppedCall
+
+# What the kernel's own calls return when a signal arrives. It restarts the call or gives EINTR, as the handler asks.
+ERESTARTSYS = 512
+PIPE_CHECK_SECONDS = 0.02
+ATTEMPTS = 100
+
+
+class PipeOpening(threading.Thread):
+    """An open that waits for the other end of a named pipe, off the thread that answers all other calls."""
+
+    def __init__(self, listener: Listener, call: StoppedCall, wanted: MustWait) -> None:
+        super().__init__(daemon=True)
+        self._listener, self._call, self._wanted = listener, call, wanted
+        self._abandoned = False
+
+    def run(self) -> None:
+        handle, flags = self._wanted
+        path, own_flags = alias(handle).encode(), flags & ~(os.O_NOFOLLOW | os.O_CREAT) | os.O_CLOEXEC
+        try:
+            while True:
+                try:
+                    descriptor = kernel.checked(kernel.libc.open(path, own_flags))
+                except InterruptedError:
+                    if not self._abandoned:
+                        continue
+                    self._listener.answer(self._call, error=ERESTARTSYS)
+                except OSError as error:
+                    self._listener.answer(self._call, error=error.errno or errno.EIO)
+                else:
+                    self._listener.hand_over(self._call, descriptor, flags)
+                return
+        finally:
+            os.close(handle)
+
+    def interrupt_if_signalled(self) -> None:
+        with contextlib.suppress(OSError):
+            if not self._listener.is_waiting(self._call) or Caller(self._call.thread).has_signal():
+                self._abandoned = True
+                signal.pthread_kill(self.ident or 0, signal.SIGUSR1)
+
+
+class SeccompInterceptor:
+    def __init__(self, listener: int, restrictions: dict[str, Any], names: dict[Any, Any], *, confined: bool) -> None:
+        self._listener, self._names = Listener(listener), names
+        direct = restrictions["direct"] and tuple(path + "/" for path in restrictions["direct"])
+        self._scope = Scope(direct, restrictions["covers_truncate"], os.geteuid() == 0 and not confined)
+        if confined and os.geteuid() == 0:
+            kernel.drop_capabilities()
+        self._accepted: collections.deque[StoppedCall] = collections.deque()
+        self._closes: inotify.Inotify | None = None
+        self._watched: set[int] = set()
+        self._pipes: list[PipeOpening] = []
+        self._arrivals, self._all = select.poll(), select.poll()
+        for poll in (self._arrivals, self._all):
+            poll.register(listener, select.POLLIN)
+
+    def serve(self, observer: Observer, descriptors: Sequence[int], seconds: float) -> list[int]:
+        deadline, listener = time.monotonic() + seconds, self._listener.descriptor
+        for descriptor in descriptors:
+            self._all.register(descriptor, select.POLLIN)
+        try:
+            while True:
+                left = 0 if self._accepted else max(deadline - time.monotonic(), 0)
+                events = dict(self._all.poll(1000 * (min(left, PIPE_CHECK_SECONDS) if self._pipes else left)))
+                if (arrival := events.pop(listener, 0)) & select.POLLIN:
+                    self._accept()
+                elif arrival:  # The last process has gone.
+                    self._all.unregister(listener)
+                if self._closes and events.pop(self._closes.descriptor, 0):
+                    self._report_closes(observer, self._closes)
+                if self._accepted:
+                    self._answer(self._accepted.popleft(), observer)
+                if self._pipes:
+                    self._pipes = [opening for opening in self._pipes if opening.is_alive()]
+                    for opening in self._pipes:
+                        opening.interrupt_if_signalled()
+                if events or time.monotonic() >= deadline:
+                    return list(events)
+        finally:
+            for descriptor in descriptors:
+                self._all.unregister(descriptor)
+
+    def _accept(self) -> None:
+        if call := self._listener.receive():
+            self._accepted.append(call)
+
+    def accept_waiting(self) -> None:
+        while any(event & select.POLLIN for _, event in self._arrivals.poll(0)):
+            self._accept()
+
+    def watch_closes(self, handle: int) -> int | None:
+        try:
+            if self._closes is None:
+                self._closes = inotify.Inotify()
+                self._all.register(self._closes.descriptor, select.POLLIN)
+            self._watched.add(key := self._closes.add(handle, inotify.CLOSE_WRITE))
+        except OSError:
+            return None
+        return key
+
+    def unwatch(self, key: int) -> None:
+        if self._closes:
+            self._watched.discard(key)
+            self._closes.remove(key)
+
+    def _report_closes(self, observer: Observer, closes: inotify.Inotify) -> None:
+        for key, mask, _ in closes.events():
+            if mask & inotify.CLOSE_WRITE and key in self._watched:
+                observer.closed(key)
+
+    def _answer(self, call: StoppedCall, observer: Observer) -> None:
+        try:
+            outcome = self._carry_out(call, observer)
+        except LetThrough:
+            self._listener.let_through(call)
+        except OSError as error:
+            self._listener.answer(call, error=error.errno or errno.EIO)
+        else:
+            if outcome is None:
+                self._listener.answer(call)
+            elif isinstance(outcome, Opened):
+                self._listener.hand_over(call, *outcome)
+            else:
+                signal.signal(signal.SIGUSR1, lambda *_: None)
+                self._pipes.append(opening := PipeOpening(self._listener, call, outcome))
+                opening.start()
+
+    def _carry_out(self, call: StoppedCall, observer: Observer) -> Opened | MustWait | None:
+        name, abi = self._names[call.abi, call.number]
+        for _ in range(ATTEMPTS):
+            caller, method, again = Caller(call.thread), None, False
+            emulator = Emulator(caller, observer, self._scope, lambda: self._listener.is_waiting(call))
+            try:
+                method, *arguments = requests.decode(name, abi, caller, call.arguments)
+                observer.begin_call()
+                outcome: Opened | MustWait | None = getattr(emulator, method)(*arguments)
+                return outcome
+            except Again:
+                again = True
+            except OSError as error:
+                if self._scope.direct is not None or emulator.judged:
+                    raise
+                # With no sandbox to uphold, the kernel has the last word on a call that could not be followed.
+                if method is None and error.errno == errno.EPERM and name != "openat2":
+                    observer.missed("a program that keeps its memory private")
+                raise LetThrough from None
+            finally:
+                caller.close()
+                observer.end_call(again=again)
+        raise OSError(errno.EAGAIN, "The path keeps changing")

@@ -1,0 +1,94 @@
+"""The files that a recorded command has open for writing.
+
+Writes through a descriptor are not stopped. What the command left in a file is taken when its last writer closes it, so
+that whatever changes there afterwards is someone else's edit.
+"""
+
+import contextlib
+import fcntl
+import os
+
+from deskhand.host.disk import Disk
+from deskhand.host.interception import Interceptor, alias
+from deskhand.journal.write_log import LogWriter
+from deskhand.sandbox.entries import Entries, Entry, OpenFile, leave_file
+from deskhand.sandbox.guards import O_PATH
+from deskhand.sandbox.saving import Inode, inode_of
+
+
+class OpenFiles:
+    def __init__(self, entries: Entries, log: LogWriter, interceptor: Interceptor, disk: Disk) -> None:
+        self._entries, self._log, self._interceptor, self._disk = entries, log, interceptor, disk
+        self._by_inode: dict[Inode, OpenFile] = {}
+        self._by_key: dict[int, OpenFile] = {}
+
+    def is_open(self, status: os.stat_result) -> bool:
+        return inode_of(status) in self._by_inode
+
+    def opened(self, descriptor: int, entries: list[Entry]) -> None:
+        status = os.fstat(descriptor)
+        if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE in (os.O_WRONLY, os.O_RDWR):
+            self._track(alias(descriptor), status).writers += 1
+        for entry in entries:
+            if not self.join(entry, status):
+                self._entries.settle(entry, alias(descriptor), status)
+
+    def track_if_open(self, path: str, status: os.stat_result) -> None:
+        """For a file that was opened outside the workspaces, and has come into one."""
+        if self._has_writer(path):
+            self._track(path, status).writers += 1
+
+    def _track(self, source: str, status: os.stat_result) -> OpenFile:
+        if (file := self._by_inode.get(inode := inode_of(status))) is None:
+            handle = os.open(source, O_PATH)
+            file = self._by_inode[inode] = OpenFile(handle, inode, self._interceptor.watch_closes(handle))
+            if file.key is not None:
+                self._by_key[file.key] = file
+        return file
+
+    def join(self, entry: Entry, status: os.stat_result) -> bool:
+        """Leave a step open for as long as its file is. False if that is not open."""
+        if (file := self._by_inode.get(inode_of(status))) is None:
+            return False
+        if entry.file is not file:
+            leave_file(entry)
+            entry.file = file
+            file.entries.append(entry)
+        self._log.add("inode", entry.position, status.st_ino)
+        return True
+
+    def closed(self, key: int) -> None:
+        file = self._by_key[key]
+        file.writers -= 1
+        # Two closes in a row can arrive as one event.
+        if file.writers <= 0 or self._has_writer(alias(file.handle)) is False:
+            self._settle(file)
+        else:
+            file.in_doubt = True
+
+    def recheck(self) -> None:
+        """Call now and then, for the closes of which no event came or too few."""
+        for file in [file for file in self._by_inode.values() if file.key is None or file.in_doubt]:
+            file.in_doubt = False
+            if self._has_writer(alias(file.handle)) is False:
+                self._settle(file)
+
+    def close_all(self) -> None:
+        for file in list(self._by_inode.values()):
+            self._settle(file)
+
+    def _has_writer(self, source: str) -> bool | None:
+        with contextlib.suppress(OSError), open(source, "rb", 0) as file:
+            return self._disk.has_writer(file.fileno())
+        return None
+
+    def _settle(self, file: OpenFile) -> None:
+        status = os.fstat(file.handle)
+        for entry in file.entries:
+            entry.file = None
+            self._entries.settle(entry, alias(file.handle), status)
+        if file.key is not None:
+            self._interceptor.unwatch(file.key)
+            del self._by_key[file.key]
+        del self._by_inode[file.inode]
+        os.close(file.handle)

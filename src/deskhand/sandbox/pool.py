@@ -1,0 +1,120 @@
+"""Sandboxes that stay up between commands. Setting one up takes several times as long as a short command does.
+
+One runs one command at a time, and is used again only by the same session under the same rules.
+"""
+
+import asyncio
+import contextlib
+import os
+import socket
+import tempfile
+from dataclasses import dataclass
+
+from deskhand.base.errors import Unavailable
+from deskhand.base.tasks import Tasks
+from deskhand.base.text import shorten
+from deskhand.processes.tree import Launch, Nursery, Tree
+
+IDLE_SECONDS, IDLE_LIMIT = 120, 4
+
+Key = tuple[str, ...]
+
+
+@dataclass(eq=False)
+class Box:
+    key: Key
+    tree: Tree
+    line: socket.socket
+    mounts: int
+    """Its mount table, open."""
+    first_mounts: bytes = b""
+    expiry: asyncio.TimerHandle | None = None
+
+    def read_mounts(self) -> bytes:
+        os.lseek(self.mounts, 0, os.SEEK_SET)
+        return b"".join(iter(lambda: os.read(self.mounts, 65536), b""))
+
+    def is_intact(self) -> bool:
+        """A mount goes when the file under it is replaced from outside, and follows a file that is moved."""
+        with contextlib.suppress(OSError):
+            return not self.tree.exited.is_set() and self.read_mounts() == self.first_mounts
+        return False
+
+    def channel(self) -> socket.socket:
+        """For a keeper to start one command on."""
+        ours, theirs = socket.socketpair()
+        with theirs, contextlib.suppress(OSError):  # If it has ended, the keeper finds the channel closed.
+            socket.send_fds(self.line, [b"+"], [theirs.fileno()])
+        return ours
+
+
+class Pool:
+    def __init__(self, nursery: Nursery) -> None:
+        self._nursery, self._tasks = nursery, Tasks()
+        self._idle: list[Box] = []
+        self._closed = False
+
+    async def take(self, command: list[str], session: str) -> Box:
+        key = (session, *command)
+        for box in [box for box in self._idle if box.key == key]:
+            self._leave(box)
+            if box.is_intact():
+                return box
+            self.end(box)
+        return await self._start(key, command)
+
+    async def _start(self, key: Key, command: list[str]) -> Box:
+        line, theirs = socket.socketpair()
+        with contextlib.ExitStack() as unwind, tempfile.TemporaryFile() as complaints:
+            unwind.enter_context(line)
+            with theirs:
+                streams = [theirs.fileno(), complaints.fileno(), complaints.fileno()]
+                tree = await self._nursery.start(Launch(command, {}, "/"), streams, listed=False)
+            self._tasks.start(asyncio.wait([tree.gone]))
+            unwind.callback(tree.end, grace=0)
+            loop, ready = asyncio.get_running_loop(), asyncio.Event()
+            loop.add_reader(line.fileno(), ready.set)
+            try:
+                await ready.wait()
+            finally:
+                loop.remove_reader(line.fileno())
+            if not (given := socket.recv_fds(line, 1, 1)[1]):
+                complaints.seek(0)
+                why = shorten(" ".join(complaints.read().decode(errors="replace").split()), 300)
+                raise Unavailable("sandbox_unavailable", f"The command was not run: the sandbox did not start. {why}")
+            os.set_inheritable(given[0], False)
+            box = Box(key, tree, line, given[0])
+            box.first_mounts = box.read_mounts()
+            unwind.pop_all()
+        return box
+
+    def give_back(self, box: Box) -> None:
+        """Its command has ended."""
+        if self._closed:
+            self.end(box)
+            return
+        self._idle.append(box)
+        box.expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.end, box)
+        if len(self._idle) > IDLE_LIMIT:
+            self.end(self._idle[0])
+
+    def _leave(self, box: Box) -> None:
+        if box.expiry:
+            box.expiry.cancel()
+            box.expiry = None
+            self._idle.remove(box)
+
+    def end(self, box: Box) -> None:
+        self._leave(box)
+        box.line.close()
+        os.close(box.mounts)
+        box.tree.end(grace=0)
+
+    def end_idle(self) -> None:
+        for box in list(self._idle):
+            self.end(box)
+
+    async def close(self) -> None:
+        self._closed = True
+        self.end_idle()
+        await self._tasks.wait()

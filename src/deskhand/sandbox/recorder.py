@@ -1,0 +1,384 @@
+"""The recorder: it sees each of a command's writes first, saves what that would destroy, and logs it for the journal.
+
+It runs in the command's keeper, so it outlives a crash of the daemon and takes no time from other calls.
+"""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from deskhand.host.disk import Disk
+from deskhand.host.interception import Act, Again, Interceptor, Target, alias
+from deskhand.journal.steps import Kind
+from deskhand.journal.write_log import LogWriter
+from deskhand.sandbox.entries import Entries, Entry, leave_file
+from deskhand.sandbox.guards import GuardedNames, Guards
+from deskhand.sandbox.hard_links import HardLinks, leads_to
+from deskhand.sandbox.open_files import OpenFiles
+from deskhand.sandbox.saving import INLINE_BYTES, Saver, Turn, reading
+from deskhand.workspace import descriptors
+
+
+def _failure(code: int) -> OSError:
+    return OSError(code, os.strerror(code))
+
+
+def _tree(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    """A path and all under it, each folder before what it holds."""
+    yield top, (status := os.lstat(top))
+    for folder, entries in descriptors.walk(top) if stat.S_ISDIR(status.st_mode) else ():
+        yield from ((f"{folder}/{entry.name}", entry.stat(follow_symlinks=False)) for entry in entries)
+
+
+class Recorder:
+    def __init__(self, order: dict[str, Any], interceptor: Interceptor, disk: Disk) -> None:
+        places = dict.fromkeys(order["excluded"], False) | dict.fromkeys(order["roots"], True)
+        self._places = sorted(((path.rstrip("/") + "/", ours) for path, ours in places.items()), reverse=True)
+        self._disk, self._log, self._turn = disk, LogWriter(order["folder"]), Turn(os.path.dirname(order["folder"]))
+        self._saver = Saver(self._log, disk, self._turn, interceptor.accept_waiting)
+        self._entries = Entries(self._log, self._saver, disk, order["epoch"], order["lane"])
+        self._files = OpenFiles(self._entries, self._log, interceptor, disk)
+        self._links = HardLinks(order["roots"], self.covers, interceptor.accept_waiting)
+        self._guards = Guards(GuardedNames(*order["guards"])) if order["guards"] else None
+        self._missed: set[str] = set()
+
+    def covers(self, path: str) -> bool:
+        key = path + "/"
+        for place, ours in self._places:
+            if key.startswith(place):
+                return ours
+        return False
+
+    def covers_another_name(self, status: os.stat_result) -> bool:
+        return self._saver.holds(status) or bool(self._links.names(status, []))
+
+    def begin_call(self) -> None:
+        self._turn.take()
+
+    def end_call(self, *, again: bool) -> None:
+        if not again:
+            self._saver.call_ended()
+        self._write_log()
+        self._turn.release()
+
+    def _write_log(self) -> None:
+        with contextlib.suppress(OSError):  # With the disk full, the next call is refused until this has been written.
+            self._log.flush()
+
+    def missed(self, what: str) -> None:
+        if what not in self._missed:
+            self._missed.add(what)
+            self._log.add("missed", what)
+
+    def closed(self, key: int) -> None:
+        self._files.closed(key)
+        self._write_log()
+
+    def tick(self) -> None:
+        self._files.recheck()
+        self._write_log()
+
+    def finish(self) -> None:
+        self._files.close_all()
+        self._log.close()
+
+    def _announce_new(self, path: str, *, guarded: bool) -> Entry:
+        entry = self._entries.begin(path)
+        if guarded:
+            self._log.add("guarded", path, entry.position)
+        return entry
+
+    def _arrived(self, path: str, entry: Entry, *, guarded: bool) -> None:
+        """Something is now at a path that was announced."""
+        try:
+            status = os.lstat(path)
+        except FileNotFoundError:  # Someone else has removed it already.
+            self._entries.removed(path, entry)
+            return
+        if Kind.of(status.st_mode) is Kind.OTHER:
+            self._entries.removed(path, entry)
+        elif not self._files.join(entry, status):
+            self._entries.settle(entry, path, status)
+        if guarded and self._guards:
+            self._guards.made(path)
+
+    def create(self, target: Target, act: Act, *, is_folder: bool = False) -> None:
+        guards, path = self._guards, target.path
+        guarded = bool(guards and (guards.require_writable(path) if is_folder else guards.require_replaceable(path)))
+        with self._entries.call():
+            entry = self._announce_new(path, guarded=guarded)
+            self._entries.commit()
+            act()
+        self._arrived(path, entry, guarded=guarded)
+
+    def link(self, source: Target, target: Target, act: Act) -> None:
+        assert source.status
+        if self.covers(source.path):
+            if self._is_only_in_the_store(source):
+                raise _failure(errno.ENOENT)
+            if self._guards:
+                self._guards.require_writable(source.path)
+        if not self.covers(target.path):
+            act()
+            return
+        if self._guards and self._guards.require_replaceable(target.path):
+            self._require_no_other_writer(alias(source.handle), source.status)
+        self.create(target, act)
+        self._links.linked(source.status, target.path, *[source.path] * leads_to(source.path, source.status))
+
+    def _require_no_other_writer(self, source: str, status: os.stat_result) -> None:
+        """Another command that has it open could change it once it has been judged."""
+        if stat.S_ISREG(status.st_mode) and not self._files.is_open(status):
+            with reading(source, status) as descriptor:
+                if self._disk.has_writer(descriptor):
+                    raise _failure(errno.EBUSY)
+
+    def _is_only_in_the_store(self, target: Target) -> bool:
+        """A descriptor can outlive a deleted file's name, and then leads to what the journal keeps of it."""
+        status = target.status
+        if status is None or target.folder >= 0 or not stat.S_ISREG(status.st_mode) or not status.st_nlink:
+            return False
+        return not (self._files.is_open(status) or leads_to(target.path, status))
+
+    def _announce_removal(self, path: str, source: str, status: os.stat_result, handle: int = -1) -> Entry | None:
+        if Kind.of(status.st_mode) is Kind.OTHER:
+            return None
+        entries, entry = self._entries, self._entries.current(path, status)
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if entry and entry.saved and not entry.fixed and not (is_folder and entry.existed):
+            return entries.reopen(path, entry)
+        content, position = None, 0
+        if stat.S_ISREG(status.st_mode) and self._files.is_open(status):
+            content = self._saver.copy(source, status)
+        elif stat.S_ISREG(status.st_mode):
+            content = self._saver.link(position := entries.next_position(), path, source, status)
+        if entry and entry.file:
+            leave_file(entry)
+            entries.settle(entry, source, status)
+        return entries.begin(
+            path, entries.node(source, status, attributes=True, handle=handle), status, content, position
+        )
+
+    def _announce_removal_of(self, target: Target) -> Entry | None:
+        status = target.status
+        return status and self._announce_removal(target.path, alias(target.handle), status, target.handle)
+
+    def remove(self, target: Target, act: Act) -> None:
+        assert target.status
+        persons = bool(self._guards and self._guards.require_removable(target.path))
+        with self._entries.call():
+            entry = self._announce_removal_of(target)
+            self._entries.commit()
+            act()
+        self._entries.removed(target.path, entry)
+        self._links.renamed(target.status, target.path, None)
+        if self._guards:
+            self._guards.removed(target.path, was_persons_top=persons, is_folder=stat.S_ISDIR(target.status.st_mode))
+
+    def rename(self, source: Target, target: Target, act: Act) -> None:
+        assert source.status
+        if not self.covers(target.path):
+            self._move_out(source, act)
+        elif not self.covers(source.path) or Kind.of(source.status.st_mode) is Kind.OTHER:
+            self._move_in(target, act)
+        else:
+            planted = self._judge_move(source, target.path)
+            entry = self._entries.current(source.path, source.status)
+            if entry and not (entry.existed or entry.fixed or stat.S_ISDIR(source.status.st_mode)):
+                self._move_own_file(source, entry, target, act, guarded=bool(planted))
+            else:
+                self._move(source, target, act)
+                self._note_planted(planted)
+        if target.status:
+            self._links.renamed(target.status, target.path, None)
+        self._links.renamed(source.status, source.path, target.path if self.covers(target.path) else None)
+
+    def _judge_move(self, source: Target, destination: str) -> list[str]:
+        """Gives the guarded paths that the move would fill."""
+        assert source.status
+        if not (guards := self._guards):
+            return []
+        guards.require_replaceable(source.path)
+        is_guarded = guards.require_replaceable(destination)
+        if not (
+            guards.names.may_shift(source.path, destination) if stat.S_ISDIR(source.status.st_mode) else is_guarded
+        ):
+            return []
+        planted = []
+        for path, status in _tree(source.path):
+            if guards.names.top(new := destination + path[len(source.path) :]):
+                self._require_no_other_writer(path, status)
+                planted.append(new)
+        return planted
+
+    def _note_planted(self, paths: list[str]) -> None:
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):
+                entry = self._entries.current(path, status := os.lstat(path))
+                node = self._entries.node(path, status, attributes=False)
+                self._log.add("guarded", path, entry.position if entry else node)
+                assert self._guards
+                self._guards.made(path)
+
+    def _move_own_file(self, source: Target, entry: Entry, target: Target, act: Act, *, guarded: bool) -> None:
+        """Most files are saved this way: written under another name, then moved into place."""
+        with self._entries.call():
+            arriving = self._announce_removal_of(target) or self._entries.begin(target.path)
+            self._entries.reopen(source.path, entry)
+            if guarded:
+                self._log.add("guarded", target.path, arriving.position)
+            self._entries.commit()
+            act()
+        self._entries.removed(source.path, entry)
+        leave_file(arriving)
+        arriving.first_inode = 0
+        self._arrived(target.path, arriving, guarded=guarded)
+
+    def _move(self, source: Target, target: Target, act: Act) -> None:
+        assert source.status
+        with self._entries.call():
+            replaced = self._announce_removal_of(target)
+            position = self._entries.next_position()
+            outcome = [self._entries.outcome_of_removal(replaced)] if replaced else []
+            self._log.add(
+                "if", target.path, source.status.st_ino, [*outcome, ("move", position, source.path, target.path)]
+            )
+            self._entries.commit()
+            act()
+        self._entries.removed(target.path, replaced)
+        self._entries.moved(position, source.path, target.path)
+
+    def _move_out(self, source: Target, act: Act) -> None:
+        """What leaves the workspaces may be deleted there unseen, so it is kept as if it were deleted now."""
+        with self._entries.call():
+            doomed = [
+                (path, self._announce_removal(path, path, status)) for path, status in reversed([*_tree(source.path)])
+            ]
+            self._entries.commit()
+            act()
+        for path, entry in doomed:
+            self._entries.removed(path, entry)
+
+    def _move_in(self, target: Target, act: Act) -> None:
+        if self._guards:
+            self._guards.require_replaceable(target.path)
+        with self._entries.call():
+            replaced = self._announce_removal_of(target)
+            self._entries.commit()
+            act()
+        self._entries.removed(target.path, replaced)
+        with self._entries.call(), contextlib.suppress(OSError):
+            for path, status in _tree(target.path):
+                entry = self._entries.begin(path)
+                if stat.S_ISREG(status.st_mode):
+                    self._files.track_if_open(path, status)
+                self._arrived(path, entry, guarded=False)
+
+    def exchange(self, one: Target, other: Target, act: Act) -> None:
+        assert one.status
+        if not (self.covers(one.path) and self.covers(other.path)):
+            raise _failure(errno.EINVAL)  # As from a disk that cannot exchange.
+        planted = self._judge_move(one, other.path) + self._judge_move(other, one.path)
+        aside = f"{os.path.dirname(one.path)}/.deskhand-exchange-{self._entries.next_position()}"
+        hops = ((one.path, aside), (other.path, one.path), (aside, other.path))
+        moves = [(self._entries.next_position(), *hop) for hop in hops]
+        self._log.add("if", other.path, one.status.st_ino, [("move", *move) for move in moves])
+        self._entries.commit()
+        act()
+        for move in moves:
+            self._entries.moved(*move)
+        self._note_planted(planted)
+
+    def _names(self, target: Target) -> list[str]:
+        """Every name in the workspaces of what is about to change."""
+        status = target.status
+        assert status
+        if self.covers(target.path) and self._is_only_in_the_store(target):
+            raise _failure(errno.EACCES)
+        named = self.covers(target.path) and (target.folder >= 0 or leads_to(target.path, status))
+        known = [target.path] if named else []
+        if not stat.S_ISREG(status.st_mode):
+            return known if Kind.of(status.st_mode) is not Kind.OTHER else []
+        if status.st_nlink > 1 and self._saver.part_from(alias(target.handle), status):
+            raise Again
+        return known if status.st_nlink <= len(known) else self._links.names(status, known)
+
+    def _announce_change(self, target: Target, *, of_content: bool) -> list[Entry]:
+        status, source, entries = target.status, alias(target.handle), self._entries
+        assert status
+        names = self._names(target)
+        guarded = [name for name in names if self._guards and self._guards.require_writable(name)]
+        current = [entries.current(name, status) for name in names]
+        if all(entry and (entry.saved or not of_content) for entry in current):
+            found = [entries.reopen(name, entry) for name, entry in zip(names, current, strict=True) if entry]
+        else:
+            if of_content and status.st_size > INLINE_BYTES and not os.access(source, os.W_OK):
+                raise _failure(errno.EACCES)  # Said now, before a copy for a write that cannot happen.
+            content = self._saver.copy(source, status) if of_content or self._files.is_open(status) else None
+            for entry in filter(None, current):
+                if entry.file:
+                    leave_file(entry)
+                    entries.settle(entry, source, status)
+            before = entries.node(source, status, attributes=True, handle=target.handle)
+            found = [entries.begin(name, before, status, content) for name in names]
+        for name, entry in zip(names, found, strict=True):
+            if name in guarded:
+                self._log.add("guarded", name, entry.position)
+        return found
+
+    def _change(self, target: Target, act: Act, *, of_content: bool) -> None:
+        with self._entries.call():
+            changing = self._announce_change(target, of_content=of_content)
+            self._entries.commit()
+            act()
+        status = os.fstat(target.handle)
+        for entry in changing:
+            entry.untouched_at = 0
+            if not self._files.join(entry, status):
+                self._entries.settle(entry, alias(target.handle), status, target.handle)
+
+    def truncate(self, target: Target, act: Act) -> None:
+        self._change(target, act, of_content=True)
+
+    def set_metadata(self, target: Target, act: Act) -> None:
+        self._change(target, act, of_content=False)
+
+    def set_times(self, target: Target, act: Act) -> None:
+        """A date alone is no change, but it is how a later edit is told from the command's own."""
+        status = target.status
+        assert status
+        if self._guards:
+            self._guards.require_writable(target.path)
+        if not stat.S_ISREG(status.st_mode) or self._files.is_open(status):
+            act()
+            return
+        names = self._links.known(status) | {target.path}
+        own = [(name, entry) for name in names if (entry := self._entries.current(name, status))]
+        with self._entries.call():
+            for name, entry in own:
+                self._entries.reopen(name, entry)
+            self._entries.commit()
+            act()
+        for _, entry in own:
+            self._entries.settle(entry, alias(target.handle), os.fstat(target.handle))
+
+    def open(self, target: Target, act: Callable[[], int]) -> int:
+        guarded = False
+        with self._entries.call():
+            if target.status:
+                writing = self._announce_change(target, of_content=True)
+            else:
+                guarded = bool(self._guards and self._guards.require_replaceable(target.path))
+                writing = [self._announce_new(target.path, guarded=guarded)]
+            self._entries.commit()
+            descriptor = act()
+        self._files.opened(descriptor, writing)
+        if guarded and self._guards:
+            self._guards.made(target.path)
+        return descriptor
+
+    def open_unnamed(self, descriptor: int) -> None:
+        self._files.opened(descriptor, [])

@@ -1,0 +1,109 @@
+"""The nursery's program for agents' commands: a keeper that can also start its command in a sandbox, and record it."""
+
+import contextlib
+import json
+import resource
+import socket
+import struct
+from typing import Any
+
+from deskhand import host
+from deskhand.host import spawning
+from deskhand.host.interception import Interceptor
+from deskhand.host.lineage import Lineage
+from deskhand.processes import keeper
+from deskhand.sandbox.recorder import Recorder
+
+INTERCEPTION, DISK = host.new_interception(), host.new_disk()
+OPEN_FILES = 65536
+
+
+class Supervised(keeper.Children):
+    """A command whose writes are recorded if the order's extras say so."""
+
+    def __init__(self, lineage: Lineage, extras: dict[str, Any]) -> None:
+        super().__init__(lineage)
+        self._recording, self._restrictions = extras.get("recording"), extras.get("restrictions")
+        self._serving: tuple[Interceptor, Recorder] | None = None
+
+    def _spawn(self, order: dict[str, Any], descriptors: list[int]) -> int:
+        if not (self._restrictions and INTERCEPTION):
+            return super()._spawn(order, descriptors)
+        try:
+            pid, listener = INTERCEPTION.start(self._restrictions, lambda: spawning.spawn(order, descriptors))
+        except OSError as error:
+            spawning.could_not_start(descriptors[2], error)
+            return 0
+        self._record(listener, confined=False)
+        return pid
+
+    def _record(self, listener: int, *, confined: bool) -> None:
+        assert INTERCEPTION and self._restrictions and self._recording
+        # It holds a descriptor for each file that any of the command's processes is writing.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+        interceptor = INTERCEPTION.interceptor(listener, self._restrictions, confined=confined)
+        self._serving = interceptor, Recorder(self._recording, interceptor, DISK)
+
+    def wait(self, descriptors: list[int], seconds: float) -> list[int]:
+        if self._serving is None:
+            return super().wait(descriptors, seconds)
+        interceptor, recorder = self._serving
+        recorder.tick()
+        return interceptor.serve(recorder, descriptors, seconds)
+
+    def finish(self) -> None:
+        if self._serving:
+            self._serving[1].finish()
+
+
+class InSandbox(Supervised):
+    """A command that a sandbox's init starts. The last descriptor is the channel to that."""
+
+    def start(self, order: dict[str, Any], descriptors: list[int]) -> int:
+        self._channel = socket.socket(fileno=descriptors.pop())
+        self._channel.setsockopt(socket.SOL_SOCKET, getattr(socket, "SO_PASSCRED"), 1)  # noqa: B009
+        self.descriptor, self._init = self._channel.fileno(), 0
+        given = order | {
+            "restrictions": self._restrictions,
+            "proxy_port": order["extras"]["proxy_port"],
+            "extras": None,
+        }
+        try:
+            socket.send_fds(self._channel, [b"+"], descriptors)
+            self._channel.sendall(json.dumps(given).encode() + b"\n")
+            verdict, notes, _, _ = self._channel.recvmsg(1, 256)
+        except OSError:
+            verdict = b""
+        if verdict != b"+":
+            if not verdict:
+                spawning.could_not_start(descriptors[2], "its sandbox has ended")
+            return 0
+        carried = {kind: struct.unpack(f"{len(data) // 4}i", data) for _, kind, data in notes}
+        process, *listener = carried.pop(socket.SCM_RIGHTS)
+        self._init = carried.popitem()[1][0]  # The kernel gives the sender's pid as it is known out here.
+        if listener:
+            self._record(listener[0], confined=True)
+        with open(f"/proc/self/fdinfo/{process}") as about:
+            pid = next(int(line.split()[1]) for line in about if line.startswith("Pid:"))
+        return pid if pid > 0 else self._init  # It may have ended already.
+
+    def news(self, *, woken: bool) -> tuple[int | None, bool]:
+        if not woken:
+            return None, True
+        with contextlib.suppress(ConnectionError):
+            if said := self._channel.recv(64):
+                return int(said), True
+        return None, False
+
+    def members(self) -> list[int]:
+        return self._lineage.members(self._init)
+
+
+def children_for(lineage: Lineage, order: dict[str, Any]) -> keeper.Children:
+    extras = order["extras"]
+    return (InSandbox if extras.get("in_sandbox") else Supervised)(lineage, extras)
+
+
+if __name__ == "__main__":
+    keeper.main(children_for)
