@@ -6,6 +6,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import sysconfig
 import time
 from pathlib import Path
 
@@ -101,9 +102,16 @@ def against_bare(desk, agent, what, command, reset, target):
     report("  recorded in the sandbox, as a ratio", recorded / outside, "x", target)
 
 
+def copy_real_source(folder, count):
+    """The first so many Python files of the packages that are installed here."""
+    packages = Path(sysconfig.get_path("purelib"))
+    for path in sorted(packages.rglob("*.py"))[:count]:
+        put(folder / path.relative_to(packages), path.read_bytes())
+
+
 def real_work():
     with scratch(shell=SHELL) as desk:
-        populate(desk.work, 0, 2600)
+        copy_real_source(desk.work, 2600)
         run(agent := desk.agent(), "true")
 
         def new_repository():

@@ -36,7 +36,7 @@ def counted(function):
 class Faulty(recorder.Recorder):
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        for name in ("write", "link", "unlink", "rmdir", "mkdir", "chmod", "fdatasync"):
+        for name in ("write", "link", "unlink", "rmdir", "mkdir", "chmod", "read"):
             setattr(os, name, counted(getattr(os, name)))
 
     def finish(self):

@@ -61,10 +61,13 @@ class Observer(Protocol):
     def set_times(self, target: Target, act: Act) -> None: ...
 
     def closed(self, key: int) -> None:
-        """A writer closed the file that `watch_closes` gave this key for."""
+        """A writer closed the file that `watch_close` gave this key for."""
 
     def missed(self, what: str) -> None:
         """A call was let through unseen."""
+
+    def idle(self) -> None:
+        """No call is waiting."""
 
     def begin_call(self) -> None: ...
 
@@ -72,14 +75,16 @@ class Observer(Protocol):
 
 
 class Interceptor(Protocol):
-    def serve(self, observer: Observer, descriptors: Sequence[int], seconds: float) -> list[int]:
+    def attach(self, observer: Observer) -> None: ...
+
+    def serve(self, descriptors: Sequence[int], seconds: float) -> list[int]:
         """Answer stopped calls until one of these descriptors is readable, or for so long. Gives the readable ones."""
 
     def accept_waiting(self) -> None:
         """Call during slow work. A signal can cut short a stopped call that has not been accepted yet."""
 
-    def watch_closes(self, handle: int) -> int | None:
-        """None where the system will not tell."""
+    def watch_close(self, handle: int) -> int | None:
+        """Have the observer told, once, when a writer closes this file. None where the system will not tell."""
 
     def unwatch(self, key: int) -> None: ...
 

@@ -1,12 +1,11 @@
 """Turning one recorder's log into steps in the database and content in the store."""
 
-import base64
 import contextlib
 import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,11 +22,11 @@ from deskhand.workspace.tree import PathTree
 
 def in_cache(path: str, transaction: Transaction, *, destroys: bool = False) -> bool:
     """A `.cache` can hold the person's own files, so a command that names it and destroys them is news."""
-    root = max((root for root in transaction.roots if within(path, root)), key=len, default=path)
-    inside = path[len(root) :]
-    if destroys and ".cache" in transaction.author.summary:
-        return not protected.TOOLS_CACHES.isdisjoint(inside.split("/"))
-    return protected.is_in_cache(inside)
+    caches = protected.TOOLS_CACHES if destroys and ".cache" in transaction.author.summary else protected.CACHES
+    if caches.isdisjoint(path.split("/")):
+        return False
+    root = next((root for root in transaction.roots if within(path, root)), path)
+    return not caches.isdisjoint(path[len(root) :].split("/"))
 
 
 def is_news(step: Put | Rename) -> bool:
@@ -42,8 +41,8 @@ class _Batch:
     steps: dict[int, Recorded] = field(default_factory=dict)
     """New and amended ones, by position. Only an amended one has an id."""
     dropped: list[Recorded] = field(default_factory=list)
-    old_content: dict[int, list[str]] = field(default_factory=dict)
-    new_content: dict[int, list[str]] = field(default_factory=dict)
+    old_content: dict[int, Record] = field(default_factory=dict)
+    new_content: dict[int, Record] = field(default_factory=dict)
     follows: dict[int, int] = field(default_factory=dict)
     """For a step that saved a file, the earlier step that had left it there."""
     untouched: set[int] = field(default_factory=set)
@@ -65,7 +64,7 @@ class Lane:
         self._open: dict[int, int | None] = {}
         """Steps whose outcome is not logged yet, with the inode that is being written."""
         self._unhashed: dict[int, int] = {}
-        self._guarded: dict[PathTree[int], int | list[Any]] = {}
+        self._guarded: dict[PathTree[int], int | Sequence[Any]] = {}
         self._undecided: Record | None = None
         self.missed: set[str] = set()
         self._segment = self._offset = 0
@@ -87,7 +86,7 @@ class Lane:
         for place, what in list(self._guarded.items()):
             if not (path := place.path):
                 del self._guarded[place]
-            elif isinstance(what, list):
+            elif not isinstance(what, int):
                 yield path, from_json(what)
             elif what in self._open:
                 yield path, None
@@ -99,11 +98,12 @@ class Lane:
         grown = None
         while True:
             found, has_next = write_log.read(self.folder, self._segment, self._offset)
-            if not (final or has_next):
-                del found[_start_of_unfinished_call(found) :]
+            if found and not (final or has_next) and _announces_a_link(found[-1][0]):
+                found.pop()  # Until the file has been unlinked, it could only be copied.
             batch, last = _Batch(), final and not has_next
-            for record, offset in found:
-                self._apply(batch, record)
+            for frame, offset in found:
+                for record in frame:
+                    self._apply(batch, record)
                 self._offset = offset
             if last and not self._ended:
                 self._complete(batch)
@@ -165,7 +165,7 @@ class Lane:
             case ["end"]:
                 self._ended = True
 
-    def _set_after(self, batch: _Batch, position: int, after: Any, inode: int, content: list[str] | None) -> Put:
+    def _set_after(self, batch: _Batch, position: int, after: Any, inode: int, content: Record | None) -> Put:
         step, place = self._step(batch, position), self._places.get(position)
         batch.steps[position].undone = False
         batch.new_content.pop(position, None)
@@ -258,11 +258,9 @@ class Lane:
                 names_of.setdefault(os.lstat(f"{self.folder}/{name}").st_ino, []).append(name)
         kept = {name: found for names in names_of.values() if (found := self._keep_held(names)) for name in names}
 
-        def with_content(node: Node, content: list[str]) -> Node:
+        def with_content(node: Node, content: Record) -> Node:
             if content[0] == "data":
-                return node._replace(
-                    digest=self._store.keep_bytes(data := base64.b64decode(content[1])), size=len(data)
-                )
+                return node._replace(digest=self._store.keep_bytes(content[1]), size=len(content[1]))
             digest, size = kept.get(content[1], (None, node.size))
             return node._replace(digest=digest, size=size)
 
@@ -338,15 +336,14 @@ class Lane:
         self._forget(position)
 
 
-def _start_of_unfinished_call(found: list[tuple[Record, int]]) -> int:
-    """The last records may announce a call that is still under way. A file not yet unlinked could only be copied."""
-    start = len(found)
-    for index in reversed(range(start)):
-        if (kind := found[index][0][0]) in ("put", "open", "if"):
-            start = index
-        elif kind != "guarded":
+def _announces_a_link(frame: list[Record]) -> bool:
+    """A frame ends with what its call is about to do."""
+    for record in reversed(frame):
+        if record[0] not in ("put", "open", "if", "guarded"):
             break
-    return start
+        if record[0] == "put" and record[4] and record[4][0] == "file" and not record[4][1].startswith("copy-"):
+            return True
+    return False
 
 
 def _is_as_left(descriptor: int, node: Node, inode: int) -> bool:

@@ -4,7 +4,7 @@ import base64
 import json
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -39,6 +39,13 @@ class Kind(StrEnum):
         return cls.OTHER
 
 
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+def encode_attributes(values: Mapping[str, bytes]) -> Attributes:
+    return tuple(sorted((name, base64.b64encode(value).decode()) for name, value in values.items()))
+
+
 class Node(NamedTuple):
     """What is at one path. A file with no digest was not kept, and is known by its size and time."""
 
@@ -63,7 +70,7 @@ class Node(NamedTuple):
         return cls(kind, mode, status.st_size, status.st_mtime_ns, owner=owner, shared_inode=shared)
 
     def with_attributes(self, values: Mapping[str, bytes]) -> "Node":
-        return self._replace(attributes=tuple(sorted((n, base64.b64encode(v).decode()) for n, v in values.items())))
+        return self._replace(attributes=encode_attributes(values))
 
     @property
     def attribute_values(self) -> dict[str, bytes]:
@@ -89,12 +96,12 @@ def load(text: str | None) -> Node | None:
     return None if text is None else from_json(json.loads(text))
 
 
-def from_json(fields: list[Any] | None) -> Node | None:
+def from_json(fields: Sequence[Any] | None) -> Node | None:
     if fields is None:
         return None
     kind, mode, size, mtime_ns, digest, target, owner, shared, *rest = fields
     attributes = tuple(map(tuple, rest[0])) if rest and rest[0] is not None else None
-    return Node(Kind(kind), mode, size, mtime_ns, digest, target, tuple(owner) if owner else None, shared, attributes)
+    return Node(_KINDS[kind], mode, size, mtime_ns, digest, target, tuple(owner) if owner else None, shared, attributes)
 
 
 def same_content(one: Node, other: Node) -> bool:

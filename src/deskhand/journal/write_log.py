@@ -1,7 +1,8 @@
 """The write-ahead log by which a command's recorder tells the journal what it does.
 
 Each recorder has a folder. It holds the log, in segments named for where they start, and the old content that is too
-large to go in the log or was kept by a hard link. The log is JSON lines. A step is named by its position.
+large to go in the log or was kept by a hard link. The log is a series of frames, each a length, a CRC-32 and
+a marshalled list of records; JSON would cost a fifth of a recorded write. A step is named by its position.
 
     ["put", position, path, before, content, metadata_only]   A path is about to change.
     ["open", position, path]                                  It is about to change again, and is now at this path.
@@ -14,21 +15,24 @@ large to go in the log or was kept by a hard link. The log is JSON lines. A step
     ["missed", what]
     ["end"]
 
-`content` is null, `["data", base 64]` or `["file", name]`.
+`content` is null, `["data", bytes]` or `["file", name]`.
 """
 
 import contextlib
 import fcntl
-import json
+import marshal
 import os
+import struct
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from deskhand.host.disk import flush_each
-from deskhand.journal.steps import encode
 
-Record = list[Any]
+Record = Sequence[Any]
+_HEADER, MARSHAL_VERSION = struct.Struct("<II"), 4
+_sync = getattr(os, "fdatasync", os.fsync)
 # One run has at most this many recorders at a time. Each has positions of its own.
 LANES = 16
 SEGMENT_BYTES = 4 * 1024 * 1024
@@ -58,7 +62,9 @@ class LogWriter:
 
     def __init__(self, folder: str) -> None:
         self._folder, self._lock, self._file = folder, -1, -1
-        self._unwritten = bytearray()
+        self._records: list[Record] = []
+        self.add = self._records.append
+        self._unwritten = b""
         self._start = self._size = 0
         self._names_are_durable = False
 
@@ -76,19 +82,20 @@ class LogWriter:
     def added_a_file(self) -> None:
         self._names_are_durable = False
 
-    def add(self, *record: Any) -> None:
-        self._unwritten += encode(record).encode() + b"\n"
-
     def flush(self, *, durable: bool = False) -> None:
         """What does not fit on the disk stays, and is written by a later call."""
+        if self._records:
+            frame = marshal.dumps(self._records, MARSHAL_VERSION)
+            self._unwritten += _HEADER.pack(len(frame), zlib.crc32(frame)) + frame
+            self._records.clear()
         if self._unwritten and self._file < 0:
             self._file = os.open(self.path_for(f"log-{self._start}"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             self._names_are_durable = False
         while self._unwritten:
             self._size += (written := os.write(self._file, self._unwritten))
-            del self._unwritten[:written]
+            self._unwritten = self._unwritten[written:]
         if self._file >= 0 and (durable or self._size > SEGMENT_BYTES):
-            getattr(os, "fdatasync", os.fsync)(self._file)
+            _sync(self._file)
             if not self._names_are_durable:
                 flush_each([self._folder, os.path.dirname(self._folder)])
                 self._names_are_durable = True
@@ -97,26 +104,30 @@ class LogWriter:
             self._file, self._start, self._size = -1, self._start + self._size, 0
 
     def close(self) -> None:
-        if self.is_begun:
-            self.add("end")
+        if self.is_begun or self._records:
+            self.add(("end",))
             with contextlib.suppress(OSError):  # The journal then looks at the disk, as after a crash.
                 self.flush()
+        if self.is_begun:
             os.close(self._lock)
 
 
-def read(folder: str, segment: int, offset: int) -> tuple[list[tuple[Record, int]], bool]:
-    """A segment's records from an offset on, each with the offset after it; and whether the next segment has begun."""
+def read(folder: str, segment: int, offset: int) -> tuple[list[tuple[list[Record], int]], bool]:
+    """A segment's frames from an offset on, each with the offset after it; and whether the next segment has begun."""
     try:
         with open(f"{folder}/log-{segment}", "rb") as file:
             file.seek(offset)
-            lines = file.read().split(b"\n")[:-1]
+            data, at, frames = memoryview(file.read()), 0, []
     except FileNotFoundError:
         return [], False
-    records = []
-    with contextlib.suppress(ValueError):  # A loss of power can tear the end.
-        for line in lines:
-            records.append((json.loads(line.decode()), offset := offset + len(line) + 1))
-    return records, offset > 0 and os.path.exists(f"{folder}/log-{segment + offset}")
+    while (start := at + _HEADER.size) < len(data):
+        length, checksum = _HEADER.unpack_from(data, at)
+        # The end may be half written, or torn by a loss of power.
+        if not length or len(frame := data[start : start + length]) < length or zlib.crc32(frame) != checksum:
+            break
+        at = start + length
+        frames.append((marshal.loads(frame), offset + at))
+    return frames, offset + at > 0 and os.path.exists(f"{folder}/log-{segment + offset + at}")
 
 
 def wait_for_writer(folder: str, seconds: float) -> None:

@@ -22,7 +22,15 @@ def refusal() -> OSError:
 class GuardedNames:
     def __init__(self, workspaces: Sequence[str], fixed: Sequence[str], linked: Sequence[str]) -> None:
         """`fixed` are folded places, each with a closing slash. `linked` are where the person's guarded links lead."""
-        self._workspaces, self._fixed, self._linked = sorted(workspaces, key=len), tuple(fixed), linked
+        self._workspaces, self._linked = sorted(workspaces, key=len), linked
+        keys = tuple(folded(workspace).rstrip("/") + "/" for workspace in workspaces)
+        self._fixed = tuple(
+            place for place in fixed if place.startswith(keys) or any(key.startswith(place) for key in keys)
+        )
+
+    def is_plain(self, path: str) -> bool:
+        """A quick test, which clears nearly every path."""
+        return not (self._fixed or self._linked or protected.may_run_later(path))
 
     def _split(self, path: str) -> tuple[str, str]:
         for workspace in self._workspaces:
@@ -83,6 +91,8 @@ class Guards:
 
     def require_writable(self, path: str) -> bool:
         """Gives whether the path is a guarded one."""
+        if self.names.is_plain(path):
+            return False
         if self.names.is_fixed(path):
             raise refusal()
         if (top := self.names.top(path)) is None:
@@ -93,12 +103,16 @@ class Guards:
 
     def require_replaceable(self, path: str) -> bool:
         """For either end of a move, and a new link: these can change what the paths below mean."""
+        if self.names.is_plain(path):
+            return False
         if self.names.holds_fixed(path):
             raise refusal()
         return self.require_writable(path)
 
     def require_removable(self, path: str) -> bool:
         """Gives whether it is a top of the person's, to be passed to `removed`."""
+        if self.names.is_plain(path):
+            return False
         if self.names.is_fixed(path):
             raise refusal()
         return self.names.top(path) == path and not self._is_own(path)

@@ -24,7 +24,7 @@ class HardLinks:
         self._is_complete = False
 
     def linked(self, status: os.stat_result, *paths: str) -> None:
-        self._names.setdefault(inode_of(status), set()).update(filter(self._covers, paths))
+        self._names.setdefault(inode_of(status), set()).update(paths)
 
     def renamed(self, status: os.stat_result, source: str, destination: str | None) -> None:
         if (names := self._names.get(inode_of(status))) is not None:

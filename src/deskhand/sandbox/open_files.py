@@ -41,10 +41,14 @@ class OpenFiles:
     def _track(self, source: str, status: os.stat_result) -> OpenFile:
         if (file := self._by_inode.get(inode := inode_of(status))) is None:
             handle = os.open(source, O_PATH)
-            file = self._by_inode[inode] = OpenFile(handle, inode, self._interceptor.watch_closes(handle))
-            if file.key is not None:
-                self._by_key[file.key] = file
+            self._watch(file := OpenFile(handle, inode))
+            self._by_inode[inode] = file
         return file
+
+    def _watch(self, file: OpenFile) -> None:
+        file.key = self._interceptor.watch_close(file.handle)
+        if file.key is not None:
+            self._by_key[file.key] = file
 
     def join(self, entry: Entry, status: os.stat_result) -> bool:
         """Leave a step open for as long as its file is. False if that is not open."""
@@ -54,13 +58,15 @@ class OpenFiles:
             leave_file(entry)
             entry.file = file
             file.entries.append(entry)
-        self._log.add("inode", entry.position, status.st_ino)
+        self._log.add(("inode", entry.position, status.st_ino))
         return True
 
     def closed(self, key: int) -> None:
-        file = self._by_key[key]
-        file.writers -= 1
-        # Two closes in a row can arrive as one event.
+        file = self._by_key.pop(key)
+        file.key, file.writers = None, file.writers - 1
+        if file.writers > 0:
+            self._watch(file)
+        # A second close may have come before that.
         if file.writers <= 0 or self._has_writer(alias(file.handle)) is False:
             self._settle(file)
         else:

@@ -12,9 +12,8 @@ from typing import Any
 
 from deskhand.host.disk import Disk
 from deskhand.host.interception import Act, Again, Interceptor, Target, alias
-from deskhand.journal.steps import Kind
 from deskhand.journal.write_log import LogWriter
-from deskhand.sandbox.entries import Entries, Entry, leave_file
+from deskhand.sandbox.entries import Entries, Entry, is_kept, leave_file
 from deskhand.sandbox.guards import GuardedNames, Guards
 from deskhand.sandbox.hard_links import HardLinks, leads_to
 from deskhand.sandbox.open_files import OpenFiles
@@ -35,8 +34,9 @@ def _tree(top: str) -> Iterator[tuple[str, os.stat_result]]:
 
 class Recorder:
     def __init__(self, order: dict[str, Any], interceptor: Interceptor, disk: Disk) -> None:
-        places = dict.fromkeys(order["excluded"], False) | dict.fromkeys(order["roots"], True)
-        self._places = sorted(((path.rstrip("/") + "/", ours) for path, ours in places.items()), reverse=True)
+        self._roots = tuple(root.rstrip("/") + "/" for root in order["roots"])
+        inside = (path + "/" for path in order["excluded"] if path not in order["roots"])
+        self._excluded = tuple(path for path in inside if path.startswith(self._roots))
         self._disk, self._log, self._turn = disk, LogWriter(order["folder"]), Turn(os.path.dirname(order["folder"]))
         self._saver = Saver(self._log, disk, self._turn, interceptor.accept_waiting)
         self._entries = Entries(self._log, self._saver, disk, order["epoch"], order["lane"])
@@ -46,11 +46,7 @@ class Recorder:
         self._missed: set[str] = set()
 
     def covers(self, path: str) -> bool:
-        key = path + "/"
-        for place, ours in self._places:
-            if key.startswith(place):
-                return ours
-        return False
+        return (key := path + "/").startswith(self._roots) and not key.startswith(self._excluded)
 
     def covers_another_name(self, status: os.stat_result) -> bool:
         return self._saver.holds(status) or bool(self._links.names(status, []))
@@ -59,27 +55,26 @@ class Recorder:
         self._turn.take()
 
     def end_call(self, *, again: bool) -> None:
+        self._entries.withdraw_unperformed()
         if not again:
             self._saver.call_ended()
-        self._write_log()
         self._turn.release()
 
-    def _write_log(self) -> None:
+    def idle(self) -> None:
+        """How a call went is logged along with the next one's announcement, or else here."""
         with contextlib.suppress(OSError):  # With the disk full, the next call is refused until this has been written.
             self._log.flush()
 
     def missed(self, what: str) -> None:
         if what not in self._missed:
             self._missed.add(what)
-            self._log.add("missed", what)
+            self._log.add(("missed", what))
 
     def closed(self, key: int) -> None:
         self._files.closed(key)
-        self._write_log()
 
     def tick(self) -> None:
         self._files.recheck()
-        self._write_log()
 
     def finish(self) -> None:
         self._files.close_all()
@@ -88,7 +83,7 @@ class Recorder:
     def _announce_new(self, path: str, *, guarded: bool) -> Entry:
         entry = self._entries.begin(path)
         if guarded:
-            self._log.add("guarded", path, entry.position)
+            self._log.add(("guarded", path, entry.position))
         return entry
 
     def _arrived(self, path: str, entry: Entry, *, guarded: bool) -> None:
@@ -98,7 +93,7 @@ class Recorder:
         except FileNotFoundError:  # Someone else has removed it already.
             self._entries.removed(path, entry)
             return
-        if Kind.of(status.st_mode) is Kind.OTHER:
+        if not is_kept(status):
             self._entries.removed(path, entry)
         elif not self._files.join(entry, status):
             self._entries.settle(entry, path, status)
@@ -108,10 +103,8 @@ class Recorder:
     def create(self, target: Target, act: Act, *, is_folder: bool = False) -> None:
         guards, path = self._guards, target.path
         guarded = bool(guards and (guards.require_writable(path) if is_folder else guards.require_replaceable(path)))
-        with self._entries.call():
-            entry = self._announce_new(path, guarded=guarded)
-            self._entries.commit()
-            act()
+        entry = self._announce_new(path, guarded=guarded)
+        self._entries.perform(act)
         self._arrived(path, entry, guarded=guarded)
 
     def link(self, source: Target, target: Target, act: Act) -> None:
@@ -124,10 +117,13 @@ class Recorder:
         if not self.covers(target.path):
             act()
             return
-        if self._guards and self._guards.require_replaceable(target.path):
+        if guarded := bool(self._guards and self._guards.require_replaceable(target.path)):
             self._require_no_other_writer(alias(source.handle), source.status)
-        self.create(target, act)
-        self._links.linked(source.status, target.path, *[source.path] * leads_to(source.path, source.status))
+        entry = self._announce_new(target.path, guarded=guarded)
+        self._entries.perform(act)
+        self._arrived(target.path, entry, guarded=guarded)
+        is_named = self.covers(source.path) and (source.folder >= 0 or leads_to(source.path, source.status))
+        self._links.linked(source.status, target.path, *[source.path] * is_named)
 
     def _require_no_other_writer(self, source: str, status: os.stat_result) -> None:
         """Another command that has it open could change it once it has been judged."""
@@ -144,7 +140,7 @@ class Recorder:
         return not (self._files.is_open(status) or leads_to(target.path, status))
 
     def _announce_removal(self, path: str, source: str, status: os.stat_result, handle: int = -1) -> Entry | None:
-        if Kind.of(status.st_mode) is Kind.OTHER:
+        if not is_kept(status):
             return None
         entries, entry = self._entries, self._entries.current(path, status)
         is_folder = stat.S_ISDIR(status.st_mode)
@@ -169,10 +165,12 @@ class Recorder:
     def remove(self, target: Target, act: Act) -> None:
         assert target.status
         persons = bool(self._guards and self._guards.require_removable(target.path))
-        with self._entries.call():
+        entry = self._entries.current(target.path, target.status)
+        if entry and not (entry.existed or entry.fixed):
+            act()  # The command made it, so there is nothing to lose.
+        else:
             entry = self._announce_removal_of(target)
-            self._entries.commit()
-            act()
+            self._entries.perform(act)
         self._entries.removed(target.path, entry)
         self._links.renamed(target.status, target.path, None)
         if self._guards:
@@ -182,7 +180,7 @@ class Recorder:
         assert source.status
         if not self.covers(target.path):
             self._move_out(source, act)
-        elif not self.covers(source.path) or Kind.of(source.status.st_mode) is Kind.OTHER:
+        elif not self.covers(source.path) or not is_kept(source.status):
             self._move_in(target, act)
         else:
             planted = self._judge_move(source, target.path)
@@ -219,19 +217,17 @@ class Recorder:
             with contextlib.suppress(FileNotFoundError):
                 entry = self._entries.current(path, status := os.lstat(path))
                 node = self._entries.node(path, status, attributes=False)
-                self._log.add("guarded", path, entry.position if entry else node)
+                self._log.add(("guarded", path, entry.position if entry else node))
                 assert self._guards
                 self._guards.made(path)
 
     def _move_own_file(self, source: Target, entry: Entry, target: Target, act: Act, *, guarded: bool) -> None:
         """Most files are saved this way: written under another name, then moved into place."""
-        with self._entries.call():
-            arriving = self._announce_removal_of(target) or self._entries.begin(target.path)
-            self._entries.reopen(source.path, entry)
-            if guarded:
-                self._log.add("guarded", target.path, arriving.position)
-            self._entries.commit()
-            act()
+        arriving = self._announce_removal_of(target) or self._entries.begin(target.path)
+        self._entries.reopen(source.path, entry)
+        if guarded:
+            self._log.add(("guarded", target.path, arriving.position))
+        self._entries.perform(act)
         self._entries.removed(source.path, entry)
         leave_file(arriving)
         arriving.first_inode = 0
@@ -239,40 +235,35 @@ class Recorder:
 
     def _move(self, source: Target, target: Target, act: Act) -> None:
         assert source.status
-        with self._entries.call():
-            replaced = self._announce_removal_of(target)
-            position = self._entries.next_position()
-            outcome = [self._entries.outcome_of_removal(replaced)] if replaced else []
-            self._log.add(
-                "if", target.path, source.status.st_ino, [*outcome, ("move", position, source.path, target.path)]
-            )
-            self._entries.commit()
-            act()
+        replaced = self._announce_removal_of(target)
+        position = self._entries.next_position()
+        outcome = [self._entries.outcome_of_removal(replaced)] if replaced else []
+        self._log.add(
+            ("if", target.path, source.status.st_ino, [*outcome, ("move", position, source.path, target.path)])
+        )
+        self._entries.perform(act)
         self._entries.removed(target.path, replaced)
         self._entries.moved(position, source.path, target.path)
 
     def _move_out(self, source: Target, act: Act) -> None:
         """What leaves the workspaces may be deleted there unseen, so it is kept as if it were deleted now."""
-        with self._entries.call():
-            doomed = [
-                (path, self._announce_removal(path, path, status)) for path, status in reversed([*_tree(source.path)])
-            ]
-            self._entries.commit()
-            act()
+        doomed = [
+            (path, self._announce_removal(path, path, status)) for path, status in reversed([*_tree(source.path)])
+        ]
+        self._entries.perform(act)
         for path, entry in doomed:
             self._entries.removed(path, entry)
 
     def _move_in(self, target: Target, act: Act) -> None:
         if self._guards:
             self._guards.require_replaceable(target.path)
-        with self._entries.call():
-            replaced = self._announce_removal_of(target)
-            self._entries.commit()
-            act()
+        replaced = self._announce_removal_of(target)
+        self._entries.perform(act)
         self._entries.removed(target.path, replaced)
-        with self._entries.call(), contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):
             for path, status in _tree(target.path):
                 entry = self._entries.begin(path)
+                self._entries.keep_announced()
                 if stat.S_ISREG(status.st_mode):
                     self._files.track_if_open(path, status)
                 self._arrived(path, entry, guarded=False)
@@ -285,9 +276,8 @@ class Recorder:
         aside = f"{os.path.dirname(one.path)}/.deskhand-exchange-{self._entries.next_position()}"
         hops = ((one.path, aside), (other.path, one.path), (aside, other.path))
         moves = [(self._entries.next_position(), *hop) for hop in hops]
-        self._log.add("if", other.path, one.status.st_ino, [("move", *move) for move in moves])
-        self._entries.commit()
-        act()
+        self._log.add(("if", other.path, one.status.st_ino, [("move", *move) for move in moves]))
+        self._entries.perform(act)
         for move in moves:
             self._entries.moved(*move)
         self._note_planted(planted)
@@ -301,7 +291,7 @@ class Recorder:
         named = self.covers(target.path) and (target.folder >= 0 or leads_to(target.path, status))
         known = [target.path] if named else []
         if not stat.S_ISREG(status.st_mode):
-            return known if Kind.of(status.st_mode) is not Kind.OTHER else []
+            return known if is_kept(status) else []
         if status.st_nlink > 1 and self._saver.part_from(alias(target.handle), status):
             raise Again
         return known if status.st_nlink <= len(known) else self._links.names(status, known)
@@ -326,14 +316,12 @@ class Recorder:
             found = [entries.begin(name, before, status, content) for name in names]
         for name, entry in zip(names, found, strict=True):
             if name in guarded:
-                self._log.add("guarded", name, entry.position)
+                self._log.add(("guarded", name, entry.position))
         return found
 
     def _change(self, target: Target, act: Act, *, of_content: bool) -> None:
-        with self._entries.call():
-            changing = self._announce_change(target, of_content=of_content)
-            self._entries.commit()
-            act()
+        changing = self._announce_change(target, of_content=of_content)
+        self._entries.perform(act)
         status = os.fstat(target.handle)
         for entry in changing:
             entry.untouched_at = 0
@@ -357,24 +345,20 @@ class Recorder:
             return
         names = self._links.known(status) | {target.path}
         own = [(name, entry) for name in names if (entry := self._entries.current(name, status))]
-        with self._entries.call():
-            for name, entry in own:
-                self._entries.reopen(name, entry)
-            self._entries.commit()
-            act()
+        for name, entry in own:
+            self._entries.reopen(name, entry)
+        self._entries.perform(act)
         for _, entry in own:
             self._entries.settle(entry, alias(target.handle), os.fstat(target.handle))
 
     def open(self, target: Target, act: Callable[[], int]) -> int:
         guarded = False
-        with self._entries.call():
-            if target.status:
-                writing = self._announce_change(target, of_content=True)
-            else:
-                guarded = bool(self._guards and self._guards.require_replaceable(target.path))
-                writing = [self._announce_new(target.path, guarded=guarded)]
-            self._entries.commit()
-            descriptor = act()
+        if target.status:
+            writing = self._announce_change(target, of_content=True)
+        else:
+            guarded = bool(self._guards and self._guards.require_replaceable(target.path))
+            writing = [self._announce_new(target.path, guarded=guarded)]
+        descriptor = self._entries.perform(act)
         self._files.opened(descriptor, writing)
         if guarded and self._guards:
             self._guards.made(target.path)

@@ -175,7 +175,7 @@ class SandboxedRun:
         private = [policy.state_folder, policy.delegated, scratch.folder(policy), "/proc", "/dev", "/sys"]
         direct = None
         if rules:
-            private += ["/tmp", *rules.writable]
+            private += ["/tmp", *(place for place in rules.writable if not any(within(root, place) for root in roots))]
         if rules and self._is_strict:
             # A Landlock rule covers all that is mounted below it, so none may lie above a workspace.
             places = ("/tmp", "/dev/shm", *rules.writable)

@@ -1,12 +1,12 @@
 """How a recorder keeps a file's content before a command destroys it."""
 
-import base64
 import contextlib
 import errno
 import fcntl
 import os
 import stat
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from deskhand.host.disk import Disk
 from deskhand.host.interception import Again
@@ -20,7 +20,8 @@ SLOW_BYTES = 8 * 1024 * 1024
 # A slow copy leaves the disk this much, so that the command and the journal can still write.
 RESERVE_BYTES = 32 * 1024 * 1024
 
-Content = tuple[str, str]
+Content = tuple[str, Any]
+"""The content itself, or the name of a file that holds it. See the write log."""
 Inode = tuple[int, int]
 
 
@@ -96,9 +97,9 @@ class Saver:
 
     def read(self, source: str, status: os.stat_result) -> Content:
         if not status.st_size:
-            return "data", ""
+            return "data", b""
         with reading(source, status) as descriptor:
-            return "data", base64.b64encode(os.read(descriptor, status.st_size)).decode()
+            return "data", os.read(descriptor, status.st_size)
 
     def _copy_to(self, path: str, source: str, status: os.stat_result) -> None:
         try:

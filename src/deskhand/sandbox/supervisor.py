@@ -43,14 +43,15 @@ class Supervised(keeper.Children):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
         interceptor = INTERCEPTION.interceptor(listener, self._restrictions, confined=confined)
-        self._serving = interceptor, Recorder(self._recording, interceptor, DISK)
+        interceptor.attach(recorder := Recorder(self._recording, interceptor, DISK))
+        self._serving = interceptor, recorder
 
     def wait(self, descriptors: list[int], seconds: float) -> list[int]:
         if self._serving is None:
             return super().wait(descriptors, seconds)
         interceptor, recorder = self._serving
         recorder.tick()
-        return interceptor.serve(recorder, descriptors, seconds)
+        return interceptor.serve(descriptors, seconds)
 
     def finish(self) -> None:
         if self._serving:

@@ -123,14 +123,15 @@ def runs_later(inside_workspace: str) -> bool:
     return _RUN_LATER_INSIDE.search(folded(inside_workspace)) is not None
 
 
+def may_run_later(path: str) -> bool:
+    """A quick test, which clears nearly every path."""
+    return not path.isascii() or _RUN_LATER_INSIDE.search(path.lower()) is not None
+
+
 def run_later_depth(inside_workspace: str) -> int:
     """How many of such a path's names it takes to make it run later. 0 if it is not."""
     found = _RUN_LATER_INSIDE.search(key := folded(inside_workspace))
     return key[: found.end()].rstrip("/").count("/") if found else 0
-
-
-def is_in_cache(inside_workspace: str) -> bool:
-    return not CACHES.isdisjoint(inside_workspace.split("/"))
 
 
 def is_rebuildable(folder: str, name: str) -> bool:

@@ -393,7 +393,7 @@ def test_after_a_loss_of_power_a_deletion_is_undone_though_its_log_and_row_were_
     trusted.close()
     (lane := trusted.state / "recordings/tx_0123456789.0").mkdir()
     os.link(file, lane / f"1{str(file).replace('/', '|')}")
-    put(lane / "log-0", b'["put",1,"/torn\0\0\0\n')
+    put(lane / "log-0", b"\x40\0\0\0torn" + bytes(100))
     shutil.rmtree(file.parent)
     trusted.restart()
     trusted.control("POST", "undo", since="1h")

@@ -7,9 +7,9 @@ is never left to follow an ordinary link, which it would do from this process's 
 import contextlib
 import ctypes
 import errno
-import functools
 import os
 import stat
+import sys
 from collections.abc import Iterator
 
 from deskhand.host.interception import Target, alias
@@ -18,10 +18,17 @@ from deskhand.host.linux.kernel import O_PATH
 
 AT_FDCWD = -100
 NO_XDEV, NO_SYMLINKS, BENEATH, IN_ROOT = 0x01, 0x04, 0x08, 0x10
-PAGE, PATH_MAX, MAX_LINKS = 4096, 4096, 40
+PAGE, PATH_MAX, MAX_LINKS, ATTRIBUTE_LIMIT = 4096, 4096, 40, 65536
 PROC_MAGIC = 0x9FA0
 
-_Span = ctypes.c_size_t * 2
+_ENCODING = sys.getfilesystemencoding()
+# Looking a path up is most of what a stopped call costs, so what can be is made ready once.
+_BUFFER = ctypes.create_string_buffer(ATTRIBUTE_LIMIT)
+_HERE, _THERE = (ctypes.c_size_t * 2)(ctypes.addressof(_BUFFER), 0), (ctypes.c_size_t * 2)()
+_read_memory, _openat2 = kernel.libc["process_vm_readv"], kernel.libc["syscall"]
+_read_memory.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_ulong, ctypes.c_void_p, ctypes.c_ulong, ctypes.c_ulong)
+_openat2.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_long)
+_TO_FOLDER, _TO_ENTRY = kernel.how_to_open(os.O_DIRECTORY, NO_SYMLINKS), kernel.how_to_open(os.O_NOFOLLOW, NO_XDEV)
 
 
 def failure(code: int) -> OSError:
@@ -34,42 +41,41 @@ def _is_on_procfs(handle: int) -> bool:
 
 
 class Caller:
-    def __init__(self, thread: int) -> None:
-        self.thread = thread
+    __slots__ = ("_fixed_root", "_known_status", "met_a_mount", "opened", "thread")
+
+    def __init__(self, thread: int, root: int = -1) -> None:
+        """`root` is a handle on its root folder, where that cannot change."""
+        self.thread, self._fixed_root, self._known_status = thread, root, b""
         self.opened: list[int] = []
         self.met_a_mount = False
         """A name that `entry` looked up has something mounted on it."""
 
     def close(self) -> None:
-        while self.opened:
-            os.close(self.opened.pop())
+        for descriptor in self.opened:
+            os.close(descriptor)
 
     def read(self, address: int, size: int) -> bytes:
-        buffer = ctypes.create_string_buffer(size)
-        here, there, one = _Span(ctypes.addressof(buffer), size), _Span(address, size), ctypes.c_ulong(1)
-        if kernel.checked(kernel.libc.process_vm_readv(self.thread, here, one, there, one, ctypes.c_ulong(0))) < size:
-            raise failure(errno.EFAULT)
-        return buffer.raw
+        _THERE[0] = address
+        _HERE[1] = _THERE[1] = size
+        if (count := _read_memory(self.thread, _HERE, 1, _THERE, 1, 0)) < size:
+            raise failure(ctypes.get_errno() if count < 0 else errno.EFAULT)
+        return _BUFFER[:size]  # type: ignore[return-value]
 
     def text(self, address: int) -> str:
         data = b""
         while len(data) < PATH_MAX:
-            data += self.read(start := address + len(data), min(PAGE - start % PAGE, 512))
+            data += self.read(start := address + len(data), min(PAGE - start % PAGE, 256))
             if 0 <= (end := data.find(0)) < PATH_MAX:
-                return os.fsdecode(data[:end])
+                return data[:end].decode(_ENCODING, "surrogateescape")
         raise failure(errno.ENAMETOOLONG)
 
-    @functools.cached_property
-    def _status(self) -> bytes:
-        descriptor = os.open(f"/proc/{self.thread}/status", os.O_RDONLY)
-        try:
-            return os.read(descriptor, 16384)
-        finally:
-            os.close(descriptor)
-
     def field(self, name: bytes) -> list[bytes]:
-        start = self._status.index(b"\n" + name + b":") + len(name) + 2
-        return self._status[start : self._status.index(b"\n", start)].split()
+        """A line of its status."""
+        if not (status := self._known_status):
+            self.opened.append(descriptor := os.open(f"/proc/{self.thread}/status", os.O_RDONLY))
+            status = self._known_status = os.read(descriptor, 16384)
+        start = status.index(b"\n" + name + b":") + len(name) + 2
+        return status[start : status.index(b"\n", start)].split()
 
     def has_signal(self) -> bool:
         """Whether a signal is sure to be delivered to this very thread once its call returns."""
@@ -98,7 +104,7 @@ class Caller:
         return descriptor
 
     def _root(self) -> int:
-        return self._keep(os.open(f"/proc/{self.thread}/root", O_PATH))
+        return self._fixed_root if self._fixed_root >= 0 else self._keep(os.open(f"/proc/{self.thread}/root", O_PATH))
 
     def _descriptor(self, number: int) -> int:
         name = "cwd" if number == AT_FDCWD else f"fd/{number}"
@@ -127,18 +133,18 @@ class Caller:
 
     def _entry(self, start: int, text: str) -> Target:
         above, _, name = text.rstrip("/").rpartition("/")
-        folder = self._folder(start, above.lstrip("/"))
-        target = Target(f"{os.readlink(alias(folder)).rstrip('/')}/{name}", folder, name or ".")
-        try:
-            target.handle = self._keep(kernel.open_handle(folder, target.name, os.O_NOFOLLOW, NO_XDEV))
-        except FileNotFoundError:
-            return target
-        except OSError as error:
-            if error.errno != errno.EXDEV:
-                raise
-            self.met_a_mount = True
-            target.handle = self._keep(os.open(target.name, O_PATH | os.O_NOFOLLOW, dir_fd=folder))
-        target.status = os.fstat(target.handle)
+        folder = self._folder(start, above.lstrip("/")) if above else start
+        place = os.readlink(f"/proc/self/fd/{folder}")
+        target = Target(f"/{name}" if place == "/" else f"{place}/{name}", folder, name or ".")
+        handle = _openat2(kernel.OPENAT2, folder, target.name.encode(_ENCODING, "surrogateescape"), _TO_ENTRY, 24)
+        if handle < 0:
+            if (code := ctypes.get_errno()) == errno.ENOENT:
+                return target
+            if code != errno.EXDEV:
+                raise failure(code)
+            self.met_a_mount, handle = True, os.open(target.name, O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+        self.opened.append(handle)
+        target.handle, target.status = handle, os.fstat(handle)
         return target
 
     def resolve(self, base: int, text: str, *, follow: bool = True) -> Target:
@@ -175,11 +181,13 @@ class Caller:
         if not path:
             return start
         if ".." not in path:
-            try:
-                return self._keep(kernel.open_handle(start, path, os.O_DIRECTORY, NO_SYMLINKS))
-            except OSError as error:
-                if error.errno != errno.ELOOP:
-                    raise
+            if (
+                folder := _openat2(kernel.OPENAT2, start, path.encode(_ENCODING, "surrogateescape"), _TO_FOLDER, 24)
+            ) >= 0:
+                self.opened.append(folder)
+                return int(folder)
+            if (code := ctypes.get_errno()) != errno.ELOOP:
+                raise failure(code)
         return self._walk(start, path)
 
     def _walk(self, folder: int, path: str) -> int:

@@ -8,11 +8,13 @@ import errno
 import os
 import stat
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from deskhand.host.interception import Again, Observer, Target, alias
 from deskhand.host.linux import kernel
 from deskhand.host.linux.caller import AT_FDCWD, Caller, failure
+from deskhand.host.linux.listener import Listener, StoppedCall
 from deskhand.host.linux.requests import AT_EMPTY_PATH, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, Where
 from deskhand.host.linux.syscalls import WRITE_FLAGS
 
@@ -27,41 +29,50 @@ class LetThrough(Exception):
     """The kernel is to make the call."""
 
 
-class Opened(NamedTuple):
+@dataclass(slots=True)
+class Opened:
     descriptor: int
     flags: int
 
 
-class MustWait(NamedTuple):
+@dataclass(slots=True)
+class MustWait:
     """An open of a named pipe, which lasts until its other end is opened."""
 
     handle: int
     flags: int
 
 
-class Scope(NamedTuple):
-    direct: tuple[str, ...] | None
-    """Under Landlock, the only places where the caller can write by itself. Each ends with a slash."""
-    covers_truncate: bool
-    is_root: bool
-
-
 class Emulator:
-    def __init__(self, caller: Caller, observer: Observer, scope: Scope, is_waiting: Callable[[], bool]) -> None:
-        self._caller, self._observer, self._scope, self._is_waiting = caller, observer, scope, is_waiting
+    def __init__(self, observer: Observer, listener: Listener, restrictions: dict[str, Any], *, is_root: bool) -> None:
+        self._observer, self._listener, self._is_root = observer, listener, is_root
+        self._direct: tuple[str, ...] | None = restrictions["direct"] and tuple(
+            path + "/" for path in restrictions["direct"]
+        )
+        """Under Landlock, the only places where a caller can write by itself."""
+        self._covers_truncate: bool = restrictions["covers_truncate"]
+        self._own_umask = os.umask(0)
+        os.umask(self._own_umask)
+        self._umasks_differ = False
         self.judged = False
         """The paths were looked up, and the call is one to make here."""
 
-    def _judge(self, *targets: Target, landlocked: bool = True, by_any_name: bool = False) -> bool:
+    def begin(self, call: StoppedCall, caller: Caller) -> None:
+        self._call, self._caller, self.judged = call, caller, False
+
+    def _judge(
+        self, target: Target, other: Target | None = None, *, landlocked: bool = True, writes: bool = False
+    ) -> bool:
         """Whether the observer is to see the call. One that Landlock cannot deny is never left to the kernel."""
-        seen = any(map(self._is_covered, targets))
-        if by_any_name and (status := targets[0].status) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
-            seen = seen or self._observer.covers_another_name(status)
-        if not seen and (direct := self._scope.direct) is None:
-            raise LetThrough
-        if not seen and direct and landlocked and all((target.path + "/").startswith(direct) for target in targets):
-            raise LetThrough
-        if not self._is_waiting():
+        covers = self._is_covered
+        seen = covers(target) or (other is not None and covers(other))
+        if not seen and writes and (status := target.status) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+            seen = self._observer.covers_another_name(status)
+        if not seen:
+            paths = (target.path + "/", (other or target).path + "/")
+            if self._direct is None or (landlocked and all(path.startswith(self._direct) for path in paths)):
+                raise LetThrough
+        if not self._listener.is_waiting(self._call):
             raise failure(errno.ESRCH)
         self.judged = True
         return seen
@@ -69,7 +80,7 @@ class Emulator:
     def _is_covered(self, target: Target) -> bool:
         if not self._observer.covers(target.path):
             return False
-        if self._scope.direct is not None or target.folder < 0:
+        if self._direct is not None or target.folder < 0:
             return True
         # Without Landlock it can mount, and may have put something else under a workspace's name.
         try:
@@ -78,24 +89,34 @@ class Emulator:
             return False
 
     def _as_caller(self, act: Callable[[], T], *, creates: bool = False) -> Callable[[], T]:
+        masks = creates and self._umasks_differ
+        if self._direct is not None and not masks:
+            return act
+
         def acting() -> T:
-            before = os.umask(int(self._caller.field(b"Umask")[0], 8)) if creates else None
+            if masks:
+                os.umask(int(self._caller.field(b"Umask")[0], 8))
             try:
-                if not self._scope.is_root:
+                if not self._is_root:
                     return act()
                 with self._caller.impersonated():
                     return act()
             except PermissionError:
                 # In a user namespace of its own, the caller has rights to its own files that this process lacks.
-                if self._scope.direct is None and not self._scope.is_root and int(self._caller.field(b"CapEff")[0], 16):
+                if self._direct is None and not self._is_root and int(self._caller.field(b"CapEff")[0], 16):
                     self._observer.missed("what a program did as root of its own user namespace")
                     raise LetThrough from None
                 raise
             finally:
-                if before is not None:
-                    os.umask(before)
+                if masks:
+                    os.umask(self._own_umask)
 
         return acting
+
+    def umask(self, mask: int) -> None:
+        """A command begins with this process's. Until it sets another, none needs to be looked up."""
+        self._umasks_differ |= mask != self._own_umask
+        raise LetThrough
 
     def _existing(self, where: Where) -> Target:
         base, text, flags = where
@@ -124,13 +145,18 @@ class Emulator:
         if flags & kernel.O_PATH or not flags & WRITE_FLAGS:
             raise LetThrough
         only_truncates = bool(flags & os.O_TRUNC) and flags & os.O_ACCMODE not in (os.O_WRONLY, os.O_RDWR)
-        landlocked = self._scope.covers_truncate or not only_truncates
+        landlocked = self._covers_truncate or not only_truncates
         if text in ALWAYS_DIRECT and landlocked:
             raise LetThrough
         if flags & os.O_CREAT and text.endswith("/"):
             raise failure(errno.EISDIR)
         follow = not flags & os.O_NOFOLLOW and flags & EXCLUSIVE != EXCLUSIVE
-        target = self._caller.resolve_within(base, text, limits, follow=follow)
+        caller = self._caller
+        target = (
+            caller.resolve_within(base, text, limits, follow=follow)
+            if limits
+            else caller.resolve(base, text, follow=follow)
+        )
         if target.status is None and not flags & os.O_CREAT:
             raise failure(errno.ENOENT)
         if target.status and flags & EXCLUSIVE == EXCLUSIVE:
@@ -139,7 +165,7 @@ class Emulator:
         landlocked = landlocked and target.folder >= 0
         if not landlocked and target.path.startswith("/proc/"):
             raise LetThrough
-        seen = self._judge(target, landlocked=landlocked, by_any_name=True)
+        seen = self._judge(target, landlocked=landlocked, writes=True)
         own_flags = flags & ~(os.O_NOFOLLOW | os.O_CREAT) | os.O_NOCTTY
         if target.status is None:
             act = self._as_caller(lambda: _create(target, own_flags, mode), creates=True)
@@ -160,7 +186,7 @@ class Emulator:
     def truncate(self, text: str, length: int) -> None:
         target = self._existing((AT_FDCWD, text, 0))
         act = self._as_caller(lambda: os.truncate(alias(target.handle), length))
-        seen = self._judge(target, landlocked=self._scope.covers_truncate, by_any_name=True)
+        seen = self._judge(target, landlocked=self._covers_truncate, writes=True)
         if seen and target.status and stat.S_ISREG(target.status.st_mode):
             self._observer.truncate(target, act)
         else:
@@ -189,10 +215,14 @@ class Emulator:
         act = self._as_caller(lambda: kernel.checked(kernel.libc.renameat2(*arguments)))
         if not seen or (target.status and os.path.samestat(source.status, target.status)):
             act()
-        elif _mount_of(source.folder) != _mount_of(target.folder):
+        elif self._crosses_mounts(source, target):
             raise failure(errno.EXDEV)  # Said now, before anything is saved for a move that cannot happen.
         else:
             (self._observer.exchange if flags & EXCHANGE else self._observer.rename)(source, target, act)
+
+    def _crosses_mounts(self, source: Target, target: Target) -> bool:
+        same_folder = source.path[: -len(source.name)] == target.path[: -len(target.name)]
+        return not same_folder and _mount_of(source.folder) != _mount_of(target.folder)
 
     def _require_no_mount(self) -> None:
         """The kernel protects only the mounts of the process that makes the call."""

@@ -4,11 +4,10 @@ import os
 import struct
 from collections.abc import Iterator
 
-from deskhand.host.interception import alias
 from deskhand.host.linux import kernel
 
 MODIFY, ATTRIB, CLOSE_WRITE, MOVED_FROM, MOVED_TO, CREATE, DELETE = 0x2, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
-OVERFLOW, IGNORED = 0x4000, 0x8000
+OVERFLOW, IGNORED, ONE_SHOT = 0x4000, 0x8000, -0x80000000
 _EVENT = struct.Struct("iIII")
 CHUNK = 65536
 
@@ -18,7 +17,7 @@ class Inotify:
         self.descriptor = kernel.checked(kernel.libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
 
     def add(self, handle: int, mask: int) -> int:
-        return kernel.checked(kernel.libc.inotify_add_watch(self.descriptor, alias(handle).encode(), mask))
+        return kernel.checked(kernel.libc.inotify_add_watch(self.descriptor, b"/proc/self/fd/%d" % handle, mask))
 
     def remove(self, watch: int) -> None:
         kernel.libc.inotify_rm_watch(self.descriptor, watch)

@@ -14,13 +14,15 @@ from typing import Any
 from deskhand.host.interception import Again, Observer, alias
 from deskhand.host.linux import inotify, kernel, requests
 from deskhand.host.linux.caller import Caller
-from deskhand.host.linux.emulator import Emulator, LetThrough, MustWait, Opened, Scope
+from deskhand.host.linux.emulator import Emulator, LetThrough, MustWait, Opened
 from deskhand.host.linux.listener import Listener, StoppedCall
 
 # What the kernel's own calls return when a signal arrives. It restarts the call or gives EINTR, as the handler asks.
 ERESTARTSYS = 512
 PIPE_CHECK_SECONDS = 0.02
 ATTEMPTS = 100
+# So many calls, each within the gap of the last, are a burst. Other work gets a turn after the limit.
+BURST_CALLS, BURST_GAP_MS, BURST_LIMIT = 16, 2, 64
 
 
 class PipeOpening(threading.Thread):
@@ -32,7 +34,7 @@ class PipeOpening(threading.Thread):
         self._abandoned = False
 
     def run(self) -> None:
-        handle, flags = self._wanted
+        handle, flags = self._wanted.handle, self._wanted.flags
         path, own_flags = alias(handle).encode(), flags & ~(os.O_NOFOLLOW | os.O_CREAT) | os.O_CLOEXEC
         try:
             while True:
@@ -51,19 +53,19 @@ class PipeOpening(threading.Thread):
             os.close(handle)
 
     def interrupt_if_signalled(self) -> None:
-        with contextlib.suppress(OSError):
-            if not self._listener.is_waiting(self._call) or Caller(self._call.thread).has_signal():
+        with contextlib.suppress(OSError), contextlib.closing(Caller(self._call.thread)) as caller:
+            if not self._listener.is_waiting(self._call) or caller.has_signal():
                 self._abandoned = True
                 signal.pthread_kill(self.ident or 0, signal.SIGUSR1)
 
 
 class SeccompInterceptor:
-    def __init__(self, listener: int, restrictions: dict[str, Any], names: dict[Any, Any], *, confined: bool) -> None:
-        self._listener, self._names = Listener(listener), names
-        direct = restrictions["direct"] and tuple(path + "/" for path in restrictions["direct"])
-        self._scope = Scope(direct, restrictions["covers_truncate"], os.geteuid() == 0 and not confined)
+    def __init__(self, listener: int, restrictions: dict[str, Any], names: dict[bytes, Any], *, confined: bool) -> None:
+        self._listener, self._restrictions, self._names = Listener(listener), restrictions, names
+        self._is_strict, self._is_root = restrictions["direct"] is not None, os.geteuid() == 0 and not confined
         if confined and os.geteuid() == 0:
             kernel.drop_capabilities()
+        self._root, self._burst, self._last_call = -1, 0, 0.0
         self._accepted: collections.deque[StoppedCall] = collections.deque()
         self._closes: inotify.Inotify | None = None
         self._watched: set[int] = set()
@@ -72,12 +74,17 @@ class SeccompInterceptor:
         for poll in (self._arrivals, self._all):
             poll.register(listener, select.POLLIN)
 
-    def serve(self, observer: Observer, descriptors: Sequence[int], seconds: float) -> list[int]:
+    def attach(self, observer: Observer) -> None:
+        self._observer = observer
+        self._emulator = Emulator(observer, self._listener, self._restrictions, is_root=self._is_root)
+
+    def serve(self, descriptors: Sequence[int], seconds: float) -> list[int]:
         deadline, listener = time.monotonic() + seconds, self._listener.descriptor
         for descriptor in descriptors:
             self._all.register(descriptor, select.POLLIN)
         try:
             while True:
+                self._observer.idle()
                 left = 0 if self._accepted else max(deadline - time.monotonic(), 0)
                 events = dict(self._all.poll(1000 * (min(left, PIPE_CHECK_SECONDS) if self._pipes else left)))
                 if (arrival := events.pop(listener, 0)) & select.POLLIN:
@@ -85,9 +92,8 @@ class SeccompInterceptor:
                 elif arrival:  # The last process has gone.
                     self._all.unregister(listener)
                 if self._closes and events.pop(self._closes.descriptor, 0):
-                    self._report_closes(observer, self._closes)
-                if self._accepted:
-                    self._answer(self._accepted.popleft(), observer)
+                    self._report_closes()
+                self._answer_all()
                 if self._pipes:
                     self._pipes = [opening for opening in self._pipes if opening.is_alive()]
                     for opening in self._pipes:
@@ -98,20 +104,40 @@ class SeccompInterceptor:
             for descriptor in descriptors:
                 self._all.unregister(descriptor)
 
-    def _accept(self) -> None:
+    def _answer_all(self) -> None:
+        """In a burst of calls, wake for nothing else: each waking costs a third of what a call does."""
+        for _ in range(BURST_LIMIT if self._accepted else 0):
+            if not self._accepted:
+                ready = self._arrivals.poll(BURST_GAP_MS)
+                if not (ready and ready[0][1] & select.POLLIN and self._accept()):
+                    self._burst = 0
+                    return
+            if self._watched:
+                self._report_closes()
+            self._answer(self._accepted.popleft())
+            if self._burst < BURST_CALLS:
+                now = time.monotonic()
+                self._burst, self._last_call = (
+                    self._burst + 1 if now - self._last_call < BURST_GAP_MS / 1000 else 0,
+                    now,
+                )
+                return
+
+    def _accept(self) -> bool:
         if call := self._listener.receive():
             self._accepted.append(call)
+        return call is not None
 
     def accept_waiting(self) -> None:
         while any(event & select.POLLIN for _, event in self._arrivals.poll(0)):
             self._accept()
 
-    def watch_closes(self, handle: int) -> int | None:
+    def watch_close(self, handle: int) -> int | None:
         try:
             if self._closes is None:
                 self._closes = inotify.Inotify()
                 self._all.register(self._closes.descriptor, select.POLLIN)
-            self._watched.add(key := self._closes.add(handle, inotify.CLOSE_WRITE))
+            self._watched.add(key := self._closes.add(handle, inotify.CLOSE_WRITE | inotify.ONE_SHOT))
         except OSError:
             return None
         return key
@@ -121,14 +147,15 @@ class SeccompInterceptor:
             self._watched.discard(key)
             self._closes.remove(key)
 
-    def _report_closes(self, observer: Observer, closes: inotify.Inotify) -> None:
-        for key, mask, _ in closes.events():
+    def _report_closes(self) -> None:
+        for key, mask, _ in self._closes.events() if self._closes else ():
             if mask & inotify.CLOSE_WRITE and key in self._watched:
-                observer.closed(key)
+                self._watched.remove(key)
+                self._observer.closed(key)
 
-    def _answer(self, call: StoppedCall, observer: Observer) -> None:
+    def _answer(self, call: StoppedCall) -> None:
         try:
-            outcome = self._carry_out(call, observer)
+            outcome = self._carry_out(call)
         except LetThrough:
             self._listener.let_through(call)
         except OSError as error:
@@ -137,32 +164,34 @@ class SeccompInterceptor:
             if outcome is None:
                 self._listener.answer(call)
             elif isinstance(outcome, Opened):
-                self._listener.hand_over(call, *outcome)
+                self._listener.hand_over(call, outcome.descriptor, outcome.flags)
             else:
                 signal.signal(signal.SIGUSR1, lambda *_: None)
                 self._pipes.append(opening := PipeOpening(self._listener, call, outcome))
                 opening.start()
 
-    def _carry_out(self, call: StoppedCall, observer: Observer) -> Opened | MustWait | None:
-        name, abi = self._names[call.abi, call.number]
+    def _carry_out(self, call: StoppedCall) -> Opened | MustWait | None:
+        (name, abi), observer, emulator = self._names[call.kind], self._observer, self._emulator
+        if self._is_strict and self._root < 0:  # The first call comes before the command could have changed its root.
+            self._root = os.open(f"/proc/{call.thread}/root", kernel.O_PATH)
         for _ in range(ATTEMPTS):
-            caller, method, again = Caller(call.thread), None, False
-            emulator = Emulator(caller, observer, self._scope, lambda: self._listener.is_waiting(call))
+            caller, request, again = Caller(call.thread, self._root), None, False
+            emulator.begin(call, caller)
             try:
-                method, *arguments = requests.decode(name, abi, caller, call.arguments)
+                request = requests.decode(name, abi, caller, call.arguments)
                 observer.begin_call()
-                outcome: Opened | MustWait | None = getattr(emulator, method)(*arguments)
+                outcome: Opened | MustWait | None = getattr(emulator, request[0])(*request[1:])
                 return outcome
             except Again:
                 again = True
             except OSError as error:
-                if self._scope.direct is not None or emulator.judged:
+                if self._is_strict or emulator.judged:
                     raise
                 # With no sandbox to uphold, the kernel has the last word on a call that could not be followed.
-                if method is None and error.errno == errno.EPERM and name != "openat2":
+                if request is None and error.errno == errno.EPERM and name != "openat2":
                     observer.missed("a program that keeps its memory private")
                 raise LetThrough from None
             finally:
-                caller.close()
                 observer.end_call(again=again)
+                caller.close()
         raise OSError(errno.EAGAIN, "The path keeps changing")

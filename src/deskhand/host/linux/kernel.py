@@ -27,11 +27,13 @@ def prctl(option: int, value: int = 0) -> int:
     return checked(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))))
 
 
+def how_to_open(flags: int, resolve: int) -> bytes:
+    """The argument with which `openat2` gives a handle. `resolve` limits how the path may be followed."""
+    return struct.pack("QQQ", flags | O_PATH | os.O_CLOEXEC, 0, resolve)
+
+
 def open_handle(folder: int, path: str, flags: int, resolve: int) -> int:
-    """`openat2` with O_PATH. `resolve` limits how the path may be followed."""
-    return syscall(
-        OPENAT2, folder, os.fsencode(path), struct.pack("QQQ", flags | O_PATH | os.O_CLOEXEC, 0, resolve), 24
-    )
+    return syscall(OPENAT2, folder, os.fsencode(path), how_to_open(flags, resolve), 24)
 
 
 def drop_capabilities() -> None:

@@ -4,19 +4,20 @@ import contextlib
 import fcntl
 import os
 import struct
-from typing import NamedTuple
+from dataclasses import dataclass
 
 RECEIVE, SEND, IS_VALID, ADD_DESCRIPTOR, SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103, 0x40082104
 CONTINUE = SYNC_WAKE_UP = 1
-_NOTIFICATION, _RESPONSE, _ADDITION = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI"), struct.Struct("QIIII")
+_NOTIFICATION, _RESPONSE, _ADDITION = struct.Struct("QI4x8s8x48s"), struct.Struct("QqiI"), struct.Struct("QIIII")
 
 
-class StoppedCall(NamedTuple):
+@dataclass(slots=True)
+class StoppedCall:
     id: int
     thread: int
-    abi: int
-    number: int
-    arguments: list[int]
+    kind: bytes
+    """The call's number and its ABI."""
+    arguments: bytes
 
 
 class Listener:
@@ -32,13 +33,12 @@ class Listener:
             fcntl.ioctl(self.descriptor, RECEIVE, buffer := bytearray(_NOTIFICATION.size))
         except (FileNotFoundError, InterruptedError):
             return None
-        call_id, thread, _, number, abi, _, *arguments = _NOTIFICATION.unpack(buffer)
-        return StoppedCall(call_id, thread, abi, number, arguments)
+        return StoppedCall(*_NOTIFICATION.unpack(buffer))
 
     def is_waiting(self, call: StoppedCall) -> bool:
         """If so, what was read under its thread's id was read from that thread."""
         try:
-            fcntl.ioctl(self.descriptor, IS_VALID, struct.pack("Q", call.id))
+            fcntl.ioctl(self.descriptor, IS_VALID, call.id.to_bytes(8, "little"))
         except FileNotFoundError:
             return False
         return True

@@ -5,11 +5,12 @@ import os
 import struct
 from typing import Any
 
-from deskhand.host.linux.caller import AT_FDCWD, Caller, failure
+from deskhand.host.linux.caller import AT_FDCWD, ATTRIBUTE_LIMIT, Caller, failure
 from deskhand.host.linux.syscalls import ARM, Abi
 
 AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = 0x100, 0x200, 0x400, 0x1000
-ATTRIBUTE_LIMIT = 65536
+
+_ARGUMENTS = {"q": struct.Struct("5Q8x").unpack, "i": struct.Struct("I4x" * 5 + "8x").unpack}
 
 Request = tuple[Any, ...]
 """The name of a method of `Emulator`, and its arguments."""
@@ -42,8 +43,8 @@ def _times(name: str, abi: Abi, caller: Caller, address: int) -> bytes | None:
     return struct.pack("4q", values[0], values[1] * scale, values[2], values[3] * scale)
 
 
-def decode(name: str, abi: Abi, caller: Caller, words: list[int]) -> Request:
-    a, b, c, d, e, _ = words if abi.word == "q" else [word & 0xFFFFFFFF for word in words]
+def decode(name: str, abi: Abi, caller: Caller, arguments: bytes) -> Request:
+    a, b, c, d, e = _ARGUMENTS[abi.word](arguments)
     text, here = caller.text, AT_FDCWD
     match name:
         case "openat":
@@ -63,6 +64,10 @@ def decode(name: str, abi: Abi, caller: Caller, words: list[int]) -> Request:
             return "remove", _int(a), text(b), bool(_int(c))
         case "unlink" | "rmdir":
             return "remove", here, text(a), name == "rmdir"
+        case "link":
+            return "link", (here, text(a), AT_SYMLINK_NOFOLLOW), here, text(b)
+        case "umask":
+            return "umask", a & 0o777
         case "rename":
             return "rename", here, text(a), here, text(b), 0
         case "renameat" | "renameat2":
@@ -75,8 +80,6 @@ def decode(name: str, abi: Abi, caller: Caller, words: list[int]) -> Request:
             return "mknod", here, text(a), b & 0xFFFF, c & 0xFFFFFFFF
         case "mknodat":
             return "mknod", _int(a), text(b), c & 0xFFFF, d & 0xFFFFFFFF
-        case "link":
-            return "link", (here, text(a), AT_SYMLINK_NOFOLLOW), here, text(b)
         case "linkat":
             if _int(e) & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH):
                 raise failure(errno.EINVAL)

@@ -52,6 +52,7 @@ STOPPED: dict[str, tuple[int | None, ...]] = {
     "fchown32": (None, 207, None, 207),
     "lchown32": (None, 198, None, 198),
     "fchownat": (260, 298, 54, 325),
+    "umask": (95, 60, 166, 60),
     "utime": (132, 30, None, None),
     "utimes": (235, 271, None, 269),
     "futimesat": (261, 299, None, 326),
@@ -75,10 +76,10 @@ NUMBER_OFFSET, ABI_OFFSET, ARGUMENTS_OFFSET = 0, 4, 16
 ALLOW, NOTIFY, NO_SUCH_CALL = 0x7FFF0000, 0x7FC00000, 0x00050000 | errno.ENOSYS
 
 
-def names(machine: str) -> dict[tuple[int, int], tuple[str, Abi]]:
-    """Each stopped call, under what seccomp reports: the ABI and the number."""
+def names(machine: str) -> dict[bytes, tuple[str, Abi]]:
+    """Each stopped call, under what seccomp reports: the number and the ABI."""
     numbered = ((name, abi, numbers[abi.column]) for abi in ABIS[machine] for name, numbers in STOPPED.items())
-    return {(abi.audit, number): (name, abi) for name, abi, number in numbered if number is not None}
+    return {struct.pack("iI", number, abi.audit): (name, abi) for name, abi, number in numbered if number is not None}
 
 
 def _instruction(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
