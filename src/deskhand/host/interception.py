@@ -80,6 +80,9 @@ class Interceptor(Protocol):
     def serve(self, descriptors: Sequence[int], seconds: float) -> list[int]:
         """Answer stopped calls until one of these descriptors is readable, or for so long. Gives the readable ones."""
 
+    def close(self) -> bool:
+        """Gives whether this process is as it was before. Some of what it may hold is quicker to drop by exiting."""
+
     def accept_waiting(self) -> None:
         """Call during slow work. A signal can cut short a stopped call that has not been accepted yet."""
 

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import signal
+import socket
 from typing import Any
 
 CANNOT_START = 127
@@ -23,6 +24,19 @@ def wake_on_child_exit() -> int:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     return woken
+
+
+def stop_waking(woken: int) -> None:
+    os.close(signal.set_wakeup_fd(-1))
+    os.close(woken)
+
+
+def receive_descriptors(line: socket.socket) -> list[int]:
+    """None at all if the other end has closed."""
+    descriptors = socket.recv_fds(line, 1, 8)[1]
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, False)
+    return descriptors
 
 
 def reap() -> tuple[dict[int, int], bool]:

@@ -1,6 +1,6 @@
 """The nursery and its keepers. The nursery runs as a program, with a socket to the daemon as stdin.
 
-The daemon sends the nursery a control socket and the command's descriptors, and a keeper is forked for them. On the
+The daemon sends the nursery a control socket and the command's descriptors, and it passes them to a keeper. On the
 control socket, in JSON lines, the keeper is told what to run and what to signal, and reports the pid and the exit
 code. It closes the socket when the last descendant is gone. If the daemon's end closes, it kills them all.
 """
@@ -23,6 +23,7 @@ from deskhand.host.lineage import Lineage
 
 POLL_SECONDS = 0.25
 KILL_POLL_SECONDS = 0.02
+IDLE_SECONDS = 120
 
 
 def _signal(pids: list[int], number: int) -> None:
@@ -66,6 +67,11 @@ class Children:
     def finish(self) -> None:
         """The last of them has gone, and the daemon is about to be told."""
 
+    def release(self) -> bool:
+        """Put this process back as it was. False if that cannot be done, so that it must end."""
+        spawning.stop_waking(self.descriptor)
+        return True
+
 
 MakeChildren = Callable[[Lineage, dict[str, Any]], Children]
 
@@ -76,10 +82,11 @@ class Keeper:
         self._unread = b""
         self._kill_at = float("inf")
 
-    def run(self, descriptors: list[int], make: Callable[[dict[str, Any]], Children]) -> None:
+    def run(self, descriptors: list[int], make: Callable[[dict[str, Any]], Children]) -> bool:
+        """Gives whether this process can keep another command."""
         while not (orders := self._orders()):
             if orders is None:
-                return
+                return False
         children = make(order := orders.pop(0))
         pid = children.start(order, descriptors)
         for descriptor in descriptors:
@@ -101,6 +108,8 @@ class Keeper:
                 watched, self._kill_at = [children.descriptor], 0
         children.finish()
         self._report(done=True)
+        self._control.close()
+        return children.release()
 
     def _orders(self) -> list[dict[str, Any]] | None:
         """The whole lines that have arrived, or None once the daemon is gone."""
@@ -136,39 +145,88 @@ def _end_strays(keepers: set[int]) -> None:
                 _signal([child.pid, *(descendant.pid for descendant in child.children(recursive=True))], signal.SIGKILL)
 
 
+def _keep_commands(nursery: socket.socket, make: Callable[[dict[str, Any]], Children]) -> None:
+    """One after another, for as long as they leave nothing behind in this process."""
+    while descriptors := spawning.receive_descriptors(nursery):
+        with socket.socket(fileno=descriptors[0]) as control:
+            if not Keeper(control).run(descriptors[1:], make):
+                return
+        nursery.send(b"+")
+
+
+class _Nursery:
+    def __init__(self, make: MakeChildren) -> None:
+        self._daemon, self._lineage, self._make = socket.socket(fileno=0), host.new_lineage(), make
+        self._keepers: set[int] = set()
+        self._busy: dict[int, socket.socket] = {}
+        self._idle: socket.socket | None = None
+        """A keeper that has run a command is several times quicker at the next than a new one is."""
+
+    def serve(self) -> None:
+        woken = spawning.wake_on_child_exit()
+        self._lineage.adopt()
+        while True:
+            ready = select.select([0, woken, *self._busy], [], [], IDLE_SECONDS if self._idle else None)[0]
+            if not ready:
+                self._make_idle(None)
+            for line in [self._busy.pop(descriptor) for descriptor in ready if descriptor in self._busy]:
+                with contextlib.suppress(ConnectionError):
+                    if line.recv(1):
+                        self._make_idle(line)
+                        continue
+                line.close()
+            if woken in ready:
+                os.read(woken, 4096)
+                ended, _ = spawning.reap()
+                self._keepers -= ended.keys()
+                if any(ended.values()):
+                    _end_strays(self._keepers)
+            if 0 in ready:
+                if not (descriptors := spawning.receive_descriptors(self._daemon)):
+                    return
+                self._hand_on(descriptors)
+
+    def _make_idle(self, line: socket.socket | None) -> None:
+        if self._idle:
+            self._idle.close()
+        self._idle = line
+
+    def _hand_on(self, descriptors: list[int]) -> None:
+        while True:
+            line, self._idle = self._idle or self._fork(descriptors), None
+            with contextlib.suppress(ConnectionError):  # The idle one may have been killed.
+                socket.send_fds(line, [b"+"], descriptors)
+                break
+            line.close()
+        self._busy[line.fileno()] = line
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+    def _fork(self, not_its_own: list[int]) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        if pid := os.fork():
+            theirs.close()
+            self._keepers.add(pid)
+            return ours
+        code = 1
+        try:
+            for line in (ours, *self._busy.values()):
+                line.close()
+            for descriptor in not_its_own:
+                os.close(descriptor)
+            with contextlib.suppress(ConnectionError):
+                _keep_commands(theirs, lambda order: self._make(self._lineage, order))
+            code = 0
+        except Exception:
+            sys.excepthook(*sys.exc_info())  # To the daemon's crash log.
+        finally:
+            os._exit(code)
+
+
 def main(make: MakeChildren = lambda lineage, _: Children(lineage)) -> None:
     spawning.ignore_signals()
     gc.freeze()  # Or each keeper's first collection would copy all the memory that it shares with the nursery.
-    daemon, lineage, woken = socket.socket(fileno=0), host.new_lineage(), spawning.wake_on_child_exit()
-    lineage.adopt()
-    keepers: set[int] = set()
-    while True:
-        ready = select.select([0, woken], [], [])[0]
-        if woken in ready:
-            os.read(woken, 4096)
-            ended, _ = spawning.reap()
-            keepers -= ended.keys()
-            if any(ended.values()):
-                _end_strays(keepers)
-        if 0 in ready:
-            message, descriptors, _, _ = socket.recv_fds(daemon, 1, 8)
-            if not message:
-                return
-            for descriptor in descriptors:
-                os.set_inheritable(descriptor, False)
-            if (pid := os.fork()) == 0:
-                code = 1
-                try:
-                    with socket.socket(fileno=descriptors[0]) as control:
-                        Keeper(control).run(descriptors[1:], lambda order: make(lineage, order))
-                    code = 0
-                except Exception:
-                    sys.excepthook(*sys.exc_info())  # To the daemon's crash log.
-                finally:
-                    os._exit(code)
-            keepers.add(pid)
-            for descriptor in descriptors:
-                os.close(descriptor)
+    _Nursery(make).serve()
 
 
 if __name__ == "__main__":

@@ -79,6 +79,11 @@ class Recorder:
     def finish(self) -> None:
         self._files.close_all()
         self._log.close()
+        self._turn.close()
+
+    @property
+    def saw_writes(self) -> bool:
+        return self._log.is_begun
 
     def _announce_new(self, path: str, *, guarded: bool) -> Entry:
         entry = self._entries.begin(path)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pwd
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from deskhand.base.errors import Refused
 from deskhand.base.paths import outermost, within
@@ -34,7 +35,7 @@ def confine(
     def changeable(place: str) -> bool:
         return any(within(place, root) for root in writable)
 
-    homes, private = {reach.home}, scratch.prepared(reach)
+    homes, private = {reach.home}, scratch.folder(reach)
     with contextlib.suppress(KeyError):
         homes.add(os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir))
     homes.discard("/")
@@ -68,6 +69,24 @@ def confine(
         masked=tuple(masked),
         links=tuple(links.items()),
     )
+
+
+class Rulebook:
+    """Remembers the last rules. They take as long to work out as a short command does to run, and rest only on the
+    findings and on the policy, which is made anew each second.
+    """
+
+    def __init__(self) -> None:
+        self._last: tuple[tuple[object, ...], Confinement] | None = None
+
+    def confine(
+        self, policy: PathPolicy, findings: Findings, writable: list[str], cwd: str, path: str, *, guards_by_name: bool
+    ) -> Confinement:
+        scratch.prepared(policy)
+        key, last = (policy, findings, writable, path, guards_by_name), self._last
+        if last is None or last[0] != key or policy.anchored_globs:
+            self._last = last = key, confine(policy, findings, writable, cwd, path, guards_by_name=guards_by_name)
+        return replace(last[1], cwd=cwd)
 
 
 def anchors(confinement: Confinement) -> dict[str, int]:

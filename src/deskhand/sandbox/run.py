@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from deskhand.base.errors import Unavailable
@@ -47,6 +47,7 @@ class Facilities:
     surveyor: Surveyor
     quarantine: Quarantine
     methods: Methods
+    rulebook: rules.Rulebook = field(default_factory=rules.Rulebook)
 
 
 class SandboxedRun:
@@ -116,7 +117,9 @@ class SandboxedRun:
             self._guarding = ByRecording(tracking, GuardedNames(*self._guard_rules))
         elif isinstance(tracking, Comparison):
             self._guarding = ByComparing(tracking, surveyor, policy, writable, findings)
-        usual = rules.confine(policy, findings, writable, spec.cwd, spec.path, guards_by_name=self._is_strict)
+        usual = self._shared.rulebook.confine(
+            policy, findings, writable, spec.cwd, spec.path, guards_by_name=self._is_strict
+        )
         self.rules = spec.adapt(replace(usual, nests=spec.nests))
         self._anchors = rules.anchors(self.rules) if self._shared.sandbox.binds_files else {}
 

@@ -46,6 +46,10 @@ class Turn:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
             self._held = False
 
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+
 
 @contextlib.contextmanager
 def reading(path: str, status: os.stat_result) -> Iterator[int]:

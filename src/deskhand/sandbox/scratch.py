@@ -19,11 +19,12 @@ def folder(reach: PathPolicy) -> str:
 
 def prepared(reach: PathPolicy) -> str:
     scratch = folder(reach)
-    for name in ("", "/tmp", "/cache"):
-        os.makedirs(scratch + name, 0o700, exist_ok=True)
+    for path in (os.path.dirname(scratch), scratch, f"{scratch}/tmp", f"{scratch}/cache"):
+        if not os.path.lexists(path):
+            os.makedirs(path, 0o700, exist_ok=True)
         # With the home folder as a workspace, a command could leave a link here and be given its target to write in.
-        if os.path.realpath(scratch + name) != scratch + name:
-            raise PermissionError(13, "The sandbox's own folder has been replaced by a link", scratch + name)
+        if os.path.islink(path):
+            raise PermissionError(13, "The sandbox's own folder has been replaced by a link", path)
     return scratch
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import resource
 import socket
 import struct
@@ -15,7 +16,7 @@ from deskhand.processes import keeper
 from deskhand.sandbox.recorder import Recorder
 
 INTERCEPTION, DISK = host.new_interception(), host.new_disk()
-OPEN_FILES = 65536
+OPEN_FILES, FILE_LIMITS = 65536, resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
 class Supervised(keeper.Children):
@@ -40,7 +41,7 @@ class Supervised(keeper.Children):
     def _record(self, listener: int, *, confined: bool) -> None:
         assert INTERCEPTION and self._restrictions and self._recording
         # It holds a descriptor for each file that any of the command's processes is writing.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        soft, hard = FILE_LIMITS
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
         interceptor = INTERCEPTION.interceptor(listener, self._restrictions, confined=confined)
         interceptor.attach(recorder := Recorder(self._recording, interceptor, DISK))
@@ -56,6 +57,15 @@ class Supervised(keeper.Children):
     def finish(self) -> None:
         if self._serving:
             self._serving[1].finish()
+
+    def release(self) -> bool:
+        return super().release() and self._stop_serving()
+
+    def _stop_serving(self) -> bool:
+        if self._serving is None:
+            return True
+        resource.setrlimit(resource.RLIMIT_NOFILE, FILE_LIMITS)
+        return self._serving[0].close() and not self._serving[1].saw_writes
 
 
 class InSandbox(Supervised):
@@ -87,6 +97,7 @@ class InSandbox(Supervised):
             self._record(listener[0], confined=True)
         with open(f"/proc/self/fdinfo/{process}") as about:
             pid = next(int(line.split()[1]) for line in about if line.startswith("Pid:"))
+        os.close(process)
         return pid if pid > 0 else self._init  # It may have ended already.
 
     def news(self, *, woken: bool) -> tuple[int | None, bool]:
@@ -99,6 +110,10 @@ class InSandbox(Supervised):
 
     def members(self) -> list[int]:
         return self._lineage.members(self._init)
+
+    def release(self) -> bool:
+        self._channel.close()
+        return bool(self._init) and self._stop_serving()
 
 
 def children_for(lineage: Lineage, order: dict[str, Any]) -> keeper.Children:

@@ -21,13 +21,6 @@ from deskhand.host.linux import kernel, restrictions
 CONNECT_SECONDS = 5
 
 
-def _receive(line: socket.socket) -> list[int]:
-    descriptors = socket.recv_fds(line, 1, 8)[1]
-    for descriptor in descriptors:
-        os.set_inheritable(descriptor, False)
-    return descriptors
-
-
 def _start(order: dict[str, Any], streams: list[int], network: socket.socket | None) -> tuple[int, list[int]]:
     """The pid, and the descriptors that the keeper needs."""
     try:
@@ -62,7 +55,7 @@ def _connect_inward(network: socket.socket) -> bool:
 
 
 def _serve(channel: socket.socket, woken: int) -> None:
-    if not (descriptors := _receive(channel)):
+    if not (descriptors := spawning.receive_descriptors(channel)):
         return
     with contextlib.ExitStack() as stack:
         network = stack.enter_context(socket.socket(fileno=descriptors.pop())) if len(descriptors) > 3 else None
@@ -99,6 +92,6 @@ def main() -> None:
             os.dup2(nothing.fileno(), 1)
             os.dup2(nothing.fileno(), 2)
             socket.send_fds(daemon, [b"+"], [mounts.fileno()])
-        while channels := _receive(daemon):
+        while channels := spawning.receive_descriptors(daemon):
             with socket.socket(fileno=channels[0]) as channel:
                 _serve(channel, woken)

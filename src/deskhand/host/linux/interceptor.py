@@ -64,7 +64,7 @@ class SeccompInterceptor:
         self._listener, self._restrictions, self._names = Listener(listener), restrictions, names
         self._is_strict, self._is_root = restrictions["direct"] is not None, os.geteuid() == 0 and not confined
         if confined and os.geteuid() == 0:
-            kernel.drop_capabilities()
+            kernel.use_capabilities(False)
         self._root, self._burst, self._last_call = -1, 0, 0.0
         self._accepted: collections.deque[StoppedCall] = collections.deque()
         self._closes: inotify.Inotify | None = None
@@ -77,6 +77,13 @@ class SeccompInterceptor:
     def attach(self, observer: Observer) -> None:
         self._observer = observer
         self._emulator = Emulator(observer, self._listener, self._restrictions, is_root=self._is_root)
+
+    def close(self) -> bool:
+        for descriptor in {self._listener.descriptor, self._root} - {-1}:
+            os.close(descriptor)
+        if os.geteuid() == 0:
+            kernel.use_capabilities(True)
+        return not (self._closes or self._pipes)
 
     def serve(self, descriptors: Sequence[int], seconds: float) -> list[int]:
         deadline, listener = time.monotonic() + seconds, self._listener.descriptor

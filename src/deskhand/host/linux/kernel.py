@@ -36,6 +36,9 @@ def open_handle(folder: int, path: str, flags: int, resolve: int) -> int:
     return syscall(OPENAT2, folder, os.fsencode(path), how_to_open(flags, resolve), 24)
 
 
-def drop_capabilities() -> None:
-    """Leave root with no more rights to files than their owner has."""
-    checked(libc.capset(ctypes.create_string_buffer(struct.pack("Ii", CAPABILITY_VERSION, 0)), bytes(24)))
+def use_capabilities(wanted: bool) -> None:
+    """Without them, root has no more rights to files than their owner has."""
+    header, sets = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    checked(libc.capget(header, sets))
+    sets[0], sets[3] = (sets[1], sets[4]) if wanted else (0, 0)  # Effective, permitted and inheritable, in two halves.
+    checked(libc.capset(header, sets))

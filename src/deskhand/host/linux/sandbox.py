@@ -13,6 +13,7 @@ CLOSED = ("/run", "/var/run", "/var/tmp", "/home", "/root", "/mnt", "/media")
 # A distribution's programs can live under /run, and Homebrew's under /home.
 STILL_NEEDED = ("/run/current-system", "/run/wrappers", "/home/linuxbrew/.linuxbrew")
 PACKAGE, OWN_CODE = str(Path(__file__).resolve().parents[2]), "/run/deskhand"
+PYTHON, PYTHON_PREFIX = os.path.realpath(sys.executable), os.path.realpath(sys.base_prefix)
 START_INIT = f"import sys; sys.path.append('{OWN_CODE}'); from deskhand.host.linux import init; init.main()"
 NOT_ROOT = "65534"
 
@@ -33,9 +34,8 @@ class Bubblewrap:
         return options and [*options, "--chdir", confinement.cwd, "--setenv", "TMPDIR", "/tmp", "--", *command]
 
     def init_command(self, confinement: Confinement) -> list[str] | None:
-        python, prefix = os.path.realpath(sys.executable), os.path.realpath(sys.base_prefix)
-        options = self._options(confinement, [] if within(python, "/usr") else [prefix])
-        return options and [*options, "--as-pid-1", "--chdir", "/", "--", python, "-I", "-S", "-B", "-c", START_INIT]
+        options = self._options(confinement, [] if within(PYTHON, "/usr") else [PYTHON_PREFIX])
+        return options and [*options, "--as-pid-1", "--chdir", "/", "--", PYTHON, "-I", "-S", "-B", "-c", START_INIT]
 
     def _options(self, confinement: Confinement, also_readable: list[str]) -> list[str] | None:
         if (program := self._find("bwrap")) is None:
@@ -56,7 +56,8 @@ class Bubblewrap:
 
 def _mounts(confinement: Confinement, readable: list[str]) -> tuple[list[str], list[str]]:
     """Mounts from the outside in, so that the most specific rule for a path is the one on top; and what seals them."""
-    closed = {os.path.realpath(path) for path in (*CLOSED, *confinement.closed) if os.path.isdir(path)} - {"/", "/tmp"}
+    named = (path for path in (*CLOSED, *confinement.closed) if os.path.isdir(path))
+    closed = {os.path.realpath(path) if os.path.islink(path) else path for path in named} - {"/", "/tmp"}
     rules = dict.fromkeys(closed, "closed") | dict.fromkeys((*confinement.writable, *confinement.pinned), "writable")
     rules |= dict.fromkeys(readable, "readable") | dict.fromkeys((*confinement.masked, *_sockets()), "masked")
     links = dict(confinement.links)
