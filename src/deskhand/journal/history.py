@@ -1,5 +1,7 @@
 """Transactions as people and agents read them: a list, a summary of steps, a diff."""
 
+import contextlib
+import hashlib
 import io
 import itertools
 import re
@@ -8,12 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from pydantic import BaseModel
 
 from deskhand.base.differences import changed_blocks, grouped
+from deskhand.base.errors import ToolError
 from deskhand.base.text import Encoding, printable
 from deskhand.base.times import iso
 from deskhand.journal.journal import Journal
 from deskhand.journal.netting import net
 from deskhand.journal.records import DIFF_LIMIT, Progress, Transaction
 from deskhand.journal.steps import Kind, Node, Rename, Step, is_folder, same_content
+from deskhand.workspace import descriptors
 
 PATHS_SHOWN = 10
 CONTEXT = 3
@@ -124,7 +128,7 @@ def diff(journal: Journal, transaction_id: str) -> Iterator[FileDiff]:
         note, patch = " -> ".join(notes), ""
         files = [node if node and node.kind is Kind.FILE else None for node in (before, after)]
         if any(files) and not (files[0] and files[1] and same_content(files[0], files[1])):
-            old, new = (_text(journal, node) if room > 0 else None for node in files)
+            old, new = (_text(journal, step.path, node) if room > 0 else None for node in files)
             if old is None or new is None:
                 sizes = " -> ".join(f"{node.size:,} bytes" for node in files if node)
                 note = f"{note} {sizes}, not shown: binary or too large".strip()
@@ -137,14 +141,23 @@ def _describe(node: Node) -> str:
     return f"link to {printable(node.target or '')}" if node.kind is Kind.LINK else node.kind.name.lower()
 
 
-def _text(journal: Journal, node: Node | None) -> str | None:
+def _text(journal: Journal, path: str, node: Node | None) -> str | None:
     if node is None:
         return ""
-    if not node.digest or node.size > DIFF_LIMIT or (data := journal.store.read(node.digest)) is None:
+    if not node.digest or node.size > DIFF_LIMIT:
+        return None
+    if (data := journal.store.read(node.digest)) is None and (data := _still_at(path, node)) is None:
         return None
     encoding = Encoding.of(data)
     text = data[len(encoding.mark) :].decode(encoding.codec, "backslashreplace")
     return None if "\0" in text else text
+
+
+def _still_at(path: str, node: Node) -> bytes | None:
+    with contextlib.suppress(OSError, ToolError), descriptors.open_file(path) as file:
+        if hashlib.sha256(data := file.read(node.size + 1)).hexdigest() == node.digest:
+            return data
+    return None
 
 
 def _patch(old: str, new: str) -> str:

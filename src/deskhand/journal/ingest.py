@@ -19,6 +19,9 @@ from deskhand.journal.write_log import Record
 from deskhand.workspace import descriptors, protected
 from deskhand.workspace.tree import PathTree
 
+# Past so many new files, as from an archive, a diff reads them from the workspace for as long as they are unchanged.
+CREATED_KEPT = 500
+
 
 def in_cache(path: str, transaction: Transaction, *, destroys: bool = False) -> bool:
     """A `.cache` can hold the person's own files, so a command that names it and destroys them is news."""
@@ -67,7 +70,7 @@ class Lane:
         self._guarded: dict[PathTree[int], int | Sequence[Any]] = {}
         self._undecided: Record | None = None
         self.missed: set[str] = set()
-        self._segment = self._offset = 0
+        self._segment = self._offset = self._created = 0
         self._ended = False
         query = "SELECT cursor FROM log_cursors WHERE transaction_id = ? AND lane = ?"
         if row := books.database.row(query, transaction.id, number):
@@ -323,7 +326,9 @@ class Lane:
                 return
             if after.size <= records.DIFF_LIMIT:
                 data = os.read(descriptor, after.size)
-                digest = self._store.keep_bytes(data) if shows_diff(step) else hashlib.sha256(data).hexdigest()
+                self._created += before is None
+                keeps = shows_diff(step) and (before is not None or self._created <= CREATED_KEPT)
+                digest = self._store.keep_bytes(data) if keeps else hashlib.sha256(data).hexdigest()
             else:
                 with open(descriptor, "rb", closefd=False) as file:
                     digest = digest_of(file)[0]

@@ -1,6 +1,7 @@
 """The nursery's program for agents' commands: a keeper that can also start its command in a sandbox, and record it."""
 
 import contextlib
+import gc
 import json
 import os
 import resource
@@ -122,4 +123,5 @@ def children_for(lineage: Lineage, order: dict[str, Any]) -> keeper.Children:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # A recorder makes many small objects that last, and next to no garbage.
     keeper.main(children_for)
