@@ -15,7 +15,7 @@ from timing import SHELL, check, report, scratch
 
 CLIENTS, ROUNDS = 20, 10
 # Small enough to be reached in the first half, so that the second shows whether retention holds.
-RETENTION = {"undo": {"keep_mb": 4}, "activity": {"keep_calls": 20_000}}
+RETENTION = {"undo": {"keep_mb": 4, "promise_hours": 0}, "activity": {"keep_calls": 20_000}}
 
 
 def work(desk, number, calls, seed):

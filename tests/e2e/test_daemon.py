@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from deskhand import host, rendezvous
+from deskhand import rendezvous
 from support.disk import Sleeper, put, until
 from support.installed import contract_of
 
@@ -43,7 +43,7 @@ def test_after_a_crash_no_process_is_left_each_state_is_true_and_all_can_be_undo
     assert contract_of(in_flight.result(30))["outcome"] == "unknown"
     until(lambda: not job.processes() and not command.processes())
     assert agent.ok("get_job_status", job_id=job_id)["status"] == "killed"
-    installed.run("undo", "--since", "1h", *["--include-jobs"] * host.MACOS)
+    installed.run("undo", "--since", "1h")
     assert file.read_text() == "old"
 
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -50,6 +52,46 @@ def test_a_diff_is_read_and_undone_and_its_text_stays_text(page, installed):
     assert page.locator("main img, dialog img, b").count() == 0
     page.get_by_role("dialog").get_by_role("button", name="Undo").click()
     until(lambda: file.read_text() == "old\n")
+
+
+def test_ticked_files_are_taken_back_and_a_files_timeline_restores_a_version(page, installed):
+    from PIL import Image
+
+    notes, other = (put(installed.work / name, "Leave on Friday at noon\n") for name in ("notes.md", "other.md"))
+    for name, colour in (("logo.png", "red"), ("new.png", "blue")):
+        Image.new("RGB", (40, 40), colour).save(installed.work / name)
+    agent = installed.configure(profile="trusted", shell={"enabled": True}).agent()
+    command = f"sed -i.bak s/Friday/Monday/ *.md; rm *.bak; cp new.png logo.png; mv new.png old.png # {'long ' * 80}end"
+    agent.ok("run_command", command=command)
+    open_page(page, "Changes")
+    expect(page.locator(".holdings")).to_contain_text("kept for 7 days")
+    page.get_by_role("button", name="Diff").click()
+    expect(page.get_by_role("group", name="The whole command")).to_have_text(command)
+    expect(page.locator("mark")).to_have_text(["Friday", "Monday"] * 2)
+    expect(page.get_by_role("img", name="logo.png before")).to_have_js_property("naturalWidth", 40)
+    page.get_by_role("checkbox", name="other.md").check()
+    page.get_by_role("button", name="Undo 1 ticked file").click()
+    page.get_by_role("dialog").get_by_role("button", name="Undo").click()
+    expect(page.get_by_text(re.compile("Undo of .*other.md"))).to_be_visible()
+    assert "Friday" in other.read_text() and "Monday" in notes.read_text()
+    page.get_by_role("button", name=re.compile("Timeline of .*notes.md")).click()
+    expect(page.get_by_text(re.compile("Undo of .*other.md"))).to_have_count(0)
+    page.get_by_role("button", name="Restore the version before").click()
+    page.get_by_role("dialog").get_by_role("button", name="Restore").click()
+    until(lambda: "Friday" in notes.read_text())
+
+
+def test_a_conflict_is_shown_and_what_did_not_come_back_is_named(page, installed):
+    a, b = (put(installed.work / name, "old\n") for name in ("a.txt", "b.txt"))
+    actions = [{"type": "write", "path": file.name, "content": "new\n"} for file in (a, b)]
+    installed.agent().ok("file_transaction_batch", actions=actions)
+    a.write_text("mine\n")
+    open_page(page, "Changes")
+    page.get_by_role("button", name="Undo", exact=True).click()
+    expect(page.get_by_role("dialog").locator("del")).to_have_text("mine")
+    page.get_by_role("dialog").get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("dialog", name="Not all of it came back")).to_contain_text("a.txt")
+    assert (a.read_text(), b.read_text()) == ("mine\n", "old\n")
 
 
 def test_a_setting_is_checked_before_it_is_saved(page, installed):

@@ -31,7 +31,7 @@ else:
     sys.exit()
 
 work, state, calls = sys.argv[1], State(), itertools.count(-int(point))
-journal = Journal(state, Database(state.database), host.new_disk(), FileIndex(None), Undo, Events())
+journal = Journal(state, Database(state.database), host.new_disk(), FileIndex(None), Undo, Events(), None)
 
 def mortal(function):
     def call(*arguments, **options):

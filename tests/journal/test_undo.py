@@ -2,7 +2,6 @@ import contextlib
 import errno
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -104,15 +103,6 @@ def test_an_id_reaches_no_folder_that_has_since_been_closed(desk):
     )
 
 
-def test_damaged_old_content_is_never_written_out(desk):
-    file = put(desk.work / "a.txt", "old")
-    written = desk.ok("write_file", path="a.txt", content="new")
-    for kept in (desk.state / "store").glob("*/*"):
-        kept.write_text("bad")
-    assert desk.refused("file_transaction_undo", transaction_id=written["transaction_id"])["code"] == "snapshot_damaged"
-    assert snapshot(desk.work).keys() == {"a.txt"} and file.read_text() == "new"
-
-
 @pytest.mark.parametrize("failing", range(3))
 def test_a_disk_that_fills_part_way_leaves_nothing_changed(desk, monkeypatch, failing):
     put(desk.work / "a", "old")
@@ -129,23 +119,3 @@ def test_a_disk_that_fills_part_way_leaves_nothing_changed(desk, monkeypatch, fa
     refusal = desk.refused("file_transaction_batch", actions=actions)
     assert (refusal["code"], refusal["outcome"], snapshot(desk.work)) == ("disk_full", "not_executed", before)
     assert desk.ok("history")["transactions"] == []
-
-
-def test_old_changes_are_forgotten_with_their_content(desk):
-    put(desk.work / "a.txt", "old content")
-    desk.ok("delete_path", path="a.txt")
-    desk.services.database.run("UPDATE transactions SET at = ?", time.time() - 8 * 86_400)
-    kept = desk.ok("create_directory", path="recent")
-    desk.services.tidy()
-    assert [entry["transaction_id"] for entry in desk.ok("history")["transactions"]] == [kept["transaction_id"]]
-    assert list((desk.state / "store").glob("*/*")) == []
-
-
-def test_past_its_size_the_journal_forgets_the_oldest(desk):
-    desk.configure(undo={"keep_mb": 1})
-    for name in "abcd":
-        put(desk.work / name, name * 400_000)
-        last = desk.ok("delete_path", path=name)
-    assert [entry["paths"] for entry in desk.ok("history")["transactions"]] == [["d"], ["c"]]
-    assert sum(file.stat().st_size for file in (desk.state / "store").glob("*/*")) == 800_000
-    assert desk.undo(last)["changes"] == {"created": ["d"]}

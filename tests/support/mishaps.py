@@ -169,7 +169,7 @@ def recover(home, kind, after, said):
     if kind not in COMMANDS:  # What a command had done when it was cut short stands, and can be undone.
         assert now in {"completed": [after], "not_executed": [before]}.get(said, [before, after]), said
     if kind in COMMANDS:
-        desk.control("POST", "undo", since="1h", include_jobs=kind == "command")
+        desk.control("POST", "undo", since="1h")
     for transaction in desk.ok("history")["transactions"] if kind not in COMMANDS else ():
         desk.undo(transaction, force=True)
     assert snapshot(desk.work) == pickle.loads((home / "original").read_bytes())

@@ -73,3 +73,31 @@ def grouped(blocks: Iterable[Block], context: int) -> list[list[Block]]:
         else:
             groups.append([block])
     return groups
+
+
+Collision = tuple[int, Sequence[str], Sequence[str]]
+"""Where it begins in one side, what that side has there, and what the other has."""
+
+
+def merge(base: Sequence[str], one: Sequence[str], other: Sequence[str]) -> tuple[list[str], list[Collision]]:
+    """Both sides' changes to a base. Where they collide, `other`'s stand."""
+    changes = sorted((*block, side) for side, items in enumerate((one, other)) for block in changed_blocks(base, items))
+    merged: list[str] = []
+    collisions: list[Collision] = []
+    done, shifts, at = 0, [0, 0], 0
+    while at < len(changes):
+        start, end, first = changes[at][0], changes[at][1], list(shifts)
+        sides: set[int] = set()
+        # Two insertions at one place overlap too: nothing says which comes first.
+        while at < len(changes) and (
+            not sides or changes[at][0] < end or changes[at][0] == changes[at][1] == start == end
+        ):
+            _, old_end, _, new_end, side = changes[at]
+            end, shifts[side], at = max(end, old_end), new_end - old_end, at + 1
+            sides.add(side)
+        mine, theirs = (items[start + first[side] : end + shifts[side]] for side, items in enumerate((one, other)))
+        if len(sides) == 2 and mine != theirs:
+            collisions.append((start + first[0], mine, theirs))
+        merged += [*base[done:start], *(theirs if 1 in sides else mine)]
+        done = end
+    return [*merged, *base[done:]], collisions

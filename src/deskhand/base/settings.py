@@ -108,7 +108,10 @@ class Undo(Section):
         "auto", "How a command's changes are found: recorded where the system allows, or always by comparing."
     )
     keep_days: Annotated[Count, _DAYS] = _setting(7, "Days for which a change can be undone.")
-    keep_mb: Count = _setting(1024, "MiB of old content to keep. Past it, the oldest changes are forgotten.")
+    keep_mb: Count = _setting(1024, "MiB of old content to keep. Unless you set it, up to a tenth of the disk.")
+    promise_hours: Annotated[int, Field(ge=0, le=8760)] = _setting(
+        24, "Hours within which no change is forgotten unless you agree."
+    )
     change_mb: Count = _setting(256, "MiB of old content that one file change may keep.")
     baseline_files: Count = _setting(
         250_000, "When comparing, the most files in a workspace for which commands can be undone."

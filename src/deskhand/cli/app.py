@@ -62,7 +62,7 @@ def build() -> App:
             demo.demo,
         ),
         "Upkeep": (diagnosis.doctor, diagnosis.logs, upkeep.update, upkeep.service_commands(), upkeep.completion(app)),
-        "Changes": (changes.history, changes.diff, changes.undo),
+        "Changes": (changes.history, changes.diff, changes.undo, changes.restore),
         "Oversight": (
             *(oversight.dashboard, tray.tray, oversight.approvals, oversight.approve, oversight.deny, oversight.answer),
             *(

@@ -8,12 +8,13 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from deskhand.base.errors import Conflict
-from deskhand.base.text import counted
+from deskhand.base.text import counted, shorten
 from deskhand.base.times import iso, moment
 from deskhand.cli import terminal
 from deskhand.cli.terminal import Cell, Json, say, short
 
 Since = Annotated[str | None, Parameter(help="Such as 10m, 2h, 1d or 2026-03-01T14:00.")]
+Yes = Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")]
 VERBS = (
     ("created", "restore", "green"),
     ("changed", "revert", "yellow"),
@@ -27,16 +28,18 @@ def history(
     limit: int = 50,
     client: str | None = None,
     session: str | None = None,
+    path: Annotated[str | None, Parameter(help="Only the changes to this file or folder, across renames.")] = None,
     since: Since = None,
     as_json: Json = False,
 ) -> None:
     """List changes to files, newest first."""
-    entries = terminal.control().get("history", limit=limit, client=client, session=session, since=since)
+    where = path and os.path.abspath(path)
+    entries = terminal.control().get("history", limit=limit, client=client, session=session, path=where, since=since)
     if as_json:
         terminal.emit(entries)
     elif entries:
         terminal.table(["ID", "WHEN", "CLIENT", "SESSION", "WHAT"], map(_row, entries))
-    elif client or session or since:
+    elif client or session or since or path:
         print("No kept change fits. `deskhand history` alone lists them all.")
     else:
         print("No changes are kept. Those that agents make will appear here.")
@@ -55,9 +58,15 @@ def _row(entry: dict[str, Any]) -> list[Cell]:
         if entry["state"] != "done"
         else ""
         if entry["undoable"]
+        else "cannot be wholly undone"
+        if "lost" in entry
         else "cannot be undone"
     )
-    what = " ".join(what.split()) + (f"  ({counted(entry['path_count'], 'path')})" if entry.get("summary") else "")
+    if entry["origin"] == "undo" and entry.get("summary") and paths:
+        what += f": {paths}"
+    what = shorten(" ".join(what.split()), 300) + (
+        f"  ({counted(entry['path_count'], 'path')})" if entry["origin"] == "command" else ""
+    )
     return [
         (entry["transaction_id"], "cyan"),
         time if day == date.today().isoformat() else f"{day[5:]} {time}",
@@ -93,61 +102,88 @@ def undo(
     *,
     session: Annotated[str | None, Parameter(help="Take back all that one session did.")] = None,
     since: Since = None,
-    force: Annotated[bool, Parameter(help="Also overwrite later edits. That can itself be undone.")] = False,
+    to: Annotated[str | None, Parameter(help="Take back all that came after this change.")] = None,
     paths: Annotated[
         list[str] | None, Parameter(name="--path", negative=(), help="Only this file or folder. It may be repeated.")
     ] = None,
+    except_paths: Annotated[
+        list[str] | None, Parameter(name="--except", negative=(), help="Not this file or folder. It may be repeated.")
+    ] = None,
+    skip_conflicts: Annotated[bool, Parameter(help="Leave what was changed afterwards, and undo the rest.")] = False,
+    force: Annotated[bool, Parameter(help="Also overwrite the later edits shown. That can itself be undone.")] = False,
     include_jobs: Annotated[bool, Parameter(help="Also take back the uncertain changes, which may be yours.")] = False,
     dry_run: Annotated[bool, Parameter(help="Only show what would change.")] = False,
-    yes: Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")] = False,
+    yes: Yes = False,
     as_json: Json = False,
 ) -> int:
     """Take back one change, a session's changes, or all since a time. It shows them first, and asks on a terminal."""
     control = terminal.control()
     # A fixed time, so that the range does not slide while the person reads.
     fixed = since and iso(moment(since), exact=True)
-    what: dict[str, Any] = {"transaction_id": transaction_id, "session": session, "since": fixed}
-    what["include_jobs"] = include_jobs
-    what["paths"] = [os.path.abspath(path) for path in paths or ()]
+    what: dict[str, Any] = {"transaction_id": transaction_id, "session": session, "since": fixed, "to": to}
+    what |= {"include_jobs": include_jobs, "skip_conflicts": skip_conflicts, "force": force}
+    what |= {
+        "paths": list(map(os.path.abspath, paths or ())),
+        "except_paths": list(map(os.path.abspath, except_paths or ())),
+    }
     preview = control.send("POST", "undo", **what, preview=True)
     if not as_json:
         _show(preview)
     if dry_run or not preview["undone"]:
         if as_json:
             terminal.emit(preview)
-        return 0
+        return 0 if dry_run or preview["ok"] else 1
     if preview["conflicts"] and not force:
         message = (
-            f"Nothing was undone: {counted(len(preview['conflicts']), 'path')} changed afterwards. "
-            "Undo the later changes first, or add --force, which overwrites them and can itself be undone."
+            f"Nothing was undone: {counted(len(preview['conflicts']), 'path')} changed afterwards. Add "
+            "--skip-conflicts to undo the rest, or --force, which overwrites those edits and can itself be undone."
         )
         raise Conflict("undo_conflict", message, conflicts=preview["conflicts"])
-    if terminal.interactive() and not (yes or as_json) and not terminal.confirm("Undo?"):
+    if terminal.interactive() and not (yes or as_json or preview["open_databases"]) and not terminal.confirm("Undo?"):
         print("Nothing was undone.")
         return 1
-    done = control.send("POST", "undo", **what, force=force, expected=preview["undone"])
+    done = control.send("POST", "undo", **what, expected=preview["undone"], conflicts_seen=preview["conflicts_seen"])
     if as_json:
         terminal.emit(done)
     else:
-        say(("Undone.", "bold green"), f" To bring it back: deskhand undo {done['transaction_id']}" * done["undoable"])
-    return 0
+        _show_outcome(done, preview)
+    return 0 if done["ok"] else 1
+
+
+def _show_outcome(done: dict[str, Any], preview: dict[str, Any]) -> None:
+    for path, why in done["not_restored"].items():
+        if path not in preview["not_restored"]:
+            say(("Did not come back: ", "yellow"), f"{short(path)} ({why})")
+    again = f" To bring it back: deskhand undo {done['transaction_id']}" if done.get("transaction_id") else ""
+    if not done["ok"]:
+        say(("Not all of it could be undone.", "bold yellow"), " What did not come back is named above.", again)
+    elif done["not_restored"] or done["uncertain"]:
+        say(("Undone, except for what is named above.", "bold green"), again)
+    else:
+        say(("Undone.", "bold green"), again)
 
 
 def _show(preview: dict[str, Any]) -> None:
-    print(
-        f"Undoing {counted(len(preview['undone']), 'change')} will:"
-        if preview["undone"]
-        else "There is nothing to undo."
-    )
-    if preview["undone"] and not preview["changes"]:
+    count = len(preview["undone"])
+    print(f"Undoing {counted(count, 'change')} will:" if count else "There is nothing to undo.")
+    if count and not (preview["changes"] or preview["git"]):
         print("  leave every file as it is now")
+    for line in preview["git"]:
+        where, _, words = line.rpartition(": ")
+        say((f"  {'git':8}", "cyan"), f"{short(where)}: {words}")
     for key, verb, style in VERBS:
         for path in preview["changes"].get(key, ()):
-            say((f"  {verb:8}", style), " -> ".join(map(short, path.split(" -> "))))
+            kept = " (your later edits stay)" * (path in preview["merged"])
+            say((f"  {verb:8}", style), " -> ".join(map(short, path.split(" -> "))) + kept)
     if more := preview["changes"].get("more"):
         print(f"  and {more:,} more")
     for path in preview["conflicts"]:
         say(("Changed afterwards: ", "bold yellow"), short(path))
+        for collision in preview["collisions"].get(path, ()):
+            print(f"  at line {collision['line']}:")
+            for label, key, style in (("now", "now", "green"), ("undo gives", "wanted", "red")):
+                for line in collision[key].splitlines() or ["(nothing)"]:
+                    say((f"    {label:11}", style), line)
     for path, why in preview["not_restored"].items():
         say(("Stays as it is: ", "yellow"), f"{short(path)} ({why})")
     for transaction_id, why in preview["left_out"].items():
@@ -156,3 +192,26 @@ def _show(preview: dict[str, Any]) -> None:
         say(("May be your own work: ", "yellow"), short(path))
     if preview["uncertain"]:
         print("To take those back too, name them with --path, or add --include-jobs.")
+
+
+def restore(
+    path: str,
+    /,
+    *,
+    before: Annotated[str, Parameter(help="The id of a change, from `deskhand history --path`.")],
+    yes: Yes = False,
+    as_json: Json = False,
+) -> int:
+    """Make one file as it was before a change. That can itself be undone."""
+    question = f"Replace {short(os.path.abspath(path))} with its version before {before}?"
+    if terminal.interactive() and not (yes or as_json) and not terminal.confirm(question):
+        print("Nothing was restored.")
+        return 1
+    done = terminal.control().send("POST", "restore", path=os.path.abspath(path), before=before)
+    if as_json:
+        terminal.emit(done)
+    elif done.get("transaction_id"):
+        say(("Restored.", "bold green"), f" To take that back: deskhand undo {done['transaction_id']}")
+    else:
+        print("It is already as it was then.")
+    return 0

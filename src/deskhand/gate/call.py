@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from deskhand.base.errors import Retry, ToolError
 from deskhand.base.settings import Settings
+from deskhand.base.text import visible
 from deskhand.gate import policy
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.effect import Effect, Intent, NeedsConsent
@@ -23,6 +24,7 @@ from deskhand.gate.tokens import Caller
 from deskhand.journal.journal import Change
 from deskhand.journal.plan import Plan
 from deskhand.journal.records import Author
+from deskhand.journal.retention import HISTORY_FULL
 from deskhand.person.inbox import Form
 from deskhand.workspace.policy import PathPolicy
 
@@ -33,6 +35,7 @@ WAIT_SECONDS = 45
 # Once the person has steered, a wait goes on only this long, so that the message is not held up.
 STEERED_SECONDS = 5
 PROGRESS_SECONDS = 2
+SUMMARY_LIMIT = 20_000
 # Kept free in every reply for its other fields, and for those that the gate adds.
 RESERVE = 1536
 
@@ -99,7 +102,8 @@ class Call:
         return max(WAIT_SECONDS - (time.monotonic() - self.began), 1)
 
     def author(self, summary: str = "") -> Author:
-        return Author(self.name, self.client, self.session.id, summary and self.services.activity.redacted(summary))
+        whole = visible(self.services.secrets.mask(summary[:SUMMARY_LIMIT]))
+        return Author(self.name, self.client, self.session.id, whole)
 
     def service(self, kind: type[T]) -> T:
         return self.services.get(kind)
@@ -167,14 +171,21 @@ class Call:
             self.vet(change.plan)
 
     def vet(self, plan: Plan) -> None:
-        """Put a plan that turns out too large to undo to the policy."""
+        """Ask first about a plan whose old content cannot be kept, or can only be at the cost of a recent change."""
         self.checkpoint()
+        paths = ", ".join(dict.fromkeys(path for step in plan.steps[:5] for path in step.paths))
+        retention, summary = self.services.journal.retention, f"{self.name}: {paths}"
         if plan.irreversible:
-            paths = ", ".join(dict.fromkeys(path for step in plan.steps[:5] for path in step.paths))
-            why = f"the old content is unreadable, or over {self.settings.undo.change_mb} MiB (undo.change_mb)"
-            intent = Intent(self.intent.effect | Effect.IRREVERSIBLE, f"{self.name}: {paths}", why_irreversible=why)
-            if intent not in self.cleared and policy.reasons_to_ask(intent, self.settings):
-                raise NeedsConsent(intent)
+            why = f"the old content is over {self.settings.undo.change_mb} MiB (undo.change_mb)"
+            must_ask = "" if plan.to_trash else f"It cannot be undone: {why}."
+            intent = Intent(self.intent.effect | Effect.IRREVERSIBLE, summary, why_irreversible=why, must_ask=must_ask)
+        else:
+            intent = Intent(self.intent.effect, summary, must_ask=HISTORY_FULL)
+            if not plan.kept_bytes or retention.make_room(plan.kept_bytes, agreed=intent in self.cleared):
+                return
+        if intent not in self.cleared and policy.reasons_to_ask(intent, self.settings):
+            retention.discarded(plan.kept_bytes)
+            raise NeedsConsent(intent)
 
     async def mark(self, source: str) -> None:
         """Note that the session is about to read content from outside."""

@@ -1,6 +1,7 @@
 """The gate itself: the steps that every call takes, in order."""
 
 import asyncio
+import contextlib
 import logging
 import time
 import weakref
@@ -73,12 +74,12 @@ class Gate:
         self._deliver_steering(call)
         ticket = await self._ticket(call, key)
         if ticket and (earlier := await call.in_thread(self.services.idempotency.replay, ticket)):
-            return self._reply(call, earlier)
+            return await self._reply(call, earlier)
         if await approvals.require(call, call.intent):
             await self._check_again(call)
         if ticket:
             return await self._run_once(call, ticket)
-        return self._reply(call, *await self._run(call))
+        return await self._reply(call, *await self._run(call))
 
     def _resolve_and_validate(self, call: Call) -> Any:
         """Gives the idempotency key. `tool_invoke` is unwrapped here, so the tool that it names takes every step."""
@@ -149,14 +150,14 @@ class Gate:
     async def _run_once(self, call: Call, ticket: Ticket) -> Reply:
         idempotency = self.services.idempotency
         if earlier := await call.in_thread(idempotency.claim, ticket):
-            return self._reply(call, earlier)
+            return await self._reply(call, earlier)
         try:
             data, result = await self._run(call)
         except ToolError as error:
             await call.in_thread(idempotency.fail, ticket, error.outcome)
             raise
         await call.in_thread(idempotency.complete, ticket, wordless(data) if call in self._private else data)
-        return self._reply(call, data, result)
+        return await self._reply(call, data, result)
 
     async def _run(self, call: Call) -> tuple[dict[str, Any], Result]:
         """A delegated agent's side effect has an intent before it and a receipt after, by which it can be resumed."""
@@ -198,13 +199,16 @@ class Gate:
         except Exception as error:
             raise _fault(call, Outcome.UNKNOWN if tool.changes else Outcome.NOT_EXECUTED) from error
 
-    def _reply(self, call: Call, data: dict[str, Any], result: Result | None = None) -> Reply:
+    async def _reply(self, call: Call, data: dict[str, Any], result: Result | None = None) -> Reply:
         limit, session = call.settings.reply_kb * 1024, call.session
         if call.request.tool == INVOKE:
             ok = data.get("ok", True)
             data = {"ok": ok, "invocation_ok": True, "tool_ok": ok, "tool": call.name, "result": data}
         # A message that does not fit, or that nobody would read, waits and pre-empts the next call.
         read = not (call.cancelled.is_set() or call.request.parent)
+        if read and session.id in (notices := self.services.journal.notices).waiting and "undone" not in data:
+            with contextlib.suppress(OSError):  # With the disk full, it waits.
+                data = data | {"undone": list(map(call.reach.shown, await call.in_thread(notices.take, session.id)))}
         if session.queue and read and weight(data) + weight(session.waiting_text) + 16 <= limit:
             data = data | {"steering": session.deliver()}
         reply = Reply.bounded(data, limit, result.image if result else None)

@@ -81,6 +81,7 @@ def overview(settings: Settings) -> list[dict[str, str]]:
         for profile in Profile:
             opened = {"profile": profile, "shell": settings.shell.model_copy(update={"enabled": True})}
             row[profile] = "no" if refusal(effect, settings.model_copy(update=opened)) else "yes"
-        asks = reasons_to_ask(Intent(effect, action), settings, mark=mark)
+        must_ask = "It cannot be undone." * (effect == Effect.CHANGE_FILES | Effect.IRREVERSIBLE)
+        asks = reasons_to_ask(Intent(effect, action, must_ask=must_ask), settings, mark=mark)
         rows.append(row | {"now": "refused" if refusal(effect, settings) else "asks" if asks else "runs"})
     return rows

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from deskhand.base.events import Events
 from deskhand.base.settings import Settings
 from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State
+from deskhand.base.times import DAY
 from deskhand.gate.activity import Activity
 from deskhand.gate.catalog import Catalog
 from deskhand.gate.idempotency import Idempotency
@@ -23,7 +25,9 @@ from deskhand.gate.sessions import Sessions
 from deskhand.gate.setting_changes import SettingChanges
 from deskhand.gate.tokens import Tokens
 from deskhand.host import programs
+from deskhand.journal.diffs import Reader
 from deskhand.journal.journal import Journal
+from deskhand.journal.records import DESKHAND
 from deskhand.outbound.guard import Guard
 from deskhand.outbound.secrets import Secrets
 from deskhand.person.inbox import Inbox, Item, Kind
@@ -50,7 +54,9 @@ class Services:
         state.keyed_hash()  # Its key is made now. Every call needs it, and by then the disk may be full.
         self.keys = Keys(state)
         self.index = FileIndex(lambda root: host.new_file_events(root, str(state.subfolder("recordings").resolve())))
-        self.journal = Journal(state, self.database, host.new_disk(), self.index, lambda: limits().undo, self.events)
+        self.journal = Journal(
+            state, self.database, host.new_disk(), self.index, lambda: limits().undo, self.events, self.find_program
+        )
         self.activity = Activity(self.database, state, self.events, self.secrets.mask, lambda: limits().activity)
         self.setting_changes = SettingChanges(self.settings, state, self.activity)
         self.tokens = Tokens(self.database, environment.get("MCP_API_KEY"), self.activity.security)
@@ -62,8 +68,10 @@ class Services:
         self.nursery = Nursery(inherited(), runner.PROGRAM)
         quarantine = Quarantine(self.journal, self.inbox, self.activity.security)
         self.runner = runner.Runner(
-            self.journal, self.nursery, self.index, quarantine, self.find_program, lambda: limits().undo
+            self.journal, self.nursery, self.index, self.inbox, quarantine, self.find_program, lambda: limits().undo
         )
+        self.read_document: Reader = lambda *_: None
+        """For diffs. The pack that reads documents puts its own here."""
         self.own_ports: set[int] = set()
         self.paused = state.flag(PAUSED)
         self.stopping = asyncio.Event()
@@ -81,6 +89,8 @@ class Services:
             stack.push_async_callback(self.runner.close)
             stack.push_async_callback(self.inbox.close)
             self.journal.recover()
+            loop = asyncio.get_running_loop()
+            self.journal.retention.on_over_budget = functools.partial(loop.call_soon_threadsafe, self._ask_to_forget)
             self.runner.recover(self.reach(self.settings.last_good()))
             self.setting_changes.note()
             for pack in self.catalog.packs:
@@ -124,6 +134,17 @@ class Services:
         """Apply every retention limit. This blocks."""
         for keeper in (self.index, self.runner, self.journal, self.activity, self.idempotency, self.provenance):
             keeper.tidy()
+
+    def _ask_to_forget(self) -> None:
+        async def forget() -> None:
+            await asyncio.to_thread(functools.partial(self.journal.retention.make_room, 0, agreed=True))
+
+        summary = "Forget the largest of the last day's changes, so that they can no longer be undone"
+        reason = "The history is over its budget. You can raise undo.keep_mb instead."
+        item = Item(
+            "history full", Kind.REQUEST, summary, DESKHAND, "", "undo", reason, ("Forget", "Keep"), DAY, forget
+        )
+        self.inbox.post(item)
 
     def _answered(self, item: Item) -> None:
         if item.answer and item.kind in (Kind.APPROVAL, Kind.REQUEST):

@@ -70,6 +70,10 @@ class Session:
     queue: list[Instruction] = field(default_factory=list)
     sent: deque[Instruction] = field(default_factory=lambda: deque(maxlen=QUEUE_LIMIT))
     steered: asyncio.Event = field(default_factory=asyncio.Event)
+    revisions_seen: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """Of the files that it last read, each with the journal's position at that time."""
+    conflicts_seen: dict[str, str] = field(default_factory=dict)
+    """What its last refused undo was told, under what it asked for."""
 
     def become(self, life: Life) -> None:
         if not self.life.may_become(life):

@@ -20,6 +20,11 @@ class Target:
         """Refers to what is there, without having opened it."""
         self.status: os.stat_result | None = None
 
+    @property
+    def entry(self) -> str:
+        """A path to its name that is short, however deep the folder lies."""
+        return f"/proc/self/fd/{self.folder}/{self.name}"
+
 
 def alias(handle: int) -> str:
     """A path that leads to exactly what a handle refers to."""

@@ -82,10 +82,18 @@ class Baseline:
         )
         self.size: int = database.rows("SELECT bytes FROM baselines WHERE root = ?", self._key)[0][0]
         self.files = 0
-        for path, signature, is_dir in database.rows(
-            "SELECT path, signature, json_extract(node, '$[0]') = 'dir' FROM baseline_entries WHERE root = ?", self._key
-        ):
-            self._note(root + os.fsdecode(path), signature, is_dir=is_dir)
+        self.load()
+
+    def load(self) -> None:
+        """A file whose copy has gone from the store is taken for changed, and so is copied again."""
+        query = (
+            "SELECT path, signature, json_extract(node, '$[0]') = 'dir', json_extract(node, '$[4]')"
+            " FROM baseline_entries WHERE root = ?"
+        )
+        for path, signature, is_dir, digest in self._database.rows(query, self._key):
+            is_lost = digest and self._store.size(digest) is None
+            self._note(self.root + os.fsdecode(path), None if is_lost else signature, is_dir=is_dir)
+        self.view.distrust()
 
     def look(self, budget: Undo | None = None) -> Survey:
         """What differs in the whole workspace. With a budget, gives up as soon as that is passed."""

@@ -64,6 +64,11 @@ class Baselines:
             (baseline := self._loaded[root]).used_at = time.time()
         return baseline
 
+    def reload(self) -> None:
+        for baseline in list(self._loaded.values()):
+            with baseline.lock:
+                baseline.load()
+
     def bytes_kept(self) -> int:
         return int(self._database.rows("SELECT total(bytes) FROM baselines")[0][0])
 

@@ -6,6 +6,7 @@ person. If more than one was running, they are recorded as overlapping.
 """
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,11 +24,19 @@ from deskhand.journal.store import Store
 from deskhand.journal.tracking import Tracking
 
 EVERYWHERE = Scope(["/"])
+# For how long after the daemon's last sign of life its commands may have gone on.
+DYING_SECONDS = 1
 
 
 @dataclass(eq=False)
 class Comparison(Tracking):
     scope: Scope = EVERYWHERE
+    ended_at: float | None = None
+    """Set when the last look comes late. A file that has changed since then was not changed by the command."""
+
+    def may_have_made(self, path: str, status: os.stat_result | None, *, is_folder: bool) -> bool:
+        is_later = self.ended_at and status and not is_folder and status.st_ctime > self.ended_at
+        return not is_later and self.scope.holds(path, is_folder=is_folder)
 
 
 class Comparisons:
@@ -47,7 +56,7 @@ class Comparisons:
 
     def open(self, author: Author, roots: Iterable[str], scope: Scope, *, background: bool) -> Comparison:
         """Refresh the baselines first, or this holds up changes to the workspaces while it copies them."""
-        transaction = Transaction(author, Origin.COMMAND, Progress.OPEN, background=background)
+        transaction = Transaction(author, Origin.COMMAND, Progress.OPEN, background=background, scope=scope.parts)
         comparison, wanted = (
             Comparison(transaction, scope=scope),
             sorted(set(roots), key=lambda root: (len(root), root)),
@@ -93,7 +102,7 @@ class Comparisons:
         with self._locks.holding(comparison.transaction.roots):
             if comparison not in self._open:
                 return
-            comparison.overdue = False
+            comparison.overdue, began = False, time.time()
             try:
                 self._look(comparison)
                 comparison.transaction.long_lived = long_lived
@@ -103,23 +112,31 @@ class Comparisons:
                     self._records.forget(comparison.transaction.id, durable=False)
             except OSError as error:
                 # Or what the command did would pass into the baseline unrecorded.
-                comparison.overdue = is_disk_full(error)
+                comparison.overdue, comparison.ended_at = is_disk_full(error), comparison.ended_at or began
+                comparison.transaction.long_lived = long_lived
                 raise
             finally:
                 if not comparison.overdue:
                     self._open.remove(comparison)
 
     def close_overdue(self) -> None:
-        """Anything may have happened since it ended, so it counts as a long-lived job."""
         for comparison in [comparison for comparison in list(self._open) if comparison.overdue]:
-            comparison.transaction.background = True
             with contextlib.suppress(OSError):
-                self.close(comparison, long_lived=True)
+                self.close(comparison, long_lived=comparison.transaction.long_lived)
 
-    def recover(self, transactions: Sequence[Transaction]) -> None:
+    @property
+    def has_overdue(self) -> bool:
+        return any(comparison.overdue for comparison in list(self._open))
+
+    def recover(self, transactions: Sequence[Transaction], last_alive: float) -> None:
+        """A job that was cut off counts as long-lived. So does a command whose project was not noted."""
         for transaction in reversed(transactions):
             named = self._records.tally(transaction.id)[0] or self._records.overlaps(transaction.id)
-            self._open.append(Comparison(transaction, named=bool(named), overdue=True))
+            transaction.background = transaction.long_lived = transaction.background or not transaction.scope
+            comparison = Comparison(transaction, named=bool(named), overdue=True)
+            comparison.scope = Scope(*transaction.scope) if transaction.scope else EVERYWHERE
+            comparison.ended_at = max(last_alive, transaction.at) + DYING_SECONDS
+            self._open.append(comparison)
         self.close_overdue()
 
     @contextlib.contextmanager
@@ -166,7 +183,10 @@ class Comparisons:
                 steps = []
                 for step in delta.steps:
                     folder = is_folder(step.before or step.after)
-                    owner = next((one for one in ranked if one.scope.holds(step.path, is_folder=folder)), None)
+                    owner = next(
+                        (one for one in ranked if one.may_have_made(step.path, differing[step.path], is_folder=folder)),
+                        None,
+                    )
                     transaction = (owner or ranked[0]).transaction
                     steps.append(Recorded(transaction.id, step, position, transaction.background, elsewhere=not owner))
                 self._store.flush()

@@ -1,28 +1,21 @@
-"""Transactions as people and agents read them: a list, a summary of steps, a diff."""
+"""Transactions as people and agents read them: a list, and a summary of steps."""
 
-import contextlib
-import hashlib
-import io
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from pydantic import BaseModel
 
-from deskhand.base.differences import changed_blocks, grouped
-from deskhand.base.errors import ToolError
-from deskhand.base.text import Encoding, printable
+from deskhand.base.text import printable, shorten
 from deskhand.base.times import iso
-from deskhand.journal.journal import Journal
+from deskhand.journal import lineage
+from deskhand.journal.journal import Journal, Undone
 from deskhand.journal.netting import net
-from deskhand.journal.records import DIFF_LIMIT, Progress, Transaction
-from deskhand.journal.steps import Kind, Node, Rename, Step, is_folder, same_content
-from deskhand.workspace import descriptors
+from deskhand.journal.records import Progress, Recorded, Transaction
+from deskhand.journal.steps import Kind, Rename, Step, is_folder
 
 PATHS_SHOWN = 10
-CONTEXT = 3
 _ONE_LINE = re.compile(r"/(\.git|node_modules|\.venv)/")
-DIFF_TOTAL = 2 * DIFF_LIMIT
 
 
 class Entry(BaseModel):
@@ -40,6 +33,8 @@ class Entry(BaseModel):
     state: str
     """done, running, undone or partly_undone."""
     undoable: bool
+    lost: list[str] | None = None
+    """Paths whose old content is no longer there to bring back."""
     overlaps: list[str] | None
 
 
@@ -52,14 +47,9 @@ class Changes(BaseModel):
     """How many further paths are not listed."""
 
 
-class FileDiff(BaseModel):
-    path: str
-    verb: str
-    note: str | None = None
-    patch: str = ""
-
-
-def entry(journal: Journal, transaction: Transaction, shown: Callable[[str], str] = printable) -> Entry:
+def entry(
+    journal: Journal, transaction: Transaction, shown: Callable[[str], str] = printable, summary_limit: int = 0
+) -> Entry:
     records, author = journal.records, transaction.author
     total, undone, in_caches = records.tally(transaction.id)
     first = records.steps(transaction.id, 20 * PATHS_SHOWN, caches=in_caches == total)
@@ -67,6 +57,7 @@ def entry(journal: Journal, transaction: Transaction, shown: Callable[[str], str
     doubted = [path for one in first if one.is_uncertain(transaction) for path in one.step.paths]
     steps = sorted(net(one.step for one in first if not one.is_uncertain(transaction)), key=_prominence)
     paths = list(dict.fromkeys(path for step in steps for path in step.paths))
+    gone = [one.step.path for one in first if _is_lost(journal, one)]
     state = "undone" if total and undone == total else "partly_undone" if undone else "done"
     state = "running" if transaction.progress is Progress.OPEN else state
     return Entry(
@@ -76,21 +67,31 @@ def entry(journal: Journal, transaction: Transaction, shown: Callable[[str], str
         client=author.client,
         session=author.session,
         origin=transaction.origin,
-        summary=author.summary or None,
+        summary=(shorten(author.summary, summary_limit) if summary_limit else author.summary) or None,
         paths=[shown(path) for path in paths[:PATHS_SHOWN]],
         path_count=len(paths) if len(first) == listed else listed,
         uncertain=[shown(path) for path in dict.fromkeys(doubted)][:PATHS_SHOWN] or None,
         state=state,
-        undoable=not transaction.irreversible and state in ("done", "partly_undone"),
+        undoable=not (transaction.irreversible or gone) and state in ("done", "partly_undone"),
+        lost=list(map(shown, gone[:PATHS_SHOWN])) or None,
         overlaps=records.overlaps(transaction.id)[:PATHS_SHOWN] or None,
     )
 
 
+def _is_lost(journal: Journal, one: Recorded) -> bool:
+    if one.undone or isinstance(step := one.step, Rename) or step.metadata_only or step.in_cache or not step.before:
+        return False
+    return step.before.kind is Kind.FILE and (not step.before.digest or journal.store.size(step.before.digest) is None)
+
+
+def is_bulk(path: str) -> bool:
+    """Whether it is one of git's files or a dependency's, which nobody reads one by one."""
+    return _ONE_LINE.search(path) is not None
+
+
 def _prominence(step: Step) -> tuple[bool, int]:
     """Moves, then files, then folders, which are mostly there because of a file in them. Git's own come last."""
-    return bool(_ONE_LINE.search(step.path)), 0 if isinstance(step, Rename) else 1 + is_folder(
-        step.before or step.after
-    )
+    return is_bulk(step.path), 0 if isinstance(step, Rename) else 1 + is_folder(step.before or step.after)
 
 
 def changes(steps: Iterable[Step], shown: Callable[[str], str] = printable, limit: int = 2 * PATHS_SHOWN) -> Changes:
@@ -109,71 +110,55 @@ def changes(steps: Iterable[Step], shown: Callable[[str], str] = printable, limi
     return Changes(**{verb: sorted(paths) for verb, paths in listed.items()}, more=max(len(lines) - limit, 0) or None)
 
 
-def diff(journal: Journal, transaction_id: str) -> Iterator[FileDiff]:
-    room = DIFF_TOTAL
-    steps = net(
-        recorded.step for recorded in journal.records.steps(journal.records.get(transaction_id).id, caches=False)
+class Outcome(BaseModel):
+    """What an undo did, or would do."""
+
+    ok: bool
+    """False if something that was chosen could not come back."""
+    undone: list[str]
+    changes: Changes
+    git: list[str] | None
+    merged: list[str] | None
+    """Text files in which later edits were kept."""
+    transaction_id: str | None
+    undoable: bool = True
+    not_restored: dict[str, str] | None
+    left_out: dict[str, str] | None
+    uncertain: list[str] | None
+
+
+def outcome(done: Undone, shown: Callable[[str], str], limit: int) -> Outcome:
+    inverses, selection = done.inverses, done.selection
+    spoken_of = tuple(f"{repository}/" for repository, _ in inverses.git)
+    said = [f"{shown(where.removesuffix('/.git'))}: {words}" for (where, _), words in inverses.git.items() if words]
+    return Outcome(
+        ok=done.is_whole,
+        undone=[transaction.id for transaction in selection.transactions],
+        changes=changes((step for step in done.plan.steps if not step.path.startswith(spoken_of)), shown, limit),
+        git=said[:limit] or None,
+        merged=list(map(shown, itertools.islice(inverses.merged, limit))) or None,
+        transaction_id=done.transaction.id if done.transaction else None,
+        not_restored={shown(path): why for path, why in itertools.islice(done.not_restored.items(), limit)} or None,
+        left_out=dict(itertools.islice(selection.left_out.items(), limit)) or None,
+        uncertain=list(map(shown, itertools.islice(dict.fromkeys(selection.uncertain), limit))) or None,
     )
-    for step in sorted(steps, key=lambda step: bool(_ONE_LINE.search(step.path))):
-        path = printable(step.path)
-        if isinstance(step, Rename):
-            yield FileDiff(path=path, verb=step.verb, note=f"from {printable(step.source)}")
-            continue
-        before, after = step.before, step.after
-        notes = [_describe(node) for node in (before, after) if node and node.kind is not Kind.FILE]
-        if before and after and before.mode != after.mode and before.kind is after.kind:
-            notes = [f"mode {before.mode:o}", f"{after.mode:o}"]
-        elif before and after and same_content(before, after) and before.kind is not Kind.LINK:
-            notes = ["its owner or extended attributes"]
-        note, patch = " -> ".join(notes), ""
-        files = [node if node and node.kind is Kind.FILE else None for node in (before, after)]
-        if any(files) and not (files[0] and files[1] and same_content(files[0], files[1])):
-            old, new = (_text(journal, step.path, node) if room > 0 else None for node in files)
-            if old is None or new is None:
-                sizes = " -> ".join(f"{node.size:,} bytes" for node in files if node)
-                note = f"{note} {sizes}, not shown: binary or too large".strip()
-            else:
-                room -= len(patch := _patch(old, new))
-        yield FileDiff(path=path, verb=step.verb, note=note or None, patch=patch)
 
 
-def _describe(node: Node) -> str:
-    return f"link to {printable(node.target or '')}" if node.kind is Kind.LINK else node.kind.name.lower()
-
-
-def _text(journal: Journal, path: str, node: Node | None) -> str | None:
-    if node is None:
-        return ""
-    if not node.digest or node.size > DIFF_LIMIT:
-        return None
-    if (data := journal.store.read(node.digest)) is None and (data := _still_at(path, node)) is None:
-        return None
-    encoding = Encoding.of(data)
-    text = data[len(encoding.mark) :].decode(encoding.codec, "backslashreplace")
-    return None if "\0" in text else text
-
-
-def _still_at(path: str, node: Node) -> bytes | None:
-    with contextlib.suppress(OSError, ToolError), descriptors.open_file(path) as file:
-        if hashlib.sha256(data := file.read(node.size + 1)).hexdigest() == node.digest:
-            return data
-    return None
-
-
-def _patch(old: str, new: str) -> str:
-    """The hunks of a unified diff."""
-    before, after = (io.StringIO(text, newline="\n").readlines() for text in (old, new))
-    hunks: list[str] = []
-    for group in grouped(changed_blocks(before, after), CONTEXT):
-        lead, trail = min(group[0][0], CONTEXT), min(len(before) - group[-1][1], CONTEXT)
-        line, end = group[0][0] - lead, group[-1][1] + trail
-        hunks.append(f"@@ -{_range(line, end)} +{_range(group[0][2] - lead, group[-1][3] + trail)} @@\n")
-        for a, b, c, d in [*group, (end, end, 0, 0)]:
-            for sign, lines in ((" ", before[line:a]), ("-", before[a:b]), ("+", after[c:d])):
-                hunks += [sign + text for text in lines]
-            line = b
-    return "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in hunks)
-
-
-def _range(start: int, end: int) -> str:
-    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+def recent(
+    journal: Journal,
+    *,
+    client: str | None,
+    session: str | None = None,
+    path: str | None = None,
+    since: float = 0,
+    before: float = float("inf"),
+    limit: int,
+) -> list[Transaction]:
+    """Newest first. With a path, those that changed that file or folder, under any name that it has had."""
+    journal.recordings.catch_up()
+    if path is None:
+        return journal.records.newest(client=client, session=session, since=since, before=before, limit=limit)
+    records = journal.records
+    return lineage.transactions_at(
+        records, path, client=client, session=session, since=since, before=before, limit=limit
+    )

@@ -25,6 +25,8 @@ CREATED_KEPT = 500
 
 def in_cache(path: str, transaction: Transaction, *, destroys: bool = False) -> bool:
     """A `.cache` can hold the person's own files, so a command that names it and destroys them is news."""
+    if path.endswith("-shm"):  # SQLite's shared memory, which even a reader writes.
+        return True
     caches = protected.TOOLS_CACHES if destroys and ".cache" in transaction.author.summary else protected.CACHES
     if caches.isdisjoint(path.split("/")):
         return False
@@ -151,6 +153,9 @@ class Lane:
                 self._places[position], self._open[position] = self._tree.make(path), None
             case ["inode", position, inode]:
                 self._open[position] = inode
+            case ["shared", position]:
+                self._step(batch, position)
+                batch.steps[position].elsewhere = True
             case ["drop", position]:
                 self._step(batch, position)
                 batch.dropped += [one for one in [batch.steps.pop(position)] if one.id]
@@ -252,7 +257,7 @@ class Lane:
         return added + change
 
     def _keep_content(self, batch: _Batch) -> None:
-        held = {name for kind, name in batch.old_content.values() if kind == "file"}
+        held = {name for kind, name in batch.old_content.values() if kind == "file" and name}
         batch.used_files += [f"{self.folder}/{name}" for name in held]
         names_of: dict[int, list[str]] = {}
         wanted = {batch.old_content[position][1] for position in batch.old_content.keys() & batch.steps.keys()}
@@ -324,7 +329,7 @@ class Lane:
         try:
             if not _is_as_left(descriptor, after, inode):
                 return
-            if after.size <= records.DIFF_LIMIT:
+            if after.size <= records.DIFF_LIMIT or shows_diff(step):
                 data = os.read(descriptor, after.size)
                 self._created += before is None
                 keeps = shows_diff(step) and (before is not None or self._created <= CREATED_KEPT)

@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import BinaryIO
 
 from deskhand.base.errors import Conflict, Invalid, NotFound
 from deskhand.base.paths import within
@@ -18,7 +19,7 @@ from deskhand.journal.store import Store, digest_of
 from deskhand.workspace import descriptors, names
 from deskhand.workspace.protected import folded
 
-TOO_LARGE, UNREADABLE = "snapshot_limit_exceeded", "content_unreadable"
+TOO_LARGE = "snapshot_limit_exceeded"
 
 
 class Plan:
@@ -32,8 +33,10 @@ class Plan:
         self.steps: list[Step] = []
         self.irreversible: str | None = None
         self.to_trash: str | None = None
-        self.may_lose_unreadable = False
-        """For an undo, which one file that a command left unreadable must not hold up."""
+        self.kept_bytes = 0
+        """The old content that it adds to the history."""
+        self.reads_locked_files = False
+        """For an undo, which a file that a command left unreadable must not hold up."""
         self._store, self._budget, self._umask, self._checkpoint = store, budget, umask, checkpoint
         self._disk, self._overlay = disk, Overlay()
         self._known: dict[str, Node | None] = {}
@@ -77,9 +80,16 @@ class Plan:
             if node.size != expected.size:
                 return False
             if isinstance(place, str):
-                with contextlib.suppress(PermissionError), descriptors.open_file(place) as file:
+                with contextlib.suppress(PermissionError), self._open(place) as file:
                     self._known[place] = node = node._replace(digest=digest_of(file)[0])
         return same(node, expected)
+
+    def place(self, path: str) -> str | None:
+        """Where on disk now is what will be at a path. None if a step puts it there."""
+        return place if isinstance(place := self._trace(path), str) else None
+
+    def node_for(self, data: bytes, like: Node) -> Node:
+        return like._replace(size=len(data), mtime_ns=0, digest=self._store.keep_bytes(data))
 
     def described(self, path: str) -> Node | None:
         """As `look`, with its extended attributes."""
@@ -104,7 +114,7 @@ class Plan:
         node, place = self._file(path), self._trace(path)
         if not isinstance(place, str):
             return self._store.read(node.digest or "") or b""
-        with descriptors.open_file(place) as file:
+        with self._open(place) as file:
             return file.read()
 
     def write(self, path: str, data: bytes, *, append: bool = False) -> None:
@@ -264,18 +274,31 @@ class Plan:
         node, place = self.described(path), self._trace(path)
         if node is None or node.kind is not Kind.FILE or not isinstance(place, str) or place in self._kept:
             return node
+        if node.hash and self._store.holds(node.hash, node.size) and self._store.is_intact(node.hash):
+            self._kept.add(place)
+            return node
         self._budget -= node.size if counted else 0
         if counted and self._budget < 0:
             self.irreversible = TOO_LARGE
             return node._replace(digest=None)
-        if self.may_lose_unreadable and not os.access(place, os.R_OK):
-            self.irreversible = UNREADABLE
-            return node
-        with descriptors.open_file(place) as file:
+        self.kept_bytes += node.size if counted else 0
+        with self._open(place) as file:
             digest, size = self._store.keep_file(file)
         self._kept.add(place)
         self._known[place] = node = node._replace(digest=digest, size=size)
         return node
+
+    @contextlib.contextmanager
+    def _open(self, place: str) -> Iterator[BinaryIO]:
+        with contextlib.ExitStack() as stack:
+            try:
+                file = stack.enter_context(descriptors.open_file(place))
+            except PermissionError:
+                if not (self.reads_locked_files and (status := descriptors.status(place))):
+                    raise
+                descriptor = stack.enter_context(descriptors.reading(place, status))
+                file = stack.enter_context(open(descriptor, "rb", closefd=False))
+            yield file
 
     def _make_room(self, source: str, destination: str, *, overwrite: bool) -> None:
         node = self._existing(source)

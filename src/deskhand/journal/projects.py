@@ -39,6 +39,7 @@ def words_of(command: str) -> list[str]:
 
 class Scope:
     def __init__(self, folders: Sequence[str], patterns: Sequence[str] = ()) -> None:
+        self.parts = [list(folders), list(patterns)]
         self._folders = tuple(folder.rstrip("/") + "/" for folder in folders)
         self._patterns = [pattern.split("/") for pattern in patterns]
 

@@ -96,7 +96,12 @@ class Recordings:
             with contextlib.suppress(OSError):
                 self.close(recording)
 
+    @property
+    def has_overdue(self) -> bool:
+        return any(recording.overdue for recording in list(self._open))
+
     def recover(self, transactions: Sequence[Transaction]) -> None:
+        """Close those that a crash left open."""
         found = {transaction.id: Recording(transaction) for transaction in transactions}
         for name in sorted(os.listdir(self.folder)):
             transaction_id, is_lane, number = name.rpartition(".")

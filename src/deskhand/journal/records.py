@@ -13,66 +13,16 @@ from enum import StrEnum
 from deskhand.base.database import Database
 from deskhand.base.errors import NotFound
 from deskhand.base.state import new_id
+from deskhand.journal.schema import MIGRATIONS
 from deskhand.journal.steps import Node, Put, Rename, Step, dump, load
 
-MIGRATIONS = (
-    """
-    CREATE TABLE transactions (
-        id TEXT PRIMARY KEY, at REAL NOT NULL, kind TEXT NOT NULL, state TEXT NOT NULL,
-        tool TEXT NOT NULL, client TEXT NOT NULL, session TEXT NOT NULL, summary TEXT NOT NULL,
-        irreversible TEXT, stage INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0,
-        roots TEXT NOT NULL DEFAULT '[]', background INTEGER NOT NULL DEFAULT 0, long_lived INTEGER NOT NULL DEFAULT 0
-    );
-    CREATE INDEX transactions_by_time ON transactions (at);
-    CREATE TABLE steps (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, transaction_id TEXT NOT NULL REFERENCES transactions ON DELETE CASCADE,
-        path BLOB NOT NULL, source BLOB, before TEXT, after TEXT, in_place INTEGER NOT NULL,
-        unattended INTEGER NOT NULL, undone INTEGER NOT NULL DEFAULT 0
-    );
-    CREATE INDEX steps_by_transaction ON steps (transaction_id);
-    CREATE TABLE undos (
-        undo_id TEXT NOT NULL REFERENCES transactions ON DELETE CASCADE,
-        step_id INTEGER NOT NULL REFERENCES steps ON DELETE CASCADE, PRIMARY KEY (undo_id, step_id)
-    ) WITHOUT ROWID;
-    CREATE INDEX undos_by_step ON undos (step_id);
-    CREATE TABLE overlaps (
-        one TEXT NOT NULL REFERENCES transactions ON DELETE CASCADE,
-        other TEXT NOT NULL REFERENCES transactions ON DELETE CASCADE, PRIMARY KEY (one, other)
-    ) WITHOUT ROWID;
-    CREATE INDEX overlaps_by_other ON overlaps (other);
-    CREATE TABLE baselines (root BLOB PRIMARY KEY, used_at REAL NOT NULL);
-    CREATE TABLE baseline_entries (
-        root BLOB NOT NULL REFERENCES baselines ON DELETE CASCADE, path BLOB NOT NULL,
-        signature INTEGER, node TEXT NOT NULL, PRIMARY KEY (root, path)
-    ) WITHOUT ROWID
-    """,
-    "CREATE TABLE pins (holder TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (holder, digest)) WITHOUT ROWID",
-    """
-    ALTER TABLE transactions ADD COLUMN recorded INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE transactions ADD COLUMN quiet INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE steps ADD COLUMN position INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE steps ADD COLUMN metadata_only INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE steps ADD COLUMN in_cache INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE steps ADD COLUMN elsewhere INTEGER NOT NULL DEFAULT 0;
-    DROP INDEX steps_by_transaction;
-    CREATE INDEX steps_in_order ON steps (transaction_id, position);
-    CREATE TABLE clock (latest INTEGER NOT NULL);
-    INSERT INTO clock VALUES (0);
-    CREATE TABLE log_cursors (
-        transaction_id TEXT NOT NULL REFERENCES transactions ON DELETE CASCADE, lane INTEGER NOT NULL,
-        cursor TEXT NOT NULL, PRIMARY KEY (transaction_id, lane)
-    ) WITHOUT ROWID;
-    ALTER TABLE baselines ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
-    UPDATE baselines SET bytes = (
-        SELECT coalesce(sum(json_extract(node, '$[2]')), 0) FROM baseline_entries e
-        WHERE e.root = baselines.root AND json_extract(node, '$[4]') IS NOT NULL
-    )
-    """,
-)
 # New content is kept only to show a diff, and larger files get none.
 DIFF_LIMIT = 1024 * 1024
+# Git's index is compared entry by entry, and documents by their text.
+COMPARED_LIMIT = 16 * DIFF_LIMIT
+_COMPARED = re.compile(r"\.git/(.+/)?(index|packed-refs)$|\.(docx|xlsx|pdf|png|jpe?g)$", re.IGNORECASE)
 ROW_BYTES = 256
-_BULK = re.compile(r"/(\.git|node_modules|\.venv|site-packages)/")
+_BULK = re.compile(r"/(node_modules|\.venv|site-packages)/|\.git/(.+/)?objects/")
 # The clients of changes that no agent made.
 PERSON, DESKHAND = "person", "deskhand"
 
@@ -118,7 +68,11 @@ class Transaction:
     recorded: bool = False
     """A command's writes were seen as it made them. Otherwise they were found by comparing."""
     quiet: bool = False
-    """It touched only caches, so the history does not list it."""
+    """The history does not list it: it touched only caches, or has been forgotten."""
+    scope: Sequence[Sequence[str]] | None = None
+    """For one that is compared, what its `Scope` was made of."""
+    forgotten: Sequence[str] = ()
+    """The first of its paths, once its steps and content have gone."""
 
     @property
     def outlived_its_caller(self) -> bool:
@@ -138,7 +92,9 @@ class Recorded:
     unattended: bool = False
     """Found by comparing while nothing but background jobs was running."""
     elsewhere: bool = False
-    """Found by comparing outside the command's project, at a path that the command does not name."""
+    """Found by comparing outside the command's project, at a path that the command does not name. Or recorded, in a
+    file that another program had open for writing at the same time.
+    """
     undone: bool = False
     id: int = 0
 
@@ -162,6 +118,8 @@ def _transaction(row: sqlite3.Row) -> Transaction:
         long_lived=bool(row["long_lived"]),
         recorded=bool(row["recorded"]),
         quiet=bool(row["quiet"]),
+        scope=json.loads(row["scope"] or "null"),
+        forgotten=json.loads(row["forgotten"] or "[]"),
     )
 
 
@@ -177,8 +135,9 @@ def _recorded(row: sqlite3.Row) -> Recorded:
 
 
 def shows_diff(step: Put) -> bool:
-    """Whether a command's new content is worth keeping. Nobody reads what changed in git's files or a dependency's."""
-    small = step.after is not None and step.after.size <= DIFF_LIMIT
+    """Whether a command's new content is worth keeping. Nobody reads what changed in git's objects or a dependency."""
+    limit = COMPARED_LIMIT if _COMPARED.search(step.path) else DIFF_LIMIT
+    small = step.after is not None and step.after.size <= limit
     return small and not step.in_cache and not _BULK.search(step.path)
 
 
@@ -198,7 +157,7 @@ def _columns(one: Recorded) -> tuple[object, ...]:
 
 
 def add_steps(db: sqlite3.Connection, steps: Sequence[Recorded]) -> int:
-    """Gives the bytes that they keep in the store."""
+    """Gives the bytes that they keep in the store. Content that only changed its place costs nothing."""
     if not steps:
         return 0
     db.executemany(
@@ -208,8 +167,12 @@ def add_steps(db: sqlite3.Connection, steps: Sequence[Recorded]) -> int:
     )
     db.execute("UPDATE clock SET latest = max(latest, ?)", (max(one.position for one in steps),))
     sizes: Counter[str] = Counter()
+    puts = [one.step for one in steps if isinstance(one.step, Put)]
+    moved = {put.before.digest for put in puts if put.before and not put.after} - {None}
+    moved &= {put.after.digest for put in puts if put.after and not put.before}
     for one in steps:
-        sizes[one.transaction_id] += kept_bytes(one.step)
+        node = (one.step.before or one.step.after) if moved and isinstance(one.step, Put) else None
+        sizes[one.transaction_id] += ROW_BYTES if node and node.digest in moved else kept_bytes(one.step)
     db.executemany("UPDATE transactions SET bytes = bytes + ?2 WHERE id = ?1", sizes.items())
     return sizes.total()
 
@@ -217,8 +180,8 @@ def add_steps(db: sqlite3.Connection, steps: Sequence[Recorded]) -> int:
 def rewrite_steps(db: sqlite3.Connection, steps: Iterable[Recorded]) -> None:
     puts = ((one, one.step) for one in steps if isinstance(one.step, Put))
     db.executemany(
-        "UPDATE steps SET before = ?, after = ?, in_place = ?, undone = ? WHERE id = ?",
-        ((dump(step.before), dump(step.after), step.in_place, one.undone, one.id) for one, step in puts),
+        "UPDATE steps SET before = ?, after = ?, in_place = ?, undone = ?, elsewhere = ? WHERE id = ?",
+        ((dump(step.before), dump(step.after), step.in_place, one.undone, one.elsewhere, one.id) for one, step in puts),
     )
 
 
@@ -239,7 +202,10 @@ def pin(db: sqlite3.Connection, holder: str, digests: Iterable[str | None] = ())
 
 class Records:
     def __init__(self, database: Database) -> None:
+        self.is_new = database.row("SELECT 1 FROM versions WHERE owner = 'journal'") is None
         database.migrate("journal", MIGRATIONS)
+        self.trusted_time: float = database.rows("SELECT trusted FROM clock")[0][0]
+        """The latest date that the clock is believed to have reached."""
         self.database = database
         self.epoch = time.time_ns() - time.monotonic_ns()
         """What the journal's clock adds to the monotonic one. It is near the date, but never goes back with it."""
@@ -254,15 +220,16 @@ class Records:
 
     def begin(self, transaction: Transaction, steps: Sequence[Step] = (), *, durable: bool = True) -> int:
         author, position = transaction.author, self.position()
+        transaction.at = max(transaction.at, self.trusted_time)  # Or a clock that is set back would have it expire.
         with self.database.write(durable=durable) as db:
             db.execute(
                 "INSERT INTO transactions (id, at, kind, state, tool, client, session, summary, irreversible, roots,"
-                " background, recorded, quiet) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                " background, recorded, quiet, scope) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
                 (
                     *(transaction.id, transaction.at, transaction.origin, transaction.progress),
                     *(author.tool, author.client, author.session, author.summary),
                     *(transaction.irreversible, json.dumps(transaction.roots), transaction.background),
-                    *(transaction.recorded, transaction.quiet),
+                    *(transaction.recorded, transaction.quiet, transaction.scope and json.dumps(transaction.scope)),
                 ),
             )
             return add_steps(db, [Recorded(transaction.id, step, position) for step in steps])
@@ -335,6 +302,10 @@ class Records:
         query = "SELECT * FROM steps WHERE transaction_id = ? AND in_cache <= ? ORDER BY position, id LIMIT ?"
         return list(map(_recorded, self.database.rows(query, transaction_id, caches, limit)))
 
+    def select(self, condition: str, *values: object) -> list[Recorded]:
+        """Steps by a condition, which may end with an order and a limit."""
+        return list(map(_recorded, self.database.rows(f"SELECT * FROM steps {condition}", *values)))
+
     def step_at(self, transaction_id: str, position: int) -> Recorded | None:
         """A recorded command's steps each have a position of their own."""
         query = "SELECT * FROM steps WHERE transaction_id = ? AND position = ?"
@@ -365,7 +336,7 @@ class Records:
             "SELECT json_extract(before, '$[4]') FROM steps"
             " UNION SELECT json_extract(after, '$[4]') FROM steps WHERE json_extract(after, '$[2]') <= ?"
             " UNION SELECT json_extract(node, '$[4]') FROM baseline_entries UNION SELECT digest FROM pins",
-            DIFF_LIMIT,
+            COMPARED_LIMIT,
         )
         return {row[0] for row in rows}
 

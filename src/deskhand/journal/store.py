@@ -65,10 +65,37 @@ class Store:
         except FileNotFoundError:
             return None
 
-    def holds(self, digest: str, size: int) -> bool:
+    def _spare(self, digest: str) -> None:
         with self._adding:
             for spared in self._spared.values():
                 spared.add(digest)
+
+    def was_emptied(self) -> bool:
+        """Since this was last asked. It is then ready for use again."""
+        if emptied := not os.path.isdir(marker := f"{self._folder}/in-use"):
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            os.makedirs(marker, 0o700, exist_ok=True)
+        return emptied
+
+    def digests(self) -> Iterator[str]:
+        for shard in os.scandir(self._folder):
+            yield from (shard.name + name for name in (os.listdir(shard) if shard.is_dir() else ()))
+
+    def is_intact(self, digest: str) -> bool:
+        """This reads it all."""
+        try:
+            self.copy_out(digest, None)
+        except (Unavailable, OSError):
+            return False
+        return True
+
+    def open(self, digest: str) -> BinaryIO:
+        """Checked first."""
+        self.copy_out(digest, None)
+        return open(self._path(digest), "rb")
+
+    def holds(self, digest: str, size: int) -> bool:
+        self._spare(digest)
         return self.size(digest) == size  # A loss of power can leave a short one.
 
     def _admit(self, draft: str, digest: str) -> None:
@@ -84,7 +111,7 @@ class Store:
 
     def keep_bytes(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
-        if not self.holds(digest, len(data)):
+        if not (self.holds(digest, len(data)) and self.read(digest) == data):  # What is there may have been damaged.
             with _create(draft := self._draft()) as file:
                 file.write(data)
             self._admit(draft, digest)
@@ -102,8 +129,8 @@ class Store:
             else:
                 with _create(draft) as copy:
                     digest, size = digest_of(file, copy)
-            if not self.holds(digest, size):
-                self._admit(draft, digest)
+            self._spare(digest)
+            self._admit(draft, digest)
         finally:
             Path(draft).unlink(missing_ok=True)
         return digest, size
@@ -112,7 +139,7 @@ class Store:
         """Keep, without copying it, an open file in the state folder that nothing else can write to any more."""
         size = os.fstat(file.fileno()).st_size
         digest = f"{UNHASHED}{secrets.token_hex(16)}-{size}" if size > HASH_LIMIT else digest_of(file)[0]
-        if not self.holds(digest, size):
+        if not (self.holds(digest, size) and self.is_intact(digest)):
             os.fchmod(file.fileno(), 0o600)
             try:
                 os.link(path, draft := self._draft())

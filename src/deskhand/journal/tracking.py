@@ -44,5 +44,5 @@ class ChangeTracker(Protocol):
 
     def close_overdue(self) -> None: ...
 
-    def recover(self, transactions: Sequence[Transaction]) -> None:
-        """Close those that a crash left open."""
+    @property
+    def has_overdue(self) -> bool: ...

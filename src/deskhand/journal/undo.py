@@ -1,11 +1,13 @@
 """Choosing the steps to take back."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from deskhand.base.errors import Conflict, Refused, Retry
 from deskhand.base.paths import within
 from deskhand.base.text import printable
+from deskhand.journal.databases import main_file
 from deskhand.journal.records import Origin, Progress, Recorded, Records, Transaction
 
 PATHS_SHOWN = 20
@@ -17,6 +19,8 @@ class Selection:
     steps: list[Recorded] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Transactions in the range that are not taken back, or not wholly, and why."""
+    unkept: dict[str, str] = field(default_factory=dict)
+    """The first paths of those that cannot be taken back at all, and why."""
     uncertain: list[str] = field(default_factory=list)
     """The paths that are left out because their changes may be the person's."""
 
@@ -59,28 +63,51 @@ class Choice:
     """Which of the chosen transactions' steps to take back."""
 
     paths: Sequence[str] = ()
-    """Only what is at or under these. To name a path is also to vouch for it, if it is uncertain."""
+    """Only what is at or under these."""
+    except_paths: Sequence[str] = ()
     include_uncertain: bool = False
+    paths_vouch: bool = True
+    """Only the person can say that an uncertain change was not theirs."""
 
-    def add(self, selection: Selection, transaction: Transaction, steps: Iterable[Recorded]) -> None:
+    def add(self, selection: Selection, transaction: Transaction, steps: Sequence[Recorded]) -> None:
         chosen = []
+        # A database's files go together.
+        doubted = {main_file(one.step.path): one for one in steps if one.is_uncertain(transaction)}
         for recorded in steps:
-            if recorded.undone or (self.paths and not self._names(recorded)):
+            if (
+                recorded.undone
+                or _is_at(recorded, self.except_paths)
+                or (self.paths and not _is_at(recorded, self.paths))
+            ):
                 continue
-            if recorded.is_uncertain(transaction) and not (self.include_uncertain or self.paths):
-                selection.uncertain += recorded.step.paths
-                why = (
-                    "outside the command's project" if recorded.elsewhere else "while only a long-lived job was running"
-                )
-                selection.left_out[transaction.id] = f"it changed {why}"
+            doubt = doubted.get(main_file(recorded.step.path))
+            is_uncertain = doubt and (transaction.recorded or recorded.is_uncertain(transaction))
+            if doubt and is_uncertain and not (self.include_uncertain or (self.paths and self.paths_vouch)):
+                selection.uncertain += () if recorded.step.in_cache else recorded.step.paths
+                selection.left_out[transaction.id] = _why_uncertain(transaction, doubt)
             else:
                 chosen.append(recorded)
         if chosen:
             selection.transactions.append(transaction)
             selection.steps += chosen
 
-    def _names(self, recorded: Recorded) -> bool:
-        return any(within(path, named) for path in recorded.step.paths for named in self.paths)
+
+def _is_at(recorded: Recorded, tops: Sequence[str]) -> bool:
+    """A repository's own files go together, or its refs could come back without their objects."""
+    wholes = (top.partition("/.git/")[0] + "/.git" if "/.git/" in top else top for top in tops)
+    return any(within(path, top) or main_file(path) == top for top in wholes for path in recorded.step.paths)
+
+
+def _why_uncertain(transaction: Transaction, one: Recorded) -> str:
+    if transaction.recorded:
+        return "another program had a file open for writing at the same time"
+    if one.elsewhere:
+        return "it changed outside the command's project, or after the command"
+    return "it changed while only a long-lived job was running"
+
+
+def _why_not(transaction: Transaction) -> str:
+    return "it has been forgotten, for its age or its size" if transaction.forgotten else "its old content was not kept"
 
 
 CERTAIN = Choice()
@@ -91,8 +118,14 @@ def one(records: Records, transaction_id: str, client: str | None, choice: Choic
     for transaction in _with_overlapping(records, [records.get(transaction_id, client)], client):
         _require_ended(transaction)
         if transaction.irreversible:
-            message = f"{transaction.id} cannot be undone: its old content could not be kept."
-            raise Conflict("not_undoable", message, retry=Retry.NEVER_RETRY, reason=transaction.irreversible)
+            message = f"{transaction.id} cannot be undone: {_why_not(transaction)}."
+            raise Conflict(
+                "not_undoable",
+                message,
+                retry=Retry.NEVER_RETRY,
+                reason=transaction.irreversible,
+                paths=list(transaction.forgotten) or None,
+            )
         every += (steps := records.steps(transaction.id))
         choice.add(selection, transaction, steps)
     if not every:
@@ -125,7 +158,10 @@ def span(
         records, [t for t in found if t.origin in (Origin.CHANGE, Origin.COMMAND)], client
     ):
         if transaction.irreversible:
-            selection.left_out[transaction.id] = "its old content could not be kept"
+            paths = transaction.forgotten or [one.step.path for one in records.steps(transaction.id, PATHS_SHOWN)]
+            if chosen := [path for path in paths if not choice.paths or any(within(path, top) for top in choice.paths)]:
+                selection.left_out[transaction.id] = _why_not(transaction)
+                selection.unkept |= dict.fromkeys(chosen, _why_not(transaction))
             continue
         if not transaction.outlived_its_caller:
             if transaction.quiet and transaction.progress is Progress.OPEN:
@@ -133,3 +169,9 @@ def span(
             _require_ended(transaction)
         choice.add(selection, transaction, records.steps(transaction.id))
     return selection
+
+
+def after(records: Records, transaction_id: str, client: str | None, choice: Choice = CERTAIN) -> Selection:
+    """All that came after a change."""
+    since = math.nextafter(records.get(transaction_id, client).at, math.inf)
+    return span(records, client=client, session=None, since=since, choice=choice)

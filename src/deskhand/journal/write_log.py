@@ -8,6 +8,7 @@ a marshalled list of records; JSON would cost a fifth of a recorded write. A ste
     ["open", position, path]                                  It is about to change again, and is now at this path.
     ["inode", position, inode]                                That file stays open for writing.
     ["after", position, node, inode, in_place, content]       What is there now. `node` is "same" if it is untouched.
+    ["shared", position]                                      Someone else may have written it meanwhile.
     ["drop", position]                                        The step came to nothing.
     ["move", position, source, destination]
     ["if", path, inode, records]                              These follow if the log ends here and the inode is there.
@@ -15,7 +16,7 @@ a marshalled list of records; JSON would cost a fifth of a recorded write. A ste
     ["missed", what]
     ["end"]
 
-`content` is null, `["data", bytes]` or `["file", name]`.
+`content` is null, `["data", bytes]` or `["file", name]`. With an empty name it was not kept.
 """
 
 import contextlib

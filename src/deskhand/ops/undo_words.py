@@ -10,7 +10,7 @@ def describe(undo: dict[str, Any]) -> str:
     words = f"Commands' changes {how}, since {undo['why']}."
     if "history_bytes" in undo:
         copies = f", and copies of the workspaces {size(undo['baseline_bytes'])}" if undo["baseline_bytes"] else ""
-        words += f" The history takes {size(undo['history_bytes'])}{copies}."
+        words += f" The history takes {size(undo['history_bytes'])} of {size(undo['budget_bytes'])}{copies}."
     for one in undo.get("building", ()):
         words += f" Copying {one['root']}: {one['files_done']:,} of {one['files']:,} files."
     return words

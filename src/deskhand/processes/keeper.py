@@ -40,6 +40,9 @@ class Children:
         self.descriptor = -1
         """Readable when there is news of them."""
 
+        self.ask: Callable[[dict[str, Any], Callable[[], None]], Any] = lambda *_: None
+        """Puts a question to the daemon, and calls a function now and then until the answer comes."""
+
     def start(self, order: dict[str, Any], descriptors: list[int]) -> int:
         """Gives the pid, or 0."""
         order["environment"] |= self._lineage.adopt()
@@ -80,7 +83,22 @@ class Keeper:
     def __init__(self, control: socket.socket) -> None:
         self._control = control
         self._unread = b""
+        self._set_aside: list[dict[str, Any]] = []
         self._kill_at = float("inf")
+
+    def _ask(self, question: dict[str, Any], meanwhile: Callable[[], None]) -> Any:
+        """None if the command is to be ended first, or the daemon has gone."""
+        self._report(question=question, number=(number := time.monotonic_ns()))
+        while not any("kill_after" in order for order in self._set_aside):
+            meanwhile()
+            orders = self._orders() if select.select([self._control], [], [], KILL_POLL_SECONDS)[0] else []
+            if orders is None:
+                break
+            self._set_aside += [order for order in orders if "answer" not in order]
+            for order in orders:
+                if order.get("number") == number:
+                    return order["answer"]
+        return None
 
     def run(self, descriptors: list[int], make: Callable[[dict[str, Any]], Children]) -> bool:
         """Gives whether this process can keep another command."""
@@ -88,6 +106,7 @@ class Keeper:
             if orders is None:
                 return False
         children = make(order := orders.pop(0))
+        children.ask = self._ask
         pid = children.start(order, descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
@@ -103,7 +122,10 @@ class Keeper:
             if killing := time.monotonic() >= self._kill_at:
                 _signal(children.members(), signal.SIGKILL)
             ready = children.wait(watched, KILL_POLL_SECONDS if killing else POLL_SECONDS)
-            orders = self._orders() if self._control.fileno() in ready else []
+            orders, self._set_aside = self._set_aside, []
+            if self._control.fileno() in ready and select.select([self._control], [], [], 0)[0]:
+                more = self._orders()
+                orders = None if more is None else orders + more
             if orders is None:
                 watched, self._kill_at = [children.descriptor], 0
         children.finish()
@@ -127,7 +149,7 @@ class Keeper:
                 if "kill_after" in order:
                     _signal(members, signal.SIGCONT)  # A stopped process cannot act on what it was sent.
                     self._kill_at = min(self._kill_at, time.monotonic() + order["kill_after"])
-            else:
+            elif "members" in order:
                 self._report(members=children.members())
 
     def _report(self, **message: Any) -> None:

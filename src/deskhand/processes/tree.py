@@ -8,9 +8,11 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from deskhand.base.tasks import Tasks
 
 GRACE_SECONDS = 2.0
 
@@ -33,6 +35,9 @@ class Tree:
         """The command itself has ended, or its keeper was killed."""
         self.ended_cleanly = False
         """Its keeper saw the last process go, and was not itself killed."""
+        self.on_question: Callable[[dict[str, Any]], Awaitable[Any]] | None = None
+        """Answers what its keeper asks."""
+        self._answering = Tasks()
         self._writer = writer
         self._frozen_at: float | None = None
         self._frozen_for = 0.0
@@ -50,6 +55,8 @@ class Tree:
                         case {"exit": code}:
                             self.exit_code = 128 - code if code < 0 else code  # As a shell reports a signal.
                             self.exited.set()
+                        case {"question": asked, "number": number}:
+                            self._answering.start(self._answer(asked, number))
                         case {"done": True}:
                             self.ended_cleanly = True
                         case {"members": members} if not (question := self._asked.pop(0)).done():
@@ -57,6 +64,13 @@ class Tree:
         finally:
             self.exited.set()
             self._writer.close()
+
+    async def _answer(self, question: dict[str, Any], number: int) -> None:
+        answer = None
+        try:
+            answer = await self.on_question(question) if self.on_question else None
+        finally:
+            self.tell(answer=answer, number=number)
 
     def clock(self) -> float:
         """Seconds that stand still while the tree is frozen, so that a pause uses up no timeout."""

@@ -45,6 +45,8 @@ class OpenFile:
     key: int | None = None
     writers: int = 0
     in_doubt: bool = False
+    shared_since: float = 0
+    """Since when a program outside the command has had it open for writing too."""
     entries: list["Entry"] = field(default_factory=list)
 
 

@@ -16,7 +16,11 @@ SCRIPT_BYTES, SCRIPTS_READ, REMEMBERED = 64 * 1024, 8, 1000
 RECIPES = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile", "Justfile")}
 RECIPES |= dict.fromkeys(("npm", "pnpm", "yarn"), ("package.json",))
 # In a script, any word may be prose. Only these are taken for a program there.
-_PRIVILEGED = re.compile(rb"(?<![\w./-])(?:/[\w/]+/)?(?:sudo|doas|pkexec|run0|crontab|podman|snap|fusermount3?)[ \t]")
+PRIVILEGED_NAMES = ("sudo", "doas", "pkexec", "run0", "crontab", "podman", "snap", "fusermount", "fusermount3")
+_PROGRAM = re.compile(
+    r"(?:^|[;&|(`\n\"']|\b(?:then|do|else|exec|env|time|xargs|nohup)\s)\s*(?:\w+=\S*\s+)*([\w./~+-]+)"
+)
+_PRIVILEGED = re.compile(rb"(?<![\w./-])(?:/[\w/]+/)?(?:%s)[ \t]" % "|".join(PRIVILEGED_NAMES).encode())
 
 
 class Method(NamedTuple):
@@ -59,7 +63,9 @@ class Methods:
         if spec.raises_privileges or (spec.cwd, *spec.commands) in self._needed_privileges:
             return True
         words = [word for command in spec.commands for word in words_of(command) if re.fullmatch(r"[\w./~+-]+", word)]
-        for word in words:
+        for word in {word for command in spec.commands for word in _PROGRAM.findall(command)} | {
+            w for w in words if w in PRIVILEGED_NAMES
+        }:
             program = _place(spec, word) if "/" in word else shutil.which(word, path=spec.path or None)
             if program and os.path.isfile(program) and self.interception.raises_privileges(program):
                 return True

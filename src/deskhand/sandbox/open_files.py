@@ -7,6 +7,7 @@ that whatever changes there afterwards is someone else's edit.
 import contextlib
 import fcntl
 import os
+import time
 
 from deskhand.host.disk import Disk
 from deskhand.host.interception import Interceptor, alias
@@ -14,6 +15,10 @@ from deskhand.journal.write_log import LogWriter
 from deskhand.sandbox.entries import Entries, Entry, OpenFile, leave_file
 from deskhand.sandbox.guards import O_PATH
 from deskhand.sandbox.saving import Inode, inode_of
+
+# A file that another program has open too may be changed by either. Held no longer than this, it was by the command.
+BRIEF_SECONDS = 0.5
+PAUSES = (0, 0.0002, 0.002, 0.02, 0.1)
 
 
 class OpenFiles:
@@ -25,10 +30,14 @@ class OpenFiles:
     def is_open(self, status: os.stat_result) -> bool:
         return inode_of(status) in self._by_inode
 
-    def opened(self, descriptor: int, entries: list[Entry]) -> None:
+    def has_outside_writer(self, source: str, status: os.stat_result) -> bool:
+        return not self.is_open(status) and bool(self._has_writer(source))
+
+    def opened(self, descriptor: int, entries: list[Entry], *, shared: bool = False) -> None:
         status = os.fstat(descriptor)
         if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE in (os.O_WRONLY, os.O_RDWR):
-            self._track(alias(descriptor), status).writers += 1
+            (file := self._track(alias(descriptor), status)).writers += 1
+            file.shared_since = time.monotonic() if shared else file.shared_since
         for entry in entries:
             if not self.join(entry, status):
                 self._entries.settle(entry, alias(descriptor), status)
@@ -66,11 +75,23 @@ class OpenFiles:
         file.key, file.writers = None, file.writers - 1
         if file.writers > 0:
             self._watch(file)
+        elif not file.shared_since and any(entry.existed for entry in file.entries) and self._stays_open(file):
+            # One more writer than the command had. Which of them has closed it cannot be told.
+            file.shared_since, file.writers = -1, 1
+            self._watch(file)
         # A second close may have come before that.
         if file.writers <= 0 or self._has_writer(alias(file.handle)) is False:
             self._settle(file)
         else:
             file.in_doubt = True
+
+    def _stays_open(self, file: OpenFile) -> bool:
+        """The kernel tells of a close a moment before it stops counting that writer."""
+        for pause in PAUSES:
+            time.sleep(pause) if pause else None
+            if not self._has_writer(alias(file.handle)):
+                return False
+        return True
 
     def recheck(self) -> None:
         """Call now and then, for the closes of which no event came or too few."""
@@ -92,6 +113,8 @@ class OpenFiles:
         status = os.fstat(file.handle)
         for entry in file.entries:
             entry.file = None
+            if file.shared_since and time.monotonic() - file.shared_since > BRIEF_SECONDS:
+                self._log.add(("shared", entry.position))
             self._entries.settle(entry, alias(file.handle), status)
         if file.key is not None:
             self._interceptor.unwatch(file.key)

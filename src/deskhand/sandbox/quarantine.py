@@ -11,9 +11,9 @@ from dataclasses import replace
 from deskhand.base.errors import Refused, ToolError
 from deskhand.base.times import DAY
 from deskhand.journal import undo
+from deskhand.journal.inverses import Inverses
 from deskhand.journal.journal import Journal
-from deskhand.journal.records import DESKHAND, PERSON, Author, Origin, Recorded
-from deskhand.journal.rewind import Rewind
+from deskhand.journal.records import DESKHAND, PERSON, Author, Origin
 from deskhand.journal.steps import Put
 from deskhand.person.inbox import Inbox, Item, Kind
 from deskhand.sandbox import planted
@@ -49,7 +49,9 @@ class Quarantine:
         author = replace(command, client=DESKHAND, summary=f"Put back after: {command.summary}")
         try:
             with self._journal.changing(author, [step.path for step in deletions], origin=Origin.GUARD) as change:
-                Rewind(change.plan).take_back([Recorded("", step, order) for order, step in enumerate(deletions)])
+                inverses = Inverses(change.plan, self._journal.store, self._journal.records, skips_conflicts=True)
+                for step in reversed(deletions):
+                    inverses.take_back(step)
         except (OSError, ToolError):
             log.exception("What a command deleted could not be put back")
             return []

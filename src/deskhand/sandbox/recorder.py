@@ -13,12 +13,14 @@ from typing import Any
 from deskhand.host.disk import Disk
 from deskhand.host.interception import Act, Again, Interceptor, Target, alias
 from deskhand.journal.write_log import LogWriter
+from deskhand.sandbox.allowance import Allowance, Ask
 from deskhand.sandbox.entries import Entries, Entry, is_kept, leave_file
 from deskhand.sandbox.guards import GuardedNames, Guards
 from deskhand.sandbox.hard_links import HardLinks, leads_to
 from deskhand.sandbox.open_files import OpenFiles
-from deskhand.sandbox.saving import INLINE_BYTES, Saver, Turn, reading
+from deskhand.sandbox.saving import INLINE_BYTES, NOT_KEPT, Saver, Turn
 from deskhand.workspace import descriptors
+from deskhand.workspace.descriptors import reading
 
 
 def _failure(code: int) -> OSError:
@@ -33,17 +35,19 @@ def _tree(top: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 class Recorder:
-    def __init__(self, order: dict[str, Any], interceptor: Interceptor, disk: Disk) -> None:
+    def __init__(self, order: dict[str, Any], interceptor: Interceptor, disk: Disk, ask: Ask) -> None:
         self._roots = tuple(root.rstrip("/") + "/" for root in order["roots"])
         inside = (path + "/" for path in order["excluded"] if path not in order["roots"])
         self._excluded = tuple(path for path in inside if path.startswith(self._roots))
         self._disk, self._log, self._turn = disk, LogWriter(order["folder"]), Turn(os.path.dirname(order["folder"]))
         self._saver = Saver(self._log, disk, self._turn, interceptor.accept_waiting)
+        self._allowance = Allowance(order["allowance"], ask, self._turn, interceptor.accept_waiting)
         self._entries = Entries(self._log, self._saver, disk, order["epoch"], order["lane"])
         self._files = OpenFiles(self._entries, self._log, interceptor, disk)
         self._links = HardLinks(order["roots"], self.covers, interceptor.accept_waiting)
         self._guards = Guards(GuardedNames(*order["guards"])) if order["guards"] else None
         self._missed: set[str] = set()
+        self._began_ns = order["began_ns"]
 
     def covers(self, path: str) -> bool:
         return (key := path + "/").startswith(self._roots) and not key.startswith(self._excluded)
@@ -58,6 +62,7 @@ class Recorder:
         self._entries.withdraw_unperformed()
         if not again:
             self._saver.call_ended()
+            self._allowance.call_ended()
         self._turn.release()
 
     def idle(self) -> None:
@@ -91,17 +96,17 @@ class Recorder:
             self._log.add(("guarded", path, entry.position))
         return entry
 
-    def _arrived(self, path: str, entry: Entry, *, guarded: bool) -> None:
+    def _arrived(self, path: str, source: str, entry: Entry, *, guarded: bool) -> None:
         """Something is now at a path that was announced."""
         try:
-            status = os.lstat(path)
+            status = os.lstat(source)
         except FileNotFoundError:  # Someone else has removed it already.
             self._entries.removed(path, entry)
             return
         if not is_kept(status):
             self._entries.removed(path, entry)
         elif not self._files.join(entry, status):
-            self._entries.settle(entry, path, status)
+            self._entries.settle(entry, source, status)
         if guarded and self._guards:
             self._guards.made(path)
 
@@ -110,7 +115,7 @@ class Recorder:
         guarded = bool(guards and (guards.require_writable(path) if is_folder else guards.require_replaceable(path)))
         entry = self._announce_new(path, guarded=guarded)
         self._entries.perform(act)
-        self._arrived(path, entry, guarded=guarded)
+        self._arrived(path, target.entry, entry, guarded=guarded)
 
     def link(self, source: Target, target: Target, act: Act) -> None:
         assert source.status
@@ -126,7 +131,7 @@ class Recorder:
             self._require_no_other_writer(alias(source.handle), source.status)
         entry = self._announce_new(target.path, guarded=guarded)
         self._entries.perform(act)
-        self._arrived(target.path, entry, guarded=guarded)
+        self._arrived(target.path, target.entry, entry, guarded=guarded)
         is_named = self.covers(source.path) and (source.folder >= 0 or leads_to(source.path, source.status))
         self._links.linked(source.status, target.path, *[source.path] * is_named)
 
@@ -152,7 +157,9 @@ class Recorder:
         if entry and entry.saved and not entry.fixed and not (is_folder and entry.existed):
             return entries.reopen(path, entry)
         content, position = None, 0
-        if stat.S_ISREG(status.st_mode) and self._files.is_open(status):
+        if stat.S_ISREG(status.st_mode) and not self._allowance.spend(path, status.st_size):
+            content = NOT_KEPT
+        elif stat.S_ISREG(status.st_mode) and self._files.is_open(status):
             content = self._saver.copy(source, status)
         elif stat.S_ISREG(status.st_mode):
             content = self._saver.link(position := entries.next_position(), path, source, status)
@@ -185,6 +192,8 @@ class Recorder:
         assert source.status
         if not self.covers(target.path):
             self._move_out(source, act)
+        elif not self.covers(source.path) and is_kept(source.status) and source.status.st_ctime_ns < self._began_ns:
+            self._move(source, target, act)  # It was there before the command, so an undo moves it back.
         elif not self.covers(source.path) or not is_kept(source.status):
             self._move_in(target, act)
         else:
@@ -236,7 +245,7 @@ class Recorder:
         self._entries.removed(source.path, entry)
         leave_file(arriving)
         arriving.first_inode = 0
-        self._arrived(target.path, arriving, guarded=guarded)
+        self._arrived(target.path, target.entry, arriving, guarded=guarded)
 
     def _move(self, source: Target, target: Target, act: Act) -> None:
         assert source.status
@@ -256,6 +265,7 @@ class Recorder:
             (path, self._announce_removal(path, path, status)) for path, status in reversed([*_tree(source.path)])
         ]
         self._entries.perform(act)
+        self._saver.expect_other_names()
         for path, entry in doomed:
             self._entries.removed(path, entry)
 
@@ -271,7 +281,7 @@ class Recorder:
                 self._entries.keep_announced()
                 if stat.S_ISREG(status.st_mode):
                     self._files.track_if_open(path, status)
-                self._arrived(path, entry, guarded=False)
+                self._arrived(path, path, entry, guarded=False)
 
     def exchange(self, one: Target, other: Target, act: Act) -> None:
         assert one.status
@@ -312,7 +322,11 @@ class Recorder:
         else:
             if of_content and status.st_size > INLINE_BYTES and not os.access(source, os.W_OK):
                 raise _failure(errno.EACCES)  # Said now, before a copy for a write that cannot happen.
-            content = self._saver.copy(source, status) if of_content or self._files.is_open(status) else None
+            content = None
+            if of_content or self._files.is_open(status):
+                content = (
+                    self._saver.copy(source, status) if self._allowance.spend(names[0], status.st_size) else NOT_KEPT
+                )
             for entry in filter(None, current):
                 if entry.file:
                     leave_file(entry)
@@ -357,14 +371,15 @@ class Recorder:
             self._entries.settle(entry, alias(target.handle), os.fstat(target.handle))
 
     def open(self, target: Target, act: Callable[[], int]) -> int:
-        guarded = False
+        guarded = shared = False
         if target.status:
+            shared = self._files.has_outside_writer(alias(target.handle), target.status)
             writing = self._announce_change(target, of_content=True)
         else:
             guarded = bool(self._guards and self._guards.require_replaceable(target.path))
             writing = [self._announce_new(target.path, guarded=guarded)]
         descriptor = self._entries.perform(act)
-        self._files.opened(descriptor, writing)
+        self._files.opened(descriptor, writing, shared=shared)
         if guarded and self._guards:
             self._guards.made(target.path)
         return descriptor

@@ -16,8 +16,10 @@ from deskhand.journal.projects import Scope
 from deskhand.journal.recordings import Recording
 from deskhand.journal.records import Progress
 from deskhand.journal.tracking import ChangeTracker, Tracking
+from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import Launch, Nursery, Tree
 from deskhand.sandbox import planted, rules, scratch
+from deskhand.sandbox.budget import Budget
 from deskhand.sandbox.guarding import ByComparing, ByRecording, Guarding, guard_rules
 from deskhand.sandbox.guards import GuardedNames
 from deskhand.sandbox.method import Method, Methods
@@ -26,6 +28,7 @@ from deskhand.sandbox.pool import Pool
 from deskhand.sandbox.quarantine import FAILED, Quarantine
 from deskhand.sandbox.spec import Report, RunSpec
 from deskhand.sandbox.survey import Surveyor
+from deskhand.workspace.index import FINE_TICK_NS
 
 PATROL_SECONDS, SWEEP_SECONDS = 0.25, 2
 
@@ -47,6 +50,7 @@ class Facilities:
     surveyor: Surveyor
     quarantine: Quarantine
     methods: Methods
+    inbox: Inbox
     rulebook: rules.Rulebook = field(default_factory=rules.Rulebook)
 
 
@@ -62,6 +66,7 @@ class SandboxedRun:
         self.before_put_back: Callable[[], Awaitable[None]] | None = None
         """Stops the programs, where they could otherwise change what the person has just let in."""
         self._tracker: ChangeTracker = self._journal.recordings if method.records else self._journal.comparisons
+        self._budget = Budget(self._journal, facilities.inbox, spec.author, spec.cwd)
         self._tracking: Tracking | None = None
         self._guarding: Guarding | None = None
         self._guard_rules: tuple[Sequence[str], Sequence[str], Sequence[str]] | None = None
@@ -165,6 +170,7 @@ class SandboxedRun:
             if (argv := shared.sandbox.wrap(rules, launch.argv) if rules else launch.argv) is None:
                 raise no_sandbox(shared.sandbox)
             tree = await shared.nursery.start(replace(launch, argv=argv, extras=extras), descriptors, owner, client)
+        tree.on_question = self._budget.more
         if forwards:
             forwards.open()
         self._patrol = self._patrol or asyncio.create_task(self._keep_patrolling())
@@ -185,7 +191,8 @@ class SandboxedRun:
             direct = [place for place in places if not any(within(root, place) for root in roots)]
         lane, folder = self._journal.recordings.new_lane(recording)
         order = {"folder": folder, "lane": lane, "epoch": self._journal.records.epoch, "roots": roots}
-        order |= {"excluded": private, "guards": self._guard_rules}
+        order |= {"excluded": private, "guards": self._guard_rules, "allowance": self._budget.allowance()}
+        order["began_ns"] = time.time_ns() - FINE_TICK_NS
         return {"recording": order, "restrictions": interception.restrictions(direct)}
 
     def needed_privileges(self) -> bool:
@@ -238,7 +245,7 @@ class SandboxedRun:
             finally:
                 self._tracker.close(tracking, long_lived=long_lived)
         report = self.report()
-        self._journal.enforce_size()
+        self._journal.retention.enforce_size()
         return report
 
     def coverage(self) -> Report:
@@ -246,12 +253,16 @@ class SandboxedRun:
         report, tracking = Report(self.obstacle), self._tracking
         if tracking:
             report.uncovered = [root for root in tracking.uncovered if not tracking.covers(root)]
-            report.skipped, report.missed = list(tracking.skipped), sorted(tracking.missed)
+            scope = tracking.scope if isinstance(tracking, Comparison) else EVERYWHERE
+            report.skipped = [path for path in tracking.skipped if scope.holds(path)]
+            report.missed = sorted(tracking.missed)
         return report
 
     def report(self) -> Report:
         """This blocks."""
         report, tracking, records = self.coverage(), self._tracking, self._journal.records
+        if asked := self._budget.refused:
+            report.held_back = "The person said no." if asked.answer else f"Approval {asked.id} waits for the person."
         report.quarantined = [path for paths in self._quarantined.values() for path in paths]
         report.quarantine_failed, report.restored = FAILED in self._quarantined, self._restored
         if tracking and (tracking.named or (tracking.final_steps and not tracking.transaction.quiet)):
@@ -288,6 +299,8 @@ class SandboxedRun:
             if self._anchors and (lapsed := await asyncio.to_thread(rules.replaced, self._anchors)):
                 self.on_lapse(lapsed[0])
             async with self._turn:
+                if isinstance(self._tracking, Comparison):
+                    await asyncio.to_thread(self._journal.show_life)
                 if isinstance(self._tracking, Recording):
                     with contextlib.suppress(OSError):  # With the disk full, the log waits.
                         await asyncio.to_thread(self._tracker.update, self._tracking)

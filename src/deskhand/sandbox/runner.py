@@ -12,6 +12,7 @@ from deskhand.host import programs
 from deskhand.host.sandbox import Confinement
 from deskhand.journal.journal import Journal
 from deskhand.journal.records import Transaction
+from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import Nursery
 from deskhand.sandbox import planted, scratch
 from deskhand.sandbox.guarding import guard_rules
@@ -36,13 +37,14 @@ class Runner:
         journal: Journal,
         nursery: Nursery,
         index: FileIndex,
+        inbox: Inbox,
         quarantine: Quarantine,
         find: programs.Finder,
         limits: Callable[[], Undo],
     ) -> None:
         self.sandbox, self.methods = host.new_sandbox(find), Methods(limits)
         self._shared = Facilities(
-            journal, nursery, self.sandbox, Pool(nursery), Surveyor(index), quarantine, self.methods
+            journal, nursery, self.sandbox, Pool(nursery), Surveyor(index), quarantine, self.methods, inbox
         )
         self._baselines = journal.baselines
         self._sandbox_works = False

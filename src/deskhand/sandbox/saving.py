@@ -4,8 +4,7 @@ import contextlib
 import errno
 import fcntl
 import os
-import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from deskhand.host.disk import Disk
@@ -13,6 +12,7 @@ from deskhand.host.interception import Again
 from deskhand.journal import write_log
 from deskhand.journal.copying import copy_content
 from deskhand.journal.write_log import LogWriter
+from deskhand.workspace.descriptors import reading
 
 INLINE_BYTES = 128 * 1024
 # Other commands' writes do not wait for a larger copy.
@@ -22,6 +22,7 @@ RESERVE_BYTES = 32 * 1024 * 1024
 
 Content = tuple[str, Any]
 """The content itself, or the name of a file that holds it. See the write log."""
+NOT_KEPT: Content = ("file", "")
 Inode = tuple[int, int]
 
 
@@ -51,23 +52,6 @@ class Turn:
             os.close(self._descriptor)
 
 
-@contextlib.contextmanager
-def reading(path: str, status: os.stat_result) -> Iterator[int]:
-    """Open a file, even one that its owner has made unreadable."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except PermissionError:
-        os.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IRUSR)
-        try:
-            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        finally:
-            os.chmod(path, stat.S_IMODE(status.st_mode))
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
 class Saver:
     def __init__(self, log: LogWriter, disk: Disk, turn: Turn, meanwhile: Callable[[], None]) -> None:
         self._log, self._disk, self._turn, self._meanwhile = log, disk, turn, meanwhile
@@ -76,11 +60,13 @@ class Saver:
         """Slow copies made for the call in hand, which has started again."""
         self._linked: dict[Inode, list[str]] = {}
         """The hard links made to files that have other names, through which they could still be written."""
+        self._just_linked: list[tuple[Inode, str]] = []
         self.needs_flush = False
         """The log must reach the disk before the call goes on."""
 
     def call_ended(self) -> None:
         self._prepared.clear()
+        self._just_linked.clear()
         self.needs_flush = False
 
     def copy(self, source: str, status: os.stat_result) -> Content:
@@ -140,10 +126,17 @@ class Saver:
             self._log.added_a_file()
         if status.st_nlink > 1:
             self._linked.setdefault(inode_of(status), []).append(held)
+        else:
+            self._just_linked.append((inode_of(status), held))
         return "file", name
 
+    def expect_other_names(self) -> None:
+        """What this call linked was moved away and not deleted, so it can still be written."""
+        for inode, held in self._just_linked:
+            self._linked.setdefault(inode, []).append(held)
+
     def discard(self, content: Content | None) -> None:
-        if content and content[0] == "file" and content not in self._prepared.values():
+        if content and content[0] == "file" and content[1] and content not in self._prepared.values():
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(self._log.path_for(content[1]))
 

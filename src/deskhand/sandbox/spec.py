@@ -66,6 +66,8 @@ class Report:
     """Paths in the others whose content is not kept."""
     missed: list[str] = field(default_factory=list)
     """What else it may have changed unseen, in words."""
+    held_back: str | None = None
+    """Some of its writes failed because the history was full. This says what the person made of that."""
     restored: list[str] = field(default_factory=list)
     """Guarded paths that it deleted, and that were put back."""
     quarantined: list[str] = field(default_factory=list)

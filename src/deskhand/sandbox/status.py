@@ -14,6 +14,10 @@ def undo_status(settings: Settings, methods: Methods, journal: Journal | None) -
     status: dict[str, Any] = {"method": "record" if method.records else "compare", "why": method.why}
     if journal:
         building = [asdict(one) | {"root": printable(one.root)} for one in list(journal.baselines.building.values())]
-        status |= {"history_bytes": journal.bytes_kept, "baseline_bytes": journal.baselines.bytes_kept()}
-        status["building"] = building
+        status |= {
+            "history_bytes": journal.retention.kept,
+            "budget_bytes": journal.retention.budget(),
+            "baseline_bytes": journal.baselines.bytes_kept(),
+        }
+        status |= {"building": building, "keep_days": settings.undo.keep_days}
     return status

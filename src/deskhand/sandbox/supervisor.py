@@ -45,7 +45,7 @@ class Supervised(keeper.Children):
         soft, hard = FILE_LIMITS
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
         interceptor = INTERCEPTION.interceptor(listener, self._restrictions, confined=confined)
-        interceptor.attach(recorder := Recorder(self._recording, interceptor, DISK))
+        interceptor.attach(recorder := Recorder(self._recording, interceptor, DISK, self.ask))
         self._serving = interceptor, recorder
 
     def wait(self, descriptors: list[int], seconds: float) -> list[int]:

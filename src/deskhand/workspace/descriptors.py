@@ -61,6 +61,23 @@ def open_file(path: str) -> BinaryIO:
     return open(descriptor, "rb")
 
 
+@contextlib.contextmanager
+def reading(path: str, status: os.stat_result) -> Iterator[int]:
+    """Open a file, even one that its owner has made unreadable."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except PermissionError:
+        os.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IRUSR)
+        try:
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        finally:
+            os.chmod(path, stat.S_IMODE(status.st_mode))
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
 def _require_file(path: str, mode: int) -> None:
     if stat.S_ISDIR(mode):
         raise Invalid("not_a_file", f"{path} is a folder. Use list_directory.")

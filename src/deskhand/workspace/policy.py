@@ -128,6 +128,10 @@ class PathPolicy:
         self.require_existing(path)
         return path
 
+    def named(self, text: str) -> str:
+        """Resolve a path that need not exist now, and is not about to be changed. It names a link itself."""
+        return self._resolve(text, follow=False, alike=True)[-1]
+
     def writable(self, text: str, *, follow: bool = True, alike: bool = True) -> str:
         """Resolve a path to change. Without `follow` it names a link itself; without `alike` its name is as given."""
         for path in (forms := self._resolve(text, follow=follow, alike=alike)):

@@ -86,6 +86,8 @@ TOOLS_CACHES = frozenset(
 )
 # People keep things of their own in this one too.
 CACHES = TOOLS_CACHES | {".cache"}
+# What a file manager leaves in any folder that it shows.
+LITTER = frozenset({".DS_Store", ".localized", ".directory", "Thumbs.db", "desktop.ini"})
 # Left out of searches, and of a baseline.
 REBUILDABLE = CACHES | {"node_modules", ".venv"}
 # People use these names for their own folders too, so a tool's file must vouch for them.

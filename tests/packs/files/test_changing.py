@@ -100,12 +100,12 @@ def test_files_written_one_by_one_report_those_that_failed(desk):
     assert set(snapshot(desk.work)) == {"a.txt"}
 
 
-def test_a_change_too_large_to_keep_says_so_and_a_batch_is_refused(desk):
+def test_a_change_too_large_to_keep_asks_and_says_so_and_a_batch_is_refused(desk):
     desk.configure(undo={"change_mb": 1})
     big = put(desk.work / "big", b"x" * 2_000_000)
     refusal = desk.refused("file_transaction_batch", actions=[{"type": "delete", "path": "big"}])
     assert refusal["code"] == "snapshot_limit_exceeded" and big.exists()
-    done = desk.ok("write_file", path="big", content="small")
+    done = desk.approved("write_file", path="big", content="small")
     assert (done["undoable"], done["irreversible_reason"]) == (False, "snapshot_limit_exceeded")
     assert desk.refused("file_transaction_undo", transaction_id=done["transaction_id"])["code"] == "not_undoable"
 

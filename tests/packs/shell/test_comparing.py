@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -268,3 +269,20 @@ def test_a_write_of_which_no_event_tells_is_found_by_the_full_scan(trusted):
     trusted.services.tidy()
     trusted.undo(trusted.ok("run_command", command="echo new > a"))
     assert file.read_text() == "the person's"
+
+
+def test_after_a_full_disk_the_commands_changes_are_undone_and_later_edits_are_not(trusted, monkeypatch):
+    gone, own = put(trusted.work / "gone", "old"), put(trusted.work / "own", "old")
+    trusted.ok("run_command", command="true")
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "flush", full)
+        assert not trusted.ok("run_command", command="rm gone; touch made")["undoable"]
+        assert trusted.control("POST", "undo", since="1h", expect=503)["code"] == "disk_full"
+    ended = time.time()
+    until(lambda: put(own, "the person's").stat().st_ctime > ended)
+    assert trusted.control("POST", "undo", since="1h")["uncertain"] == [str(own)]
+    assert set(snapshot(trusted.work)) == {gone.name, own.name} and own.read_text() == "the person's"

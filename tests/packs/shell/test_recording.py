@@ -9,7 +9,8 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+import time
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import psutil
@@ -209,6 +210,7 @@ def test_a_deleted_file_that_the_person_still_writes_to_is_kept_as_a_copy(shell)
     [
         "mv folder ../away && rm -r ../away",
         "mkdir ../made; echo new > ../made/a; rm -r folder; mv ../made folder",
+        "mv folder/a ../away && echo new > ../away",
         "ln folder/a ../link && echo new > ../link",
         "exec 3> ../open; mv ../open folder/a; echo new >&3",
     ],
@@ -450,3 +452,46 @@ def test_random_operations_are_undone_and_a_second_writers_are_whole(shell, seed
     for undo in reversed(undone):
         shell.undo(undo)
     assert snapshot(shell.work) == changed
+
+
+@pytest.mark.parametrize("persons", ["opens it meanwhile", "has it open throughout"])
+def test_a_file_that_the_person_writes_while_the_command_has_it_open_is_left_alone(shell, persons):
+    with closing(sqlite3.connect(shell.work / "db", isolation_level=None)) as own:
+        own.execute("CREATE TABLE t AS SELECT 1")
+        if persons == "opens it meanwhile":
+            own.close()
+        call = shell.begin("run_command", command=f"exec 3<> db; touch open; {WAIT}; sleep 0.6")
+        until((shell.work / "open").exists)
+        with (
+            closing(sqlite3.connect(shell.work / "db", isolation_level=None))
+            if persons.startswith("opens")
+            else nullcontext(own) as writer
+        ):
+            writer.execute("INSERT INTO t VALUES (2)")
+        put(shell.work / "go")
+        done = call.result().data
+    assert (done["changes"], done["uncertain"]) == ({"created": ["open"]}, ["db"])
+    shell.undo(done)
+    with closing(sqlite3.connect(shell.work / "db")) as after:
+        assert after.execute("SELECT * FROM t").fetchall() == [(1,), (2,)]
+
+
+def test_what_was_moved_in_from_outside_is_moved_back(trusted):
+    only = put(trusted.home / "Downloads/only.pdf", "the only copy")
+    until(lambda: time.time() - only.stat().st_ctime > 0.1)
+    trusted.undo(run(trusted, "mv ~/Downloads/only.pdf ."))
+    assert only.read_text() == "the only copy" and snapshot(trusted.work) == {}
+
+
+@pytest.mark.needs("sandbox")
+def test_a_write_through_a_mount_of_the_commands_own_is_recorded(trusted):
+    file = put(trusted.work / "a b/file", "old")
+    trusted.undo(run(trusted, "bwrap --ro-bind / / --bind 'a b' /mnt sh -c 'echo new > /mnt/file'"))
+    assert file.read_text() == "old"
+
+
+def test_a_path_longer_than_the_system_takes_whole_is_recorded(shell):
+    done = python(shell, "import os\nfor _ in range(25): os.mkdir('d' * 200); os.chdir('d' * 200)\nopen('a', 'w')")
+    assert done["ok"], done
+    shell.undo(done)
+    assert os.listdir(shell.work) == []

@@ -15,10 +15,13 @@ from collections.abc import Iterator
 from deskhand.host.interception import Target, alias
 from deskhand.host.linux import kernel
 from deskhand.host.linux.kernel import O_PATH
+from deskhand.host.linux.mounts import Aliases
 
 AT_FDCWD = -100
 NO_XDEV, NO_SYMLINKS, BENEATH, IN_ROOT = 0x01, 0x04, 0x08, 0x10
 PAGE, PATH_MAX, MAX_LINKS, ATTRIBUTE_LIMIT = 4096, 4096, 40, 65536
+NOWHERE = "/proc/nowhere"
+"""Stands for a folder that only the caller can see, and so is in no workspace."""
 PROC_MAGIC = 0x9FA0
 
 _ENCODING = sys.getfilesystemencoding()
@@ -41,10 +44,11 @@ def _is_on_procfs(handle: int) -> bool:
 
 
 class Caller:
-    __slots__ = ("_fixed_root", "_known_status", "met_a_mount", "opened", "thread")
+    __slots__ = ("_aliases", "_by_root", "_fixed_root", "_known_status", "met_a_mount", "opened", "thread")
 
-    def __init__(self, thread: int, root: int = -1) -> None:
-        """`root` is a handle on its root folder, where that cannot change."""
+    def __init__(self, thread: int, root: int = -1, aliases: Aliases | None = None, *, by_root: bool = False) -> None:
+        """`root` is a handle on its root folder, where that cannot change. `aliases` is for one that can mount."""
+        self._aliases, self._by_root = aliases, by_root
         self.thread, self._fixed_root, self._known_status = thread, root, b""
         self.opened: list[int] = []
         self.met_a_mount = False
@@ -132,9 +136,29 @@ class Caller:
         return self._entry(self._root() if text[0] == "/" else self._descriptor(base), text)
 
     def _entry(self, start: int, text: str) -> Target:
+        if not self._by_root:
+            return self._look_up(start, text)
+        with self.impersonated():
+            return self._look_up(start, text)
+
+    def _path_of(self, folder: int) -> str:
+        try:
+            return os.readlink(f"/proc/self/fd/{folder}")
+        except OSError as error:
+            if error.errno != errno.ENAMETOOLONG:
+                raise
+        above, status = self._keep(os.open("..", os.O_RDONLY, dir_fd=folder)), os.fstat(folder)
+        for name in os.listdir(above):
+            if os.path.samestat(os.lstat(name, dir_fd=above), status):
+                return f"{self._path_of(above)}/{name}"
+        raise failure(errno.ENOENT)
+
+    def _look_up(self, start: int, text: str) -> Target:
         above, _, name = text.rstrip("/").rpartition("/")
         folder = self._folder(start, above.lstrip("/")) if above else start
-        place = os.readlink(f"/proc/self/fd/{folder}")
+        place = self._path_of(folder)
+        if self._aliases:
+            place = self._aliases.real_path(self.thread, folder, place) or NOWHERE
         target = Target(f"/{name}" if place == "/" else f"{place}/{name}", folder, name or ".")
         handle = _openat2(kernel.OPENAT2, folder, target.name.encode(_ENCODING, "surrogateescape"), _TO_ENTRY, 24)
         if handle < 0:

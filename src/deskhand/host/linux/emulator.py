@@ -15,6 +15,7 @@ from deskhand.host.interception import Again, Observer, Target, alias
 from deskhand.host.linux import kernel
 from deskhand.host.linux.caller import AT_FDCWD, Caller, failure
 from deskhand.host.linux.listener import Listener, StoppedCall
+from deskhand.host.linux.mounts import mount_of
 from deskhand.host.linux.requests import AT_EMPTY_PATH, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, Where
 from deskhand.host.linux.syscalls import WRITE_FLAGS
 
@@ -64,8 +65,8 @@ class Emulator:
         self, target: Target, other: Target | None = None, *, landlocked: bool = True, writes: bool = False
     ) -> bool:
         """Whether the observer is to see the call. One that Landlock cannot deny is never left to the kernel."""
-        covers = self._is_covered
-        seen = covers(target) or (other is not None and covers(other))
+        covers = self._observer.covers
+        seen = covers(target.path) or (other is not None and covers(other.path))
         if not seen and writes and (status := target.status) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
             seen = self._observer.covers_another_name(status)
         if not seen:
@@ -76,17 +77,6 @@ class Emulator:
             raise failure(errno.ESRCH)
         self.judged = True
         return seen
-
-    def _is_covered(self, target: Target) -> bool:
-        if not self._observer.covers(target.path):
-            return False
-        if self._direct is not None or target.folder < 0:
-            return True
-        # Without Landlock it can mount, and may have put something else under a workspace's name.
-        try:
-            return os.path.samestat(os.fstat(target.folder), os.stat(os.path.dirname(target.path)))
-        except OSError:
-            return False
 
     def _as_caller(self, act: Callable[[], T], *, creates: bool = False) -> Callable[[], T]:
         masks = creates and self._umasks_differ
@@ -222,7 +212,7 @@ class Emulator:
 
     def _crosses_mounts(self, source: Target, target: Target) -> bool:
         same_folder = source.path[: -len(source.name)] == target.path[: -len(target.name)]
-        return not same_folder and _mount_of(source.folder) != _mount_of(target.folder)
+        return not same_folder and mount_of(source.folder) != mount_of(target.folder)
 
     def _require_no_mount(self) -> None:
         """The kernel protects only the mounts of the process that makes the call."""
@@ -288,10 +278,3 @@ def _create(target: Target, flags: int, mode: int) -> int:
         return os.open(target.name, flags | EXCLUSIVE | os.O_NOFOLLOW, mode, dir_fd=target.folder)
     except FileExistsError:
         raise Again from None  # Someone else made it just now.
-
-
-def _mount_of(handle: int) -> int:
-    mount_id = 0x1000
-    about = (ctypes.c_uint64 * 32)()
-    kernel.checked(kernel.libc.statx(handle, b"", AT_EMPTY_PATH, mount_id, about))
-    return int(about[18])

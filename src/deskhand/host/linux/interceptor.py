@@ -16,11 +16,12 @@ from deskhand.host.linux import inotify, kernel, requests
 from deskhand.host.linux.caller import Caller
 from deskhand.host.linux.emulator import Emulator, LetThrough, MustWait, Opened
 from deskhand.host.linux.listener import Listener, StoppedCall
+from deskhand.host.linux.mounts import Aliases
 
 # What the kernel's own calls return when a signal arrives. It restarts the call or gives EINTR, as the handler asks.
 ERESTARTSYS = 512
 PIPE_CHECK_SECONDS = 0.02
-ATTEMPTS = 100
+ATTEMPTS = 10_000
 # So many calls, each within the gap of the last, are a burst. Other work gets a turn after the limit.
 BURST_CALLS, BURST_GAP_MS, BURST_LIMIT = 16, 2, 64
 
@@ -66,6 +67,7 @@ class SeccompInterceptor:
         if confined and os.geteuid() == 0:
             kernel.use_capabilities(False)
         self._root, self._burst, self._last_call = -1, 0, 0.0
+        self._aliases = None if self._is_strict else Aliases()
         self._accepted: collections.deque[StoppedCall] = collections.deque()
         self._closes: inotify.Inotify | None = None
         self._watched: set[int] = set()
@@ -182,7 +184,7 @@ class SeccompInterceptor:
         if self._is_strict and self._root < 0:  # The first call comes before the command could have changed its root.
             self._root = os.open(f"/proc/{call.thread}/root", kernel.O_PATH)
         for _ in range(ATTEMPTS):
-            caller, request, again = Caller(call.thread, self._root), None, False
+            caller, request, again = Caller(call.thread, self._root, self._aliases, by_root=self._is_root), None, False
             emulator.begin(call, caller)
             try:
                 request = requests.decode(name, abi, caller, call.arguments)

@@ -1,3 +1,4 @@
+import contextlib
 import ctypes
 import functools
 import os
@@ -56,7 +57,16 @@ class MacDisk:
             self._system.fsetxattr(descriptor, os.fsencode(key), value, ctypes.c_size_t(len(value)), 0, 0)
 
     def has_writer(self, descriptor: int) -> bool | None:
-        return None
+        """macOS does not say how a file is open, so any other process that has it counts."""
+        import psutil
+
+        status = os.fstat(descriptor)
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                files = process.open_files() if process.pid != os.getpid() else ()
+                if any(os.path.exists(file.path) and os.path.samestat(os.stat(file.path), status) for file in files):
+                    return True
+        return False
 
     def is_evicted(self, status: os.stat_result) -> bool:
         return bool(getattr(status, "st_flags", 0) & SF_DATALESS)

@@ -169,7 +169,8 @@ class Library:
             self.shelf.announce()
 
     async def _tidy(self) -> None:
-        await asyncio.to_thread(retention.enforce, self.shelf, self._services.settings.last_good().undo)
+        now = await asyncio.to_thread(self._services.journal.retention.clock.now)
+        await asyncio.to_thread(retention.enforce, self.shelf, self._services.settings.last_good().undo, now)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator["Library"]:

@@ -14,9 +14,9 @@ REVISIONS_KEPT = 100
 DELETED_DAYS = 90
 
 
-def enforce(shelf: Shelf, limits: Undo) -> None:
+def enforce(shelf: Shelf, limits: Undo, now: float) -> None:
     shelf.contents.clear()
-    oldest = time.time() - limits.keep_days * DAY
+    oldest = now - limits.keep_days * DAY
     shelf.used_at = {name: at for name, at in shelf.used_at.copy().items() if at >= oldest}
     with shelf.writing(durable=False) as db:
         _forget_versions(db, oldest, limits.keep_mb * MIB)
@@ -24,7 +24,7 @@ def enforce(shelf: Shelf, limits: Undo) -> None:
         db.execute(
             "DELETE FROM coherence_revisions WHERE document IN"
             " (SELECT id FROM documents WHERE disk IS NULL AND changed_at < ?)",
-            (time.time() - DELETED_DAYS * DAY,),
+            (now - DELETED_DAYS * DAY,),
         )
         idle = db.execute(
             "SELECT id FROM documents d WHERE changed_at < ?1 AND typing IS NULL"

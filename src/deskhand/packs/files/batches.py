@@ -9,7 +9,7 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal.plan import Plan
-from deskhand.packs.files import planning
+from deskhand.packs.files import planning, staleness
 from deskhand.packs.files.changing import Changed
 from deskhand.packs.files.declared import pack
 from deskhand.workspace.policy import PathPolicy
@@ -70,6 +70,8 @@ def file_transaction_batch(call: Call, args: Batch) -> Changed:
             paths.append(action.paths(call.reach))
         with call.transaction(path for pair in paths for path in pair) as change:
             for number, action in enumerate(args.actions):
+                if action.type == "write" and not action.expected_revision:
+                    staleness.require_fresh(call, change.plan, paths[number][0])
                 action.add_to(change.plan, call.reach, paths[number])
             number = -1
     except (ToolError, OSError) as error:

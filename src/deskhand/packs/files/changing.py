@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import MIB
@@ -12,11 +12,18 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal.journal import Change
-from deskhand.packs.files import documents, planning, splice
+from deskhand.journal.plan import Plan
+from deskhand.journal.steps import Kind
+from deskhand.packs.files import documents, planning, splice, staleness
 from deskhand.packs.files.declared import pack
 from deskhand.workspace.revision import HASHED, current_revision, require_revision, revision_of_bytes
 
 EDIT_LIMIT = 64 * MIB
+
+
+class Extent(BaseModel):
+    bytes: int
+    lines: int | None = None
 
 
 class Changed(Result):
@@ -24,6 +31,8 @@ class Changed(Result):
     path: str | None = None
     revision: str | None = None
     replacements: int | None = None
+    replaced: Extent | None = None
+    """What an overwrite replaced."""
     encoding: str | None = None
     """What the file was taken for, when that is not UTF-8."""
     actions: int | None = None
@@ -64,12 +73,29 @@ def write_file(call: Call, args: Write) -> Changed:
     path = planning.file_path(call.reach, args.path)
     with call.transaction([path]) as change:
         require_revision(path, args.expected_revision)
+        replaced = None
+        if args.mode == "overwrite":
+            if not args.expected_revision:
+                staleness.require_fresh(call, change.plan, path)
+            replaced = _extent(change.plan, path)
         data = planning.write(change.plan, path, args.content, append=args.mode == "append")
     changed = Changed.of(call, change, path)
+    changed.replaced = None if changed.unchanged else replaced
     changed.revision = (
         revision_of_bytes(data) if args.mode == "overwrite" and len(data) <= HASHED else current_revision(path)
     )
+    if args.mode == "overwrite" and changed.revision:
+        staleness.saw(call, path, changed.revision)
     return changed
+
+
+def _extent(plan: Plan, path: str) -> Extent | None:
+    if (node := plan.look(path)) is None or node.kind is not Kind.FILE:
+        return None
+    if node.size > HASHED:
+        return Extent(bytes=node.size)
+    data = plan.read(path)
+    return Extent(bytes=len(data), lines=data.count(b"\n") + (data[-1:] not in (b"", b"\n")))
 
 
 class Edit(Arguments):

@@ -1,12 +1,14 @@
 import os
 import shlex
 
-from deskhand.base.text import counted
+from deskhand.base.text import counted, printable
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.host.packages import install_command
+from deskhand.journal import integrity
 from deskhand.packs.files.declared import pack
 from deskhand.workspace.policy import PathPolicy
 
+STORE_SECONDS = 3
 SETTINGS = Button("Open settings", page="settings")
 
 
@@ -30,3 +32,22 @@ def ripgrep(scene: Scene) -> Finding:
     if program := scene.find_program("rg"):
         return Finding(Verdict.OK, program)
     return Finding(Verdict.OFF, "Searches work, and are faster with ripgrep.", f"Run `{install_command('ripgrep')}`.")
+
+
+@pack.check("Undo's store")
+def store(scene: Scene) -> Finding:
+    if scene.services is None:
+        return Finding(Verdict.OFF, "It is checked while Deskhand runs.")
+    found = integrity.check(scene.services.journal, STORE_SECONDS)
+    if found.damaged:
+        detail = (
+            f"The old content of {counted(len(found.damaged), 'file')} is missing or damaged, first "
+            f"{printable(found.damaged[0])}. An undo names those, and brings back the rest."
+        )
+        fix = f"If you have a backup of {scene.state.folder / 'store'}, copy it back."
+        return Finding(Verdict.WARN, detail, fix, "store_damaged")
+    if found.unclaimed:
+        detail = f"It holds {counted(found.unclaimed, 'file')} from an earlier database, kept for undo.keep_days."
+        return Finding(Verdict.WARN, detail, "Put that database back to undo its changes.", "store_unclaimed")
+    part = f" The newest {found.read:,} were read through." if found.read < found.count else ""
+    return Finding(Verdict.OK, f"It holds all {counted(found.count, 'kept version')}.{part}")

@@ -13,8 +13,9 @@ from deskhand.base.times import iso
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
+from deskhand.journal import versions
 from deskhand.journal.steps import Kind
-from deskhand.packs.files import documents
+from deskhand.packs.files import documents, staleness
 from deskhand.packs.files.declared import pack
 from deskhand.packs.files.lines import Lines, require_text
 from deskhand.workspace import descriptors
@@ -34,6 +35,8 @@ class Read(Arguments):
     page: Annotated[int, Field(ge=1)] | None = None
     sheet: str | None = None
     encoding: str | None = None
+    before: str | None = None
+    """As it was before this transaction_id."""
 
 
 class Content(Result):
@@ -53,10 +56,16 @@ class Content(Result):
 
 
 def _read(call: Call, args: Read, room: int) -> Content:
-    path = call.reach.readable(args.path)
-    shown = call.reach.shown(path)
-    with descriptors.open_file(path) as file:
-        found = Content(revision=revision_of(file))
+    journal, version = call.services.journal, None
+    path = call.reach.named(args.path) if args.before else call.reach.readable(args.path)
+    if args.before:
+        name, version = versions.before(journal, path, args.before, call.client)
+        call.reach.require_inside(name)
+    shown, position = call.reach.shown(path), journal.records.position()
+    with versions.open_version(journal, path, version) as file:
+        found = Content(revision=None if version else revision_of(file))
+        if found.revision:
+            staleness.saw(call, path, found.revision, position)
         if kind := documents.kind_of(os.pread(file.fileno(), 1024, 0), path):
             converted = documents.convert(file, kind, shown, page=args.page, sheet=args.sheet)
             found = Content(revision=found.revision, image=None if args.offset else converted.image, **converted.facts)

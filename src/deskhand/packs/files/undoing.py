@@ -6,52 +6,60 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from deskhand.base import paging
+from deskhand.base.errors import Conflict, ToolError
+from deskhand.base.text import fit
 from deskhand.base.times import moment
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
+from deskhand.journal import diffs, undo, versions
 from deskhand.journal import history as histories
-from deskhand.journal import undo
 from deskhand.journal.plan import Plan
+from deskhand.packs.files.changing import Changed
 from deskhand.packs.files.declared import pack
 
-SHOWN = 20
+SHOWN, SUMMARY = 20, 300
+Paths = Annotated[list[str], Field(max_length=1000)]
 
 
 class Undo(Arguments):
     transaction_id: str | None = None
     since: str | None = None
     """Instead of an id: all your changes since 10m, 2h or an ISO time."""
+    to: str | None = None
+    """Or all after this id."""
+    paths: Paths | None = None
+    except_paths: Paths | None = None
+    skip_conflicts: bool = False
     force: bool = False
     """Also overwrite later edits."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if bool(self.transaction_id) == bool(self.since):
-            raise ValueError("Give either `transaction_id` or `since`")
+        if sum(map(bool, (self.transaction_id, self.since, self.to))) != 1:
+            raise ValueError("Give one of `transaction_id`, `since` and `to`")
+        if self.force and self.skip_conflicts:
+            raise ValueError("Give `force` or `skip_conflicts`, not both")
         return self
 
 
-class Undone(Result):
-    ok: bool
-    undone: list[str]
-    changes: histories.Changes
-    transaction_id: str | None
-    undoable: bool
-    not_restored: dict[str, str] | None
-    left_out: dict[str, str] | None
-    uncertain: list[str] | None
+class Undone(histories.Outcome, Result):
+    pass
 
 
 @pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="revert restore rollback rewind recover mistake deleted")
 def file_transaction_undo(call: Call, args: Undo) -> Undone:
     """Take back a change or all that a command did to files. An undo can itself be undone."""
-    journal, shown = call.services.journal, call.reach.shown
-    if args.transaction_id:
-        select = functools.partial(undo.one, journal.records, args.transaction_id, call.client)
+    journal, records = call.services.journal, call.services.journal.records
+    only, but = ([call.reach.named(path) for path in paths or ()] for paths in (args.paths, args.except_paths))
+    choice = undo.Choice(only, but, paths_vouch=False)
+    if args.since:
+        select = functools.partial(
+            undo.span, records, client=call.client, session=None, since=moment(args.since), choice=choice
+        )
     else:
-        since = moment(args.since or "")
-        select = functools.partial(undo.span, journal.records, client=call.client, session=None, since=since)
+        how = undo.after if args.to else undo.one
+        select = functools.partial(how, records, args.to or args.transaction_id or "", call.client, choice)
 
     def vet(plan: Plan) -> None:
         # An id grants nothing: the settings may have narrowed since. What is only guarded may be restored.
@@ -60,20 +68,28 @@ def file_transaction_undo(call: Call, args: Undo) -> Undone:
                 call.reach.require_inside(path)
         call.vet(plan)
 
-    done = journal.undo(call.author(), select, force=args.force, vet=vet)
-    return Undone(
-        ok=True,
-        undone=[transaction.id for transaction in done.selection.transactions[:100]],
-        changes=histories.changes(done.rewind.plan.steps, shown),
-        transaction_id=done.transaction.id if done.transaction else None,
-        undoable=not done.rewind.plan.irreversible,
-        not_restored={shown(path): why for path, why in list(done.rewind.kept.items())[:SHOWN]} or None,
-        left_out=dict(list(done.selection.left_out.items())[:SHOWN]) or None,
-        uncertain=[shown(path) for path in list(dict.fromkeys(done.selection.uncertain))[:SHOWN]] or None,
-    )
+    asked, seen = args.model_dump_json(exclude={"force"}), call.session.conflicts_seen
+    try:
+        done = journal.undo(
+            call.author(),
+            select,
+            force=args.force,
+            conflicts_seen=seen.get(asked),
+            skip_conflicts=args.skip_conflicts,
+            vet=vet,
+        )
+    except Conflict as refusal:
+        if token := refusal.details.pop("conflicts_seen", None):
+            call.session.conflicts_seen = {asked: token}
+        raise
+    call.session.conflicts_seen = {}
+    outcome = histories.outcome(done, call.reach.shown, SHOWN)
+    return Undone.model_validate(dict(outcome) | {"undone": outcome.undone[:100]})
 
 
 class Recent(Arguments):
+    path: str | None = None
+    """Only the changes to this file or folder, across renames."""
     since: str | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 20
     cursor: str | None = None
@@ -87,11 +103,65 @@ class History(Result):
 @pack.tool(effect=Effect.READ, keywords="recent transactions journal log earlier did changed")
 def history(call: Call, args: Recent) -> History:
     """This client's changes to files, newest first, from this chat and earlier ones."""
-    (journal := call.services.journal).recordings.catch_up()
+    journal = call.services.journal
     (before,) = paging.position(args.cursor, float) if args.cursor else (float("inf"),)
-    found = journal.records.newest(
-        client=call.client, since=moment(args.since) if args.since else 0, before=before, limit=args.limit + 1
+    path, since = call.reach.named(args.path) if args.path else None, moment(args.since) if args.since else 0
+    found = histories.recent(journal, client=call.client, path=path, since=since, before=before, limit=args.limit + 1)
+    entries = (
+        (transaction.at, histories.entry(journal, transaction, call.reach.shown, SUMMARY)) for transaction in found
     )
-    entries = ((transaction.at, histories.entry(journal, transaction, call.reach.shown)) for transaction in found)
     transactions, page = paging.take(entries, args.limit, call.room, paging.cursor_at)
     return History(transactions=transactions, page=page)
+
+
+class OneChange(Arguments):
+    transaction_id: str
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+    cursor: str | None = None
+
+
+class Diff(Result):
+    files: list[diffs.FileDiff]
+    page: paging.Page
+
+
+@pack.tool(effect=Effect.READ, keywords="patch compare review difference before after")
+def transaction_diff(call: Call, args: OneChange) -> Diff:
+    """What one of this client's changes did to each file, as a unified diff."""
+    (journal := call.services.journal).recordings.catch_up()
+    journal.records.get(args.transaction_id, call.client)
+    (done,) = paging.position(args.cursor, int) if args.cursor else (0,)
+
+    def allows(path: str) -> bool:
+        try:
+            call.reach.require_inside(path)
+        except ToolError:
+            return False
+        return True
+
+    def bounded(file: diffs.FileDiff) -> diffs.FileDiff:
+        if (patch := fit(file.patch, call.room // 2)) != file.patch:
+            file.patch, file.note = patch, "The patch is cut short. read_file with `before` gives the old text."
+        return file
+
+    found = diffs.diff(journal, args.transaction_id, call.services.read_document, shown=call.reach.shown, allows=allows)
+    numbered = ((number, bounded(file)) for number, file in enumerate(found, 1) if number > done)
+    files, page = paging.take(numbered, args.limit, call.room, paging.cursor_at)
+    return Diff(files=files, page=page)
+
+
+class Restore(Arguments):
+    path: str
+    before: str
+    """A transaction_id."""
+
+
+@pack.tool(effect=Effect.CHANGE_FILES, keywords="version earlier previous older bring back")
+def file_restore(call: Call, args: Restore) -> Changed:
+    """Make one file as it was before a change. That is a change too, and can be undone."""
+    journal, path = call.services.journal, call.reach.writable(args.path)
+    name, version = versions.before(journal, path, args.before, call.client)
+    call.reach.require_inside(name)
+    with call.transaction([path]) as change:
+        versions.restore(journal, change.plan, path, version)
+    return Changed.of(call, change, path)

@@ -42,10 +42,16 @@ def describe(report: Report, terms: Terms, policy: PathPolicy) -> Effects:
     ]
     if lost := sorted(shown(path) for path in report.skipped if not os.path.lexists(path))[:SHOWN]:
         notes.append(f"Undo will not bring back: {', '.join(lost)}.")
+        effects.undoable, effects.irreversible_reason = False, report.obstacle or "it deleted what was not kept"
     if others and terms.sandboxed:
         notes.append(f"Too large to undo, and so read-only for this command: {', '.join(others)}.")
     if terms.network or terms.unconfined:
         notes.append("Remote effects cannot be undone.")
+    if report.held_back:
+        notes.append(
+            "Some deletes or overwrites failed with 'Disk quota exceeded', because undo has no room to keep them. "
+            f"{report.held_back} After a yes, repeat exactly this command."
+        )
     if report.restored:
         restored = ", ".join(map(shown, outermost(report.restored)[:SHOWN]))
         notes.append(f"Only the person removes what is run outside the sandbox, so this was put back: {restored}.")

@@ -37,6 +37,8 @@ def explain(job: Job, run: SandboxedRun) -> str | None:
     if job.stopped_as:
         return None
     complaints = excerpts.ending(job.stderr, READ_BYTES).text
+    if run.method.records and "No space left on device" in complaints:
+        return "Undo copies a file before a command writes to it, so a write also needs room for that copy."
     if not job.confinement:
         output = complaints + excerpts.ending(job.stdout, READ_BYTES).text
         if _PRIVILEGES.search(output) and run.needed_privileges():
@@ -51,8 +53,10 @@ def explain(job: Job, run: SandboxedRun) -> str | None:
 
 
 def _from_output(output: str, confinement: Confinement) -> str | None:
-    if output.startswith(("bwrap: ", "sandbox-exec: ")):
+    if output.startswith("sandbox-exec: "):
         return "The sandbox could not be set up, so the command did not run."
+    if output.startswith("bwrap: "):
+        return f"A command cannot start a sandbox of its own inside Deskhand's while it is recorded; {_LEAVE}."
     if _GIT_CONFIG.search(output):
         return (
             "The sandbox keeps a repository's config and hooks read-only, so remotes, tracking and submodules are not "

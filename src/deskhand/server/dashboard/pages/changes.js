@@ -1,111 +1,115 @@
 import { get, send } from "../api.js";
+import { fileDiff } from "../diff.js";
 import { h } from "../dom.js";
-import { counted, moment, path, words } from "../format.js";
-import { badge, banner, button, card, confirm, empty, linkTo, list, row, toast, verbatim } from "../parts.js";
-import { store } from "../store.js";
+import { counted, day, moment, path, words } from "../format.js";
+import { action, badge, button, card, confirm, empty, linkTo, list, row, toast, verbatim } from "../parts.js";
+import { undo } from "../undoing.js";
 
 const PAGE = 50;
 const FILES_SHOWN = 100;
-const LINES_SHOWN = 1500;
-const VERBS = { created: "Restore", changed: "Revert", moved: "Move back", deleted: "Remove" };
-const view = { client: "", limit: PAGE, clients: new Set() };
-/** @type {Map<string, any[]>} The diffs that are open. */
-const diffs = new Map();
+const view = { client: "", path: "", limit: PAGE, clients: new Set(), projects: new Set() };
+/** @type {Map<string, {files: any[], ticked: Set<string>}>} The changes that are open. */
+const opened = new Map();
 
 /** @param {any} entry */
 export function describe(entry) {
   if (entry.origin === "command") return h("code.line", null, `$ ${entry.summary}`);
   const more = entry.path_count > 1 ? ` and ${entry.path_count - 1} more` : "";
   const [first = "", second = ""] = entry.paths.map(path);
+  if (entry.origin === "undo") return h("span.line", null, first ? `Undo of ${first}${more}` : "Undo");
   return h("span.line", null, entry.summary ?? (entry.tool === "move_file" ? `${first} → ${second}` : first + more));
 }
 
+/** @param {number} bytes */
+function size(bytes) {
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 4);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["bytes", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/** @param {string} where */
+function showOnly(where) {
+  Object.assign(view, { path: where, limit: PAGE });
+}
+
 /**
- * Shows what an undo would do, and does it if the person agrees.
- * @param {string} title
- * @param {{transaction_id: string} | {session: string}} what
+ * @param {string} file
+ * @param {string} before
  */
-async function undo(title, what) {
-  const preview = await send("POST", ["undo"], { ...what, preview: true });
-  const steps = Object.entries(VERBS).flatMap(([key, verb]) =>
-    (preview.changes[key] ?? []).map((/** @type {string} */ line) =>
-      h("li", null, h("span.verb", null, verb), h("code", null, line.split(" -> ").map(path).join(" → "))),
-    ),
-  );
-  const forced = preview.conflicts.length > 0;
-  const body = [
-    forced &&
-      banner(
-        "warn",
-        `Changed since: ${preview.conflicts.map(path).join(", ")}. Undoing overwrites those edits; you can undo that too.`,
-      ),
-    steps.length ? h("ul.steps", { tabindex: 0 }, steps) : h("p", null, "No file would change."),
-    preview.changes.more && h("p", null, `And ${preview.changes.more.toLocaleString()} more.`),
-    preview.undone.length > 1 && h("p", null, `${counted(preview.undone.length, "change")} are undone together.`),
-    Object.entries(preview.not_restored).map(([name, why]) => h("p", null, `${path(name)} stays as it is: ${why}.`)),
-    Object.entries(preview.left_out).map(([id, why]) => h("p", null, `Part or all of ${id} is left out, since ${why}.`)),
-    preview.uncertain.length > 0 &&
-      h("p", null, `These may be your own work, and stay as they are: ${preview.uncertain.map(path).join(", ")}.`),
-  ];
-  const yes = preview.undone.length ? (forced ? "Overwrite and undo" : "Undo") : null;
-  if (await confirm(title, body, yes, forced ? "danger" : "primary")) {
-    await send("POST", ["undo"], { ...what, force: forced, expected: preview.undone });
-    toast("Undone.");
-  }
+async function restore(file, before) {
+  const body = h("p", null, `${path(file)} becomes what it was before this change. You can undo that.`);
+  if (!(await confirm("Restore this version?", body, "Restore"))) return;
+  const done = await send("POST", ["restore"], { path: file, before });
+  toast(done.transaction_id ? `Restored ${path(file)}.` : "It is already as it was then.");
 }
 
-/** @param {string} patch */
-function hunks(patch) {
-  const lines = patch.slice(0, -1).split("\n");
-  const kinds = { "+": "ins", "-": "del", "@": "span.hunk" };
-  return [
-    lines.slice(0, LINES_SHOWN).map((line) => h(kinds[/** @type {"+"} */ (line[0])] ?? "span", null, line)),
-    lines.length > LINES_SHOWN && h("span.hunk", null, `${lines.length - LINES_SHOWN} more lines: see deskhand diff`),
-  ];
-}
-
-/** @param {any[]} files */
-function diff(files) {
-  const tones = { created: "good", deleted: "bad" };
-  const one = (/** @type {any} */ file) =>
-    h(
-      "div.file",
-      null,
-      h(
-        "div.file-head",
-        null,
-        badge(file.verb, tones[/** @type {"created"} */ (file.verb)]),
-        h("code", null, path(file.path)),
-        h("span", null, file.note),
-      ),
-      file.patch && verbatim(`Changes to ${file.path}`, hunks(file.patch)),
-    );
-  const more = files.length > FILES_SHOWN && h("p", null, "More files changed. deskhand diff shows them all.");
+/**
+ * @param {any} entry
+ * @param {{files: any[], ticked: Set<string>}} open
+ */
+function details(entry, { files, ticked }) {
+  const id = entry.transaction_id;
+  const canUndo = entry.state === "done" || entry.state === "partly_undone";
+  const one = (/** @type {any} */ file) => {
+    const onchange = action(() => ticked.delete(file.path) || ticked.add(file.path));
+    const label = `Take back ${path(file.path)}`;
+    const tick = h("input", { type: "checkbox", checked: ticked.has(file.path), "aria-label": label, onchange });
+    const hadText = file.verb === "changed" || (file.verb === "deleted" && file.note !== "folder");
+    return fileDiff(file, canUndo && files.length > 1 && tick, [
+      entry.uncertain?.includes(file.path) && badge("may be yours", "warn"),
+      view.path !== file.path &&
+        button("Timeline", () => showOnly(file.path), {
+          class: "quiet",
+          "aria-label": `Timeline of ${path(file.path)}`,
+        }),
+      view.path === file.path &&
+        hadText &&
+        button("Restore the version before", () => restore(file.path, id), { class: "quiet" }),
+    ]);
+  };
+  const takeBack = async () =>
+    (await undo(`Undo ${counted(ticked.size, "file")}?`, { transaction_id: id, paths: [...ticked] })) && ticked.clear();
   return h(
     "div.diff",
     null,
+    entry.origin === "command" && h("div.whole-command", null, verbatim("The whole command", entry.summary)),
+    entry.lost && h("p", null, `The old content of these is no longer kept: ${entry.lost.map(path).join(", ")}.`),
     files.length ? files.slice(0, FILES_SHOWN).map(one) : h("p", null, "No file differs."),
-    more,
+    files.length > FILES_SHOWN && h("p", null, "More files changed. deskhand diff shows them all."),
+    h(
+      "div.diff-foot",
+      null,
+      h("span", null, `Kept until ${day(entry.expires_at)}`),
+      ticked.size > 0 &&
+        button(`Undo ${counted(ticked.size, "ticked file")}`, takeBack, { key: "ticked", class: "primary" }),
+      button("Undo all after this", () => undo("Undo all that came after this change?", { to: id }), {
+        class: "quiet",
+      }),
+    ),
   );
 }
 
 /** @param {any} entry */
 function change(entry) {
   const id = entry.transaction_id;
-  const open = diffs.get(id);
+  const open = opened.get(id);
   const toggle = async () =>
-    diffs.delete(id) || diffs.set(id, await get(`history/${id}/diff?limit=${FILES_SHOWN + 1}`));
+    opened.delete(id) ||
+    opened.set(id, {
+      files: await get(`history/${id}/diff?pictures=true&limit=${FILES_SHOWN + 1}`),
+      ticked: new Set(),
+    });
   const facts = [moment(entry.at), entry.tool, counted(entry.path_count, "path"), id];
   const trailing = [
     entry.overlaps && badge("overlaps another"),
     entry.uncertain && badge("part may be yours"),
     entry.state !== "done"
       ? badge(words(entry.state), entry.state === "running" ? "accent" : "")
-      : !entry.undoable && badge("cannot be undone", "warn"),
+      : !entry.undoable && badge(entry.lost ? "cannot be wholly undone" : "cannot be undone", "warn"),
     button(open ? "Hide diff" : "Diff", toggle, { key: "diff", class: "quiet", "aria-expanded": String(!!open) }),
-    entry.undoable && button("Undo", () => undo("Undo this change?", { transaction_id: id })),
+    (entry.undoable || (entry.lost && entry.path_count > entry.lost.length)) &&
+      button("Undo", () => undo("Undo this change?", { transaction_id: id })),
   ];
-  return row(id, describe(entry), facts.join(" · "), trailing, open && diff(open));
+  return row(id, describe(entry), facts.join(" · "), trailing, open && details(entry, open));
 }
 
 /** @param {any[]} run Consecutive changes of one session, newest first. */
@@ -126,6 +130,41 @@ function session(run) {
   );
 }
 
+/**
+ * @param {string} label
+ * @param {string} value
+ * @param {string[][]} options Each one's value and words.
+ * @param {(value: string) => void} choose
+ */
+function select(label, value, options, choose) {
+  const onchange = action((event) => choose(event.target.value));
+  const items = options.map(([name, text]) => h("option", { key: name, value: name }, text));
+  return h("select", { key: label, "aria-label": label, value, onchange }, items);
+}
+
+function filters() {
+  const projects = [...view.projects].sort().map((name) => [name, path(name)]);
+  const clients = [...view.clients].map((name) => [name, name === "person" ? "You" : name]);
+  const onsubmit = action((event) => showOnly(event.currentTarget.elements.file.value.trim()));
+  const typed = { name: "file", type: "search", "aria-label": "File or folder", placeholder: "A file or folder" };
+  return h(
+    "div.toolbar",
+    { key: "filters" },
+    select("Project", view.projects.has(view.path) ? view.path : "", [["", "All projects"], ...projects], showOnly),
+    select("Client", view.client, [["", "All clients"], ...clients], (name) => Object.assign(view, { client: name })),
+    h("form.prompt", { onsubmit }, h("input", typed), h("button.button", { type: "submit" }, "Find")),
+    view.path && [h("span", null, "Only ", h("code", null, path(view.path))), button("Show all", () => showOnly(""))],
+  );
+}
+
+/** @param {any} undoStatus */
+function holdings(undoStatus) {
+  const { history_bytes: used, budget_bytes: budget, baseline_bytes: copies, keep_days: days } = undoStatus;
+  const besides = copies ? ` Copies of the workspaces take ${size(copies)}.` : "";
+  const text = `The history holds ${size(used)} of ${size(budget)}. Each change is kept for ${counted(days, "day")}.`;
+  return h("p.holdings", { key: "holdings" }, text + besides);
+}
+
 /** @type {import("../store.js").Page} */
 export default {
   name: "changes",
@@ -133,10 +172,14 @@ export default {
   lead: "Everything that agents changed, commands included. An undo can itself be undone.",
   icon: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5M12 8v4l3 2",
   topics: ["changes", "jobs"],
-  load: () =>
-    get(`history?${new URLSearchParams({ limit: String(view.limit), ...(view.client && { client: view.client }) })}`),
-  render(entries) {
-    if (!entries.length && !view.client) {
+  async load() {
+    const chosen = Object.entries({ limit: String(view.limit), client: view.client, path: view.path });
+    const query = new URLSearchParams(chosen.filter(([, value]) => value));
+    const [entries, status] = await Promise.all([get(`history?${query}`), get("status")]);
+    return { entries, status };
+  },
+  render({ entries, status }) {
+    if (!entries.length && !view.client && !view.path) {
       const advice = [
         "Ask an agent to edit a file, and it appears here with its diff. ",
         linkTo("clients", "Connect a client"),
@@ -146,20 +189,20 @@ export default {
     }
     /** @type {any[][]} */
     const runs = [];
+    for (const name of status.workspaces) view.projects.add(name);
     for (const entry of entries) {
       view.clients.add(entry.client);
+      if (entry.project) view.projects.add(entry.project);
       const last = runs.at(-1);
       if (last && last[0].session === entry.session && last[0].client === entry.client) last.push(entry);
       else runs.push([entry]);
     }
-    const onchange = (/** @type {any} */ event) => {
-      view.client = event.target.value;
-      store.refresh();
-    };
-    const options = ["", ...view.clients].map((name) => h("option", { key: name, value: name }, name || "All clients"));
     return [
-      h("div.toolbar", null, h("select", { "aria-label": "Client", value: view.client, onchange }, options)),
-      h("div.timeline", null, runs.map(session)),
+      filters(),
+      holdings(status.undo),
+      runs.length
+        ? h("div.timeline", { key: "timeline" }, runs.map(session))
+        : card("Timeline", empty("No kept change fits", "A path starts from the first workspace.")),
       entries.length === view.limit &&
         h(
           "div.toolbar",

@@ -1,0 +1,74 @@
+"""The few questions that an undo puts to git. Each gives None where there is no git, or it cannot answer."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from deskhand.processes import git
+
+SECONDS = 60
+
+Entries = dict[bytes, list[bytes]]
+"""An index: under each path, the mode, object and stage of each of its entries."""
+
+
+class Git:
+    def __init__(self, find: Callable[[str], str | None]) -> None:
+        self._find = find
+
+    def _run(self, folder: str, *words: str, index: str | None = None, given: bytes = b"") -> bytes | None:
+        if (program := self._find("git")) is None:
+            return None
+        variables = git.variables() | {"GIT_DIR": folder} | ({"GIT_INDEX_FILE": index} if index else {})
+        command = [program, *git.OPTIONS, "-c", "core.splitIndex=false", *words]
+        try:
+            done = subprocess.run(
+                command, input=given, env=variables, cwd="/", capture_output=True, timeout=SECONDS, check=False
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return None
+        return None if done.returncode else done.stdout
+
+    @property
+    def is_installed(self) -> bool:
+        return self._find("git") is not None
+
+    def is_whole(self, folder: str, objects: list[bytes]) -> bool:
+        """Whether the repository has these and all that they lead to."""
+        words = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+        return self._run(folder, *words, given=b"".join(name + b"\n" for name in objects)) is not None
+
+    def distance(self, folder: str, now: bytes, wanted: bytes) -> tuple[int, int] | None:
+        """How many commits only the first has, and how many only the second."""
+        counts = self._run(folder, "rev-list", "--left-right", "--count", "--stdin", given=b"%s...%s\n" % (now, wanted))
+        return (int(counts.split()[0]), int(counts.split()[1])) if counts else None
+
+    def entries(self, folder: str, index: bytes | None) -> Entries | None:
+        if index is None:
+            return {}
+        with tempfile.TemporaryDirectory() as scratch:
+            (copy := Path(scratch, "index")).write_bytes(index)
+            listed = self._run(folder, "--work-tree=/", "ls-files", "--stage", "-z", index=str(copy))
+        if listed is None:
+            return None
+        found: Entries = {}
+        for line in listed.split(b"\0")[:-1]:
+            entry, _, path = line.partition(b"\t")
+            found.setdefault(path, []).append(entry)
+        return found
+
+    def with_entries(
+        self, folder: str, index: bytes, now: Entries, wanted: Mapping[bytes, list[bytes]]
+    ) -> bytes | None:
+        """The index with these paths' entries replaced."""
+        lines = []
+        for path, entries in wanted.items():
+            lines += [b"0 %s\t%s\0" % (b"0" * len(now[path][0].split()[1]), path)] if path in now else []
+            lines += [b"%s\t%s\0" % (entry, path) for entry in entries]
+        with tempfile.TemporaryDirectory() as scratch:
+            (copy := Path(scratch, "index")).write_bytes(index)
+            words = (f"--work-tree={scratch}", "update-index", "-z", "--index-info")
+            done = self._run(folder, *words, index=os.fspath(copy), given=b"".join(lines))
+            return None if done is None else copy.read_bytes()
