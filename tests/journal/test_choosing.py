@@ -200,3 +200,12 @@ def test_an_overwrite_is_refused_if_someone_else_changed_the_file_since_it_was_r
         shell.ok("read_file", path="notes.md")
     size = notes.stat().st_size
     assert shell.ok("write_file", path="notes.md", content="x")["replaced"] == {"bytes": size, "lines": 2}
+
+
+@pytest.mark.parametrize("choice", [{"paths": ["a"]}, {"except_paths": ["b"]}])
+def test_a_file_that_was_saved_by_way_of_a_backup_is_one_change(shell, choice):
+    a, b = (put(shell.work / name, "old\n") for name in "ab")
+    done = shell.ok("run_command", command="sed -i.bak s/old/new/ a b; rm *.bak")
+    assert done["changes"] == {"changed": ["a", "b"]}
+    shell.undo(done, **choice)
+    assert (sorted(snapshot(shell.work)), a.read_text(), b.read_text()) == (["a", "b"], "old\n", "new\n")

@@ -150,7 +150,8 @@ class Lane:
             case ["after", position, after, inode, in_place, content]:
                 self._set_after(batch, position, after, inode, content).in_place = in_place
             case ["open", position, path]:
-                self._places[position], self._open[position] = self._tree.make(path), None
+                self._places[position], self._open[position] = (place := self._tree.make(path)), None
+                place.value = position
             case ["inode", position, inode]:
                 self._open[position] = inode
             case ["shared", position]:

@@ -1,14 +1,16 @@
 """Choosing the steps to take back."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from deskhand.base.errors import Conflict, Refused, Retry
-from deskhand.base.paths import within
+from deskhand.base.paths import ancestors, within
 from deskhand.base.text import printable
 from deskhand.journal.databases import main_file
 from deskhand.journal.records import Origin, Progress, Recorded, Records, Transaction
+from deskhand.journal.steps import Rename
 
 PATHS_SHOWN = 20
 
@@ -73,12 +75,9 @@ class Choice:
         chosen = []
         # A database's files go together.
         doubted = {main_file(one.step.path): one for one in steps if one.is_uncertain(transaction)}
+        wanted, excepted = _with_other_names(self.paths, steps), _with_other_names(self.except_paths, steps)
         for recorded in steps:
-            if (
-                recorded.undone
-                or _is_at(recorded, self.except_paths)
-                or (self.paths and not _is_at(recorded, self.paths))
-            ):
+            if recorded.undone or _is_at(recorded, excepted) or (wanted and not _is_at(recorded, wanted)):
                 continue
             doubt = doubted.get(main_file(recorded.step.path))
             is_uncertain = doubt and (transaction.recorded or recorded.is_uncertain(transaction))
@@ -92,10 +91,26 @@ class Choice:
             selection.steps += chosen
 
 
-def _is_at(recorded: Recorded, tops: Sequence[str]) -> bool:
-    """A repository's own files go together, or its refs could come back without their objects."""
-    wholes = (top.partition("/.git/")[0] + "/.git" if "/.git/" in top else top for top in tops)
-    return any(within(path, top) or main_file(path) == top for top in wholes for path in recorded.step.paths)
+def _with_other_names(tops: Sequence[str], steps: Sequence[Recorded]) -> set[str]:
+    """What was moved goes together under all its names, or half a save would be undone. So do a repository's own
+    files, or its refs could come back without their objects.
+    """
+    found = {top.partition("/.git/")[0] + "/.git" if "/.git/" in top else top for top in tops}
+    other_names: defaultdict[str, list[str]] = defaultdict(list)
+    for move in (one.step for one in steps if found and isinstance(one.step, Rename)):
+        other_names[move.paths[0]].append(move.paths[1])
+        other_names[move.paths[1]].append(move.paths[0])
+    for name in (pending := [name for name in other_names if _lies_in(name, found)]):
+        pending += other_names.pop(name, ())
+    return found | set(pending)
+
+
+def _lies_in(path: str, tops: set[str]) -> bool:
+    return path in tops or main_file(path) in tops or not tops.isdisjoint(ancestors(path))
+
+
+def _is_at(recorded: Recorded, tops: set[str]) -> bool:
+    return bool(tops) and any(_lies_in(path, tops) for path in recorded.step.paths)
 
 
 def _why_uncertain(transaction: Transaction, one: Recorded) -> str:

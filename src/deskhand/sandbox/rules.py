@@ -3,11 +3,11 @@
 import contextlib
 import os
 import pwd
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from deskhand.base.errors import Refused
-from deskhand.base.paths import outermost, within
+from deskhand.base.paths import ancestors, outermost, within
 from deskhand.host.sandbox import Confinement
 from deskhand.sandbox import scratch
 from deskhand.sandbox.survey import Findings
@@ -54,10 +54,10 @@ def confine(
         place for place in masked if not reach.conceals(f"{reach.workspace_of(place)}/-/{os.path.basename(place)}")
     ]
     by_place += [place for place in reach.run_later.existing if place in guarded]
-    pinned = {above for place in by_place for above in _folders_above(place) if changeable(above)}
+    pinned = {above for place in by_place for above in ancestors(place) if changeable(above)}
     pinned |= {
         *(() if guards_by_name else findings.repositories),
-        *(above for place in guarded for above in _folders_above(place) if "/.git/" in above),
+        *(above for place in guarded for above in ancestors(place) if "/.git/" in above),
     }
     return Confinement(
         cwd=cwd,
@@ -139,8 +139,3 @@ def _visible_in(home: str, path: str) -> list[str]:
             if within(form, home) and form != home:
                 names.add(form[len(home) + 1 :].partition("/")[0])
     return [f"{home}/{name}" for name in names]
-
-
-def _folders_above(path: str) -> Iterable[str]:
-    while (path := os.path.dirname(path)) != "/":
-        yield path

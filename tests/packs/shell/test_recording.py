@@ -48,6 +48,8 @@ def test_a_program_cannot_tell_and_all_that_it_did_is_undone(shell):
     file_calls.furnish(outside)
     file_calls.furnish(shell.work)
     source, before = Path(file_calls.__file__).read_text(), snapshot(shell.work)
+    if not shell.services.runner.methods.interception.restrictions([])["covers_truncate"]:  # Before Linux 6.2.
+        source = "\n".join(line for line in source.splitlines() if not line.startswith("openat2("))
     bare = subprocess.run(
         f"{PYTHON} -", input=source, cwd=outside, shell=True, capture_output=True, text=True, check=True
     )
@@ -118,7 +120,8 @@ def test_the_persons_edit_after_a_job_has_closed_a_file_is_a_later_edit(shell, t
     assert file.read_text().startswith("the person's")
 
 
-def test_a_file_that_is_rewritten_often_is_saved_once_and_a_temporary_one_never(shell):
+def test_a_file_that_is_rewritten_often_is_saved_once_and_a_temporary_one_never(shell, monkeypatch):
+    monkeypatch.setattr("deskhand.sandbox.run.PATROL_SECONDS", 600)  # Each look keeps new files' text for the diff.
     put(shell.work / "a", old := os.urandom(200_000))
     command = "for n in $(seq 40); do echo $n >> a; cp a tmp; mv tmp a; mkdir d; cp a d/x; rm -r d; done"
     done = run(shell, command)
@@ -182,6 +185,7 @@ def test_a_large_file_whose_size_and_date_were_kept_is_still_undone(shell):
         "chmod 700 twin; ln twin b; rm a; chmod 755 twin; ln -sf a twin",
         "ln plain b; truncate -s 2 b",
         "echo one > plain; mv plain b; truncate -s 2 b; sed -i s/x/y/ b",
+        "echo one > plain; sleep 0.6; mv plain b; sleep 0.6; truncate -s 2 b; sed -i s/x/y/ b",
         "exec 3< plain; rm plain; sleep 0.6; echo new > /proc/self/fd/3; ln -L /proc/self/fd/3 back",
     ],
 )
@@ -253,6 +257,16 @@ def test_a_program_that_races_the_recorder_gains_nothing(sandboxed, call):
     before = snapshot(sandboxed.work)
     done = python(sandboxed, RACE.replace("CALL", call))
     assert done["ok"] and snapshot(sandboxed.work) == before
+
+
+@pytest.mark.needs("sandbox")
+def test_a_path_in_proc_is_no_way_to_empty_a_file_unseen(sandboxed):
+    file = put(sandboxed.work / "victim", "old")
+    race = RACE.replace('b"/tmp/harmless\\0", 14', 'b"/proc/version\\0", 14').replace(".envrc", "victim")
+    done = python(sandboxed, race.replace("CALL", "libc.close(libc.open(path, os.O_RDONLY | os.O_TRUNC))"))
+    if "transaction_id" in done:
+        sandboxed.undo(done)
+    assert done["ok"] and file.read_text() == "old"
 
 
 @pytest.mark.needs("sandbox")
@@ -434,8 +448,10 @@ def furnish(folder, names):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "12"))))
-def test_random_operations_are_undone_and_a_second_writers_are_whole(shell, seed):
+def test_random_operations_are_undone_and_a_second_writers_are_whole(shell, seed, monkeypatch):
     chance = random.Random(seed)
+    if seed % 3:  # As in a long command, the journal takes in the log while it grows.
+        monkeypatch.setattr("deskhand.sandbox.run.PATROL_SECONDS", 0.001)
     furnish(shell.work, "abc")
     furnish(shell.work, "xyz")
     before, scripts = snapshot(shell.work), [random_script(chance, "abc", 60) for _ in range(3)]

@@ -152,10 +152,9 @@ class Emulator:
         if target.status and flags & EXCLUSIVE == EXCLUSIVE:
             raise failure(errno.EEXIST)
         # What /dev/stdout leads to may have come from outside the sandbox, where Landlock has no rule for it.
-        landlocked = landlocked and target.folder >= 0
-        if not landlocked and target.path.startswith("/proc/"):
+        if landlocked and target.folder < 0 and target.path.startswith("/proc/"):
             raise LetThrough
-        seen = self._judge(target, landlocked=landlocked, writes=True)
+        seen = self._judge(target, landlocked=landlocked and target.folder >= 0, writes=True)
         own_flags = flags & ~(os.O_NOFOLLOW | os.O_CREAT) | os.O_NOCTTY
         if target.status is None:
             act = self._as_caller(lambda: _create(target, own_flags, mode), creates=True)
