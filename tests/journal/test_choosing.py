@@ -209,3 +209,12 @@ def test_a_file_that_was_saved_by_way_of_a_backup_is_one_change(shell, choice):
     assert done["changes"] == {"changed": ["a", "b"]}
     shell.undo(done, **choice)
     assert (sorted(snapshot(shell.work)), a.read_text(), b.read_text()) == (["a", "b"], "old\n", "new\n")
+
+
+@pytest.mark.parametrize("command", ["sed -i.bak s/old/new/ a", "sed -i.bak s/old/new/ a; rm a.bak"])
+def test_the_version_before_a_save_by_way_of_a_backup_is_restored(shell, command):
+    file = put(shell.work / "a", "old\n")
+    done = shell.ok("run_command", command=command)["transaction_id"]
+    assert shell.ok("read_file", path="a", before=done)["content"] == "old\n"
+    shell.ok("file_restore", path="a", before=done)
+    assert file.read_text() == "old\n"

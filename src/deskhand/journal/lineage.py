@@ -83,20 +83,38 @@ def transactions_at(
 def version_before(records: Records, path: str, transaction_id: str) -> tuple[str, Put | None]:
     """The file's name before a change, and the first step from then on that replaced its content.
 
-    With no such step, no agent has changed it since.
+    With no such step, no agent has changed it since. If it was only moved aside, the step's `origin` is where it is now.
     """
     firsts = records.steps(transaction_id, 1)
     start = (firsts[0].position, firsts[0].id) if firsts else LATEST
     spans = [(name, max(first, start), last) for name, first, last in _names(records, path) if last >= start]
     for name, first, last in reversed(spans):
-        query = (
-            "WHERE path = ? AND source IS NULL AND NOT metadata_only AND (position, id) BETWEEN (?, ?) AND (?, ?)"
-            " ORDER BY position, id LIMIT 1"
-        )
-        for one in records.select(query, os.fsencode(name), *first, *last):
-            assert isinstance(one.step, Put)
-            return spans[-1][0], one.step
+        if step := _first_put(records, name, first, last):
+            # A program may have saved it as a new file, after moving the old one aside or before moving this over it.
+            return (spans[-1][0], step) if step.before else _follow(records, path, start)
     return spans[-1][0], None
+
+
+def _first_put(records: Records, path: str, first: Order, last: Order) -> Put | None:
+    query = (
+        "WHERE path = ? AND source IS NULL AND NOT metadata_only AND (position, id) BETWEEN (?, ?) AND (?, ?)"
+        " ORDER BY position, id LIMIT 1"
+    )
+    steps = [one.step for one in records.select(query, os.fsencode(path), *first, *last)]
+    return next((step for step in steps if isinstance(step, Put)), None)
+
+
+def _follow(records: Records, path: str, since: Order) -> tuple[str, Put | None]:
+    """Whatever had this name at that time, forwards through its moves."""
+    name, since = path, (since[0], since[1] - 1)
+    for _ in range(MOVE_LIMIT):
+        move = _move(records, "source", name, since, later=True)
+        if step := _first_put(records, name, since, move[0] if move else LATEST):
+            return path, step
+        if move is None:
+            break
+        since, name = move[0], move[1].path + name[len(move[1].source) :]
+    return name, Put(path, None, None, origin=name if name != path else None)
 
 
 def moved_after(records: Records, one: Recorded) -> str | None:

@@ -19,6 +19,9 @@ def before(journal: Journal, path: str, transaction_id: str, client: str | None)
     name, step = lineage.version_before(journal.records, path, transaction_id)
     if step is None:
         return name, None
+    if step.origin and (status := descriptors.status(step.origin)) and Kind.of(status.st_mode) is Kind.FILE:
+        with descriptors.open_file(step.origin) as file:
+            return name, Node.of(step.origin, status)._replace(digest=journal.store.keep_file(file)[0])
     if step.before is None or step.before.kind is not Kind.FILE:
         what = "did not exist" if step.before is None else "was not a file"
         raise NotFound("version_not_found", f"{printable(path)} {what} before {transaction_id}.")
