@@ -1,4 +1,4 @@
-"""kill -9 at 700 seeded moments and at every moment of an upgrade, and a disk that fills at 300.
+"""kill -9 at 2,000 seeded moments and at every moment of an upgrade, and a disk that fills at 300.
 
 A round that loses a byte ends the run.
 """
@@ -14,7 +14,7 @@ def main():
     with scratch() as desk:
         program = [sys.executable, "-m", "support.mishaps"]
         for command in (
-            [*program, "kill", desk.work, "700"],
+            [*program, "kill", desk.work, "2000"],
             [sys.executable, "-m", "support.upgrades"],
             [*mishaps.on_a_small_disk(desk.work), *program, "full", desk.work, "300"],
         ):

@@ -83,7 +83,7 @@ def transactions_at(
 def version_before(records: Records, path: str, transaction_id: str) -> tuple[str, Put | None]:
     """The file's name before a change, and the first step from then on that replaced its content.
 
-    With no such step, no agent has changed it since. If it was only moved aside, the step's `origin` is where it is now.
+    With no such step, no agent has changed it since. If it was only moved aside, `origin` is where it is now.
     """
     firsts = records.steps(transaction_id, 1)
     start = (firsts[0].position, firsts[0].id) if firsts else LATEST
