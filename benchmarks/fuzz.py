@@ -42,7 +42,7 @@ with atheris.instrument_imports(include=["deskhand"], enable_loader_override=Fal
     from deskhand.packs.shell import excerpts
     from deskhand.packs.skills import skill
     from deskhand.packs.web import readable
-    from deskhand.sandbox import planted
+    from deskhand.sandbox.guards.git_config import sift
     from deskhand.server.oauth import applicants
     from deskhand.workspace import globs
 
@@ -91,8 +91,8 @@ def desktop_entry(data):
 
 
 def git_config(data):
-    kept = planted._harmless_config(data, "/a/.git")
-    assert planted._harmless_config(kept, "/a/.git") == kept
+    kept = sift(data, b"", "/a/.git", bool).kept
+    assert sift(kept, b"", "/a/.git", bool) == (kept, b"")
 
 
 def document_file(data):

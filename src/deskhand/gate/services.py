@@ -35,7 +35,7 @@ from deskhand.person.keys import Keys
 from deskhand.processes.environment import inherited
 from deskhand.processes.tree import Nursery
 from deskhand.sandbox import runner
-from deskhand.sandbox.quarantine import Quarantine
+from deskhand.sandbox.guards.quarantine import Quarantine
 from deskhand.workspace.index import FileIndex
 from deskhand.workspace.policy import PathPolicy
 
@@ -66,7 +66,7 @@ class Services:
         self.leases = Leases()
         self.inbox = Inbox(self.events, host.new_dialogs(self.find_program), lambda: limits().dialogs, self._answered)
         self.nursery = Nursery(inherited(), runner.PROGRAM)
-        quarantine = Quarantine(self.journal, self.inbox, self.activity.security)
+        quarantine = Quarantine(self.journal, self.inbox, self.activity.security, self.reach)
         self.runner = runner.Runner(
             self.journal, self.nursery, self.index, self.inbox, quarantine, self.find_program, lambda: limits().undo
         )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+O_PATH = getattr(os, "O_PATH", os.O_RDONLY)
 Act = Callable[[], Any]
 """Carries the stopped call out. It raises the OSError that the program is to get."""
 
@@ -87,6 +88,9 @@ class Interceptor(Protocol):
 
     def close(self) -> bool:
         """Gives whether this process is as it was before. Some of what it may hold is quicker to drop by exiting."""
+
+    def program(self) -> str:
+        """The path of the program whose call is being answered. Empty if it keeps that private."""
 
     def accept_waiting(self) -> None:
         """Call during slow work. A signal can cut short a stopped call that has not been accepted yet."""

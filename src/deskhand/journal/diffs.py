@@ -84,7 +84,7 @@ class _Differ:
             elif old is None or new is None:
                 note = f"{note} {sizes}, not shown: binary or too large"
             else:
-                found.patch = _patch(old, new)
+                found.patch = patch(old, new)
                 self._room -= len(found.patch)
                 note = note if found.patch or not all(files) else f"{note} {sizes}, with the same text"
         found.note = note.strip() or None
@@ -125,7 +125,7 @@ def _still_at(path: str, node: Node) -> bytes | None:
     return None
 
 
-def _patch(old: str, new: str) -> str:
+def patch(old: str, new: str) -> str:
     """The hunks of a unified diff."""
     before, after = (io.StringIO(text, newline="\n").readlines() for text in (old, new))
     hunks: list[str] = []

@@ -1,4 +1,4 @@
-"""The few questions that an undo puts to git. Each gives None where there is no git, or it cannot answer."""
+"""What undo and the sandbox ask of git. Each gives None where there is no git, or it cannot answer."""
 
 import os
 import subprocess
@@ -18,10 +18,11 @@ class Git:
     def __init__(self, find: Callable[[str], str | None]) -> None:
         self._find = find
 
-    def _run(self, folder: str, *words: str, index: str | None = None, given: bytes = b"") -> bytes | None:
+    def run(self, folder: str, *words: str, index: str | None = None, given: bytes = b"") -> bytes | None:
         if (program := self._find("git")) is None:
             return None
         variables = git.variables() | {"GIT_DIR": folder} | ({"GIT_INDEX_FILE": index} if index else {})
+        variables |= {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_GRAFT_FILE": os.devnull}
         command = [program, *git.OPTIONS, "-c", "core.splitIndex=false", *words]
         try:
             done = subprocess.run(
@@ -38,11 +39,11 @@ class Git:
     def is_whole(self, folder: str, objects: list[bytes]) -> bool:
         """Whether the repository has these and all that they lead to."""
         words = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
-        return self._run(folder, *words, given=b"".join(name + b"\n" for name in objects)) is not None
+        return self.run(folder, *words, given=b"".join(name + b"\n" for name in objects)) is not None
 
     def distance(self, folder: str, now: bytes, wanted: bytes) -> tuple[int, int] | None:
         """How many commits only the first has, and how many only the second."""
-        counts = self._run(folder, "rev-list", "--left-right", "--count", "--stdin", given=b"%s...%s\n" % (now, wanted))
+        counts = self.run(folder, "rev-list", "--left-right", "--count", "--stdin", given=b"%s...%s\n" % (now, wanted))
         return (int(counts.split()[0]), int(counts.split()[1])) if counts else None
 
     def entries(self, folder: str, index: bytes | None) -> Entries | None:
@@ -50,7 +51,7 @@ class Git:
             return {}
         with tempfile.TemporaryDirectory() as scratch:
             (copy := Path(scratch, "index")).write_bytes(index)
-            listed = self._run(folder, "--work-tree=/", "ls-files", "--stage", "-z", index=str(copy))
+            listed = self.run(folder, "--work-tree=/", "ls-files", "--stage", "-z", index=str(copy))
         if listed is None:
             return None
         found: Entries = {}
@@ -67,8 +68,12 @@ class Git:
         for path, entries in wanted.items():
             lines += [b"0 %s\t%s\0" % (b"0" * len(now[path][0].split()[1]), path)] if path in now else []
             lines += [b"%s\t%s\0" % (entry, path) for entry in entries]
+        return self.updated(folder, index, "--index-info", given=b"".join(lines))
+
+    def updated(self, folder: str, index: bytes, *options: str, given: bytes) -> bytes | None:
+        """The index after `update-index`. Its work tree is empty, so that no filter is run on any file."""
         with tempfile.TemporaryDirectory() as scratch:
             (copy := Path(scratch, "index")).write_bytes(index)
-            words = (f"--work-tree={scratch}", "update-index", "-z", "--index-info")
-            done = self._run(folder, *words, index=os.fspath(copy), given=b"".join(lines))
+            words = (f"--work-tree={scratch}", "update-index", "-z", *options)
+            done = self.run(folder, *words, index=os.fspath(copy), given=given)
             return None if done is None else copy.read_bytes()

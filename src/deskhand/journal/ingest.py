@@ -41,6 +41,19 @@ def is_news(step: Put | Rename) -> bool:
     return not (isinstance(step, Put) and step.before is None and step.path.endswith("/node_modules"))
 
 
+@dataclass(frozen=True)
+class GuardedWrite:
+    """What a run left at a path that is run later."""
+
+    path: str
+    left: Node | None
+    """None if it is still writing."""
+    original: Node | None = None
+    """What the person had there."""
+    among_persons: bool = False
+    """It lies in a guarded file or folder that the person had before."""
+
+
 @dataclass
 class _Batch:
     steps: dict[int, Recorded] = field(default_factory=dict)
@@ -70,33 +83,46 @@ class Lane:
         """Steps whose outcome is not logged yet, with the inode that is being written."""
         self._unhashed: dict[int, int] = {}
         self._guarded: dict[PathTree[int], int | Sequence[Any]] = {}
+        self._originals: dict[PathTree[int], int | None] = {}
+        """For guarded paths of the person's: the step that saved what they had there."""
+        self.withheld: list[tuple[str, bytes]] = []
         self._undecided: Record | None = None
         self.missed: set[str] = set()
         self._segment = self._offset = self._created = 0
         self._ended = False
         query = "SELECT cursor FROM log_cursors WHERE transaction_id = ? AND lane = ?"
         if row := books.database.row(query, transaction.id, number):
-            self._segment, self._offset, self._ended, self._undecided, still_open, guarded = json.loads(row[0])
+            self._segment, self._offset, self._ended, self._undecided, still_open, guarded, originals = json.loads(
+                row[0]
+            )
             for position, path, inode in still_open:
                 self._places[position], self._open[position] = self._tree.make(path), inode
             self._guarded = {self._tree.make(path): what for path, what in guarded}
+            self._originals = {self._tree.make(path): position for path, position in originals}
 
     def _cursor(self) -> str:
         still_open = [(n, path, inode) for n, inode in self._open.items() if (path := self._places[n].path)]
-        guarded = [(path, what) for place, what in self._guarded.items() if (path := place.path)]
-        return json.dumps([self._segment, self._offset, self._ended, self._undecided, still_open, guarded])
+        guarded, originals = (
+            [(path, what) for place, what in places.items() if (path := place.path)]
+            for places in (self._guarded, self._originals)
+        )
+        return json.dumps([self._segment, self._offset, self._ended, self._undecided, still_open, guarded, originals])
 
-    def guarded(self) -> Iterator[tuple[str, Node | None]]:
-        """What it wrote that is run later: where that is now, and as what it was left. None if it is still writing."""
+    def guarded(self) -> Iterator[GuardedWrite]:
         for place, what in list(self._guarded.items()):
             if not (path := place.path):
                 del self._guarded[place]
-            elif not isinstance(what, int):
-                yield path, from_json(what)
-            elif what in self._open:
-                yield path, None
-            elif (one := self._records.step_at(self._transaction.id, what)) and isinstance(one.step, Put):
-                yield from [(path, one.step.after)] if one.step.after else ()
+                continue
+            left = from_json(what) if not isinstance(what, int) else self._stored(what).after
+            if not (is_open := isinstance(what, int) and what in self._open) and left is None:
+                continue
+            original = self._stored(position).before if (position := self._originals.get(place)) else None
+            yield GuardedWrite(path, None if is_open else left, original, place in self._originals)
+
+    def _stored(self, position: int) -> Put:
+        """A step that was dropped changes nothing."""
+        one = self._records.step_at(self._transaction.id, position)
+        return one.step if one and isinstance(one.step, Put) else Put("", None, None)
 
     def ingest(self, *, final: bool) -> int | None:
         """Gives by how many bytes the store grew, or None if there was nothing new."""
@@ -169,6 +195,11 @@ class Lane:
                 self._undecided = record
             case ["guarded", path, what]:
                 self._guarded[self._tree.make(path)] = what
+            case ["original", path, position]:
+                place = self._tree.make(path)
+                self._originals[place] = position or self._originals.get(place)
+            case ["withheld", path, settings]:
+                self.withheld.append((path, settings))
             case ["missed", what]:
                 self.missed.add(what)
             case ["end"]:
@@ -253,7 +284,7 @@ class Lane:
         for path in batch.used_files:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(path)
-        if not (self._places or self._guarded):
+        if not (self._places or self._guarded or self._originals):
             self._tree = PathTree()
         return added + change
 
@@ -350,7 +381,7 @@ class Lane:
 def _announces_a_link(frame: list[Record]) -> bool:
     """A frame ends with what its call is about to do."""
     for record in reversed(frame):
-        if record[0] not in ("put", "open", "if", "guarded"):
+        if record[0] not in ("put", "open", "if", "guarded", "original"):
             break
         if record[0] == "put" and record[4] and record[4][0] == "file" and not record[4][1].startswith("copy-"):
             return True

@@ -106,7 +106,7 @@ class Journal:
         logs = str(state.subfolder("recordings").resolve())
         self.recordings = Recordings(self.records, self.store, disk, logs, self._grew, retention.discarded)
         self.notices = Notices(database)
-        self._git = Git(find_program)
+        self.git = Git(find_program)
         self.store.was_emptied()
         if self.records.is_new:
             retention.spare_what_is_there()
@@ -164,7 +164,7 @@ class Journal:
             plan.reads_locked_files = True
             inverses = Inverses(plan, self.store, self.records, skip_conflicts)
             try:
-                done = Undone(selection, inverses, rewind(inverses, selection.steps, self._git, self._disk))
+                done = Undone(selection, inverses, rewind(inverses, selection.steps, self.git, self._disk))
             except OSError as error:
                 raise _explained(error, selection) from None
             if preview:

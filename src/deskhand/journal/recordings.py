@@ -11,9 +11,9 @@ from deskhand.base.errors import is_disk_full
 from deskhand.base.paths import outermost
 from deskhand.host.disk import Disk
 from deskhand.journal import netting, records, write_log
-from deskhand.journal.ingest import Lane, is_news
+from deskhand.journal.ingest import GuardedWrite, Lane, is_news
 from deskhand.journal.records import DESKHAND, Author, Origin, Progress, Records, Transaction
-from deskhand.journal.steps import Node, Put, identical
+from deskhand.journal.steps import Put, identical
 from deskhand.journal.store import Store
 from deskhand.journal.tracking import Tracking
 
@@ -25,8 +25,9 @@ UNKNOWN = Author("run_command", DESKHAND, "", "A command that was cut off")
 class Recording(Tracking):
     lane_count: int = 0
     lanes: dict[int, Lane] = field(default_factory=dict)
-    guarded: list[tuple[str, Node | None]] = field(default_factory=list)
-    """What it wrote that is run later, and as what it left each. None if it is still writing."""
+    guarded: list[GuardedWrite] = field(default_factory=list)
+    withheld: list[tuple[str, bytes]] = field(default_factory=list)
+    """Git settings that were kept out of a config, under its path."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -138,6 +139,7 @@ class Recordings:
             grown = lane.ingest(final=final)
             recording.lanes[number] = lane
             recording.missed |= lane.missed
+            recording.withheld, lane.withheld = recording.withheld + lane.withheld, []
             if grown is not None:
                 has_news = True
                 self._grew(grown)

@@ -13,6 +13,8 @@ a marshalled list of records; JSON would cost a fifth of a recorded write. A ste
     ["move", position, source, destination]
     ["if", path, inode, records]                              These follow if the log ends here and the inode is there.
     ["guarded", path, position or node]                       It wrote something that is run later.
+    ["original", path, position or null]                      There, that step has saved what the person had.
+    ["withheld", path, settings]                              These were kept out of a repository's config.
     ["missed", what]
     ["end"]
 

@@ -101,5 +101,5 @@ class Guard:
         return Refused(
             "private_address" if private else "host_not_allowed",
             f"{what}{',' if private else ''} is not in {key}.",
-            opening=Opening("host", key, host.lower().rstrip("."), f"PathPolicy {what}"),
+            opening=Opening("host", key, host.lower().rstrip("."), f"Reach {what}"),
         )

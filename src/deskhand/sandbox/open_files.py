@@ -10,10 +10,9 @@ import os
 import time
 
 from deskhand.host.disk import Disk
-from deskhand.host.interception import Interceptor, alias
+from deskhand.host.interception import O_PATH, Interceptor, alias
 from deskhand.journal.write_log import LogWriter
 from deskhand.sandbox.entries import Entries, Entry, OpenFile, leave_file
-from deskhand.sandbox.guards import O_PATH
 from deskhand.sandbox.saving import Inode, inode_of
 
 # A file that another program has open too may be changed by either. Held no longer than this, it was by the command.

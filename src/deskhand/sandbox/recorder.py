@@ -15,7 +15,8 @@ from deskhand.host.interception import Act, Again, Interceptor, Target, alias
 from deskhand.journal.write_log import LogWriter
 from deskhand.sandbox.allowance import Allowance, Ask
 from deskhand.sandbox.entries import Entries, Entry, is_kept, leave_file
-from deskhand.sandbox.guards import GuardedNames, Guards
+from deskhand.sandbox.guards.names import GuardedNames
+from deskhand.sandbox.guards.writes import Guards
 from deskhand.sandbox.hard_links import HardLinks, leads_to
 from deskhand.sandbox.open_files import OpenFiles
 from deskhand.sandbox.saving import INLINE_BYTES, NOT_KEPT, Saver, Turn
@@ -45,7 +46,9 @@ class Recorder:
         self._entries = Entries(self._log, self._saver, disk, order["epoch"], order["lane"])
         self._files = OpenFiles(self._entries, self._log, interceptor, disk)
         self._links = HardLinks(order["roots"], self.covers, interceptor.accept_waiting)
-        self._guards = Guards(GuardedNames(*order["guards"])) if order["guards"] else None
+        self._guards = (
+            Guards(GuardedNames(*rules), self._log, interceptor.program) if (rules := order["guards"]) else None
+        )
         self._missed: set[str] = set()
         self._began_ns = order["began_ns"]
 
@@ -92,8 +95,8 @@ class Recorder:
 
     def _announce_new(self, path: str, *, guarded: bool) -> Entry:
         entry = self._entries.begin(path)
-        if guarded:
-            self._log.add(("guarded", path, entry.position))
+        if guarded and self._guards:
+            self._guards.writing(path, entry.position)
         return entry
 
     def _arrived(self, path: str, source: str, entry: Entry, *, guarded: bool) -> None:
@@ -166,9 +169,11 @@ class Recorder:
         if entry and entry.file:
             leave_file(entry)
             entries.settle(entry, source, status)
-        return entries.begin(
-            path, entries.node(source, status, attributes=True, handle=handle), status, content, position
-        )
+        before = entries.node(source, status, attributes=True, handle=handle)
+        removal = entries.begin(path, before, status, content, position)
+        if self._guards and entry is None:
+            self._guards.replacing(path, removal.position)
+        return removal
 
     def _announce_removal_of(self, target: Target) -> Entry | None:
         status = target.status
@@ -176,7 +181,8 @@ class Recorder:
 
     def remove(self, target: Target, act: Act) -> None:
         assert target.status
-        persons = bool(self._guards and self._guards.require_removable(target.path))
+        if self._guards:
+            self._guards.require_removable(target.path)
         entry = self._entries.current(target.path, target.status)
         if entry and not (entry.existed or entry.fixed):
             act()  # The command made it, so there is nothing to lose.
@@ -186,7 +192,7 @@ class Recorder:
         self._entries.removed(target.path, entry)
         self._links.renamed(target.status, target.path, None)
         if self._guards:
-            self._guards.removed(target.path, was_persons_top=persons, is_folder=stat.S_ISDIR(target.status.st_mode))
+            self._guards.removed(target.path, is_folder=stat.S_ISDIR(target.status.st_mode))
 
     def rename(self, source: Target, target: Target, act: Act) -> None:
         assert source.status
@@ -197,9 +203,11 @@ class Recorder:
         elif not self.covers(source.path) or not is_kept(source.status):
             self._move_in(target, act)
         else:
-            planted = self._judge_move(source, target.path)
             entry = self._entries.current(source.path, source.status)
-            if entry and not (entry.existed or entry.fixed or stat.S_ISDIR(source.status.st_mode)):
+            if entry and (entry.existed or entry.fixed or stat.S_ISDIR(source.status.st_mode)):
+                entry = None
+            planted = self._judge_move(source, target, is_own_file=entry is not None)
+            if entry:
                 self._move_own_file(source, entry, target, act, guarded=bool(planted))
             else:
                 self._move(source, target, act)
@@ -208,13 +216,20 @@ class Recorder:
             self._links.renamed(target.status, target.path, None)
         self._links.renamed(source.status, source.path, target.path if self.covers(target.path) else None)
 
-    def _judge_move(self, source: Target, destination: str) -> list[str]:
+    def _judge_move(self, source: Target, target: Target, *, is_own_file: bool = False) -> list[str]:
         """Gives the guarded paths that the move would fill."""
         assert source.status
         if not (guards := self._guards):
             return []
-        guards.require_replaceable(source.path)
-        is_guarded = guards.require_replaceable(destination)
+        destination, is_guarded = target.path, guards.judge_move(source, target, is_own_file=is_own_file)
+        if is_guarded and guards.is_persons_config(destination):
+            if (
+                not stat.S_ISREG(source.status.st_mode)
+                or source.status.st_nlink > 1
+                or self._files.is_open(source.status)
+            ):
+                raise _failure(errno.EBUSY)
+            guards.sift_config(source, target)
         if not (
             guards.names.may_shift(source.path, destination) if stat.S_ISDIR(source.status.st_mode) else is_guarded
         ):
@@ -231,16 +246,16 @@ class Recorder:
             with contextlib.suppress(FileNotFoundError):
                 entry = self._entries.current(path, status := os.lstat(path))
                 node = self._entries.node(path, status, attributes=False)
-                self._log.add(("guarded", path, entry.position if entry else node))
                 assert self._guards
+                self._guards.writing(path, entry.position if entry else node)
                 self._guards.made(path)
 
     def _move_own_file(self, source: Target, entry: Entry, target: Target, act: Act, *, guarded: bool) -> None:
         """Most files are saved this way: written under another name, then moved into place."""
         arriving = self._announce_removal_of(target) or self._entries.begin(target.path)
         self._entries.reopen(source.path, entry)
-        if guarded:
-            self._log.add(("guarded", target.path, arriving.position))
+        if guarded and self._guards:
+            self._guards.writing(target.path, arriving.position)
         self._entries.perform(act)
         self._entries.removed(source.path, entry)
         leave_file(arriving)
@@ -270,8 +285,8 @@ class Recorder:
             self._entries.removed(path, entry)
 
     def _move_in(self, target: Target, act: Act) -> None:
-        if self._guards:
-            self._guards.require_replaceable(target.path)
+        if self._guards and self._guards.require_replaceable(target.path):
+            raise _failure(errno.EXDEV)  # Programs then copy it, which can be judged.
         replaced = self._announce_removal_of(target)
         self._entries.perform(act)
         self._entries.removed(target.path, replaced)
@@ -287,7 +302,7 @@ class Recorder:
         assert one.status
         if not (self.covers(one.path) and self.covers(other.path)):
             raise _failure(errno.EINVAL)  # As from a disk that cannot exchange.
-        planted = self._judge_move(one, other.path) + self._judge_move(other, one.path)
+        planted = self._judge_move(one, other) + self._judge_move(other, one)
         aside = f"{os.path.dirname(one.path)}/.deskhand-exchange-{self._entries.next_position()}"
         hops = ((one.path, aside), (other.path, one.path), (aside, other.path))
         moves = [(self._entries.next_position(), *hop) for hop in hops]
@@ -317,6 +332,7 @@ class Recorder:
         names = self._names(target)
         guarded = [name for name in names if self._guards and self._guards.require_writable(name)]
         current = [entries.current(name, status) for name in names]
+        of_content |= bool(guarded) and stat.S_ISREG(status.st_mode)  # So that the quarantine can put it back.
         if all(entry and (entry.saved or not of_content) for entry in current):
             found = [entries.reopen(name, entry) for name, entry in zip(names, current, strict=True) if entry]
         else:
@@ -333,9 +349,10 @@ class Recorder:
                     entries.settle(entry, source, status)
             before = entries.node(source, status, attributes=True, handle=target.handle)
             found = [entries.begin(name, before, status, content) for name in names]
-        for name, entry in zip(names, found, strict=True):
-            if name in guarded:
-                self._log.add(("guarded", name, entry.position))
+        for name, entry, earlier in zip(names, found, current, strict=True):
+            if name in guarded and self._guards:
+                self._guards.writing(name, entry.position)
+                self._guards.replacing(name, None if earlier else entry.position)
         return found
 
     def _change(self, target: Target, act: Act, *, of_content: bool) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,14 +19,15 @@ from deskhand.journal.records import Progress
 from deskhand.journal.tracking import ChangeTracker, Tracking
 from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import Launch, Nursery, Tree
-from deskhand.sandbox import planted, rules, scratch
+from deskhand.sandbox import rules, scratch
 from deskhand.sandbox.budget import Budget
-from deskhand.sandbox.guarding import ByComparing, ByRecording, Guarding, guard_rules
-from deskhand.sandbox.guards import GuardedNames
+from deskhand.sandbox.guards.names import GuardedNames
+from deskhand.sandbox.guards.quarantine import Quarantine
+from deskhand.sandbox.guards.sweeper import Sweeper
+from deskhand.sandbox.guards.watching import ByComparing, ByRecording, Watching, guard_rules
 from deskhand.sandbox.method import Method, Methods
 from deskhand.sandbox.network import PortForwards, Serve
 from deskhand.sandbox.pool import Pool
-from deskhand.sandbox.quarantine import FAILED, Quarantine
 from deskhand.sandbox.spec import Report, RunSpec
 from deskhand.sandbox.survey import Surveyor
 from deskhand.workspace.index import FINE_TICK_NS
@@ -60,20 +62,16 @@ class SandboxedRun:
         self.rules: Confinement | None = None
         self.obstacle: str | None = None
         """Why what it does where it runs cannot be undone."""
-        self.on_lapse: Callable[[str], None] = lambda _: None
-        """The sandbox's rule for this path no longer holds, so the caller must stop its programs."""
+        self.must_stop: Callable[[str], None] = lambda _: None
+        """The caller must stop its programs at once. It is given the reason, as a sentence."""
         self.on_quarantine: Callable[[list[str]], None] = lambda _: None
         self.before_put_back: Callable[[], Awaitable[None]] | None = None
         """Stops the programs, where they could otherwise change what the person has just let in."""
         self._tracker: ChangeTracker = self._journal.recordings if method.records else self._journal.comparisons
         self._budget = Budget(self._journal, facilities.inbox, spec.author, spec.cwd)
         self._tracking: Tracking | None = None
-        self._guarding: Guarding | None = None
+        self._sweeper: Sweeper | None = None
         self._guard_rules: tuple[Sequence[str], Sequence[str], Sequence[str]] | None = None
-        self._quarantined: dict[str, list[str]] = {}
-        self._doubted: planted.Planted = {}
-        self._asked_about: set[str] = set()
-        self._restored: list[str] = []
         self._anchors: dict[str, int] = {}
         self._background, self._ended = spec.background, False
         self._turn = asyncio.Lock()
@@ -105,7 +103,7 @@ class SandboxedRun:
                     journal.join(self._tracking.transaction.id, spec.joins)
         except BaseException:
             if self._tracking:
-                self._tracker.close(self._tracking)
+                self.finish()
             raise
 
     def _confine(self, checkpoint: Callable[[], None]) -> None:
@@ -117,11 +115,17 @@ class SandboxedRun:
                 writable.append(policy.workspace_of(spec.cwd) or spec.cwd)
         findings = surveyor.survey(policy, policy.workspaces, checkpoint)
         # Nothing runs what is in a folder that is not tracked, such as a checkout.
-        if isinstance(tracking, Recording):
-            self._guard_rules = guard_rules(policy, findings)
-            self._guarding = ByRecording(tracking, GuardedNames(*self._guard_rules))
-        elif isinstance(tracking, Comparison):
-            self._guarding = ByComparing(tracking, surveyor, policy, writable, findings)
+        if tracking:
+            guards, quarantine = guard_rules(policy, findings), self._shared.quarantine
+            watching: Watching
+            if isinstance(tracking, Recording):
+                self._guard_rules, watching = guards, ByRecording(tracking)
+            else:
+                assert isinstance(tracking, Comparison)
+                look = functools.partial(surveyor.survey, policy, writable)
+                watching = compared = ByComparing(tracking.scope, look, findings, self._journal.store)
+                findings = findings if spec.background else compared.lift(spec.commands, quarantine.indexes.tracked)
+            self._sweeper = Sweeper(self._journal, quarantine, tracking, watching, GuardedNames(*guards))
         usual = self._shared.rulebook.confine(
             policy, findings, writable, spec.cwd, spec.path, guards_by_name=self._is_strict
         )
@@ -207,7 +211,8 @@ class SandboxedRun:
         def move() -> Report:
             if isinstance(self._tracking, Recording):
                 self._tracker.update(self._tracking)
-            self._sweep(unattended=False)
+            if self._sweeper:
+                self._sweeper.sweep(unattended=False)
             if self._tracking:
                 self._tracker.to_background(self._tracking)
             return self.report()
@@ -230,20 +235,12 @@ class SandboxedRun:
                 self._tell_the_person()
 
     def finish(self, *, long_lived: bool = False) -> Report:
-        tracking = self._tracking
-        if isinstance(tracking, Recording):
-            try:
-                self._tracker.close(tracking)
-            finally:
-                self._sweep(unattended=False)
-            if isinstance(self._guarding, ByRecording):
-                deletions = planted.deleted([one.step for one in tracking.final_steps or ()], self._guarding.names)
-                self._restored = self._shared.quarantine.restore(self.spec.author, deletions)
-        elif tracking:
-            try:
-                self._sweep(unattended=long_lived)
-            finally:
-                self._tracker.close(tracking, long_lived=long_lived)
+        try:
+            if self._tracking:
+                self._tracker.close(self._tracking, long_lived=long_lived)
+        finally:
+            if self._sweeper:
+                self._sweeper.finish(unattended=long_lived)
         report = self.report()
         self._journal.retention.enforce_size()
         return report
@@ -263,10 +260,11 @@ class SandboxedRun:
         report, tracking, records = self.coverage(), self._tracking, self._journal.records
         if asked := self._budget.refused:
             report.held_back = "The person said no." if asked.answer else f"Approval {asked.id} waits for the person."
-        report.quarantined = [path for paths in self._quarantined.values() for path in paths]
-        report.quarantine_failed, report.restored = FAILED in self._quarantined, self._restored
+        if sweeper := self._sweeper:
+            report.quarantined, report.restored = sweeper.withheld.paths, sweeper.restored
+            report.quarantine_failed = sweeper.withheld.failed
         if tracking and (tracking.named or (tracking.final_steps and not tracking.transaction.quiet)):
-            transaction, restored = tracking.transaction, set(self._restored)
+            transaction, restored = tracking.transaction, set(report.restored)
             report.transaction_id, report.running = transaction.id, transaction.progress is Progress.OPEN
             report.overlaps = records.overlaps(transaction.id)
             for one in records.steps(transaction.id) if tracking.final_steps is None else tracking.final_steps:
@@ -276,37 +274,36 @@ class SandboxedRun:
                     report.steps.append(one.step)
         return report
 
-    def _sweep(self, *, unattended: bool) -> None:
-        if self._guarding:
-            found = self._guarding.look(unattended=unattended)
-            self._quarantined |= self._shared.quarantine.take_out(self.spec.author, found.certain)
-            self._doubted = found.uncertain
-
     def _tell_the_person(self) -> None:
-        author, quarantine = self.spec.author, self._shared.quarantine
         first = None if self._is_strict or self._ended else self.before_put_back
-        for paths in quarantine.offer_back(author, self._quarantined, first):
+        if self._sweeper and (paths := self._sweeper.tell_the_person(first)):
             self.on_quarantine(paths)
-        if new := {path: left for path, left in self._doubted.items() if path not in self._asked_about}:
-            self._asked_about |= new.keys()
-            quarantine.ask_about(author, new)
 
     async def _keep_patrolling(self) -> None:
         """Take in what is recorded, watch the rules that can lapse, and quarantine what a job plants."""
-        next_sweep = time.monotonic() + SWEEP_SECONDS
+        next_sweep, shown = time.monotonic() + SWEEP_SECONDS, self.spec.policy.shown
         while True:
             await asyncio.sleep(PATROL_SECONDS)
             if self._anchors and (lapsed := await asyncio.to_thread(rules.replaced, self._anchors)):
-                self.on_lapse(lapsed[0])
+                self.must_stop(f"{shown(lapsed[0])} was saved anew, which lifts the sandbox's rule for it.")
             async with self._turn:
-                if isinstance(self._tracking, Comparison):
-                    await asyncio.to_thread(self._journal.show_life)
-                if isinstance(self._tracking, Recording):
-                    with contextlib.suppress(OSError):  # With the disk full, the log waits.
-                        await asyncio.to_thread(self._tracker.update, self._tracking)
-                if self._guarding and self._background and (began := time.monotonic()) > next_sweep:
+                await asyncio.to_thread(self._look_in)
+                if not (sweeper := self._sweeper):
+                    continue
+                if self._background and (began := time.monotonic()) > next_sweep:
                     # A program that is not a command, such as an agent, is a task for as long as it runs.
-                    await asyncio.to_thread(self._sweep, unattended=bool(self.spec.commands))
+                    await asyncio.to_thread(sweeper.sweep, unattended=bool(self.spec.commands))
                     self._tell_the_person()
                     # Where a look takes long, it is taken less often, so that this stays a small share of one core.
                     next_sweep = time.monotonic() + max(SWEEP_SECONDS, 30 * (time.monotonic() - began))
+                if path := sweeper.replanted:
+                    self.must_stop(f"It kept writing {shown(path)}, which waits for the person's yes.")
+
+    def _look_in(self) -> None:
+        with contextlib.suppress(OSError):  # With the disk full, the log waits.
+            if isinstance(self._tracking, Comparison):
+                self._journal.show_life()
+            elif self._tracking:
+                self._tracker.update(self._tracking)
+            if self._sweeper:
+                self._sweeper.patrol()

@@ -10,16 +10,20 @@ from deskhand.base.errors import Retry, Unavailable
 from deskhand.base.settings import Undo
 from deskhand.host import programs
 from deskhand.host.sandbox import Confinement
+from deskhand.journal.ingest import GuardedWrite
 from deskhand.journal.journal import Journal
 from deskhand.journal.records import Transaction
+from deskhand.journal.steps import Put
 from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import Nursery
-from deskhand.sandbox import planted, scratch
-from deskhand.sandbox.guarding import guard_rules
-from deskhand.sandbox.guards import GuardedNames
+from deskhand.sandbox import scratch
+from deskhand.sandbox.guards import planted
+from deskhand.sandbox.guards.names import GuardedNames
+from deskhand.sandbox.guards.quarantine import Quarantine
+from deskhand.sandbox.guards.sweeper import Sweeper
+from deskhand.sandbox.guards.watching import ByRecording, guard_rules
 from deskhand.sandbox.method import Methods
 from deskhand.sandbox.pool import Pool
-from deskhand.sandbox.quarantine import Quarantine
 from deskhand.sandbox.run import Facilities, SandboxedRun, no_sandbox
 from deskhand.sandbox.spec import RunSpec
 from deskhand.sandbox.survey import Findings, Surveyor
@@ -113,22 +117,34 @@ class Runner:
     def recover(self, policy: PathPolicy) -> None:
         """Do for the runs that a crash cut short what their ending would have done."""
         journal, quarantine = self._shared.journal, self._shared.quarantine
-        for recording in journal.recordings.recovered if policy.confined else ():
-            author, names = recording.transaction.author, GuardedNames(*guard_rules(policy, Findings()))
-            quarantine.offer_back(author, quarantine.take_out(author, planted.among_written(recording.guarded, names)))
-        journal.recordings.recovered = []
-        for transaction in journal.interrupted if policy.confined else ():
-            if not transaction.recorded and (found := self._appeared_during(transaction, policy)):
+        recovered, journal.recordings.recovered = journal.recordings.recovered, []
+        if not policy.confined:
+            return
+        names = GuardedNames(*guard_rules(policy, Findings()))
+        quarantine.vouching.unnoted.update(transaction.id for transaction in journal.interrupted)
+        for recording in recovered:
+            sweeper = Sweeper(journal, quarantine, recording, ByRecording(recording), names)
+            with contextlib.suppress(OSError):
+                sweeper.finish(unattended=False)
+            sweeper.tell_the_person()
+        for transaction in journal.interrupted:
+            if not transaction.recorded and (found := self._planted_during(transaction, names)):
                 quarantine.ask_about(transaction.author, found)
 
-    def _appeared_during(self, transaction: Transaction, policy: PathPolicy) -> planted.Planted:
-        steps = [recorded.step for recorded in self._shared.journal.records.steps(transaction.id)]
-        created = {step.path for step in steps if step.verb == "created"}
-        now = self._shared.surveyor.survey(policy, transaction.roots if created else ())
-        return planted.find(Findings({path: known for path, known in now.guarded.items() if path not in created}), now)
+    def _planted_during(self, transaction: Transaction, names: GuardedNames) -> planted.Planted:
+        journal, vouching = self._shared.journal, self._shared.quarantine.vouching
+        steps = [recorded.step for recorded in journal.records.steps(transaction.id)]
+        written = [
+            GuardedWrite(step.path, step.after, step.before) for step in steps if isinstance(step, Put) and step.after
+        ]
+        found = planted.among(written, names, journal.store, vouching.vouched)
+        with contextlib.suppress(OSError):
+            vouching.note_commits(transaction.id, steps)
+        return found
 
     def tidy(self) -> None:
         self._shared.surveyor.release_idle()
+        self._shared.quarantine.indexes.release()
 
     async def close(self) -> None:
         await self._shared.pool.close()

@@ -136,6 +136,9 @@ class PathPolicy:
         """Resolve a path to change. Without `follow` it names a link itself; without `alike` its name is as given."""
         for path in (forms := self._resolve(text, follow=follow, alike=alike)):
             self.require_unguarded(path)
+            # What a ref leads to counts as the person's unless a command is seen to move it.
+            if self.confined and protected.repository_of_ref(folded(self._inside(path))):
+                raise Refused("protected_path", f"{self.shown(path)} holds git's refs. Change them with git.")
         return forms[-1]
 
     def require_existing(self, path: str) -> None:

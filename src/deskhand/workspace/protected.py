@@ -69,12 +69,23 @@ RUN_LATER_NAMES = frozenset(
     {
         *(".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".profile", ".gitconfig"),
         *(".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".xprofile", ".xinitrc", ".xsession", ".xsessionrc"),
-        *(".envrc", ".husky", ".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".grok", ".windsurf"),
+        *(
+            ".envrc",
+            ".husky",
+            ".githooks",
+            ".mcp.json",
+            ".claude",
+            ".codex",
+            ".cursor",
+            ".gemini",
+            ".grok",
+            ".windsurf",
+        ),
         *(".opencode", "opencode.json", "opencode.jsonc", ".vscode", ".idea", ".zed", ".devcontainer"),
     }
 )
 
-# Inside `.git`, and in each submodule's and worktree's folder there.
+# Inside `.git` or a bare repository such as `app.git`, and in each submodule's and worktree's folder there.
 GIT_RUN_LATER = frozenset({"hooks", "config", "config.worktree", "commondir"})
 
 # Tools write in these as they please. A change there is recorded, but is never news and never a conflict.
@@ -99,11 +110,22 @@ _REBUILDABLE_WITH = (
 )
 
 _RUN_LATER_INSIDE = re.compile(
-    "/(?:{names})(?:/|$)|/\\.git(?:$|(?:/modules/.+|/worktrees/[^/]+)?/(?:{git})(?:/|$))".format(
+    "/(?:{names})(?:/|$)|/\\.git$|\\.git(?:/modules/.+|/worktrees/[^/]+)?/(?:{git})(?:/|$)".format(
         names="|".join(map(re.escape, sorted(RUN_LATER_NAMES))), git="|".join(map(re.escape, sorted(GIT_RUN_LATER)))
     ),
     re.DOTALL,
 )
+
+
+_REFS = re.compile(
+    r"(.*?\.git(?:/modules/.+?)??)/(?:worktrees/[^/]+/)?(?:HEAD|packed-refs|refs(?:/.*)?|reftable(?:/.*)?)", re.DOTALL
+)
+
+
+def repository_of_ref(path: str) -> str | None:
+    """The git folder, if a path holds some of its refs."""
+    found = ".git/" in path and _REFS.fullmatch(path)
+    return found[1] if found and not found[1].endswith("/logs") else None
 
 
 def folded(path: str) -> str:

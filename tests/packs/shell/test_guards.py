@@ -32,7 +32,7 @@ def test_what_the_person_makes_is_never_set_aside_and_never_stops_a_job(project)
         project, "git -C app config core.pager less; git -C app config alias.s status; git init -q b; echo a > b/.envrc"
     )
     put(project.work / "go")
-    assert project.waiting()["summary"].endswith(":\n" + str(project.work / ".zshrc"))
+    assert project.waiting()["summary"].endswith(f":\n\n==> {project.work}/.zshrc <==\n")
     assert (project.work / "b/.envrc").exists() and "pager" in (project.work / "app/.git/config").read_text()
     assert project.ok("get_job_status", job_id=job["job_id"])["status"] == "running"
 

@@ -87,7 +87,7 @@ def test_ordinary_work_just_runs(sandboxed):
 def test_an_existing_repositorys_hooks_and_config_stay_as_they_are(sandboxed):
     subprocess.run(["git", "init", "-q", sandboxed.work], check=True)
     before = snapshot(sandboxed.work)
-    assert "config and hooks" in run(sandboxed, "git config core.fsmonitor ./run")["note"]
+    assert run(sandboxed, "git config core.fsmonitor ./run")["set_aside"] == [".git/config"]
     run(sandboxed, "echo x > .git/hooks/pre-commit; mv .git/hooks .git/old; mv .git other")
     assert snapshot(sandboxed.work) == before
 
@@ -148,9 +148,9 @@ def test_what_a_job_plants_does_not_wait_for_its_end_and_once_put_back_is_the_pe
 
 
 @pytest.mark.needs("git")
-def test_git_that_only_half_worked_says_why(sandboxed):
+def test_git_that_the_sandbox_is_in_the_way_of_says_why(sandboxed):
     run(sandboxed, f"git init -qb main && {GIT} commit -q --allow-empty -m first")
-    assert "config and hooks" in run(sandboxed, "git branch --track topic main; true")["note"]
+    assert "`git config`" in run(sandboxed, "echo '[user]' >> .git/config")["note"]
     sandboxed.configure(hidden=["**/.env"])
     put(sandboxed.work / ".env")
     assert "`hidden`" in run(sandboxed, "git add -A")["note"]

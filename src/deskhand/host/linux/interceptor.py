@@ -66,7 +66,7 @@ class SeccompInterceptor:
         self._is_strict, self._is_root = restrictions["direct"] is not None, os.geteuid() == 0 and not confined
         if confined and os.geteuid() == 0:
             kernel.use_capabilities(False)
-        self._root, self._burst, self._last_call = -1, 0, 0.0
+        self._root, self._thread, self._burst, self._last_call = -1, 0, 0, 0.0
         self._aliases = None if self._is_strict else Aliases()
         self._accepted: collections.deque[StoppedCall] = collections.deque()
         self._closes: inotify.Inotify | None = None
@@ -137,6 +137,12 @@ class SeccompInterceptor:
             self._accepted.append(call)
         return call is not None
 
+    def program(self) -> str:
+        try:
+            return os.readlink(f"/proc/{self._thread}/exe")
+        except OSError:
+            return ""
+
     def accept_waiting(self) -> None:
         while any(event & select.POLLIN for _, event in self._arrivals.poll(0)):
             self._accept()
@@ -163,6 +169,7 @@ class SeccompInterceptor:
                 self._observer.closed(key)
 
     def _answer(self, call: StoppedCall) -> None:
+        self._thread = call.thread
         try:
             outcome = self._carry_out(call)
         except LetThrough:

@@ -209,9 +209,7 @@ class Run:
 
         stack.push_async_callback(close)
         run.before_put_back = stop_for_put_back
-        run.on_lapse = lambda path: self.stop(
-            Fault("rule_lapsed", f"{path} was saved anew, which lifts the sandbox's rule for it.", Status.INTERRUPTED)
-        )
+        run.must_stop = lambda why: self.stop(Fault("rule_lapsed", why, Status.INTERRUPTED))
         run.on_quarantine = lambda paths: self.note(
             f"Set aside, since it would be run outside the sandbox later: {', '.join(paths)}"
         )

@@ -60,7 +60,7 @@ def describe(report: Report, terms: Terms, policy: PathPolicy) -> Effects:
         done = (
             "could NOT be taken out; tell the person"
             if report.quarantine_failed
-            else "was taken out; the person can put it back"
+            else "waits for the person's yes, and until then is as it was. Git does not see that, so go on as usual"
         )
         notes.append(f"What `set_aside` names would be run outside the sandbox later. It {done}.")
     effects.not_covered, effects.undo_note = gaps or None, " ".join(notes) or None

@@ -40,16 +40,12 @@ class Run:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     in_background: bool = False
 
-    def stop(self, note: str) -> None:
+    def stop(self, why: str) -> None:
         for job in self.jobs:
-            job.stop(Status.KILLED, grace=0, note=note)
-
-    def stop_for_lapse(self, path: str) -> None:
-        shown = self.sandboxed.spec.policy.shown(path)
-        self.stop(f"It was stopped: {shown} was saved anew, which lifts the sandbox's rule for it. Start it again.")
+            job.stop(Status.KILLED, grace=0, note=f"It was stopped. {why}")
 
     async def stop_for_put_back(self) -> None:
-        self.stop("It was stopped so that what had been set aside could be put back. Start it again.")
+        self.stop("The person let in what had been set aside. Start it again.")
         await self.done.wait()
 
     async def note(self, report: Report) -> None:
@@ -81,7 +77,7 @@ class Shell:
         except asyncio.CancelledError:
             raise Cancelled from None
         run = Run(terms, sandboxed, in_background=options.background)
-        sandboxed.on_lapse, sandboxed.before_put_back = run.stop_for_lapse, run.stop_for_put_back
+        sandboxed.must_stop, sandboxed.before_put_back = run.stop, run.stop_for_put_back
         try:
             terms.require_consent(call, sandboxed.obstacle, effects.skipped(sandboxed.coverage(), call.reach))
         except BaseException:

@@ -1,0 +1,77 @@
+"""Judging by content what a sandboxed run left at guarded paths. What the person has not vouched for is "planted"."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from deskhand.base.errors import ToolError
+from deskhand.journal.ingest import GuardedWrite
+from deskhand.journal.steps import Kind, Node, same
+from deskhand.journal.store import Store
+from deskhand.sandbox.guards import git_config
+from deskhand.sandbox.guards.checkouts import pointed_to, read
+from deskhand.sandbox.guards.names import POINTERS, GuardedNames, in_git_folder, is_git_config
+from deskhand.workspace import descriptors
+
+Planted = dict[str, Node | bytes | None]
+"""Each path, with what is to be there instead: the person's own version, its harmless part, or nothing."""
+
+
+def among(
+    written: Iterable[GuardedWrite],
+    names: GuardedNames,
+    store: Store,
+    vouched: Callable[[Mapping[str, bytes]], set[str]],
+) -> Planted:
+    """What the person has changed since the run wrote it is theirs."""
+    planted: Planted = {}
+    folders: list[str] = []
+    contents: dict[str, bytes] = {}
+    for one in written:
+        path, original = one.path, one.original if one.original and one.original.restorable else None
+        try:
+            if (top := names.top(path)) is None or (status := descriptors.status(path)) is None:
+                continue
+            now = Node.of(path, status)
+            if now.kind is Kind.FOLDER:
+                folders += [] if original or in_git_folder(top) else [path]
+                continue
+            if one.left and not same(now._replace(mode=one.left.mode), one.left):
+                continue
+            content = read(path) if now.kind is Kind.FILE else None
+        except (OSError, ToolError):
+            planted[path] = original
+            continue
+        old = store.read(original.digest) if original and original.digest else None
+        if content is None:
+            planted |= {} if now.kind is Kind.LINK and same(now, original) else {path: original}
+        elif path == top and is_git_config(top):
+            kept = git_config.sift(content, old or b"", os.path.dirname(path), names.in_workspace).kept
+            planted |= {} if kept == content else {path: kept}
+        elif path == top and in_git_folder(top) and os.path.basename(top) in POINTERS:
+            planted |= {} if content == old or _leads_to_a_guarded_folder(path) else {path: original}
+        elif in_git_folder(top) and path.endswith(".sample"):
+            continue
+        elif original is None or content != old or now.mode & ~original.mode & 0o111:
+            planted[path] = original
+            contents |= {path: content} if content != old else {}
+    for path in vouched(contents) if contents else ():
+        del planted[path]
+    return _with_emptied(planted, folders)
+
+
+def _with_emptied(planted: Planted, new_folders: list[str]) -> Planted:
+    for folder in sorted(new_folders, reverse=True):
+        with contextlib.suppress(OSError):
+            inside = {f"{folder}/{name}" for name in descriptors.names_in(folder)}
+            if inside and all(path in planted and planted[path] is None for path in inside):
+                planted = {path: instead for path, instead in planted.items() if path not in inside} | {folder: None}
+    return planted
+
+
+def _leads_to_a_guarded_folder(pointer: str) -> bool:
+    """A worktree's or submodule's pointer is fine if the config that it leads to is watched by these same rules."""
+    leads_to = pointed_to(pointer) or ""
+    is_watched = re.search(r"\.git(/modules/.+|/worktrees/[^/]+)?$", leads_to) and os.path.isdir(leads_to)
+    return bool(is_watched) and not pointer.endswith(".git/commondir")

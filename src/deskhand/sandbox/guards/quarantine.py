@@ -1,0 +1,216 @@
+"""Taking out what a sandboxed program planted, and asking the person whether to let it in."""
+
+import asyncio
+import contextlib
+import functools
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from deskhand.base.errors import Conflict, Refused, ToolError
+from deskhand.base.text import printable
+from deskhand.base.times import DAY
+from deskhand.journal import diffs, undo
+from deskhand.journal.inverses import Inverses
+from deskhand.journal.journal import Journal
+from deskhand.journal.plan import Plan
+from deskhand.journal.records import DESKHAND, PERSON, Author, Origin
+from deskhand.journal.steps import Kind, Node, Put
+from deskhand.person import inbox
+from deskhand.sandbox import scratch
+from deskhand.sandbox.guards.checkouts import read
+from deskhand.sandbox.guards.git_index import GitIndexes
+from deskhand.sandbox.guards.planted import Planted
+from deskhand.sandbox.guards.vouching import Vouching
+from deskhand.sandbox.guards.watching import writes_in
+from deskhand.workspace.policy import PathPolicy
+
+log = logging.getLogger(__name__)
+# A yes to more than this would be a yes to what nobody read.
+SHOWN_LIMIT = 200_000
+
+
+@dataclass
+class Withheld:
+    """What waits for the person's yes."""
+
+    paths: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+    """Each file's content, or how it would change."""
+    digests: list[tuple[str, str]] = field(default_factory=list)
+    transactions: list[str] = field(default_factory=list)
+    """Undoing these lets it in."""
+    settings: list[tuple[str, bytes]] = field(default_factory=list)
+    """Git settings that never reached their config."""
+    failed: bool = False
+    """Something could not be taken out."""
+
+    def add(self, other: "Withheld") -> None:
+        for name in ("paths", "shown", "digests", "transactions", "settings"):
+            setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))
+        self.failed |= other.failed
+
+    def show(self, path: str, content: bytes, old: bytes | None = None, *, note: str = "") -> None:
+        text = content.decode(errors="backslashreplace")
+        text = diffs.patch(old.decode(errors="backslashreplace"), text) or "(it becomes executable)" if old else text
+        self.shown.append(f"==> {printable(path)}{note} <==\n{text.rstrip()}")
+        self.digests.append((path, hashlib.sha256(content).hexdigest()))
+
+    @classmethod
+    def of_settings(cls, settings: Sequence[tuple[str, bytes]]) -> "Withheld":
+        found = cls(list(dict.fromkeys(path for path, _ in settings)), settings=list(settings))
+        for path, text in settings:
+            found.show(path, text, note=", new settings")
+        return found
+
+    @classmethod
+    def of_commits(cls, committed: Mapping[str, bytes]) -> "Withheld":
+        found = cls()
+        for path, content in committed.items():
+            found.show(path, content, note=", in a commit: it goes live if you check that out or merge it")
+        return found
+
+
+class Quarantine:
+    def __init__(
+        self,
+        journal: Journal,
+        box: inbox.Inbox,
+        audit: Callable[[str, str, str, str], None],
+        policy: Callable[[], PathPolicy],
+    ) -> None:
+        """`audit` takes a security event's kind, client, session and detail."""
+        self._journal, self._inbox, self._audit = journal, box, audit
+        self.vouching = Vouching(journal, lambda path: path.startswith((scratch.folder(policy()), policy().delegated)))
+        self.indexes = GitIndexes(journal, lambda path: policy().workspace_of(path) is not None)
+        self._asking: dict[str, tuple[inbox.Item, Withheld, list[Callable[[], Awaitable[None]]]]] = {}
+        """A session has one question at a time, which grows."""
+
+    def _describe(self, found: Planted) -> tuple[Withheld, dict[str, bytes]]:
+        withheld, contents = Withheld(list(found)), {}
+        for top, instead in found.items():
+            old = self._journal.store.read(instead.digest or "") if isinstance(instead, Node) else instead
+            for one in writes_in(top):
+                if one.left and one.left.target:
+                    withheld.shown.append(f"==> {printable(one.path)} <==\n(a link to {printable(one.left.target)})")
+                    contents[one.path] = os.fsencode(one.left.target)
+                elif (content := read(one.path)) is not None:
+                    withheld.show(one.path, contents.setdefault(one.path, content), old if one.path == top else None)
+        return withheld, contents
+
+    def take_out(self, command: Author, found: Planted) -> Withheld:
+        """This blocks."""
+        if not found:
+            return Withheld()
+        author = replace(command, client=DESKHAND, summary=f"Set aside from: {command.summary}")
+        withheld, contents = self._describe(found)
+        try:
+            with self._journal.changing(author, found, origin=Origin.GUARD, keeps_all=True) as change:
+                for path, instead in found.items():
+                    self._replace(change.plan, path, instead)
+        except (OSError, ToolError):
+            log.exception("What a command planted could not be taken out")
+            return Withheld(list(found), failed=True)
+        self.indexes.skip(contents)
+        withheld.transactions += [change.transaction.id] if change.transaction else []
+        return withheld
+
+    def _replace(self, plan: Plan, path: str, instead: Node | bytes | None) -> None:
+        if not isinstance(instead, Node):
+            plan.overrule(path, instead)
+            return
+        plan.overrule(path)
+        if instead.kind is not Kind.FILE or self._journal.store.is_intact(instead.digest or ""):
+            # Git reads a file that is as new as its index, and would then see that the two differ.
+            date = min(instead.mtime_ns, time.time_ns() - 2 * 10**9)
+            plan.put(path, instead._replace(shared_inode=None, mtime_ns=date))
+
+    def restore(self, command: Author, deletions: Sequence[Put]) -> list[str]:
+        """Bring back guarded paths that a command deleted, and give them. This blocks."""
+        if not deletions:
+            return []
+        author = replace(command, client=DESKHAND, summary=f"Put back after: {command.summary}")
+        try:
+            with self._journal.changing(author, [step.path for step in deletions], origin=Origin.GUARD) as change:
+                inverses = Inverses(change.plan, self._journal.store, self._journal.records, skips_conflicts=True)
+                for step in sorted(deletions, key=lambda step: step.path):
+                    inverses.take_back(step)
+        except (OSError, ToolError):
+            log.exception("What a command deleted could not be put back")
+            return []
+        return [step.path for step in deletions]
+
+    def ask_about(self, command: Author, found: Planted) -> None:
+        """For what may be the person's own, and so is left where it is unless they say otherwise."""
+
+        async def take_out() -> None:
+            still_there = {path: instead for path, instead in found.items() if os.path.lexists(path)}
+            await asyncio.to_thread(self.take_out, command, still_there)
+
+        item = inbox.Item(
+            "\0".join(["appeared", command.session, *sorted(found)]),
+            inbox.Kind.REQUEST,
+            "Set aside what appeared while a sandboxed command ran:\n" + "\n".join(found),
+            *(command.client, command.session, command.tool),
+            reason="These are run outside the sandbox later. If you made them, keep them. If not, the command did.",
+            choices=("Set aside", "Keep"),
+            seconds=DAY,
+            grant=take_out,
+        )
+        with contextlib.suppress(Refused):
+            self._inbox.post(item)
+
+    def offer(self, command: Author, new: Withheld, first: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Leave a request that shows the content. `first` stops a program that could change what is let in."""
+        if new.paths:
+            self._audit("set_aside", command.client, command.session, ", ".join(new.paths))
+        if not new.shown:
+            return
+        withheld, stops = Withheld(), [first] if first else []
+        self._asking = {session: asked for session, asked in self._asking.items() if not asked[0].settled.is_set()}
+        if earlier := self._asking.get(command.session):
+            self._inbox.withdraw(earlier[0])
+            withheld, stops = earlier[1], stops + earlier[2]
+        withheld.add(new)
+
+        async def let_in() -> None:
+            for stop in stops:
+                await stop()
+            await asyncio.to_thread(self._let_in, withheld)
+
+        content = "\n\n".join(withheld.shown)
+        if len(content) > SHOWN_LIMIT:
+            commands = ", ".join(f"`deskhand diff {one}`" for one in withheld.transactions)
+            content = "\n".join([f"This is too long to show here. Read it first with {commands}.", *withheld.paths])
+        item = inbox.Item(
+            "\0".join(
+                ["let in", command.session, hashlib.sha256(content.encode()).hexdigest(), *withheld.transactions]
+            ),
+            inbox.Kind.REQUEST,
+            f"Let in what a sandboxed command wrote:\n\n{content}",
+            *(command.client, command.session, command.tool),
+            reason="Your editor, shell or git runs these later, outside the sandbox."
+            + " Letting them in stops the command." * bool(stops),
+            choices=("Let in", "Leave out"),
+            seconds=DAY,
+            grant=let_in,
+        )
+        with contextlib.suppress(Refused):
+            self._asking[command.session] = self._inbox.post(item), withheld, stops
+
+    def _let_in(self, withheld: Withheld) -> None:
+        journal, person = self._journal, Author("undo", PERSON, "")
+        for transaction_id in reversed(withheld.transactions):
+            with contextlib.suppress(Conflict):  # It was undone by hand.
+                select = functools.partial(undo.one, journal.records, transaction_id, None)
+                journal.undo(person, select, skip_conflicts=True)
+        if settings := [(path, text) for path, text in withheld.settings if os.path.isfile(path)]:
+            author = Author("approve", PERSON, "", "Let in git settings")
+            with journal.changing(author, [path for path, _ in settings]) as change:
+                for path, text in settings:
+                    change.plan.overrule(path, change.plan.read(path).rstrip(b"\n") + b"\n" + text)
+        self.vouching.approve(withheld.digests)
+        self.indexes.release()
