@@ -218,3 +218,47 @@ def test_the_version_before_a_save_by_way_of_a_backup_is_restored(shell, command
     assert shell.ok("read_file", path="a", before=done)["content"] == "old\n"
     shell.ok("file_restore", path="a", before=done)
     assert file.read_text() == "old\n"
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        "mv notes.md notes.md~; sed 's/line 3$/agent/' notes.md~ > notes.md; rm notes.md~",
+        "sed 's/line 3$/agent/' notes.md > x; rm notes.md; cp x notes.md; rm x",
+    ],
+)
+def test_a_save_that_makes_a_new_file_is_merged_like_any_edit(shell, save):
+    file = put(shell.work / "notes.md", LINES)
+    done = shell.ok("run_command", command=save)
+    file.write_text(file.read_text().replace("line 30", "mine"))
+    assert shell.undo(done)["merged"] == ["notes.md"]
+    assert list(snapshot(shell.work)) == ["notes.md"] and file.read_text() == LINES.replace("line 30", "mine")
+
+
+@pytest.mark.parametrize(
+    ("choice", "left"), [({"except_paths": ["b/x"]}, ("a/x", "2")), ({"paths": ["b/x"]}, ("b/x", "1"))]
+)
+def test_a_path_is_chosen_under_the_name_that_a_moved_folder_gives_it(desk, choice, left):
+    first = desk.ok("write_file", path="a/x", content="1")
+    desk.ok("write_file", path="a/x", content="2")
+    desk.ok("move_file", source="a", destination="b")
+    desk.ok("file_transaction_undo", to=first["transaction_id"], **choice)
+    assert [(name, was[1].decode()) for name, was in snapshot(desk.work).items() if "/" in name] == [left]
+
+
+def test_an_edit_is_undone_where_the_file_has_been_moved_since(desk):
+    put(desk.work / "notes.md", LINES)
+    done = edit(desk, "line 3\n", "agent\n")
+    desk.ok("move_file", source="notes.md", destination="b.md")
+    desk.ok("move_file", source="b.md", destination="c.md")
+    desk.undo(done)
+    assert list(snapshot(desk.work)) == ["c.md"] and (desk.work / "c.md").read_text() == LINES
+
+
+def test_going_back_to_a_point_brings_back_what_was_undone_since(desk):
+    desk.ok("write_file", path="a", content="1")
+    second, point = desk.ok("write_file", path="a", content="2"), desk.ok("write_file", path="b", content="1")
+    desk.undo(second)
+    desk.undo(desk.ok("write_file", path="b", content="2"))
+    desk.ok("file_transaction_undo", to=point["transaction_id"])
+    assert [(desk.work / name).read_text() for name in "ab"] == ["2", "1"]

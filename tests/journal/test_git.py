@@ -112,6 +112,51 @@ def test_the_persons_stash_outlasts_even_a_forced_undo(repo):
     assert person(repo, "git stash pop -q; cat b") == "mine\n"
 
 
+def test_a_dropped_stash_comes_back_beside_a_later_one(repo):
+    person(repo, "for n in s1 s2; do echo $n > a; git stash -qm $n; done")
+    done = run(repo, "git stash drop -q stash@{1}")
+    person(repo, "echo s3 > a; git stash -qm s3")
+    assert repo.undo(done)["ok"]
+    assert person(repo, "for n in 0 1 2; do git show stash@{$n}:a; done 2>&1").split() == ["s3", "s2", "s1"]
+
+
+def test_a_stash_that_the_person_dropped_stays_dropped(repo):
+    person(repo, "for n in s1 s2; do echo $n > a; git stash -qm $n; done; echo unsaved > a")
+    done = run(repo, "git stash -q")
+    person(repo, "git stash drop -q stash@{1}")
+    repo.undo(done, force=True)
+    assert person(repo, "git stash list | wc -l; git show stash:a; cat a").split() == ["1", "s1", "unsaved"]
+
+
+@pytest.mark.parametrize("work", ["git commit -q --allow-empty -m mine", "echo staged > p; git add p; echo later > p"])
+@pytest.mark.parametrize("command", ["git worktree add -q --detach copy", "git clone -q . copy"])
+def test_a_checkout_that_the_person_has_worked_in_stays_whole(repo, command, work):
+    done = run(repo, command)
+    before = person(repo, f"cd copy; {work}; git status --short; git log --oneline; ls")
+    assert repo.refused("file_transaction_undo", transaction_id=done["transaction_id"])["code"] == "undo_conflict"
+    repo.undo(done, skip_conflicts=True)
+    assert person(repo, "cd copy; git status --short; git log --oneline; ls") == before
+
+
+@pytest.mark.parametrize(
+    ("command", "work"),
+    [
+        ("echo 4 > a; git commit -qam 4", "GIT_SEQUENCE_EDITOR='sed -i.bak s/^pick/edit/' git rebase -qi HEAD~"),
+        ("git switch -qc old HEAD~", "echo mine > c; git add c; git commit -qm mine"),
+    ],
+)
+def test_what_is_checked_out_is_not_moved_from_under_the_person(repo, command, work):
+    done = run(repo, command)
+    person(repo, work)
+    assert repo.refused("file_transaction_undo", transaction_id=done["transaction_id"])["code"] == "undo_conflict"
+
+
+def test_a_commits_diff_speaks_git(repo):
+    done = run(repo, "echo 4 > a; git commit -qam 4")
+    files = repo.control("GET", f"history/{done['transaction_id']}/diff")
+    assert [file.get("note") for file in files] == [None, "main moves, the index changes, 3 files of objects"]
+
+
 def test_a_ref_is_not_sent_back_to_a_commit_that_the_person_has_pruned(repo):
     done = run(repo, "git reset -q --hard HEAD~")
     person(repo, "rm -f .git/ORIG_HEAD; git reflog expire --expire=now --all; git gc -q --prune=now")

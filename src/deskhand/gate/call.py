@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -168,12 +168,12 @@ class Call:
         paths = list(paths)
         with self.services.journal.changing(self.author(), paths, checkpoint=self.checkpoint) as change:
             yield change
-            self.vet(change.plan)
+            self.vet(change.plan, paths)
 
-    def vet(self, plan: Plan) -> None:
+    def vet(self, plan: Plan, named: Sequence[str] = ()) -> None:
         """Ask first about a plan whose old content cannot be kept, or can only be at the cost of a recent change."""
         self.checkpoint()
-        paths = ", ".join(dict.fromkeys(path for step in plan.steps[:5] for path in step.paths))
+        paths = ", ".join(dict.fromkeys(named or [path for step in plan.steps[:5] for path in step.paths]))
         retention, summary = self.services.journal.retention, f"{self.name}: {paths}"
         if plan.irreversible:
             why = f"the old content is over {self.settings.undo.change_mb} MiB (undo.change_mb)"

@@ -5,22 +5,24 @@ import contextlib
 import hashlib
 import io
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import BinaryIO
 
 from pydantic import BaseModel
 
 from deskhand.base.differences import changed_blocks, grouped
 from deskhand.base.errors import ToolError
-from deskhand.base.text import Encoding, printable
-from deskhand.journal.history import is_bulk
+from deskhand.base.paths import within
+from deskhand.base.text import Encoding, counted, printable
+from deskhand.journal import refs
+from deskhand.journal.history import folded_path, is_bulk
 from deskhand.journal.journal import Journal
 from deskhand.journal.netting import net
 from deskhand.journal.records import COMPARED_LIMIT, DIFF_LIMIT
-from deskhand.journal.steps import Kind, Node, Put, Rename, same_content
+from deskhand.journal.steps import Kind, Node, Put, Rename, Step, is_folder, same_content
 from deskhand.workspace import descriptors
 
-CONTEXT = 3
+CONTEXT, REFS_SHOWN = 3, 10
 DIFF_TOTAL = 2 * DIFF_LIMIT
 # Each takes a program of its own to read.
 DOCUMENTS_READ = 12
@@ -38,6 +40,8 @@ class FileDiff(BaseModel):
     patch: str = ""
     pictures: list[str | None] | None = None
     """Before and after, as data addresses."""
+    restores: str | None = None
+    """In one file's timeline, that file's path now."""
 
 
 def diff(
@@ -48,11 +52,17 @@ def diff(
     shown: Callable[[str], str] = printable,
     allows: Callable[[str], bool] = lambda _: True,
     pictures: bool = False,
+    only: Collection[str] = ("/",),
 ) -> Iterator[FileDiff]:
     differ = _Differ(journal, read, pictures)
     steps = net(one.step for one in journal.records.steps(journal.records.get(transaction_id).id, caches=False))
-    for step in sorted(steps, key=lambda step: is_bulk(step.path)):
-        if not all(map(allows, step.paths)):
+    folded: dict[str, list[Step]] = {}
+    for step in sorted(steps, key=lambda step: (is_bulk(step.path), step.path.split("/"))):
+        is_wanted = any(within(path, top) or within(top, path) for path in step.paths for top in only)
+        if not (is_wanted and all(map(allows, step.paths))):
+            continue
+        if (top := folded_path(step.path)) != step.path:
+            folded.setdefault(top, []).append(step)
             continue
         found = FileDiff(path=shown(step.path), verb=step.verb)
         if isinstance(step, Rename):
@@ -60,6 +70,23 @@ def diff(
         else:
             differ.fill(found, step)
         yield found
+    for top, inside in folded.items():
+        yield FileDiff(path=shown(top), verb="changed", note=_in_short(top, inside))
+
+
+def _in_short(top: str, steps: Sequence[Step]) -> str:
+    if not top.endswith("/.git"):
+        return counted(len(steps), "path")
+    files = {
+        step.path[len(top) + 1 :]: step.verb
+        for step in steps
+        if isinstance(step, Put) and not is_folder(step.before or step.after)
+    }
+    words = {"created": "is set", "changed": "moves", "deleted": "is removed"}
+    said = [f"{refs.title(name)} {words[verb]}" for name, verb in files.items() if refs.is_ref(name)][:REFS_SHOWN]
+    said += ["the index changes"] * ("index" in files)
+    new = sum(name.startswith("objects/") and verb == "created" for name, verb in files.items())
+    return ", ".join(said + [f"{counted(new, 'file')} of objects"] * bool(new)) or "git's own notes"
 
 
 class _Differ:
@@ -82,7 +109,7 @@ class _Differ:
             if old_picture or new_picture:
                 found.pictures, note = [old_picture, new_picture], f"{note} {sizes}"
             elif old is None or new is None:
-                note = f"{note} {sizes}, not shown: binary or too large"
+                note = f"{note} {sizes}, not shown: binary, damaged or too large"
             else:
                 found.patch = patch(old, new)
                 self._room -= len(found.patch)

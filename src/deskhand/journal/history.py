@@ -13,6 +13,7 @@ from deskhand.journal.journal import Journal, Undone
 from deskhand.journal.netting import net
 from deskhand.journal.records import Progress, Recorded, Transaction
 from deskhand.journal.steps import Kind, Rename, Step, is_folder
+from deskhand.workspace.protected import runs_later
 
 PATHS_SHOWN = 10
 _ONE_LINE = re.compile(r"/(\.git|node_modules|\.venv)/")
@@ -69,7 +70,7 @@ def entry(
         origin=transaction.origin,
         summary=(shorten(author.summary, summary_limit) if summary_limit else author.summary) or None,
         paths=[shown(path) for path in paths[:PATHS_SHOWN]],
-        path_count=len(paths) if len(first) == listed else listed,
+        path_count=len({folded_path(path) for path in paths}) if len(first) == listed else listed,
         uncertain=[shown(path) for path in dict.fromkeys(doubted)][:PATHS_SHOWN] or None,
         state=state,
         undoable=not (transaction.irreversible or gone) and state in ("done", "partly_undone"),
@@ -87,6 +88,12 @@ def _is_lost(journal: Journal, one: Recorded) -> bool:
 def is_bulk(path: str) -> bool:
     """Whether it is one of git's files or a dependency's, which nobody reads one by one."""
     return _ONE_LINE.search(path) is not None
+
+
+def folded_path(path: str) -> str:
+    """The `.git` or `node_modules` that it lies in, if any. Git's hooks and config are worth reading, though."""
+    found = _ONE_LINE.search(path)
+    return path[: found.end() - 1] if found and not (found[1] == ".git" and runs_later(path)) else path
 
 
 def _prominence(step: Step) -> tuple[bool, int]:
@@ -131,6 +138,13 @@ def outcome(done: Undone, shown: Callable[[str], str], limit: int) -> Outcome:
     inverses, selection = done.inverses, done.selection
     spoken_of = tuple(f"{repository}/" for repository, _ in inverses.git)
     said = [f"{shown(where.removesuffix('/.git'))}: {words}" for (where, _), words in inverses.git.items() if words]
+    restocked = {step.path.partition("/objects/")[0] for step in done.plan.steps if "/.git/objects/" in step.path}
+    for folder in restocked - {step.path for step in done.plan.steps} - {where for where, _ in inverses.git}:
+        if not any(runs_later(step.path) for step in done.plan.steps if step.path.startswith(folder)):
+            spoken_of += (f"{folder}/",)
+            said.append(
+                f"{shown(folder.removesuffix('/.git'))}: no branch moves; git gets back the objects that it had"
+            )
     return Outcome(
         ok=done.is_whole,
         undone=[transaction.id for transaction in selection.transactions],

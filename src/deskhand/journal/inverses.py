@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel
 
@@ -132,8 +132,11 @@ class Inverses:
         if wanted and step.after and now and wanted.kind is step.after.kind is now.kind:
             wanted = _merged_metadata(wanted, step.after, now)
         if now is None and step.after and not is_folder(step.after) and (moved := self._moved_later()):
-            self.conflict(path)
-            self.keep(path, f"a later change moved it to {printable(moved)}")
+            if wanted and wanted.kind is step.after.kind:
+                self._put_back(replace(step, path=moved))
+            else:
+                self.conflict(path)
+                self.keep(path, f"a later change moved it to {printable(moved)}")
             return
         if plan.matches(path, wanted):
             if step.in_place:
@@ -198,8 +201,8 @@ class Inverses:
 
     def _moved_later(self) -> str | None:
         one = self.current[0] if len(self.current) == 1 else None
-        moved = lineage.moved_after(self.records, one) if one and one.id else None
-        return moved if moved and self.plan.look(moved) else None
+        places = lineage.moved_after(self.records, one) if one and one.id else ()
+        return next(filter(self.plan.look, places), None)
 
     def _was_overtaken(self, step: Put) -> bool:
         """Whether what is there is the work of an undo that went back past this step."""

@@ -29,7 +29,17 @@ from deskhand.journal.locks import PathLocks
 from deskhand.journal.notices import Notices
 from deskhand.journal.plan import Plan
 from deskhand.journal.recordings import Recordings
-from deskhand.journal.records import PERSON, Author, Origin, Progress, Records, Rider, Transaction, add_overlaps
+from deskhand.journal.records import (
+    IN_TRASH,
+    PERSON,
+    Author,
+    Origin,
+    Progress,
+    Records,
+    Rider,
+    Transaction,
+    add_overlaps,
+)
 from deskhand.journal.retention import Retention
 from deskhand.journal.rewind import rewind
 from deskhand.journal.steps import Put
@@ -235,7 +245,9 @@ class Journal:
         if not plan.steps and not undoes:
             return None
         self._require_settled(plan)
-        transaction = Transaction(author, origin, Progress.PREPARED, irreversible=plan.irreversible)
+        transaction = Transaction(
+            author, origin, Progress.PREPARED, irreversible=IN_TRASH if plan.to_trash else plan.irreversible
+        )
         # What the guard takes out never counts as having been there: the command's own steps show the net result.
         paths = () if origin is Origin.GUARD else (path for step in plan.steps for path in step.paths)
         with self.comparisons.stepping_aside(paths):

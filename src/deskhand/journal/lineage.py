@@ -117,12 +117,19 @@ def _follow(records: Records, path: str, since: Order) -> tuple[str, Put | None]
     return name, Put(path, None, None, origin=name if name != path else None)
 
 
-def moved_after(records: Records, one: Recorded) -> str | None:
-    """Where a later move, which is still in effect, took what a step left."""
-    found = _move(records, "source", one.step.path, one.order, later=True)
-    if found is None or records.select("WHERE id = ? AND undone", found[0][1]):
-        return None
-    return found[1].path + one.step.path[len(found[1].source) :]
+def names_of(records: Records, path: str) -> set[str]:
+    """All that it has been called."""
+    return {name for name, _, _ in _names(records, path)}
+
+
+def moved_after(records: Records, one: Recorded) -> Iterator[str]:
+    """Each place to which later moves took what a step left."""
+    path, since = one.step.path, one.order
+    for _ in range(MOVE_LIMIT):
+        if (found := _move(records, "source", path, since, later=True)) is None:
+            return
+        since, path = found[0], found[1].path + path[len(found[1].source) :]
+        yield path
 
 
 def overtaking_undo(records: Records, one: Recorded) -> Put | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from deskhand.journal.steps import Put, Rename, Step, identical, is_folder
+from deskhand.journal.steps import Put, Rename, Step, identical
 from deskhand.workspace.tree import PathTree
 
 
@@ -15,7 +15,7 @@ def net(steps: Iterable[Step]) -> list[Step]:
     latest: PathTree[Put] = PathTree()
     made: list[tuple[Put, PathTree[Put]]] = []
     any_moved = False
-    for step in _without_detours(steps):
+    for step in steps:
         if isinstance(step, Rename):
             any_moved = True
             put = latest.move(step.source, step.path).value
@@ -32,21 +32,3 @@ def net(steps: Iterable[Step]) -> list[Step]:
     for put, place in made if any_moved else ():
         put.path = place.path or put.path
     return [step for step in joined if isinstance(step, Rename) or not identical(step.before, step.after)]
-
-
-def _without_detours(steps: Iterable[Step]) -> list[Step]:
-    """A file that is moved and then deleted counts as deleted where it was. Editors save that way, by a backup."""
-    kept: list[Step | None] = []
-    moves_to: dict[str, list[int]] = {}
-    for step in steps:
-        if isinstance(step, Rename):
-            moves_to[step.path] = [*moves_to.pop(step.source, ()), len(kept)]
-        elif (moves := moves_to.pop(step.path, None)) and step.before and not (step.after or is_folder(step.before)):
-            first = kept[moves[0]]
-            assert isinstance(first, Rename)
-            for index in moves:
-                kept[index] = None
-            kept[moves[0]] = Put(first.source, step.before, None, in_cache=first.in_cache)
-            continue
-        kept.append(step)
-    return [step for step in kept if step]

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from deskhand.base.errors import is_disk_full
 from deskhand.base.paths import outermost
 from deskhand.host.disk import Disk
-from deskhand.journal import netting, records, write_log
+from deskhand.journal import netting, records, saves, write_log
 from deskhand.journal.ingest import GuardedWrite, Lane, is_news
 from deskhand.journal.records import DESKHAND, Author, Origin, Progress, Records, Transaction
-from deskhand.journal.steps import Put, identical
+from deskhand.journal.steps import Rename, identical
 from deskhand.journal.store import Store
 from deskhand.journal.tracking import Tracking
 
@@ -149,22 +149,26 @@ class Recordings:
     def _conclude(self, recording: Recording) -> None:
         transaction = recording.transaction
         steps = self._records.steps(transaction.id) if recording.lanes else []
-        idle = {
-            one.id: one for one in steps if isinstance(one.step, Put) and identical(one.step.before, one.step.after)
-        }
-        kept = [one for one in steps if one.id not in idle]
+        kept = [
+            one
+            for one in saves.joined(steps)
+            if isinstance(one.step, Rename) or not identical(one.step.before, one.step.after)
+        ]
         if not (net := netting.net(one.step for one in kept)):
-            idle, kept = {one.id: one for one in steps}, []
+            kept = []
+        staying = {one.id for one in kept}
+        gone, added = [one for one in steps if one.id not in staying], 0
         transaction.quiet = not any(map(is_news, net))
-        freed = sum(records.kept_bytes(one.step) for one in idle.values())
+        freed = sum(records.kept_bytes(one.step) for one in gone)
         if kept or recording.named:
             with self._records.database.write(durable=False) as db:
-                records.remove_steps(db, idle.values())
+                records.remove_steps(db, gone)
                 db.execute("UPDATE transactions SET bytes = bytes - ? WHERE id = ?", (freed, transaction.id))
+                added = records.add_steps(db, [one for one in kept if not one.id])
             self._records.commit(transaction)
         else:
             self._records.forget(transaction.id, durable=False)
         recording.final_steps = kept
         if steps:
-            self._grew(-freed)
-            self._discarded(freed)
+            self._grew(added - freed)
+            self._discarded(max(freed - added, 0))

@@ -23,6 +23,7 @@ COMPARED_LIMIT = 16 * DIFF_LIMIT
 _COMPARED = re.compile(r"\.git/(.+/)?(index|packed-refs)$|\.(docx|xlsx|pdf|png|jpe?g)$", re.IGNORECASE)
 ROW_BYTES = 256
 _BULK = re.compile(r"/(node_modules|\.venv|site-packages)/|\.git/(.+/)?objects/")
+IN_TRASH = "too_large_and_in_trash"
 # The clients of changes that no agent made.
 PERSON, DESKHAND = "person", "deskhand"
 

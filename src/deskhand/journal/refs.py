@@ -59,7 +59,7 @@ class Refs:
         wanted = {name: self._wanted(name, packed_before, packed_after) for name in sorted(names)}
         for name in [name for name, value in wanted.items() if value is None and self._now(name)]:
             if self._is_checked_out(name, wanted):
-                undo.keep(f"{self.folder}/{name}", f"{_title(name)} is checked out")
+                undo.keep(f"{self.folder}/{name}", f"{title(name)} is checked out")
                 wanted[name] = self._now(name)
         for name, value in wanted.items():
             if value != self._now(name):
@@ -142,21 +142,21 @@ class Refs:
                 plan.put(path, plan.node_for(value + b"\n", was_loose or REF_FILE))
 
     def _describe(self, name: str, now: bytes | None, wanted: bytes | None) -> str:
-        title = _title(name)
+        ref = title(name)
         if now is None or wanted is None:
-            return f"{title} {'comes back' if now is None else 'is removed'}"
+            return f"{ref} {'comes back' if now is None else 'is removed'}"
         if wanted.startswith(b"ref: "):
-            return f"{title} goes back to {_title(os.fsdecode(wanted[5:]))}"
+            return f"{ref} goes back to {title(os.fsdecode(wanted[5:]))}"
         place = self.undo.plan.place(self.folder)
         match self.git.distance(place, now, wanted) if place and not now.startswith(b"ref:") else None:
             case (lost, 0) if lost:
-                return f"{title} goes back {counted(lost, 'commit')}"
+                return f"{ref} goes back {counted(lost, 'commit')}"
             case (0, regained) if regained:
-                return f"{title} gets {counted(regained, 'commit')} back"
-        return f"{title} goes back to {wanted[:7].decode(errors='replace')}"
+                return f"{ref} gets {counted(regained, 'commit')} back"
+        return f"{ref} goes back to {wanted[:7].decode(errors='replace')}"
 
 
-def _title(name: str) -> str:
+def title(name: str) -> str:
     for prefix, words in (("refs/heads/", ""), ("refs/remotes/", ""), ("refs/tags/", "tag "), ("refs/", "the ")):
         if name.startswith(prefix):
             return words + printable(name.removeprefix(prefix))

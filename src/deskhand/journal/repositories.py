@@ -7,35 +7,51 @@ and a longer reflog are no later edits.
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from deskhand.base.paths import within
-from deskhand.journal import refs
+from deskhand.journal import refs, stashes
 from deskhand.journal.git import Git
 from deskhand.journal.inverses import Inverses
 from deskhand.journal.netting import net
 from deskhand.journal.records import Recorded
-from deskhand.journal.steps import Kind, Put, Step, is_folder
+from deskhand.journal.steps import Kind, Node, Put, Step, is_folder
 
 _ONLY_ADDED = re.compile(r"(lfs/)?objects(/|$)|reftable/.*\.(ref|log)$|sharedindex\.")
 _DERIVED = re.compile(r"objects/(info/(packs|commit-graph)|pack/multi-pack-index)")
 _NOTES = re.compile(
     r"(logs|rr-cache|refs|branches)(/|$)|(FETCH_HEAD|ORIG_HEAD|COMMIT_EDITMSG|AUTO_MERGE|gc\.log|info/refs)$"
 )
-_PERSONS_WORK = ("HEAD", "refs", refs.PACKED, "reftable", "worktrees", "hooks")
+_PERSONS_WORK = ("HEAD", "refs", refs.PACKED, "reftable", "worktrees", "hooks", "config")
+_UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
 
 
 class Repositories:
     """Holds back the steps inside each repository, and plans their inverses together."""
 
-    def __init__(self, undo: Inverses, git: Git) -> None:
+    def __init__(self, undo: Inverses, git: Git, steps: Sequence[Recorded]) -> None:
         self._undo, self._plan, self._git = undo, undo.plan, git
         self._held: dict[str, list[Recorded]] = {}
         self._found: dict[tuple[str, str], str | None] = {}
+        self._worked_in = self._checkouts_worked_in([one.step for one in steps if isinstance(one.step, Put)])
+
+    def _checkouts_worked_in(self, steps: Sequence[Put]) -> list[str]:
+        """The folders, and git folders, of the clones and worktrees that the steps made and the person has used."""
+        made = {step.path for step in steps if step.before is None and is_folder(step.after)}
+        found = []
+        for folder in (path for path in made if re.search(r"/\.git(/worktrees/[^/]+)?$", path)):
+            pointer = os.fsdecode((self._undo.read(f"{folder}/gitdir") or b"").strip()) or folder
+            top = os.path.dirname(os.path.normpath(os.path.join(folder, pointer)))
+            if (top in made or pointer != folder) and self._holds_persons_work(folder, steps):
+                found += [top, folder]
+        return found
 
     def claims(self, recorded: Recorded) -> bool:
         """Call for every step, latest first. False if it is not in a repository, and is the caller's to take back."""
         step = recorded.step
+        if top := next((top for top in self._worked_in if within(step.path, top)), None):
+            self._leave(top, [recorded])
+            return True
         for folder in sorted((folder for folder in self._held if within(folder, step.path)), reverse=True):
             if isinstance(step, Put) and step.before is None and step.path == folder:
                 self._remove(folder, [*self._held.pop(folder), recorded])
@@ -67,18 +83,33 @@ class Repositories:
 
     def _remove(self, folder: str, steps: Sequence[Recorded]) -> None:
         """The steps made this repository. It goes whole, unless the person has worked in it."""
-        left: dict[str, list[Put]] = {}
-        for step in (one.step for one in steps if isinstance(one.step, Put)):
-            left.setdefault(step.path, []).append(step)
+        if self._holds_persons_work(folder, [one.step for one in steps if isinstance(one.step, Put)]):
+            self._leave(folder, steps)
+        else:
+            self._plan.overrule(folder)
+            self._found.clear()
+
+    def _leave(self, folder: str, steps: Sequence[Recorded]) -> None:
+        self._undo.current = list(steps)
+        self._undo.conflict(folder)
+        self._undo.keep(folder, "it holds later commits, branches, staged work, settings or hooks")
+
+    def _holds_persons_work(self, folder: str, steps: Sequence[Put]) -> bool:
+        left: dict[str, list[Node | None]] = {}
+        for step in (step for step in steps if within(step.path, folder)):
+            left.setdefault(step.path, []).append(step.after)
+
+        def is_as_left(path: str) -> bool:
+            return any(self._plan.matches(path, node) for node in left.get(path, ()))
+
         files = (found for name in _PERSONS_WORK for found in self._plan.tree(f"{folder}/{name}"))
-        for path, node in files:
-            if node.kind is Kind.FILE and not any(self._plan.matches(path, step.after) for step in left.get(path, ())):
-                self._undo.current = list(steps)
-                self._undo.conflict(folder)
-                self._undo.keep(folder, "it holds later commits, branches or hooks")
-                return
-        self._plan.overrule(folder)
-        self._found.clear()
+        if any(node.kind is Kind.FILE and not path.endswith("/index") and not is_as_left(path) for path, node in files):
+            return True
+        index, place = f"{folder}/index", self._plan.place(folder)
+        if place is None or self._plan.look(index) is None or is_as_left(index):
+            return False
+        staged = self._git.entries(place, self._undo.read(index))
+        return all(staged != self._git.entries(place, self._undo.content(node)) for node in left.get(index, [None]))
 
     def _take_back(self, folder: str, steps: Sequence[Recorded]) -> None:
         restored = self._add_objects_back(folder, steps)
@@ -91,12 +122,33 @@ class Repositories:
                 for step in puts
                 if isinstance(step, Put) and not is_folder(step.before or step.after)
             }
+            if self._is_in_use(folder, files) and not self._undo.conflict(folder):
+                continue
+            if (log := files.get(stashes.LOG)) and not self._plan.matches(log.path, log.after):
+                stashes.take_back(self._undo, folder, log)
+                files = {name: step for name, step in files.items() if name not in (stashes.LOG, stashes.REF)}
+                latest_first = [one for one in latest_first if one.step.path != log.path]
             refs.Refs(self._undo, self._git, folder, files, not restored, began_at).take_back()
             if index := files.get("index"):
                 self._take_back_index(folder, index, checks_objects=not restored)
             for one in latest_first:
                 self._undo.current = [one]
                 self._take_back_other(one.step, one.step.path[len(folder) + 1 :], folder)
+
+    def _is_in_use(self, folder: str, files: Mapping[str, Put]) -> bool:
+        """Whether to move what is checked out would pull it from under the person: they are midway through a merge or
+        a rebase, or have committed on the branch that the steps switched to.
+        """
+        head, log = files.get("HEAD"), files.get("logs/HEAD")
+        if not (head or log):
+            return False
+        touched = {name.partition("/")[0] for name in files}
+        if any(name not in touched and self._plan.look(f"{folder}/{name}") for name in _UNDER_WAY):
+            return True
+        if not (head and log and log.after):
+            return False
+        later = (self._undo.read(log.path) or b"")[log.after.size :].splitlines()
+        return bool(later) and later[0].split()[:1] != later[-1].split()[1:2]
 
     def _add_objects_back(self, folder: str, steps: Sequence[Recorded]) -> bool:
         """Gives whether some were missing, and all of them are coming back."""

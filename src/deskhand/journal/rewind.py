@@ -20,7 +20,7 @@ LOOK_INTO = stat.S_IRUSR | stat.S_IXUSR
 def rewind(undo: Inverses, steps: Sequence[Recorded], git: Git, disk: Disk) -> list[str]:
     """Gives the databases that were left alone because a program has them open."""
     steps = sorted(steps, key=lambda recorded: recorded.order)
-    repositories, databases = Repositories(undo, git), Databases(undo, disk, [one.step for one in steps])
+    repositories, databases = Repositories(undo, git, steps), Databases(undo, disk, [one.step for one in steps])
     with contextlib.ExitStack() as relock:
         for step in sorted((one.step for one in steps), key=lambda step: step.path):
             if isinstance(step, Put) and (left := step.after) and is_folder(left) and ~left.mode & LOOK_INTO:

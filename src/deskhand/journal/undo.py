@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from deskhand.base.errors import Conflict, Refused, Retry
 from deskhand.base.paths import ancestors, within
 from deskhand.base.text import printable
+from deskhand.journal import lineage
 from deskhand.journal.databases import main_file
-from deskhand.journal.records import Origin, Progress, Recorded, Records, Transaction
+from deskhand.journal.records import IN_TRASH, Origin, Progress, Recorded, Records, Transaction
 from deskhand.journal.steps import Rename
 
 PATHS_SHOWN = 20
+_AGENTS = (Origin.CHANGE, Origin.COMMAND)
 
 
 @dataclass
@@ -71,11 +73,23 @@ class Choice:
     paths_vouch: bool = True
     """Only the person can say that an uncertain change was not theirs."""
 
-    def add(self, selection: Selection, transaction: Transaction, steps: Sequence[Recorded]) -> None:
+    def apply(self, records: Records, found: Sequence[tuple[Transaction, Sequence[Recorded]]], to: Selection) -> None:
+        moves = [one.step for _, steps in found for one in steps if isinstance(one.step, Rename)]
+        wanted, excepted = (_with_other_names(records, tops, moves) for tops in (self.paths, self.except_paths))
+        for transaction, steps in found:
+            self._add(to, transaction, steps, wanted, excepted)
+
+    def _add(
+        self,
+        selection: Selection,
+        transaction: Transaction,
+        steps: Sequence[Recorded],
+        wanted: set[str],
+        excepted: set[str],
+    ) -> None:
         chosen = []
         # A database's files go together.
         doubted = {main_file(one.step.path): one for one in steps if one.is_uncertain(transaction)}
-        wanted, excepted = _with_other_names(self.paths, steps), _with_other_names(self.except_paths, steps)
         for recorded in steps:
             if recorded.undone or _is_at(recorded, excepted) or (wanted and not _is_at(recorded, wanted)):
                 continue
@@ -91,15 +105,18 @@ class Choice:
             selection.steps += chosen
 
 
-def _with_other_names(tops: Sequence[str], steps: Sequence[Recorded]) -> set[str]:
+def _with_other_names(records: Records, tops: Sequence[str], moves: Sequence[Rename]) -> set[str]:
     """What was moved goes together under all its names, or half a save would be undone. So do a repository's own
     files, or its refs could come back without their objects.
     """
-    found = {top.partition("/.git/")[0] + "/.git" if "/.git/" in top else top for top in tops}
+    wholes = {top.partition("/.git/")[0] + "/.git" if "/.git/" in top else top for top in tops}
+    found = {name for top in wholes for name in lineage.names_of(records, top)}
     other_names: defaultdict[str, list[str]] = defaultdict(list)
-    for move in (one.step for one in steps if found and isinstance(one.step, Rename)):
-        other_names[move.paths[0]].append(move.paths[1])
-        other_names[move.paths[1]].append(move.paths[0])
+    for move in moves if found else ():
+        other_names[move.source].append(move.path)
+        other_names[move.path].append(move.source)
+    for top in list(found):  # A folder above it may have been moved on.
+        found |= {other + top[len(folder) :] for folder in ancestors(top) for other in other_names.get(folder, ())}
     for name in (pending := [name for name in other_names if _lies_in(name, found)]):
         pending += other_names.pop(name, ())
     return found | set(pending)
@@ -122,6 +139,8 @@ def _why_uncertain(transaction: Transaction, one: Recorded) -> str:
 
 
 def _why_not(transaction: Transaction) -> str:
+    if transaction.irreversible == IN_TRASH:
+        return "it was too large to keep, and is in the system's trash"
     return "it has been forgotten, for its age or its size" if transaction.forgotten else "its old content was not kept"
 
 
@@ -129,7 +148,7 @@ CERTAIN = Choice()
 
 
 def one(records: Records, transaction_id: str, client: str | None, choice: Choice = CERTAIN) -> Selection:
-    selection, every = Selection(), []
+    selection, found = Selection(), []
     for transaction in _with_overlapping(records, [records.get(transaction_id, client)], client):
         _require_ended(transaction)
         if transaction.irreversible:
@@ -141,9 +160,9 @@ def one(records: Records, transaction_id: str, client: str | None, choice: Choic
                 reason=transaction.irreversible,
                 paths=list(transaction.forgotten) or None,
             )
-        every += (steps := records.steps(transaction.id))
-        choice.add(selection, transaction, steps)
-    if not every:
+        found.append((transaction, records.steps(transaction.id)))
+    choice.apply(records, found, selection)
+    if not (every := [recorded for _, steps in found for recorded in steps]):
         others = ", ".join(records.overlaps(transaction_id)[:10])
         where = f" What changed while it ran is recorded under {others}." if others else ""
         raise Conflict("nothing_to_undo", f"{transaction_id} holds no changes.{where}", retry=Retry.NEVER_RETRY)
@@ -168,10 +187,12 @@ def span(
 ) -> Selection:
     """All that is still in effect from a session or since a time. Undos are not part of a run, so none is redone."""
     found = records.newest(client=client, session=session, since=since, quiet=True)
-    selection = Selection()
-    for transaction in _with_overlapping(
-        records, [t for t in found if t.origin in (Origin.CHANGE, Origin.COMMAND)], client
-    ):
+    return _all_of(records, [one for one in found if one.origin in _AGENTS], client, choice)
+
+
+def _all_of(records: Records, transactions: Sequence[Transaction], client: str | None, choice: Choice) -> Selection:
+    selection, found = Selection(), []
+    for transaction in _with_overlapping(records, transactions, client):
         if transaction.irreversible:
             paths = transaction.forgotten or [one.step.path for one in records.steps(transaction.id, PATHS_SHOWN)]
             if chosen := [path for path in paths if not choice.paths or any(within(path, top) for top in choice.paths)]:
@@ -182,11 +203,22 @@ def span(
             if transaction.quiet and transaction.progress is Progress.OPEN:
                 continue
             _require_ended(transaction)
-        choice.add(selection, transaction, records.steps(transaction.id))
+        found.append((transaction, records.steps(transaction.id)))
+    choice.apply(records, found, selection)
     return selection
 
 
 def after(records: Records, transaction_id: str, client: str | None, choice: Choice = CERTAIN) -> Selection:
-    """All that came after a change."""
+    """All that came after a change, with the undos that took back only what was in effect then."""
     since = math.nextafter(records.get(transaction_id, client).at, math.inf)
-    return span(records, client=client, session=None, since=since, choice=choice)
+    query = (
+        "SELECT max(t.at) FROM undos u JOIN steps s ON s.id = u.step_id JOIN transactions t ON t.id = s.transaction_id"
+        " WHERE u.undo_id = ?"
+    )
+    chosen = [
+        one
+        for one in records.newest(client=client, since=since, quiet=True)
+        if one.origin in _AGENTS
+        or (one.origin is Origin.UNDO and (records.database.rows(query, one.id)[0][0] or since) < since)
+    ]
+    return _all_of(records, chosen, client, choice)

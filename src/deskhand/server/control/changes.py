@@ -14,7 +14,7 @@ from deskhand.base.times import DAY, iso, moment
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.pack import Routes
 from deskhand.gate.services import Services
-from deskhand.journal import diffs, history, undo, versions
+from deskhand.journal import diffs, history, lineage, undo, versions
 from deskhand.journal.projects import project_of
 from deskhand.journal.records import PERSON, Author
 
@@ -32,6 +32,17 @@ def _as_recorded(services: Services, path: str) -> str:
     return real if (real := os.path.realpath(whole)) in services.reach().workspaces else whole
 
 
+def _searched_for(services: Services, path: str) -> str:
+    """A path that leads nowhere is taken for the end of the one that was last changed."""
+    whole = _as_recorded(services, path)
+    if os.path.lexists(whole) or path.startswith(("/", "~")):
+        return whole
+    ending = os.fsencode("/" + os.path.normpath(path))
+    query = "WHERE substr(path, -?) = ? ORDER BY path != ?, id DESC LIMIT 1"
+    found = services.journal.records.select(query, len(ending), ending, os.fsencode(whole))
+    return found[0].step.path if found else whole
+
+
 class Filter(Arguments):
     client: str | None = None
     session: str | None = None
@@ -42,7 +53,7 @@ class Filter(Arguments):
 
 @routes.on("GET", "/history")
 def recent(services: Services, args: Filter) -> Any:
-    path, since = args.path and _as_recorded(services, args.path), moment(args.since) if args.since else 0
+    path, since = args.path and _searched_for(services, args.path), moment(args.since) if args.since else 0
     journal, kept_for = services.journal, services.settings.last_good().undo.keep_days * DAY
     found = history.recent(journal, client=args.client, session=args.session, path=path, since=since, limit=args.limit)
     entries = []
@@ -64,13 +75,22 @@ class OneChange(Arguments):
     transaction_id: str
     limit: Annotated[int, Field(ge=1)] | None = None
     pictures: bool = False
+    path: str | None = None
+    """Only what happened to this file or folder, under any of its names."""
 
 
 @routes.on("GET", "/history/{transaction_id}/diff")
 def diff(services: Services, args: OneChange) -> Any:
     services.journal.recordings.catch_up()
-    found = diffs.diff(services.journal, args.transaction_id, services.read_document, pictures=args.pictures)
-    return list(itertools.islice(found, args.limit))
+    path = args.path and _searched_for(services, args.path)
+    names = lineage.names_of(services.journal.records, path) if path else {"/"}
+    found = diffs.diff(
+        services.journal, args.transaction_id, services.read_document, pictures=args.pictures, only=names
+    )
+    files, shown = list(itertools.islice(found, args.limit)), set(map(printable, names))
+    for file in files:
+        file.restores = path if file.path in shown else None
+    return files
 
 
 class Undo(Arguments):

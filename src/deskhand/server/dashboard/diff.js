@@ -74,11 +74,13 @@ function pictures(file) {
 
 /**
  * @param {any} file
+ * @param {boolean} isFolded
  * @param {import("./dom.js").Child} [leading]
  * @param {import("./dom.js").Child} [trailing]
  */
-export function fileDiff(file, leading, trailing) {
+export function fileDiff(file, isFolded, leading, trailing) {
   const name = file.source ? `${path(file.source)} → ${path(file.path)}` : path(file.path);
+  const patch = file.patch && verbatim(`Changes to ${file.path}`, hunks(file.patch));
   return h(
     "div.file",
     { key: `${file.verb} ${file.path}` },
@@ -92,6 +94,6 @@ export function fileDiff(file, leading, trailing) {
       trailing,
     ),
     file.pictures && pictures(file),
-    file.patch && verbatim(`Changes to ${file.path}`, hunks(file.patch)),
+    patch && (isFolded ? h("details", null, h("summary", null, "Show the lines"), patch) : patch),
   );
 }

@@ -25,6 +25,7 @@ function steps(preview) {
         verb,
         h("code", null, line.split(" -> ").map(path).join(" → ")),
         preview.merged.includes(line) && h("span.verb-note", null, "your later edits stay"),
+        preview.conflicts.includes(line) && h("span.verb-note", null, "only if you overwrite your edits"),
       ),
     ),
   );

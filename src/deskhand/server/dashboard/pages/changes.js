@@ -7,6 +7,8 @@ import { undo } from "../undoing.js";
 
 const PAGE = 50;
 const FILES_SHOWN = 100;
+const FILES_OPEN = 8;
+const SHORT_COMMAND = 50;
 const view = { client: "", path: "", limit: PAGE, clients: new Set(), projects: new Set() };
 /** @type {Map<string, {files: any[], ticked: Set<string>}>} The changes that are open. */
 const opened = new Map();
@@ -29,6 +31,7 @@ function size(bytes) {
 /** @param {string} where */
 function showOnly(where) {
   Object.assign(view, { path: where, limit: PAGE });
+  opened.clear();
 }
 
 /**
@@ -54,24 +57,28 @@ function details(entry, { files, ticked }) {
     const label = `Take back ${path(file.path)}`;
     const tick = h("input", { type: "checkbox", checked: ticked.has(file.path), "aria-label": label, onchange });
     const hadText = file.verb === "changed" || (file.verb === "deleted" && file.note !== "folder");
-    return fileDiff(file, canUndo && files.length > 1 && tick, [
+    const isFolded = files.length > FILES_OPEN;
+    return fileDiff(file, isFolded, canUndo && entry.path_count > 1 && tick, [
       entry.uncertain?.includes(file.path) && badge("may be yours", "warn"),
-      view.path !== file.path &&
+      !file.restores &&
         button("Timeline", () => showOnly(file.path), {
           class: "quiet",
           "aria-label": `Timeline of ${path(file.path)}`,
         }),
-      view.path === file.path &&
+      file.restores &&
         hadText &&
-        button("Restore the version before", () => restore(file.path, id), { class: "quiet" }),
+        button("Restore the version before", () => restore(file.restores, id), { class: "quiet" }),
     ]);
   };
+  const only = view.path ? [files.find((file) => file.restores)?.restores ?? view.path] : [];
   const takeBack = async () =>
     (await undo(`Undo ${counted(ticked.size, "file")}?`, { transaction_id: id, paths: [...ticked] })) && ticked.clear();
   return h(
     "div.diff",
     null,
-    entry.origin === "command" && h("div.whole-command", null, verbatim("The whole command", entry.summary)),
+    entry.origin === "command" &&
+      (entry.summary.length > SHORT_COMMAND || entry.summary.includes("\n")) &&
+      h("div.whole-command", null, verbatim("The whole command", entry.summary)),
     entry.lost && h("p", null, `The old content of these is no longer kept: ${entry.lost.map(path).join(", ")}.`),
     files.length ? files.slice(0, FILES_SHOWN).map(one) : h("p", null, "No file differs."),
     files.length > FILES_SHOWN && h("p", null, "More files changed. deskhand diff shows them all."),
@@ -81,7 +88,7 @@ function details(entry, { files, ticked }) {
       h("span", null, `Kept until ${day(entry.expires_at)}`),
       ticked.size > 0 &&
         button(`Undo ${counted(ticked.size, "ticked file")}`, takeBack, { key: "ticked", class: "primary" }),
-      button("Undo all after this", () => undo("Undo all that came after this change?", { to: id }), {
+      button("Undo all after this", () => undo("Undo all that came after this change?", { to: id, paths: only }), {
         class: "quiet",
       }),
     ),
@@ -95,7 +102,9 @@ function change(entry) {
   const toggle = async () =>
     opened.delete(id) ||
     opened.set(id, {
-      files: await get(`history/${id}/diff?pictures=true&limit=${FILES_SHOWN + 1}`),
+      files: await get(
+        `history/${id}/diff?pictures=true&limit=${FILES_SHOWN + 1}&path=${encodeURIComponent(view.path)}`,
+      ),
       ticked: new Set(),
     });
   const facts = [moment(entry.at), entry.tool, counted(entry.path_count, "path"), id];
@@ -148,7 +157,7 @@ function filters() {
   const onsubmit = action((event) => showOnly(event.currentTarget.elements.file.value.trim()));
   const typed = { name: "file", type: "search", "aria-label": "File or folder", placeholder: "A file or folder" };
   return h(
-    "div.toolbar",
+    "div.toolbar.filters",
     { key: "filters" },
     select("Project", view.projects.has(view.path) ? view.path : "", [["", "All projects"], ...projects], showOnly),
     select("Client", view.client, [["", "All clients"], ...clients], (name) => Object.assign(view, { client: name })),
