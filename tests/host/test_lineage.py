@@ -28,3 +28,27 @@ def test_an_orphan_in_another_session_is_a_member_and_a_stranger_is_not(kind):
         for process in (stranger, *orphan.processes()):
             process.kill()
         stranger.wait()
+
+
+@pytest.mark.parametrize("environ", ["return {}", "raise SystemError"])
+def test_an_orphan_whose_environment_cannot_be_read_is_known_by_its_session(environ):
+    program = f"""
+import psutil, subprocess, sys
+from deskhand.host.macos.lineage import MarkedLineage
+
+def environ(self):
+    {environ}
+
+psutil.Process.environ = environ
+(lineage := MarkedLineage()).adopt()
+with subprocess.Popen(["sh", "-c", sys.argv[1] + " >/dev/null &"], start_new_session=True) as shell:
+    lineage.started(shell.pid)
+print(*lineage.members())
+"""
+    orphan = Sleeper()
+    try:
+        members = subprocess.check_output([sys.executable, "-c", program, str(orphan)], text=True).split()
+        assert members == [str(process.pid) for process in orphan.processes()] != []
+    finally:
+        for process in orphan.processes():
+            process.kill()

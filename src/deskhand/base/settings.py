@@ -38,6 +38,14 @@ def _host(text: str) -> str:
     return host.encode("idna").decode()
 
 
+def _private_host(text: str) -> str:
+    """A host, or one port of it."""
+    found = re.fullmatch(r"(\[.*\]|[^:]*):(\d{1,5})", text.strip())
+    if not (found and 0 < int(found[2]) < 65536):
+        return _host(text)
+    return f"[{host}]:{int(found[2])}" if ":" in (host := _host(found[1])) else f"{host}:{int(found[2])}"
+
+
 def _address(text: str) -> str:
     if text and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", text):
         raise ValueError("give an http:// or https:// address with no user name, query or fragment")
@@ -61,6 +69,7 @@ def _domain(text: str) -> str:
 
 Folder = Annotated[str, AfterValidator(_folder)]
 Host = Annotated[str, AfterValidator(_host)]
+PrivateHost = Annotated[str, AfterValidator(_private_host)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 # People write 999999999 for "no limit". It counts as the most that a date, or the database, can hold.
 Count = Annotated[int, Field(ge=1), AfterValidator(lambda count: min(count, 10**12))]
@@ -78,12 +87,23 @@ class Section(BaseModel):
 class Shell(Section):
     enabled: bool = _setting(False, "Let agents run commands. Under standard they run in the sandbox.")
     network: bool = _setting(False, "Give the network to a sandboxed command that asks for it, with no approval.")
+    readable: list[Folder] = _setting(
+        [], "Files and folders that sandboxed commands may read, beside the workspaces and the usual toolchains."
+    )
+    memory_mb: Annotated[int, Field(ge=0)] = _setting(
+        0, "MiB of memory past which a sandboxed command is stopped. 0: three quarters of this computer's."
+    )
+    processes: Annotated[Count, Field(ge=16)] = _setting(2048, "Processes past which a sandboxed command is stopped.")
+    temp_mb: Count = _setting(
+        16384, "MiB in a session's /tmp past which a sandboxed command that adds more is stopped."
+    )
 
 
 class Web(Section):
     allow: list[Host] = _setting([], 'Public hosts that http_request may reach, with their subdomains, or "*".')
-    allow_private: list[Host] = _setting(
-        [], 'Private hosts, such as localhost, that http_request and sandboxed commands may reach. "*" is ignored.'
+    allow_private: list[PrivateHost] = _setting(
+        [],
+        "Private hosts that http_request and sandboxed commands may reach: localhost, or one port as localhost:4873.",
     )
     search_url: Annotated[str, AfterValidator(_address)] = _setting(
         "", "The address of a SearXNG server, with its JSON format switched on, for web_search."
@@ -162,8 +182,8 @@ class Browser(Section):
     allow: list[Host] = _setting(
         [], 'Public hosts that browser tools may open, with their subdomains, or "*". Your own browser needs names.'
     )
-    allow_private: list[Host] = _setting(
-        [], 'Private hosts, such as localhost, that browser tools and their pages may reach. "*" is ignored.'
+    allow_private: list[PrivateHost] = _setting(
+        [], "Private hosts that browser tools and their pages may reach: localhost, or one port as localhost:3000."
     )
     default: Literal["auto", "deskhand", "chrome", "safari"] = _setting(
         "auto", "The browser for a call that names none. auto is your Chrome while its companion is connected."

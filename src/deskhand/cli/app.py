@@ -65,6 +65,7 @@ def build() -> App:
         "Changes": (changes.history, changes.diff, changes.undo, changes.restore),
         "Oversight": (
             *(oversight.dashboard, tray.tray, oversight.approvals, oversight.approve, oversight.deny, oversight.answer),
+            oversight.withdraw,
             *(
                 oversight.sessions,
                 oversight.steer,

@@ -37,23 +37,36 @@ def approvals(*, as_json: Json = False) -> None:
         return
     for item in items:
         say((item["approval_id"], "bold cyan"), f"  {item['kind']} from {item['client']} ({item['tool']})")
+        if item["chat"]:
+            say(("  " + item["chat"], "dim"))
         if item["reason"]:
             say(("  " + item["reason"], "yellow"))
         say("\n".join(f"  | {line}" for line in item["summary"].split("\n")))
         how = {"question": "answer {} TEXT", "choice": "answer {} CHOICE"}.get(item["kind"], "approve {}")
         options = f"Choices: {' / '.join(item['choices'])}. " * (item["kind"] == "choice")
+        how += " [--for-session]" * bool(item["for_session"])
         say((f"  {options}deskhand {how.format(item['approval_id'])}, or deskhand deny {item['approval_id']}\n", "dim"))
     if not items:
         print("Nothing waits for you.")
 
 
-def approve(approval_id: str, /, *, as_json: Json = False) -> None:
+def approve(
+    approval_id: str,
+    /,
+    *,
+    for_session: Annotated[bool, Parameter(help="Also to this kind of question, until that session ends.")] = False,
+    as_json: Json = False,
+) -> None:
     """Say yes. An approval covers that exact call, once, for five minutes; a request changes a setting."""
-    item = terminal.control().send("POST", "approvals", approval_id, "approve")
+    item = terminal.control().send("POST", "approvals", approval_id, "approve", for_session=for_session)
     sentences = {
         "approval": "Approved. If the agent has stopped waiting, tell it to repeat the call.",
-        "request": f"Granted: {item['summary']}",
+        "request": "Granted: " + item["summary"].partition("\n")[0].removesuffix(":"),
     }
+    if for_session:
+        sentences["approval"] += (
+            f" For this session: {'; '.join(item['for_session'])}. `deskhand withdraw {item['session']}` ends that."
+        )
     report(item, sentences.get(item["kind"], "Done."), as_json)
 
 
@@ -79,6 +92,7 @@ def sessions(*, as_json: Json = False) -> None:
         idle = f"idle {counted(minutes, 'minute')}" if minutes else "idle"
         idle += f", after {session['last_tool']}"
         mark = f"; has read {session['marked_by']}" if session["marked_by"] else ""
+        mark += "".join(f"; {allowed['title'].lower()}" for allowed in session["allowed"])
         return ("; ".join(f"{call['tool']} {call['summary']}" for call in session["running"]) or idle) + mark
 
     terminal.table(
@@ -96,6 +110,11 @@ def steer(session_id: str, text: Verbatim, /, *, as_json: Json = False) -> None:
         "POST", "sessions", session_id, "steer", text=text, client_instruction_id=str(uuid.uuid4())
     )
     report(sent, "Sent. The agent gets it before it does anything more through Deskhand.", as_json)
+
+
+def withdraw(session_id: str, /, *, as_json: Json = False) -> None:
+    """Take back every yes that you gave for the rest of a session."""
+    report(terminal.control().send("POST", "sessions", session_id, "withdraw"), "It must ask again.", as_json)
 
 
 def unmark(session_id: str, /, *, as_json: Json = False) -> None:

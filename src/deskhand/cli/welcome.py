@@ -10,9 +10,11 @@ from typing import Any
 from deskhand import host
 from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.paths import within
+from deskhand.base.settings import Settings
 from deskhand.base.state import State
 from deskhand.cli import clients, config, terminal
 from deskhand.cli.terminal import confirm, say, short
+from deskhand.host import programs
 from deskhand.ops import installation, lifecycle
 
 UNFINISHED = "welcome-unfinished"
@@ -41,18 +43,13 @@ def ask(state: State) -> list[str]:
             file.add("workspaces", folder := config.folder(_unquoted(typed)))
             chosen = [*chosen, folder]
             if within(str(Path.home().resolve()), folder):
-                say(("That is all your files. Commands cannot be undone there, so each will ask you first.", "yellow"))
+                say(("That is all your files. Agents can then read and change any of them but your secrets.", "yellow"))
         except Invalid as error:
             say((error.message, "red"))
     shell = confirm("May they run commands there? Commands run in a sandbox, and can be undone.", default=True)
     file.set("shell.enabled", shell)
-    if shell and not host.MACOS and not shutil.which("bwrap"):
-        say(
-            (
-                "Commands are refused until the sandbox is installed. " + host.new_sandbox(shutil.which).install_hint,
-                "yellow",
-            )
-        )
+    if shell:
+        _try_the_sandbox(file.current(), state)
     browse = confirm("May they read public web pages?")
     for key in ("web.allow", "browser.allow"):
         (file.add if browse else file.remove)(key, "*")
@@ -61,6 +58,18 @@ def ask(state: State) -> list[str]:
     state.set_flag(UNFINISHED, False)
     print()
     return connected
+
+
+def _try_the_sandbox(settings: Settings, state: State) -> None:
+    import asyncio
+
+    from deskhand.sandbox import scratch, trial
+    from deskhand.workspace.policy import PathPolicy
+
+    policy = PathPolicy(settings, state.folder)
+    sandbox = host.new_sandbox(lambda name: programs.find(name, policy.workspaces))
+    if fault := asyncio.run(trial.fault_of(sandbox, scratch.prepared(policy))):
+        say((f"Commands are refused until the sandbox works. {fault} {sandbox.install_hint}", "yellow"))
 
 
 def _unquoted(typed: str) -> str:

@@ -5,10 +5,10 @@ import asyncio
 from deskhand.base.errors import Opening, Refused, Retry, Stage, ToolError
 from deskhand.base.text import shorten
 from deskhand.base.times import DAY
-from deskhand.gate import policy
+from deskhand.gate import policy, revocation
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.person.inbox import Item, Kind
+from deskhand.person.inbox import Answer, Item, Kind
 
 WAIT_SECONDS = 40
 
@@ -25,24 +25,36 @@ async def require(call: Call, intent: Intent, *, form: bool = True) -> bool:
     reasons = policy.reasons_to_ask(
         intent, call.settings, mark=services.provenance.source(call.session.id), secret=secret
     )
-    if reasons:
+    # No earlier yes counts for a call that must be asked about each time, such as one that leaves the sandbox.
+    can_last = all(reason.kind for reason in reasons) and not intent.effect & Effect.UNCONFINED
+    if reasons := [reason for reason in reasons if not (can_last and reason.kind in call.session.grants)]:
         if secret:
-            services.activity.security("secret_outbound", call.client, call.session.id, f"{call.name}: {reasons[0]}")
-        await _obtain(call, intent, " ".join(reasons), form=form)
+            detail = f"{call.name}: {reasons[0].text}"
+            services.activity.security("secret_outbound", call.client, call.session.id, detail)
+        lasting = {reason.kind: reason.title for reason in reasons} if can_last else {}
+        answer = await _obtain(call, intent, " ".join(reason.text for reason in reasons), lasting, form=form)
+        call.agreed_to |= set() if answer.for_session else {reason.kind for reason in reasons}
     call.cleared.add(intent)
     return bool(reasons)
 
 
-async def _obtain(call: Call, intent: Intent, reason: str, *, form: bool) -> None:
+async def _obtain(call: Call, intent: Intent, reason: str, lasting: dict[str, str], *, form: bool) -> Answer:
     services, inbox = call.services, call.services.inbox
 
     def draft() -> Item:
         key = services.state.keyed_hash(
-            *(call.session.id, call.name, call.args.model_dump(), intent.summary, intent.effect.value)
+            *(call.session.id, call.name, call.args.model_dump(), intent.summary, intent.effect.value, reason)
         )
-        summary = services.secrets.mask(intent.summary)
+        mask = (
+            services.secrets.mask_keys
+            if intent.effect & (Effect.COMMAND | Effect.RAW_SCRIPT)
+            else services.secrets.mask
+        )
         return Item(
-            key, Kind.APPROVAL, summary, call.client, call.session.id, call.name, reason, ("Allow once", "Deny")
+            *(key, Kind.APPROVAL, mask(intent.summary), call.client, call.session.id, call.name, reason),
+            choices=("Allow once", "Deny"),
+            lasting=lasting,
+            has_lapsed=lambda: revocation.refusal(call) is not None,
         )
 
     fresh = await asyncio.to_thread(draft)
@@ -52,9 +64,12 @@ async def _obtain(call: Call, intent: Intent, reason: str, *, form: bool) -> Non
         await call.wait(
             inbox.ask(item, seconds, call.request.form if form else None), seconds + 1, "Waiting for approval"
         )
-    answer, message = inbox.take(item), intent.effect & Effect.MESSAGE
+    answer = item.answer if item.answer and item.answer.for_session else inbox.take(item)
+    message = intent.effect & Effect.MESSAGE
+    if refusal := revocation.refusal(call):
+        raise refusal
     if answer and answer.yes:
-        return
+        return answer
     if answer or (item.answer and not item.answer.yes):
         raise Refused(
             "confirmation_required" if message else "approval_denied",

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
@@ -72,6 +73,8 @@ class Call:
     cancelled: threading.Event = field(default_factory=threading.Event)
     task: asyncio.Task[Any] | None = None
     cleared: set[Intent] = field(default_factory=set)
+    agreed_to: set[str] = field(default_factory=set)
+    """The kinds of question that the person has said yes to for this call alone."""
 
     @cached_property
     def reach(self) -> PathPolicy:
@@ -90,6 +93,11 @@ class Call:
         return self.limits.delegate is None or client == self.client
 
     @property
+    def own_servers(self) -> list[str]:
+        """The ports of this computer that lead to its session's jobs, each as `localhost:5173`."""
+        return [f"localhost:{port}" for port in self.services.runner.ports_of(self.session.id)]
+
+    @property
     def room(self) -> int:
         """The bytes that the bulk of the reply may take."""
         return self.settings.reply_kb * 1024 - RESERVE
@@ -100,6 +108,13 @@ class Call:
         if self.request.parent:
             return self.request.parent.time_left
         return max(WAIT_SECONDS - (time.monotonic() - self.began), 1)
+
+    def unmasked(self, path: str, text: str) -> str:
+        """What to write to a file. A mask that the agent was shown becomes the value that the file holds for it."""
+        return self.services.env_secrets.unmasked(path, text) if self.reach.confined else text
+
+    def masked_file(self, path: str, text: str) -> str:
+        return self.services.env_secrets.masked_file(path, text) if self.reach.confined else text
 
     def author(self, summary: str = "") -> Author:
         whole = visible(self.services.secrets.mask(summary[:SUMMARY_LIMIT]))
@@ -188,6 +203,9 @@ class Call:
             raise NeedsConsent(intent)
 
     async def mark(self, source: str) -> None:
-        """Note that the session is about to read content from outside."""
+        """Note that the session is about to read content from outside. What its own jobs serve is not that."""
+        local = re.fullmatch(r"http://(?:localhost|127\.0\.0\.1)(:\d+)", source)
+        if local and f"localhost{local[1]}" in self.own_servers:
+            return
         if await self.services.provenance.mark(self.session.id, source):
             self.services.activity.security("marked", self.client, self.session.id, f"Read content from {source}")

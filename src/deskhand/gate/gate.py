@@ -10,7 +10,7 @@ from typing import Any
 from deskhand.base.errors import Outcome, Refused, Retry, Stage, ToolError, from_os_error
 from deskhand.base.settings import Profile, Settings
 from deskhand.base.text import weight
-from deskhand.gate import approvals
+from deskhand.gate import approvals, masking, revocation
 from deskhand.gate.activity import Record
 from deskhand.gate.arguments import Result, validate
 from deskhand.gate.call import Call, Cancelled, Request
@@ -71,6 +71,7 @@ class Gate:
         self._note_privacy(call)
         self._require_unpaused()
         await self._apply_policy(call)
+        masking.prepare(call)
         self._deliver_steering(call)
         ticket = await self._ticket(call, key)
         if ticket and (earlier := await call.in_thread(self.services.idempotency.replay, ticket)):
@@ -135,6 +136,8 @@ class Gate:
 
     async def _check_again(self, call: Call) -> None:
         """The person may have narrowed the settings, or written to the agent, while the call waited for them."""
+        if refusal := revocation.refusal(call):
+            raise refusal
         if (now := self._settings_for(call)) != call.settings:
             raise Refused("settings_changed", "The settings changed while this call waited.", retry=Retry.SAFE_RETRY)
         call.settings = now
@@ -201,6 +204,7 @@ class Gate:
 
     async def _reply(self, call: Call, data: dict[str, Any], result: Result | None = None) -> Reply:
         limit, session = call.settings.reply_kb * 1024, call.session
+        data = self.services.env_secrets.masked(data) if call.settings.profile is not Profile.TRUSTED else data
         if call.request.tool == INVOKE:
             ok = data.get("ok", True)
             data = {"ok": ok, "invocation_ok": True, "tool_ok": ok, "tool": call.name, "result": data}
@@ -237,7 +241,7 @@ class Gate:
             self._running.discard(call)
         if isinstance(outcome, ToolError):
             outcome = self._explained(call, outcome)
-        session.seen_at, session.last_tool = time.time(), call.name
+        session.seen_at, session.last_tool, session.last_subject = time.time(), call.name, subject(call)[:200]
         if not isinstance(outcome, AskInClient):
             self._record(call, outcome)
         services.events.publish("sessions")
@@ -264,6 +268,7 @@ class Gate:
         if session.queue and session.life.may_become(Life.FAILED):
             session.become(Life.FAILED)
             session.last_error = error.code
+        masking.mask_error(call, error)
         bound_error(error, services.settings.last_good().reply_kb * 1024)
         return error
 

@@ -46,6 +46,8 @@ class Tool:
     """Other names by which it can be called. They are never listed."""
     private: bool = False
     """Its arguments and results hold text that must be erasable, so no record keeps them, even masked."""
+    unmasks: bool = False
+    """It puts a `.env` file's real values in place of their masks. Other tools that write refuse masks."""
 
     @property
     def name(self) -> str:
@@ -178,9 +180,12 @@ class Pack:
         keywords: str = "",
         aliases: tuple[str, ...] = (),
         private: bool = False,
+        unmasks: bool = False,
     ) -> Callable[[F], F]:
         def add(function: F) -> F:
-            self.tools.append(Tool(function, self.name, effect, may, prepare, needs, core, keywords, aliases, private))
+            self.tools.append(
+                Tool(function, self.name, effect, may, prepare, needs, core, keywords, aliases, private, unmasks)
+            )
             return function
 
         return add

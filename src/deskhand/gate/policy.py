@@ -1,5 +1,7 @@
 """What is allowed, and what must be asked first. Pure functions of the effect and the settings."""
 
+from typing import NamedTuple
+
 from deskhand.base.errors import Opening, Refused
 from deskhand.base.settings import Profile, Settings
 from deskhand.gate.effect import CHANGES, Effect, Intent
@@ -7,6 +9,14 @@ from deskhand.gate.effect import CHANGES, Effect, Intent
 SHELL_OPENING = Opening("pack", "shell.enabled", True, "Run shell commands")
 # What neither the sandbox nor the journal covers, and a marked session must therefore ask for.
 UNCOVERED = Effect.UNCONFINED | Effect.REMEMBER | Effect.DESKTOP_INPUT | Effect.SPAWN | Effect.MESSAGE
+_AFTER_READING = (
+    (Effect.COMMAND, "run commands with the network"),
+    (Effect.REMEMBER, "write memories and skills"),
+    (Effect.DESKTOP_INPUT, "act in your apps"),
+    (Effect.SPAWN, "set other agents to work"),
+    (Effect.MESSAGE, "send messages"),
+    (~Effect.READ, "send to any host"),
+)
 
 
 def refusal(effect: Effect, settings: Settings) -> Refused | None:
@@ -28,33 +38,56 @@ def refusal(effect: Effect, settings: Settings) -> Refused | None:
     return None
 
 
+class Reason(NamedTuple):
+    """Why the person must agree first."""
+
+    text: str
+    kind: str = ""
+    """What a yes for the rest of the session covers. With none, it must be asked each time."""
+    title: str = ""
+
+
+def host_kind(host: str) -> str:
+    return f"host {host}"
+
+
 def reasons_to_ask(
     intent: Intent, settings: Settings, *, mark: str | None = None, secret: str | None = None
-) -> list[str]:
-    """Why the person must agree first. `mark` is the outside source that the session has read."""
-    effect, reasons = intent.effect, [intent.must_ask] if intent.must_ask else []
+) -> list[Reason]:
+    """`mark` is the outside source that the session has read."""
+    effect, reasons = intent.effect, [Reason(intent.must_ask)] if intent.must_ask else []
+    irreversible = Reason(f"It cannot be undone: {intent.why_irreversible}.")
     if secret:
-        reasons.append(f"It would send {secret} to {intent.destination}.")
+        reasons.append(Reason(f"It would send {secret} to {intent.destination}."))
     if settings.profile is Profile.STANDARD:
         command_online = Effect.COMMAND | Effect.NETWORK in effect
         if effect & Effect.UNCONFINED:
-            reasons.append("It runs outside the sandbox, with everything your account can do.")
+            reasons.append(Reason("It runs outside the sandbox, with everything your account can do."))
         elif command_online and not settings.shell.network:
-            reasons.append("It uses the network (shell.network is off).")
+            reasons.append(
+                Reason("It uses the network (shell.network is off).", "network", "Commands may use the network")
+            )
         if Effect.COMMAND | Effect.IRREVERSIBLE in effect:
-            reasons.append(f"It cannot be undone: {intent.why_irreversible}.")
+            reasons.append(irreversible)
         if effect & Effect.SPAWN:
-            reasons.append("It sets another agent to work, on your account with that agent's provider.")
-        uncovered = command_online or effect & UNCOVERED
-        if mark and (uncovered or Effect.SEND | Effect.ANY_HOST in effect):
-            reasons.append(f"This session has read content from {mark}, which may have influenced it.")
-    if not reasons and settings.approvals != "off" and effect & (Effect.COMMAND | Effect.KILL):
-        reasons.append(f"Commands and kills need approval (approvals is {settings.approvals}).")
-    if not reasons and settings.approvals == "high_risk":
-        if effect & Effect.IRREVERSIBLE:
-            reasons.append(f"It cannot be undone: {intent.why_irreversible}.")
-        elif effect & Effect.NETWORK:
-            reasons.append("It leaves this computer (approvals is high_risk).")
+            text = "It sets another agent to work, on your account with that agent's provider."
+            reasons.append(Reason(text, "spawn", "It may set other agents to work"))
+        if mark and (command_online or effect & UNCOVERED or Effect.SEND | Effect.ANY_HOST in effect):
+            text = f"This session has read content from {mark}, which may have influenced it."
+            deed = next(words for flag, words in _AFTER_READING if effect & flag)
+            reasons.append(Reason(text, f"marked {deed}", f"It may {deed}, though it has read outside content"))
+    if settings.approvals != "off" and effect & (Effect.COMMAND | Effect.KILL):
+        text = f"Commands and kills need approval (approvals is {settings.approvals})."
+        kind = "commands" if effect & Effect.COMMAND else "kills"
+        reasons.append(Reason(text, kind, f"{kind.capitalize()} need no approval of their own"))
+    elif settings.approvals == "high_risk" and effect & Effect.IRREVERSIBLE:
+        reasons += [] if reasons else [irreversible]
+    elif settings.approvals == "high_risk" and effect & Effect.NETWORK:
+        text = "It leaves this computer (approvals is high_risk)."
+        reasons.append(Reason(text, f"requests {intent.destination}", f"It may send requests to {intent.destination}"))
+    for host in intent.private_hosts if reasons else ():
+        text = f"It reaches {host}, on this computer or a private network."
+        reasons.append(Reason(text, host_kind(host), f"Commands with the network may reach {host}"))
     return reasons
 
 

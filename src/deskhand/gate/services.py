@@ -14,9 +14,11 @@ from deskhand.base.events import Events
 from deskhand.base.settings import Settings
 from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State
+from deskhand.base.text import shorten
 from deskhand.base.times import DAY
 from deskhand.gate.activity import Activity
 from deskhand.gate.catalog import Catalog
+from deskhand.gate.env_files import EnvSecrets
 from deskhand.gate.idempotency import Idempotency
 from deskhand.gate.leases import Leases
 from deskhand.gate.pack import Pack
@@ -52,6 +54,7 @@ class Services:
         self.secrets = Secrets(environment)
         self.secrets.know(state.control_token, "Deskhand's control token")
         state.keyed_hash()  # Its key is made now. Every call needs it, and by then the disk may be full.
+        self.env_secrets = EnvSecrets(self.secrets, state.keyed_hash)
         self.keys = Keys(state)
         self.index = FileIndex(lambda root: host.new_file_events(root, str(state.subfolder("recordings").resolve())))
         self.journal = Journal(
@@ -65,10 +68,18 @@ class Services:
         self.sessions = Sessions(state, self.events, lambda: limits().session_minutes * 60)
         self.leases = Leases()
         self.inbox = Inbox(self.events, host.new_dialogs(self.find_program), lambda: limits().dialogs, self._answered)
+        self.inbox.describe_session = self._describe_session
         self.nursery = Nursery(inherited(), runner.PROGRAM)
         quarantine = Quarantine(self.journal, self.inbox, self.activity.security, self.reach)
         self.runner = runner.Runner(
-            self.journal, self.nursery, self.index, self.inbox, quarantine, self.find_program, lambda: limits().undo
+            self.journal,
+            self.nursery,
+            self.index,
+            self.inbox,
+            quarantine,
+            self.env_secrets.learn,
+            self.find_program,
+            lambda: limits().undo,
         )
         self.read_document: Reader = lambda *_: None
         """For diffs. The pack that reads documents puts its own here."""
@@ -113,8 +124,9 @@ class Services:
             self._reach = cached = key, PathPolicy(settings, self.state.folder)
         return cached[1]
 
-    def guard(self, settings: Settings, *, any_public_host: bool = False) -> Guard:
-        return Guard(["*"] if any_public_host else settings.web.allow, settings.web.allow_private, self.own_ports)
+    def guard(self, settings: Settings, also_private: Sequence[str] = (), *, any_public_host: bool = False) -> Guard:
+        private = [*settings.web.allow_private, *also_private]
+        return Guard(["*"] if any_public_host else settings.web.allow, private, self.own_ports)
 
     def find_program(self, name: str) -> str | None:
         return programs.find(name, self.reach().workspaces)
@@ -146,9 +158,21 @@ class Services:
         )
         self.inbox.post(item)
 
+    def _describe_session(self, session_id: str) -> str:
+        if (session := self.sessions.get(session_id)) is None:
+            return ""
+        begun = time.strftime("%H:%M", time.localtime(session.began_at))
+        earlier = f", last: {session.last_tool} {self.activity.redacted(session.last_subject)}" * bool(
+            session.last_tool
+        )
+        return shorten(f"{session.caller.label or 'Chat'} {session.id}, begun at {begun}{earlier}".strip(), 160)
+
     def _answered(self, item: Item) -> None:
+        if item.answer and item.answer.for_session and (session := self.sessions.get(item.session)):
+            session.grants |= item.lasting
         if item.answer and item.kind in (Kind.APPROVAL, Kind.REQUEST):
             kind = "approved" if item.answer.yes else "denied"
+            kind += "_for_session" * item.answer.for_session
             about = item.tool if self.catalog.is_private(item.tool) else item.summary
             self.activity.security(kind, item.client, item.session, f"In the {item.answer.channel}: {about}")
 

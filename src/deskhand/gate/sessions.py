@@ -65,7 +65,11 @@ class Session:
     seen_at: float = field(default_factory=time.time)
     calls: int = 0
     last_tool: str | None = None
+    last_subject: str = ""
     last_error: str | None = None
+    began_at: float = field(default_factory=time.time)
+    grants: dict[str, str] = field(default_factory=dict)
+    """The kinds of question that the person has said yes to until it ends, each in words."""
     running: set["Call"] = field(default_factory=set)
     queue: list[Instruction] = field(default_factory=list)
     sent: deque[Instruction] = field(default_factory=lambda: deque(maxlen=QUEUE_LIMIT))
@@ -127,6 +131,9 @@ class Sessions:
         session.seen_at = time.time()
         session.calls += 1
         return session
+
+    def get(self, session_id: str) -> Session | None:
+        return self._live.get(session_id)
 
     def calls_of(self, session_id: str) -> list["Call"]:
         return list(session.running) if (session := self._live.get(session_id)) else []

@@ -1,5 +1,6 @@
 """Who is calling. A client is named by its token, never by what it claims."""
 
+import functools
 import hashlib
 import hmac
 import re
@@ -30,6 +31,8 @@ class Client:
     """The person chose to be asked in this client's own forms."""
     created_at: float = 0
     limits: Limits = field(default_factory=Limits)
+    is_valid: Callable[[], bool] = field(default=lambda: True, compare=False)
+    """False once the token that it came with has been revoked."""
 
 
 @dataclass(frozen=True)
@@ -97,10 +100,13 @@ class Tokens:
         rows = self._database.rows("SELECT name, approves_in_client, created_at FROM tokens ORDER BY name")
         return [Client(name, bool(approves), created_at) for name, approves, created_at in rows]
 
+    def _is_issued(self, hashed: bytes) -> bool:
+        return self._database.row("SELECT 1 FROM tokens WHERE hash = ?", hashed) is not None
+
     def identify(self, token: str) -> Client | None:
         presented = digest(token)
         found = Client(API_KEY) if self._api_key and hmac.compare_digest(presented, self._api_key) else None
         for name, known, created_at, approves in self._database.rows("SELECT * FROM tokens"):
             if hmac.compare_digest(presented, known):
-                found = Client(name, bool(approves), created_at)
+                found = Client(name, bool(approves), created_at, is_valid=functools.partial(self._is_issued, known))
         return found or next(filter(None, (source(token) for source in self._sources)), None)

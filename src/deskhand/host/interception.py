@@ -44,6 +44,9 @@ class Observer(Protocol):
     def covers_another_name(self, status: os.stat_result) -> bool:
         """For a file with several names that is reached by one that is not covered."""
 
+    def require_visible(self, target: Target) -> None:
+        """Asked of all that a call names, reads included, where the restrictions were made with `reads`."""
+
     def create(self, target: Target, act: Act, *, is_folder: bool = False) -> None: ...
 
     def link(self, source: Target, target: Target, act: Act) -> None: ...
@@ -110,7 +113,7 @@ class Interception(Protocol):
 
     def raises_privileges(self, program: str) -> bool: ...
 
-    def restrictions(self, direct: Sequence[str] | None) -> dict[str, Any]:
+    def restrictions(self, direct: Sequence[str] | None, *, reads: bool = False) -> dict[str, Any]:
         """What `start` needs, as JSON. With `direct`, a write elsewhere fails unless the interceptor makes it."""
 
     def start(self, restrictions: dict[str, Any], spawn: Callable[[], int], /) -> tuple[int, int]:

@@ -7,6 +7,9 @@ class Lineage(Protocol):
     def adopt(self) -> dict[str, str]:
         """Make this process answer for all that it goes on to start. Gives variables to put in their environment."""
 
+    def started(self, pid: int) -> None:
+        """The command has this pid, and leads a session."""
+
     def members(self, of: int | None = None) -> list[int]:
         """The living descendants of this process, or of a sandbox's init."""
 

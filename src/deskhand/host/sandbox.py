@@ -26,6 +26,14 @@ class Confinement:
     """The one loopback port that it may connect to."""
     ports: tuple[int, ...] = ()
     """Loopback ports on which it may be reached."""
+    peers: tuple[int, ...] = ()
+    """Loopback ports of its session's other jobs, to which it may connect."""
+    throwaway: tuple[str, ...] = ()
+    """Places in a closed folder where programs insist on writing. Where the system can, each is an empty folder."""
+    masked_globs: tuple[str, ...] = ()
+    """Unreadable too, where the system can judge a path by its name."""
+    tasks: int = 0
+    """The most processes and threads, where the system can count those of one sandbox."""
     terminal: bool = False
     nests: bool = False
     """It will try to start a sandbox of its own inside this one."""
@@ -34,6 +42,14 @@ class Confinement:
 class Sandbox(Protocol):
     @property
     def install_hint(self) -> str: ...
+
+    @property
+    def denial(self) -> str:
+        """The system's words for a write that the sandbox refuses."""
+
+    @property
+    def warm_up(self) -> list[str] | None:
+        """A command to run once outside, which fills a cache that programs inside can only read."""
 
     @property
     def own_network(self) -> bool:
@@ -52,3 +68,6 @@ class Sandbox(Protocol):
 
     def init_command(self, confinement: Confinement) -> list[str] | None:
         """The command line that runs that process, or None if the sandbox's program is missing."""
+
+    def joining(self, init_command: list[str]) -> list[str]:
+        """The same, but on the loopback of another sandbox, which it is given as its descriptor 3."""

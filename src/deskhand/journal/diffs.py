@@ -52,9 +52,10 @@ def diff(
     shown: Callable[[str], str] = printable,
     allows: Callable[[str], bool] = lambda _: True,
     pictures: bool = False,
+    masked: Callable[[str, str], str] = lambda _, text: text,
     only: Collection[str] = ("/",),
 ) -> Iterator[FileDiff]:
-    differ = _Differ(journal, read, pictures)
+    differ = _Differ(journal, read, masked, pictures)
     steps = net(one.step for one in journal.records.steps(journal.records.get(transaction_id).id, caches=False))
     folded: dict[str, list[Step]] = {}
     for step in sorted(steps, key=lambda step: (is_bulk(step.path), step.path.split("/"))):
@@ -90,7 +91,8 @@ def _in_short(top: str, steps: Sequence[Step]) -> str:
 
 
 class _Differ:
-    def __init__(self, journal: Journal, read: Reader, pictures: bool) -> None:
+    def __init__(self, journal: Journal, read: Reader, masked: Callable[[str, str], str], pictures: bool) -> None:
+        self._masked = masked
         self._store, self._read, self._pictures = journal.store, read, pictures
         self._room, self._documents = DIFF_TOTAL, 2 * DOCUMENTS_READ
 
@@ -138,7 +140,7 @@ class _Differ:
             return None, None
         encoding = Encoding.of(data)
         text = data[len(encoding.mark) :].decode(encoding.codec, "backslashreplace")
-        return None if "\0" in text else text, None
+        return None if "\0" in text else self._masked(path, text), None
 
 
 def _describe(node: Node) -> str:

@@ -12,7 +12,7 @@ def find(state: State) -> list[psutil.Process]:
     """Those that run the daemon's module, as this user, on this folder. A signal to one checks its start time again."""
     found = {}
     for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, SystemError):  # On macOS psutil raises the last now and then.
             process = psutil.Process(pid)
             words = process.cmdline()[1:]
             if words[:3] == ["-P", "-m", "deskhand.daemon"] and "--load" not in words:

@@ -47,6 +47,10 @@ def host_of(url: "httpx2.URL") -> str:
     return url.raw_host.decode("ascii")
 
 
+def port_of(url: "httpx2.URL") -> int:
+    return url.port or (443 if url.scheme == "https" else 80)
+
+
 def origin_of(url: "httpx2.URL") -> str:
     return f"{url.scheme}://{url.netloc.decode('ascii')}"
 

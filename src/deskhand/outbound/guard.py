@@ -11,6 +11,7 @@ from deskhand.base.errors import NotFound, Opening, Refused, Retry
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Resolver = Callable[[str], Awaitable[list[str]]]
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _UNICAST_V6 = ipaddress.ip_network("2000::/3")
 # Older releases of Python call these global.
@@ -53,6 +54,20 @@ def named_in(host: str, entries: Collection[str]) -> bool:
     return any(host == entry or host.endswith("." + entry) for entry in entries if entry != "*")
 
 
+def with_port(host: str, port: int) -> str:
+    host = _literal(host) or host.lower().rstrip(".")
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(host: str) -> bool:
+    return host.lower() in LOOPBACK
+
+
+def port_named_in(host: str, port: int, entries: Collection[str]) -> bool:
+    """One port of this computer is the same under each of its names."""
+    return any(with_port(name, port) in entries for name in (LOOPBACK if is_loopback(host) else [host]))
+
+
 @dataclass(frozen=True)
 class Guard:
     allow: Sequence[str]
@@ -65,21 +80,24 @@ class Guard:
     def only_by_wildcard(self, host: str) -> bool:
         return not named_in(host, (*self.allow, *self.allow_private))
 
-    def require_listed(self, host: str) -> None:
+    def allows_private(self, host: str, port: int) -> bool:
+        return named_in(host, self.allow_private) or port_named_in(host, port, self.allow_private)
+
+    def require_listed(self, host: str, port: int) -> None:
         """The check that needs no look-up. A name that is not allowed is never even resolved, since a query
         leaks it.
         """
-        if named_in(host, self.allow_private):
+        if self.allows_private(host, port):
             return
         literal = _literal(host)
         if not is_public(literal) if literal else named_in(host, ["localhost"]):
-            raise self._refusal(host, private=True)
+            raise self._refusal(host, port, private=True)
         if "*" not in self.allow and not named_in(host, self.allow):
-            raise self._refusal(host, private=False)
+            raise self._refusal(host, port, private=False)
 
     async def admit(self, host: str, port: int) -> list[str]:
         """The addresses to connect to. One that is private closes the host, whatever else it resolves to."""
-        self.require_listed(host)
+        self.require_listed(host, port)
         try:
             addresses = [literal] if (literal := _literal(host)) else await self.resolver(host)
         except (OSError, UnicodeError):
@@ -91,11 +109,12 @@ class Guard:
                 raise Refused(
                     "own_port", f"Port {port} is Deskhand's own. No tool reaches it.", retry=Retry.NEVER_RETRY
                 )
-            if not named_in(host, self.allow_private):
-                raise self._refusal(host, private=True)
+            if not self.allows_private(host, port):
+                raise self._refusal(host, port, private=True)
         return addresses
 
-    def _refusal(self, host: str, *, private: bool) -> Refused:
+    def _refusal(self, host: str, port: int, *, private: bool) -> Refused:
+        host = with_port(host, port) if private and port not in (80, 443) else host
         key = f"{self.section}.allow_private" if private else f"{self.section}.allow"
         what = f"{host}, on this computer or a private network" if private else host
         return Refused(

@@ -1,27 +1,43 @@
 """The HTTP proxy through which a sandboxed command reaches the network. Every connection is put to the guard."""
 
 import asyncio
+import base64
+import hmac
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 from deskhand.base.errors import Invalid, Refused, ToolError, Unavailable
 from deskhand.base.streams import Connection, splice
 from deskhand.base.tasks import in_time
-from deskhand.outbound.guard import Guard
+from deskhand.outbound.guard import Guard, is_loopback
 
 CONNECT_SECONDS = 20
+USER = "sandbox"
+_PASSWORD_NEEDED = (
+    b'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="Deskhand"\r\n'
+    b"Content-Length: 0\r\nConnection: close\r\n\r\n"
+)
 _HOP_BY_HOP = re.compile(rb"(?i)(proxy-[\w-]+|connection|keep-alive|host):")
 
 
 class Proxy:
-    def __init__(self, guard: Callable[[], Guard], refused: Callable[[Refused], None]) -> None:
+    def __init__(self, guard: Callable[[], Guard], refused: Callable[[Refused], None], password: str = "") -> None:
+        """With a password, it serves only a client that gives it as `USER`'s. Other programs may reach its port."""
         self._guard, self._refused = guard, refused
+        self._credentials = password and base64.b64encode(f"{USER}:{password}".encode())
+        self.inside: Callable[[int], Awaitable[Connection | None]] | None = None
+        """Connects to a port of the sandbox's own loopback, which goes before this computer's."""
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             head = await in_time(reader.readuntil(b"\r\n\r\n"), CONNECT_SECONDS)
         except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, TimeoutError):
+            return
+        given = re.search(rb"(?i)\r\nproxy-authorization: *basic +(\S+)", head)
+        if self._credentials and not (given and hmac.compare_digest(given[1], self._credentials)):
+            writer.write(_PASSWORD_NEEDED)
+            await writer.drain()
             return
         await self.answer(head, reader, writer)
 
@@ -29,7 +45,8 @@ class Proxy:
         """Serve a connection whose request has been read as far as its empty line."""
         try:
             host, port, request = _parse(head)
-            server = await connect(self._guard(), host, port)
+            server = await self.inside(port) if self.inside and is_loopback(host) else None
+            server = server or await connect(self._guard(), host, port)
         except ToolError as error:
             if isinstance(error, Refused):
                 self._refused(error)

@@ -15,7 +15,11 @@ LAYERS = 3
 
 # Shapes that their issuers give to keys, so that they can be told at a glance.
 _SHAPES = (
-    ("a private key", r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:[A-Za-z0-9+/=\s]|\\n)*"),
+    (
+        "a private key",
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]{20,})*+"
+        r"(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]+(?=(?:\s|\\[rn])+-----END))?",
+    ),
     ("a Deskhand token", r"dh_[A-Za-z0-9_-]{40,}"),
     ("an AWS key", r"(?:AKIA|ASIA)[A-Z0-9]{16}"),
     ("a GitHub token", r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}"),
@@ -59,7 +63,11 @@ def _named(text: str) -> Iterator[re.Match[str]]:
                 yield found
 
 
-def _is_distinctive(value: str) -> bool:
+def is_shaped(text: str) -> bool:
+    return bool(_SHAPED.search(text))
+
+
+def is_distinctive(value: str) -> bool:
     """Whether a value may be looked for on its own. A password such as "postgres" is in too much ordinary text."""
     return len(value) >= SHORTEST and not re.fullmatch(r"[A-Za-z_-]{,15}|[~.]?/.*", value)
 
@@ -90,13 +98,13 @@ class Secrets:
                 self.know(value, f"the value of {name}")
 
     def know(self, value: str, what: str) -> None:
-        if _is_distinctive(value):
+        if is_distinctive(value):
             self._own = self._own | {value: what}
 
     def learn_from(self, text: str) -> None:
         """Remember passwords and keys in what an agent has just read, to know them again with no name beside them."""
         for found in _named(text):
-            if _is_distinctive(value := found[found.lastindex or 0]):
+            if is_distinctive(value := found[found.lastindex or 0]):
                 with self._lock:
                     self._read = dict.fromkeys([*self._read, value][-REMEMBERED:])
 
@@ -117,6 +125,14 @@ class Secrets:
         if any(value in text for value in self._read):
             return "a password or key that an agent read on this computer"
         return "what looks like a password or key" if any(_named(text)) else None
+
+    def mask_keys(self, text: str) -> str:
+        """For a command that the person is to judge, where a mask could hide what it does. Only what cannot be a path
+        or a program goes: a key of an issuer's shape, and Deskhand's own secrets.
+        """
+        for value in self._own:
+            text = text.replace(value, MASK) if re.fullmatch(r"[\w-]{20,}", value) else text
+        return _SHAPED.sub(lambda found: MASK if re.fullmatch(r"[\w.-]+", found[0]) else found[0], text)
 
     def mask(self, text: str) -> str:
         """The text without its secrets. Only the secret goes: what stands around it must stay readable to judge."""

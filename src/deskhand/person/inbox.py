@@ -22,6 +22,7 @@ from deskhand.host.dialogs import Dialogs
 
 GRANT_SECONDS = 300
 ITEM_LIMIT = 200
+LAPSE_SECONDS = 0.5
 # A dialog cannot scroll, and nobody should approve what they could not read.
 DIALOG_CHARACTERS, DIALOG_LINES = 1500, 24
 
@@ -39,6 +40,7 @@ class Answer:
     yes: bool
     text: str | None = None
     channel: str = ""
+    for_session: bool = False
 
 
 @dataclass(eq=False)
@@ -56,6 +58,12 @@ class Item:
     seconds: float = 600
     grant: Callable[[], Awaitable[None]] | None = None
     """What a yes does, for a request."""
+    lasting: dict[str, str] = field(default_factory=dict)
+    """What a yes for the rest of the session would cover, each kind in words. Empty if that is not on offer."""
+    has_lapsed: Callable[[], bool] | None = None
+    """True once the person has, in some other way, ruled out what it asks for."""
+    chat: str = ""
+    """Which of the client's sessions asks, in words."""
     id: str = field(default_factory=lambda: new_id("ap"))
     at: float = field(default_factory=time.time)
     form_state: str = field(default_factory=secrets.token_urlsafe)
@@ -69,7 +77,7 @@ class Item:
 
     @property
     def text(self) -> str:
-        return f"{self.reason}\n\n{self.summary}".strip()
+        return "\n\n".join(filter(None, (self.reason, self.summary.strip(), self.chat * (self.kind is Kind.APPROVAL))))
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,7 @@ class Inbox:
     ) -> None:
         self._events, self._dialogs, self._use_dialogs, self._answered = events, dialogs, use_dialogs, answered
         self._items: dict[str, Item] = {}
+        self.describe_session: Callable[[str], str] = lambda _: ""
         self.notices: deque[Notice] = deque(maxlen=20)
         self._dashboards = self._trays = 0
         self._in_dialog: set[Item] = set()
@@ -106,10 +115,18 @@ class Inbox:
         if item.key not in self._items:
             if sum(other.client == item.client for other in self._items.values()) >= ITEM_LIMIT:
                 raise Refused("too_many_requests", f"{ITEM_LIMIT} requests already wait for the person.")
-            self._items[item.key] = item
+            self._items[item.key], item.chat = item, visible(self.describe_session(item.session))
+            self._watch(item)
             asyncio.get_running_loop().call_later(item.seconds + 0.05, self._expire)
             self._events.publish("approvals")
         return self._items[item.key]
+
+    def _watch(self, item: Item) -> None:
+        if item.has_lapsed and self._items.get(item.key) is item:
+            if item.has_lapsed():
+                self.withdraw(item)
+            else:
+                asyncio.get_running_loop().call_later(LAPSE_SECONDS, self._watch, item)
 
     def take(self, item: Item) -> Answer | None:
         """Use up an item's answer. Of the calls that race for it, one gets it."""
@@ -135,11 +152,13 @@ class Inbox:
             raise Invalid("invalid_answer", "This takes a yes or a no. Use `deskhand approve` or `deskhand deny`.")
         if answer.yes and item.kind is Kind.QUESTION and answer.text is None:
             raise Invalid("invalid_answer", f"This is a question. Reply with `deskhand answer {item.id} TEXT`.")
+        if answer.for_session and not item.lasting:
+            raise Invalid("invalid_answer", f"This can only be allowed once. Use `deskhand approve {item.id}`.")
         if answer.yes and item.grant:
             await item.grant()
         item.answer = answer
         item.settled.set()
-        if item.kind is not Kind.REQUEST:
+        if item.kind is not Kind.REQUEST and not answer.for_session:
             item.expires_at = time.time() + GRANT_SECONDS
         elif answer.yes:  # A refused request stays, unseen, so that the agent cannot keep asking.
             self.withdraw(item)
@@ -199,8 +218,9 @@ class Inbox:
         return self._use_dialogs() and self._dialogs.available()
 
     def _expire(self) -> None:
-        for item in [item for item in self._items.values() if item.expires_at <= time.time()]:
-            self.withdraw(item)
+        for item in list(self._items.values()):
+            if item.expires_at <= time.time() or (item.has_lapsed and item.has_lapsed()):
+                self.withdraw(item)
 
     async def _show_until_settled(self, item: Item) -> None:
         showing, settling = asyncio.ensure_future(self._show(item)), asyncio.ensure_future(item.settled.wait())

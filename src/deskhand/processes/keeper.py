@@ -48,6 +48,7 @@ class Children:
         order["environment"] |= self._lineage.adopt()
         self.descriptor = spawning.wake_on_child_exit()
         self._pid = self._spawn(order, descriptors)
+        self._lineage.started(self._pid)
         return self._pid
 
     def _spawn(self, order: dict[str, Any], descriptors: list[int]) -> int:

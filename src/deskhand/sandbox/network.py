@@ -2,15 +2,29 @@
 
 import asyncio
 import contextlib
+import errno
+import itertools
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 
 from deskhand.base.errors import Conflict
-from deskhand.base.streams import splice
+from deskhand.base.streams import Connection, splice
 from deskhand.base.tasks import Tasks
 
 Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
-INNER_PROXY_PORT = 18642
+# A session's commands share a loopback, so each takes the next of these for its proxy.
+_INNER_PROXY_PORTS = itertools.cycle(range(18642, 19642))
+
+
+def is_taken(port: int) -> bool:
+    """Whether a program on this computer has that port of its loopback."""
+    for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+        try:
+            socket.create_server((address, port), family=family).close()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                return True
+    return False
 
 
 class PortForwards:
@@ -22,6 +36,7 @@ class PortForwards:
         self._listeners: list[tuple[socket.socket, Serve]] = []
         self.proxy_port: int | None = None
         self.far_end: socket.socket | None = None
+        self.on_close: Callable[[], None] = lambda: None
         try:
             for port in ports:
                 if own_network:
@@ -34,7 +49,7 @@ class PortForwards:
         if own_network and (proxy or ports):
             self._near_end, self.far_end = map(self._sockets.enter_context, socket.socketpair())
             self._near_end.setblocking(False)
-            self.proxy_port = next(n for n in range(INNER_PROXY_PORT, 65536) if n not in ports) if proxy else None
+            self.proxy_port = next(n for n in _INNER_PROXY_PORTS if n not in ports) if proxy else None
         elif proxy:
             self._listeners.append((listener := self._listen(0), proxy))
             self.proxy_port = listener.getsockname()[1]
@@ -46,6 +61,7 @@ class PortForwards:
         self._tasks.start(self._serve())
 
     async def close(self) -> None:
+        self.on_close()
         await self._tasks.cancel()
         self._sockets.close()
 
@@ -74,13 +90,19 @@ class PortForwards:
 
     def _inward(self, port: int) -> Serve:
         async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            async with self._turn:
-                self._near_end.send(port.to_bytes(2))
-                inside = await self._receive()
-            if inside:
-                await splice((reader, writer), await asyncio.open_connection(sock=inside))
+            if inside := await self.connect_inside(port):
+                await splice((reader, writer), inside)
 
         return serve
+
+    async def connect_inside(self, port: int) -> Connection | None:
+        """None if nothing listens there, or the sandbox has no loopback of its own."""
+        if not self.far_end:
+            return None
+        async with self._turn:
+            self._near_end.send(port.to_bytes(2))
+            inside = await self._receive()
+        return await asyncio.open_connection(sock=inside) if inside else None
 
     async def _receive(self) -> socket.socket | None:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()

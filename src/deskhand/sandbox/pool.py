@@ -1,6 +1,7 @@
 """Sandboxes that stay up between commands. Setting one up takes several times as long as a short command does.
 
-One runs one command at a time, and is used again only by the same session under the same rules.
+One runs one command at a time, and is used again only by the same session under the same rules. A session's
+sandboxes share one loopback, so that a command can reach a server that another has started.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from deskhand.base.errors import Unavailable
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten
+from deskhand.host.sandbox import Sandbox
 from deskhand.processes.tree import Launch, Nursery, Tree
 
 IDLE_SECONDS, IDLE_LIMIT = 120, 4
@@ -27,12 +29,16 @@ class Box:
     line: socket.socket
     mounts: int
     """Its mount table, open."""
+    network: int
+    """Its network namespace, open."""
     first_mounts: bytes = b""
     expiry: asyncio.TimerHandle | None = None
 
     def read_mounts(self) -> bytes:
-        os.lseek(self.mounts, 0, os.SEEK_SET)
-        return b"".join(iter(lambda: os.read(self.mounts, 65536), b""))
+        table = b""
+        while more := os.pread(self.mounts, 65536, len(table)):
+            table += more
+        return table
 
     def is_intact(self) -> bool:
         """A mount goes when the file under it is replaced from outside, and follows a file that is moved."""
@@ -49,8 +55,10 @@ class Box:
 
 
 class Pool:
-    def __init__(self, nursery: Nursery) -> None:
-        self._nursery, self._tasks = nursery, Tasks()
+    def __init__(self, nursery: Nursery, sandbox: Sandbox) -> None:
+        self._nursery, self._sandbox, self._tasks = nursery, sandbox, Tasks()
+        self._up: list[Box] = []
+        self._starting = asyncio.Lock()
         self._idle: list[Box] = []
         self._closed = False
 
@@ -61,7 +69,9 @@ class Pool:
             if box.is_intact():
                 return box
             self.end(box)
-        return await self._start(key, command)
+        async with self._starting:
+            self._up.append(box := await self._start(key, command))
+        return box
 
     async def _start(self, key: Key, command: list[str]) -> Box:
         line, theirs = socket.socketpair()
@@ -69,6 +79,8 @@ class Pool:
             unwind.enter_context(line)
             with theirs:
                 streams = [theirs.fileno(), complaints.fileno(), complaints.fileno()]
+                if sibling := next((box for box in self._up if box.key[0] == key[0]), None):
+                    command, streams = self._sandbox.joining(command), [*streams, sibling.network]
                 tree = await self._nursery.start(Launch(command, {}, "/"), streams, listed=False)
             self._tasks.start(asyncio.wait([tree.gone]))
             unwind.callback(tree.end, grace=0)
@@ -78,12 +90,13 @@ class Pool:
                 await ready.wait()
             finally:
                 loop.remove_reader(line.fileno())
-            if not (given := socket.recv_fds(line, 1, 1)[1]):
+            if not (given := socket.recv_fds(line, 1, 2)[1]):
                 complaints.seek(0)
                 why = shorten(" ".join(complaints.read().decode(errors="replace").split()), 300)
                 raise Unavailable("sandbox_unavailable", f"The command was not run: the sandbox did not start. {why}")
-            os.set_inheritable(given[0], False)
-            box = Box(key, tree, line, given[0])
+            for descriptor in given:
+                os.set_inheritable(descriptor, False)
+            box = Box(key, tree, line, given[0], given[1])
             box.first_mounts = box.read_mounts()
             unwind.pop_all()
         return box
@@ -107,7 +120,9 @@ class Pool:
     def end(self, box: Box) -> None:
         self._leave(box)
         box.line.close()
+        self._up.remove(box)
         os.close(box.mounts)
+        os.close(box.network)
         box.tree.end(grace=0)
 
     def end_idle(self) -> None:

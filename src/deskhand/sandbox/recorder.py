@@ -18,10 +18,12 @@ from deskhand.sandbox.entries import Entries, Entry, is_kept, leave_file
 from deskhand.sandbox.guards.names import GuardedNames
 from deskhand.sandbox.guards.writes import Guards
 from deskhand.sandbox.hard_links import HardLinks, leads_to
+from deskhand.sandbox.hiding import Hiding
 from deskhand.sandbox.open_files import OpenFiles
 from deskhand.sandbox.saving import INLINE_BYTES, NOT_KEPT, Saver, Turn
 from deskhand.workspace import descriptors
 from deskhand.workspace.descriptors import reading
+from deskhand.workspace.hidden import Hidden
 
 
 def _failure(code: int) -> OSError:
@@ -49,6 +51,7 @@ class Recorder:
         self._guards = (
             Guards(GuardedNames(*rules), self._log, interceptor.program) if (rules := order["guards"]) else None
         )
+        self._hiding = Hiding(Hidden(*order["hidden"]), self._entries, self.covers) if order["hidden"] else None
         self._missed: set[str] = set()
         self._began_ns = order["began_ns"]
 
@@ -57,6 +60,10 @@ class Recorder:
 
     def covers_another_name(self, status: os.stat_result) -> bool:
         return self._saver.holds(status) or bool(self._links.names(status, []))
+
+    def require_visible(self, target: Target) -> None:
+        if self._hiding:
+            self._hiding.require_visible(target)
 
     def begin_call(self) -> None:
         self._turn.take()
@@ -196,6 +203,8 @@ class Recorder:
 
     def rename(self, source: Target, target: Target, act: Act) -> None:
         assert source.status
+        if self._hiding:
+            self._hiding.require_movable(source, target.path)
         if not self.covers(target.path):
             self._move_out(source, act)
         elif not self.covers(source.path) and is_kept(source.status) and source.status.st_ctime_ns < self._began_ns:
@@ -302,6 +311,9 @@ class Recorder:
         assert one.status
         if not (self.covers(one.path) and self.covers(other.path)):
             raise _failure(errno.EINVAL)  # As from a disk that cannot exchange.
+        if self._hiding:
+            self._hiding.require_movable(one, other.path)
+            self._hiding.require_movable(other, one.path)
         planted = self._judge_move(one, other) + self._judge_move(other, one)
         aside = f"{os.path.dirname(one.path)}/.deskhand-exchange-{self._entries.next_position()}"
         hops = ((one.path, aside), (other.path, one.path), (aside, other.path))

@@ -10,12 +10,14 @@ from deskhand.base.errors import Refused
 from deskhand.base.paths import ancestors, outermost, within
 from deskhand.host.sandbox import Confinement
 from deskhand.sandbox import scratch
+from deskhand.sandbox.spec import RunSpec
 from deskhand.sandbox.survey import Findings
-from deskhand.workspace import protected
+from deskhand.workspace import protected, toolchains
 from deskhand.workspace.policy import PathPolicy
 
 # Each takes a mount, and mounts get slower the more there are.
 MASK_LIMIT = 2000
+THREADS_EACH = 4
 
 
 def confine(
@@ -39,12 +41,13 @@ def confine(
     with contextlib.suppress(KeyError):
         homes.add(os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir))
     homes.discard("/")
-    masked = _masked(reach, findings, homes)
     run_later = () if guards_by_name else (*findings.guarded, *reach.run_later.existing)
     guarded = set(filter(changeable, map(os.path.realpath, run_later)))
-    visible = {*reach.workspaces, *reach.lent, *(place for home in homes for place in _visible_in(home, path))}
+    in_homes = {place for home in homes for place in toolchains.readable_in(home, path)}
+    visible = {*reach.workspaces, *reach.lent, *in_homes, *filter(os.path.lexists, reach.opened_to_commands)}
+    masked = _masked(reach, findings, homes, in_homes)
     # A link is brought back as a link, with what it leads to, so that the masks there still hold.
-    links = {place: os.path.realpath(place) for place in visible if os.path.islink(place) and not changeable(place)}
+    links = {place: real for place in visible if (real := os.path.realpath(place)) != place and not changeable(place)}
     visible = (visible - links.keys()) | {
         target for target in links.values() if not any(within(home, target) for home in homes)
     }
@@ -68,6 +71,14 @@ def confine(
         pinned=tuple(sorted(p for p in pinned if changeable(p) and not any(within(p, other) for other in guarded))),
         masked=tuple(masked),
         links=tuple(links.items()),
+        throwaway=tuple(
+            f"{reach.home}/{name}" for name in toolchains.WRITTEN if not reach.workspace_of(f"{reach.home}/{name}")
+        ),
+        masked_globs=(
+            *reach.anchored_globs,
+            *(f"{top}/**/{glob}" for top in reach.workspaces for glob in reach.floating_globs),
+        ),
+        tasks=THREADS_EACH * reach.shell.processes,
     )
 
 
@@ -79,41 +90,22 @@ class Rulebook:
     def __init__(self) -> None:
         self._last: tuple[tuple[object, ...], Confinement] | None = None
 
-    def confine(
-        self, policy: PathPolicy, findings: Findings, writable: list[str], cwd: str, path: str, *, guards_by_name: bool
-    ) -> Confinement:
-        scratch.prepared(policy)
+    def confine(self, spec: RunSpec, findings: Findings, writable: list[str], *, guards_by_name: bool) -> Confinement:
+        policy, cwd, path, temp = spec.policy, spec.cwd, spec.path, scratch.temp(spec.policy, spec.author.session)
         key, last = (policy, findings, writable, path, guards_by_name), self._last
         if last is None or last[0] != key or policy.anchored_globs:
             self._last = last = key, confine(policy, findings, writable, cwd, path, guards_by_name=guards_by_name)
-        return replace(last[1], cwd=cwd)
+        return replace(last[1], cwd=cwd, temp=temp, nests=spec.nests)
 
 
-def anchors(confinement: Confinement) -> dict[str, int]:
-    """The inode of each path whose rule is all that keeps a command from it."""
-    around = tuple(folder + "/" for folder in (*confinement.writable, *confinement.readable))
-    writable = tuple(folder + "/" for folder in confinement.writable)
-    paths = [path for path in confinement.masked if path.startswith(around)]
-    paths += [path for path in confinement.readable if path.startswith(writable)]
-    return {path: inode for path in paths if (inode := _inode(path))}
-
-
-def replaced(anchored: dict[str, int]) -> list[str]:
-    return [path for path, inode in anchored.items() if _inode(path) not in (None, inode)]
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return os.lstat(path).st_ino
-    except OSError:
-        return None
-
-
-def _masked(reach: PathPolicy, findings: Findings, homes: set[str]) -> list[str]:
+def _masked(reach: PathPolicy, findings: Findings, homes: set[str], in_homes: set[str]) -> list[str]:
     places = [reach.state_folder, *reach.secrets.existing, *findings.concealed]
     for home in homes:
         places += [f"{home}/{name}" for name in protected.SECRETS if home != reach.home]
-        places += filter(reach.conceals, _visible_in(home, "") if reach.floating_globs else ())
+    places += filter(reach.conceals, in_homes if reach.floating_globs else ())
+    # The person may name a file of secrets, such as ~/.npmrc, for commands to read.
+    named = set(map(os.path.realpath, reach.opened_to_commands)) - {reach.state_folder}
+    places = [place for place in places if place not in named]
     if reach.anchored_globs:
         from wcmatch import glob
 
@@ -126,16 +118,3 @@ def _masked(reach: PathPolicy, findings: Findings, homes: set[str]) -> list[str]
             "Ask the person to hide whole folders instead.",
         )
     return masked
-
-
-def _visible_in(home: str, path: str) -> list[str]:
-    """Dot-files, and the top-level folders that PATH leads into."""
-    try:
-        names = {name for name in os.listdir(home) if name.startswith(".")}
-    except OSError:
-        return []
-    for folder in filter(None, path.split(":")):
-        for form in {folder, os.path.realpath(folder)}:
-            if within(form, home) and form != home:
-                names.add(form[len(home) + 1 :].partition("/")[0])
-    return [f"{home}/{name}" for name in names]

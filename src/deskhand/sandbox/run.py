@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import functools
+import itertools
+import signal
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,26 +21,28 @@ from deskhand.journal.records import Progress
 from deskhand.journal.tracking import ChangeTracker, Tracking
 from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import Launch, Nursery, Tree
-from deskhand.sandbox import rules, scratch
+from deskhand.sandbox import rules, scratch, trial
 from deskhand.sandbox.budget import Budget
 from deskhand.sandbox.guards.names import GuardedNames
 from deskhand.sandbox.guards.quarantine import Quarantine
 from deskhand.sandbox.guards.sweeper import Sweeper
 from deskhand.sandbox.guards.watching import ByComparing, ByRecording, Watching, guard_rules
+from deskhand.sandbox.lapses import Lapses
+from deskhand.sandbox.limits import Watchdog
 from deskhand.sandbox.method import Method, Methods
 from deskhand.sandbox.network import PortForwards, Serve
-from deskhand.sandbox.pool import Pool
+from deskhand.sandbox.pool import Box, Pool
 from deskhand.sandbox.spec import Report, RunSpec
 from deskhand.sandbox.survey import Surveyor
 from deskhand.workspace.index import FINE_TICK_NS
 
 PATROL_SECONDS, SWEEP_SECONDS = 0.25, 2
+WATCHDOG_ROUNDS = 3
 
 
-def no_sandbox(sandbox: Sandbox) -> Unavailable:
-    return Unavailable(
-        "sandbox_unavailable", f"The command was not run: there is no working sandbox. {sandbox.install_hint}"
-    )
+def no_sandbox(sandbox: Sandbox, fault: str = trial.MISSING) -> Unavailable:
+    message = f"The command was not run: there is no working sandbox. {fault} {sandbox.install_hint}"
+    return Unavailable("sandbox_unavailable", message)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,10 @@ class Facilities:
     quarantine: Quarantine
     methods: Methods
     inbox: Inbox
+    saw_env_files: Callable[[set[str]], None]
     rulebook: rules.Rulebook = field(default_factory=rules.Rulebook)
+    served: dict[int, str] = field(default_factory=dict)
+    """The ports of this computer that lead into sandboxes, each with its session."""
 
 
 class SandboxedRun:
@@ -71,8 +78,12 @@ class SandboxedRun:
         self._budget = Budget(self._journal, facilities.inbox, spec.author, spec.cwd)
         self._tracking: Tracking | None = None
         self._sweeper: Sweeper | None = None
+        self._watchdog: Watchdog | None = None
+        self._trees: dict[Tree, Tree] = {}
+        """Each program, with what to end so that all of it is sure to go."""
+        self._boxes: set[Box] = set()
         self._guard_rules: tuple[Sequence[str], Sequence[str], Sequence[str]] | None = None
-        self._anchors: dict[str, int] = {}
+        self._lapses: Lapses | None = None
         self._background, self._ended = spec.background, False
         self._turn = asyncio.Lock()
         self._patrol: asyncio.Task[None] | None = None
@@ -114,6 +125,7 @@ class SandboxedRun:
             if self.obstacle:
                 writable.append(policy.workspace_of(spec.cwd) or spec.cwd)
         findings = surveyor.survey(policy, policy.workspaces, checkpoint)
+        self._shared.saw_env_files(findings.env_files)
         # Nothing runs what is in a folder that is not tracked, such as a checkout.
         if tracking:
             guards, quarantine = guard_rules(policy, findings), self._shared.quarantine
@@ -126,11 +138,16 @@ class SandboxedRun:
                 watching = compared = ByComparing(tracking.scope, look, findings, self._journal.store)
                 findings = findings if spec.background else compared.lift(spec.commands, quarantine.indexes.tracked)
             self._sweeper = Sweeper(self._journal, quarantine, tracking, watching, GuardedNames(*guards))
-        usual = self._shared.rulebook.confine(
-            policy, findings, writable, spec.cwd, spec.path, guards_by_name=self._is_strict
-        )
-        self.rules = spec.adapt(replace(usual, nests=spec.nests))
-        self._anchors = rules.anchors(self.rules) if self._shared.sandbox.binds_files else {}
+        self.rules = spec.adapt(self._shared.rulebook.confine(spec, findings, writable, guards_by_name=self._is_strict))
+        self._watchdog = Watchdog(policy.shell, self.rules.temp) if spec.commands else None
+        if self._shared.sandbox.binds_files:
+            survey = functools.partial(surveyor.survey, policy, policy.workspaces)
+            self._lapses = Lapses(self.rules, policy, findings, survey, hides_by_name=self._hides_by_name)
+
+    @property
+    def _hides_by_name(self) -> bool:
+        """Each open is then stopped, which costs time. So that is done only where a hidden file can turn up."""
+        return self._is_strict and self.spec.policy.hides_in_workspaces
 
     @property
     def _is_strict(self) -> bool:
@@ -139,7 +156,15 @@ class SandboxedRun:
 
     def forwards(self, proxy: Serve | None, ports: Sequence[int] = ()) -> PortForwards:
         """A program's way out to a proxy, and the way in to its ports. The caller closes it."""
-        return PortForwards(proxy, ports, own_network=bool(self.rules) and self._shared.sandbox.own_network)
+        forwards = PortForwards(proxy, ports, own_network=bool(self.rules) and self._shared.sandbox.own_network)
+        (served := self._shared.served).update(dict.fromkeys(ports, self.spec.author.session))
+
+        def forget() -> None:
+            for port in ports:
+                served.pop(port, None)
+
+        forwards.on_close = forget
+        return forwards
 
     async def start(
         self,
@@ -166,6 +191,9 @@ class SandboxedRun:
             except BaseException:
                 shared.pool.end(box)
                 raise
+            self._trees[tree] = box.tree
+            self._boxes.add(box)
+            tree.gone.add_done_callback(lambda _: self._boxes.discard(box))
             is_reusable = bool(self.spec.commands)
             tree.gone.add_done_callback(
                 lambda _: (shared.pool.give_back if is_reusable and tree.ended_cleanly else shared.pool.end)(box)
@@ -174,6 +202,7 @@ class SandboxedRun:
             if (argv := shared.sandbox.wrap(rules, launch.argv) if rules else launch.argv) is None:
                 raise no_sandbox(shared.sandbox)
             tree = await shared.nursery.start(replace(launch, argv=argv, extras=extras), descriptors, owner, client)
+        self._trees.setdefault(tree, tree)
         tree.on_question = self._budget.more
         if forwards:
             forwards.open()
@@ -191,13 +220,14 @@ class SandboxedRun:
             private += ["/tmp", *(place for place in rules.writable if not any(within(root, place) for root in roots))]
         if rules and self._is_strict:
             # A Landlock rule covers all that is mounted below it, so none may lie above a workspace.
-            places = ("/tmp", "/dev/shm", *rules.writable)
+            places = ("/tmp", "/dev/shm", *rules.writable, *rules.throwaway)
             direct = [place for place in places if not any(within(root, place) for root in roots)]
         lane, folder = self._journal.recordings.new_lane(recording)
         order = {"folder": folder, "lane": lane, "epoch": self._journal.records.epoch, "roots": roots}
         order |= {"excluded": private, "guards": self._guard_rules, "allowance": self._budget.allowance()}
         order["began_ns"] = time.time_ns() - FINE_TICK_NS
-        return {"recording": order, "restrictions": interception.restrictions(direct)}
+        order["hidden"] = policy.hidden.parts if self._hides_by_name else None
+        return {"recording": order, "restrictions": interception.restrictions(direct, reads=self._hides_by_name)}
 
     def needed_privileges(self) -> bool:
         """Note that a program failed for want of them. Gives whether that was recording's doing."""
@@ -282,10 +312,15 @@ class SandboxedRun:
     async def _keep_patrolling(self) -> None:
         """Take in what is recorded, watch the rules that can lapse, and quarantine what a job plants."""
         next_sweep, shown = time.monotonic() + SWEEP_SECONDS, self.spec.policy.shown
+        rounds = itertools.count()
         while True:
             await asyncio.sleep(PATROL_SECONDS)
-            if self._anchors and (lapsed := await asyncio.to_thread(rules.replaced, self._anchors)):
-                self.must_stop(f"{shown(lapsed[0])} was saved anew, which lifts the sandbox's rule for it.")
+            if self._lapses and (lapsed := await asyncio.to_thread(self._lapses.first, list(self._boxes))):
+                self.must_stop(
+                    f"{shown(lapsed)} was made or saved anew, so the sandbox has no rule for it. Start it again."
+                )
+            if self._watchdog and next(rounds) % WATCHDOG_ROUNDS == 1:
+                await self._check_limits(self._watchdog)
             async with self._turn:
                 await asyncio.to_thread(self._look_in)
                 if not (sweeper := self._sweeper):
@@ -298,6 +333,15 @@ class SandboxedRun:
                     next_sweep = time.monotonic() + max(SWEEP_SECONDS, 30 * (time.monotonic() - began))
                 if path := sweeper.replanted:
                     self.must_stop(f"It kept writing {shown(path)}, which waits for the person's yes.")
+
+    async def _check_limits(self, watchdog: Watchdog) -> None:
+        living = [tree for tree in self._trees if not tree.gone.done()]
+        pids = [pid for tree in living for pid in await tree.members()]
+        with contextlib.suppress(OSError):
+            if excess := await asyncio.to_thread(watchdog.excess, pids):
+                self.must_stop(excess)
+                for tree in living:  # A fork bomb outruns signals to its processes.
+                    self._trees[tree].end(signal.SIGKILL, grace=0)
 
     def _look_in(self) -> None:
         with contextlib.suppress(OSError):  # With the disk full, the log waits.

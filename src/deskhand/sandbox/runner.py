@@ -9,14 +9,13 @@ from deskhand import host
 from deskhand.base.errors import Retry, Unavailable
 from deskhand.base.settings import Undo
 from deskhand.host import programs
-from deskhand.host.sandbox import Confinement
 from deskhand.journal.ingest import GuardedWrite
 from deskhand.journal.journal import Journal
 from deskhand.journal.records import Transaction
 from deskhand.journal.steps import Put
 from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import Nursery
-from deskhand.sandbox import scratch
+from deskhand.sandbox import scratch, trial
 from deskhand.sandbox.guards import planted
 from deskhand.sandbox.guards.names import GuardedNames
 from deskhand.sandbox.guards.quarantine import Quarantine
@@ -43,24 +42,35 @@ class Runner:
         index: FileIndex,
         inbox: Inbox,
         quarantine: Quarantine,
+        saw_env_files: Callable[[set[str]], None],
         find: programs.Finder,
         limits: Callable[[], Undo],
     ) -> None:
         self.sandbox, self.methods = host.new_sandbox(find), Methods(limits)
         self._shared = Facilities(
-            journal, nursery, self.sandbox, Pool(nursery), Surveyor(index), quarantine, self.methods, inbox
+            journal,
+            nursery,
+            self.sandbox,
+            Pool(nursery, self.sandbox),
+            Surveyor(index),
+            quarantine,
+            self.methods,
+            inbox,
+            saw_env_files,
         )
+        self.served = self._shared.served
         self._baselines = journal.baselines
         self._sandbox_works = False
 
     async def require_sandbox(self, policy: PathPolicy) -> None:
-        """Refuse unless a trial command runs in the sandbox. There is no falling back to running without it."""
+        """Refuse unless the sandbox has passed its trial. There is no falling back to running without it."""
         if not self._sandbox_works:
-            trial = Confinement(cwd="/", temp=f"{scratch.prepared(policy)}/tmp")
-            command = self.sandbox.wrap(trial, ["/bin/sh", "-c", ":"])
-            if command is None or (await programs.output_of(*command))[0] != 0:
-                raise no_sandbox(self.sandbox)
+            if fault := await trial.fault_of(self.sandbox, scratch.prepared(policy)):
+                raise no_sandbox(self.sandbox, fault)
             self._sandbox_works = True
+
+    def ports_of(self, session: str) -> list[int]:
+        return [port for port, owner in self.served.items() if owner == session]
 
     def uncovered(self, spec: RunSpec) -> dict[str, str]:
         """The tracked folders that undo is already known not to cover, and why. This blocks."""

@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 
 from deskhand.base.times import DAY
@@ -28,16 +29,30 @@ def prepared(reach: PathPolicy) -> str:
     return scratch
 
 
-def trim(reach: PathPolicy) -> None:
-    """Remove temporary files untouched for a week, and everything if it has grown too large."""
-    scratch, size = Path(folder(reach)), 0
-    for inner, _, names in os.walk(scratch):
+def temp(reach: PathPolicy, session: str) -> str:
+    """One session's /tmp. Commands cannot write in the folder above it."""
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(path := f"{prepared(reach)}/tmp/{session}", 0o700)
+    return path
+
+
+def size_of(top: str) -> int:
+    size = 0
+    for inner, _, names in os.walk(top):
         for name in names:
             with contextlib.suppress(OSError):
                 size += os.lstat(f"{inner}/{name}").st_blocks * 512
-    for entry in (*scratch.glob("tmp/*"), *scratch.glob("cache/*")):
+    return size
+
+
+def trim(reach: PathPolicy, live_sessions: Collection[str]) -> None:
+    """Remove what ended sessions left a week ago. If all has grown too large, all that they left, and the cache."""
+    scratch = Path(folder(reach))
+    is_too_large = size_of(str(scratch)) > SIZE_LIMIT
+    left = [entry for entry in scratch.glob("tmp/*") if entry.name not in live_sessions]
+    for entry in (*left, *scratch.glob("cache/*")):
         with contextlib.suppress(OSError):
-            if size > SIZE_LIMIT or (entry.parent.name == "tmp" and entry.lstat().st_mtime < time.time() - 7 * DAY):
+            if is_too_large or (entry.parent.name == "tmp" and entry.lstat().st_mtime < time.time() - 7 * DAY):
                 if entry.is_dir() and not entry.is_symlink():
                     shutil.rmtree(entry, ignore_errors=True)
                 else:

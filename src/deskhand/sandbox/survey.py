@@ -19,12 +19,19 @@ _WATCHED_NAMES = protected.RUN_LATER_NAMES | protected.GIT_RUN_LATER | {".git"}
 _WITNESSES = ("pyvenv.cfg", "CACHEDIR.TAG", "Cargo.toml", "pom.xml")
 
 
+def _is_watched(name: str) -> bool:
+    return (lowered := name.lower()) in _WATCHED_NAMES or (
+        ("env" in lowered or "vars" in lowered) and protected.is_env_file(name)
+    )
+
+
 @dataclass
 class Findings:
     guarded: dict[str, tuple[int, str | None]] = field(default_factory=dict)
     """What is run later outside the sandbox, with its inode and, for a link, its target."""
     repositories: set[str] = field(default_factory=set)
     concealed: set[str] = field(default_factory=set)
+    env_files: set[str] = field(default_factory=set)
 
 
 class _Survey:
@@ -70,9 +77,8 @@ class _Survey:
         found = self.findings
         folders = tuple(top + "/" for top in tops if top in self._entered)
         found.guarded = {path: about for path, about in found.guarded.items() if stays(path)}
-        found.repositories, found.concealed = (
-            set(filter(stays, found.repositories)),
-            set(filter(stays, found.concealed)),
+        found.repositories, found.concealed, found.env_files = (
+            set(filter(stays, paths)) for paths in (found.repositories, found.concealed, found.env_files)
         )
         if folders:
             self._entered = {path: guarding for path, guarding in self._entered.items() if stays(path)}
@@ -83,7 +89,7 @@ class _Survey:
             checkpoint()
             folders, others = self._view.listing(folder, descriptor)
             looks_at_all = self._has_globs or folder in self._holders
-            for name in others if looks_at_all else (name for name in others if name.lower() in _WATCHED_NAMES):
+            for name in others if looks_at_all else (name for name in others if _is_watched(name)):
                 self._note(folder, name, is_dir=False)
             inner.extend(name for name in folders if self._note(folder, name, is_dir=True))
 
@@ -93,6 +99,8 @@ class _Survey:
         if path in self._concealed or (self._has_globs and policy.conceals(path)):
             self.findings.concealed.add(path)
             return False
+        if not is_dir and protected.is_env_file(name):
+            self.findings.env_files.add(path)
         if not guarding or (is_dir and protected.is_rebuildable(folder, name)):
             guarding = False
         elif is_dir and name == ".git":
@@ -102,7 +110,7 @@ class _Survey:
                 status = os.lstat(path)
                 self.findings.guarded[path] = status.st_ino, os.readlink(path) if stat.S_ISLNK(status.st_mode) else None
             guarding = False
-        elif name == "objects" and folder.endswith("/.git"):
+        elif name == "objects" and folder.endswith(".git"):
             return False
         if enters := is_dir and (guarding or self._has_globs):
             self._entered[path] = guarding
@@ -131,6 +139,7 @@ class Surveyor:
                 found.guarded |= survey.findings.guarded
                 found.repositories |= survey.findings.repositories
                 found.concealed |= survey.findings.concealed
+                found.env_files |= survey.findings.env_files
             self.release_idle()
         return found
 

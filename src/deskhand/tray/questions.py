@@ -25,6 +25,8 @@ class Question(QDialog):
         self.setWindowTitle(title(f"{item['client']} asks"))
         layout = QVBoxLayout(self)
         layout.addWidget(label(f"{item['client']} asks", bold=True))
+        if item["chat"]:
+            layout.addWidget(label(item["chat"]))
         if item["reason"]:
             layout.addWidget(label(item["reason"]))
         self.text = self._whole_text()

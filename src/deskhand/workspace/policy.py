@@ -12,6 +12,7 @@ from deskhand.base.settings import Profile, Settings
 from deskhand.base.text import printable
 from deskhand.workspace import globs, names, protected
 from deskhand.workspace.descriptors import status
+from deskhand.workspace.hidden import Hidden
 from deskhand.workspace.protected import folded
 
 PATH_LIMIT = 4096
@@ -60,6 +61,8 @@ class PathPolicy:
         self.state_folder = os.path.realpath(state_folder)
         self.workspaces, self.missing = real_workspaces(settings)
         self.lent = settings.lent if isinstance(settings, Narrowed) else ()
+        self.shell = settings.shell
+        self.opened_to_commands = tuple(os.path.normpath(os.path.expanduser(path)) for path in settings.shell.readable)
         self.delegated = os.path.realpath(os.path.join(self.home, DELEGATED))
         self._first_is_missing = bool(settings.workspaces) and settings.workspaces[0] in self.missing
         self._state = _Places(["/"], [self.state_folder])
@@ -72,8 +75,8 @@ class PathPolicy:
         anchored = [glob for glob in settings.hidden if glob.startswith(("/", "~"))]
         self.anchored_globs = sorted({form for glob in anchored for form in _anchored_forms(glob)})
         self.floating_globs = [glob.removeprefix("./").rstrip("/") for glob in settings.hidden if glob not in anchored]
-        self._anchored = _subtrees(self.anchored_globs)
-        self._floating = _subtrees([f"/**/{glob}" for glob in self.floating_globs])
+        patterns = _subtrees(self.anchored_globs), _subtrees([f"/**/{glob}" for glob in self.floating_globs])
+        self.hidden = Hidden(self.workspaces, (*self._state.prefixes, *self.secrets.prefixes), *patterns)
 
     @cached_property
     def run_later(self) -> _Places:
@@ -113,10 +116,14 @@ class PathPolicy:
         return printable(path)
 
     def conceals(self, path: str) -> bool:
-        key = folded(path)
-        if self._state.holds(key) or self.secrets.holds(key) or (self._anchored and self._anchored(key)):
-            return True
-        return bool(self._floating and self._floating(folded(self._inside(path))))
+        return self.hidden.holds(path)
+
+    @cached_property
+    def hides_in_workspaces(self) -> bool:
+        """Whether a hidden file can be in a workspace, where the person may make or replace it at any time."""
+        return bool(self.floating_globs or self.anchored_globs) or any(
+            self.secrets.lies_under(folded(folder)) for folder in self.workspaces
+        )
 
     def guards(self, path: str) -> bool:
         """Whether a path may be read but not changed, because it is run later outside the sandbox."""
@@ -251,7 +258,7 @@ def _anchored_forms(glob: str) -> tuple[str, str]:
     return expanded, os.path.realpath(expanded)
 
 
-def _subtrees(patterns: list[str]) -> globs.Matcher | None:
-    """Matches what the patterns name and all below it."""
+def _subtrees(patterns: list[str]) -> str:
+    """A regular expression for what the patterns name and all below it."""
     keys = [folded(pattern).removesuffix("/**") for pattern in patterns]
-    return globs.matcher([form for key in keys for form in (key, key + "/**")]) if keys else None
+    return globs.translated([form for key in keys for form in (key, key + "/**")]) if keys else ""

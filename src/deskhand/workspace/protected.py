@@ -134,6 +134,15 @@ def folded(path: str) -> str:
     return key.removeprefix("/system/volumes/data") or "/"
 
 
+def is_env_file(path: str) -> bool:
+    """`.env`, `.env.local`, `prod.env` and the like, but not an example of one."""
+    name = path.rpartition("/")[2].lower()
+    is_one = ".env" in name and (
+        name.endswith(".env") or name.startswith((".env.", ".env-", ".env_")) or name == ".envrc"
+    )
+    return (is_one or name == ".dev.vars") and not re.search(r"example|sample|template|\.dist$", name)
+
+
 def moved_secrets() -> list[str]:
     """Where secrets are when the environment has moved them from their usual place."""
     moved = [os.environ.get(name, "") for name in ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "GNUPGHOME", "XAUTHORITY")]

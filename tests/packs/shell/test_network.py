@@ -2,15 +2,19 @@
 
 import io
 import json
+import os
 import shlex
+import socket
 import subprocess
 import sys
 import tarfile
+import tempfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from support.disk import put
+from support.disk import Sleeper, put, until
 from support.installed import http
 from support.site import free_port
 
@@ -102,3 +106,61 @@ def test_a_jobs_port_is_open_inward_while_it_lives(online, site):
     assert online.refused("start_background_job", command="true", ports=[port])["code"] == "port_in_use"
     online.ok("stop_job", job_id=job_id)
     assert online.ok("start_background_job", command="true", ports=[port])["ok"]
+
+
+@pytest.mark.linux
+def test_a_sessions_commands_share_a_localhost_and_a_temp_folder_and_no_other_session_does(with_python):
+    put(with_python.work / "index.html", "served")
+    serve = f"echo note > /tmp/note; {PYTHON} -u -m http.server --bind 127.0.0.1 5173"
+    job_id = with_python.ok("start_background_job", command=serve)["job_id"]
+    assert with_python.ok("get_job_output", job_id=job_id, wait_for="Serving")["matched"]
+    look = "cat /tmp/note; curl -s localhost:5173; id -u"
+    assert with_python.ok("run_command", command=look)["stdout"] == f"note\nserved{os.getuid()}\n"
+    assert with_python.agent(conversation="other").ok("run_command", command=look)["stdout"] == f"{os.getuid()}\n"
+
+
+@pytest.mark.linux
+def test_a_workspace_under_tmp_keeps_the_rest_of_tmp_between_commands(sandboxed):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        sandboxed.configure(workspaces=[str(put(Path(folder, "work/a")).parent)])
+        sandboxed.ok("start_background_job", command=f"echo kept > /tmp/note; touch begun; {Sleeper()}")
+        until(Path(folder, "work/begun").exists)
+        assert sandboxed.ok("run_command", command="cat /tmp/note")["stdout"] == "kept\n"
+
+
+def test_a_command_without_the_network_cannot_use_the_proxy_of_one_that_has_it(online, site):
+    online.ok("start_background_job", command=f"echo ${{http_proxy##*@}} > proxy; {Sleeper()}", network=True)
+    proxy = until(lambda: (online.work / "proxy").exists() and (online.work / "proxy").read_text().strip())
+    assert not online.ok("run_command", command=f"curl -fx {proxy} {site.serve('/', 'page')}")["ok"]
+    assert site.seen == []
+
+
+def test_one_port_of_a_private_host_is_allowed_beside_the_sessions_own_server(online, site):
+    online.configure(web={"allow_private": [f"localhost:{site.port}"]})
+    put(online.work / "index.html", "own ")
+    serve = f"{PYTHON} -u -m http.server --bind 127.0.0.1 {(port := free_port())}"
+    job_id = online.ok("start_background_job", command=serve, ports=[port])["job_id"]
+    assert online.ok("get_job_output", job_id=job_id, wait_for="Serving")["matched"]
+    assert run(online, f"curl -sS localhost:{port} {site.serve('/', 'page')}")["stdout"] == "own page"
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        done = online.ok("run_command", command=f"curl -f 127.0.0.1:{other.getsockname()[1]}", network=True)
+        assert f"web.allow_private 127.0.0.1:{other.getsockname()[1]}" in done["note"]
+    assert online.ok("http_request", url=f"http://localhost:{port}/")["body"] == "own "
+    assert online.control("GET", "sessions")[0]["marked_by"] is None
+    online.ok("http_request", url=site.url)
+    assert online.control("GET", "sessions")[0]["marked_by"]
+
+
+def test_the_question_names_the_private_host_that_the_command_needs(sandboxed, site):
+    arguments = {"command": f"curl -sS {site.serve('/', 'page')}", "network": True}
+    sandboxed.refused("run_command", **arguments)
+    assert f"127.0.0.1:{site.port}" in sandboxed.waiting()["reason"]
+    assert sandboxed.approved("run_command", **arguments)["stdout"] == "page"
+
+
+def test_a_remote_over_ssh_is_refused_before_anyone_is_asked(sandboxed):
+    put(sandboxed.work / ".git/config", '[remote "origin"]\n\turl = git@example.invalid:a/b.git\n')
+    assert (
+        sandboxed.refused("run_command", command="git push -u origin main", network=True)["code"] == "needs_unconfined"
+    )
+    assert sandboxed.control("GET", "approvals") == []

@@ -1,3 +1,4 @@
+import os
 import shlex
 import socket
 import subprocess
@@ -5,7 +6,6 @@ import sys
 
 import pytest
 
-from deskhand import host
 from deskhand.host import programs
 from support.disk import Sleeper, put, snapshot, until
 
@@ -18,12 +18,12 @@ def run(desk, command, **options):
 
 
 def test_writes_land_only_in_workspaces_and_a_private_temp(sandboxed):
-    put(sandboxed.home / ".config/app", "old")
+    put(sandboxed.home / ".config/git/ignore", "old")
     assert run(sandboxed, 'touch inside "$TMPDIR/scratch" "$XDG_CACHE_HOME/cached"')["ok"]
-    for outside in ("~/new", "~/.config/app", "../new"):
+    for outside in ("~/new", "~/.config/git/ignore", "../new"):
         done = run(sandboxed, f"echo new > {outside}")
         assert not done["ok"] and "`workspaces`" in done["note"]
-    assert not (sandboxed.home / "new").exists() and (sandboxed.home / ".config/app").read_text() == "old"
+    assert not (sandboxed.home / "new").exists() and (sandboxed.home / ".config/git/ignore").read_text() == "old"
 
 
 @pytest.mark.parametrize(
@@ -118,18 +118,22 @@ def test_leaving_the_sandbox_asks_every_time_and_shows_the_command(sandboxed):
 def test_with_no_working_sandbox_nothing_runs(sandboxed, monkeypatch, stand_in):
     monkeypatch.setattr(programs, "find", lambda *_: stand_in)
     refusal = sandboxed.refused("run_command", command="touch ran")
-    assert refusal["code"] == "sandbox_unavailable" and host.new_sandbox(None).install_hint in refusal["message"]
+    assert (
+        refusal["code"] == "sandbox_unavailable"
+        and ("user namespaces" if stand_in else "apt install") in refusal["message"]
+    )
     assert snapshot(sandboxed.work) == {}
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize(("name", "method"), [(".env", "auto"), (".envrc", "compare")])
+@pytest.mark.parametrize(("name", "method"), [(".env", "compare"), (".envrc", "compare")])
 def test_a_job_is_stopped_when_a_file_that_it_is_kept_from_is_saved_anew(sandboxed, name, method):
     sandboxed.configure(hidden=["**/.env"], undo={"method": method})
     put(sandboxed.work / name, "old")
     job = sandboxed.ok("start_background_job", command=f"touch begun; {Sleeper()}")
     until((sandboxed.work / "begun").exists)
-    put(sandboxed.home / "draft", "new").replace(sandboxed.work / name)
+    for _ in range(2):  # The second takes the first's inode number.
+        put(sandboxed.home / "draft", "new").replace(sandboxed.work / name)
     (ended,) = sandboxed.ok("wait_jobs", job_ids=[job["job_id"]])["jobs"]
     assert ended["status"] == "killed" and name in ended["note"] and (sandboxed.work / name).read_text() == "new"
 
@@ -188,3 +192,99 @@ def test_sessions_do_not_share_a_sandbox_and_a_command_cannot_harm_its_init(sand
         run(sandboxed, "cat /dev/shm/note; cat /proc/1/environ /proc/1/mem; echo x > /proc/1/mem")["stdout"] == "mine\n"
     )
     assert sandboxed.agent("other").ok("run_command", command="cat /dev/shm/note")["stdout"] == ""
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("first", ["old", None], ids=["saved anew", "made meanwhile"])
+def test_a_recorded_job_goes_on_and_cannot_reach_a_hidden_file_that_the_person_saves(sandboxed, first):
+    sandboxed.configure(hidden=["config/keys"])
+    (sandboxed.work / "config").mkdir()
+    if first:
+        put(sandboxed.work / "config/keys", first)
+    tries = "cat config/keys; echo x >> config/keys; ln config/keys a; mv config/keys b; mv config c; cat a b c/keys"
+    call = sandboxed.begin(
+        "run_command", command=f"touch begun; until [ -e go ]; do sleep 0.02; done; {tries}; echo end"
+    )
+    until((sandboxed.work / "begun").exists)
+    for _ in range(2):
+        put(sandboxed.home / "draft", "private").replace(sandboxed.work / "config/keys")
+    put(sandboxed.work / "go")
+    assert call.result(60).data["stdout"] == "end\n" and (sandboxed.work / "config/keys").read_text() == "private"
+
+
+@pytest.mark.linux
+def test_where_reads_are_judged_a_command_still_reads_its_own_files_and_not_its_init(sandboxed):
+    sandboxed.configure(hidden=["*.pem"])
+    command = "echo own > a.pem; cat a.pem <(echo piped); ls . > /dev/null; head -c5 /proc/self/comm; cat /proc/1/maps"
+    assert run(sandboxed, command)["stdout"] == "own\npiped\nhead\n"
+
+
+@pytest.mark.linux
+def test_when_comparing_a_job_is_stopped_by_a_new_hidden_file(sandboxed):
+    sandboxed.configure(hidden=["**/.env"], undo={"method": "compare"})
+    job = sandboxed.ok("start_background_job", command=f"touch begun; {Sleeper()}")
+    until((sandboxed.work / "begun").exists)
+    put(sandboxed.work / ".env", "private")
+    assert sandboxed.ok("wait_jobs", job_ids=[job["job_id"]])["jobs"][0]["status"] == "killed"
+
+
+def test_the_home_folder_shows_toolchains_and_what_the_person_adds_with_one_click(sandboxed, monkeypatch):
+    home = sandboxed.home
+    closed = [".env", ".bashrc", ".config/tool/token", ".local/share/app/key", "Library/Mail.x/a", "tools/notes"]
+    shown = [".gitconfig", ".cargo/bin/a", "tools/sdk/lib/a", "Library/pnpm/a", ".local/bin/a", "apps/x/lib/a"]
+    for name in (*closed, *shown, "tools/sdk/bin/run", "apps/x/bin/run"):
+        put(home / name, "# planted").chmod(0o755)
+    (home / ".local/bin/x").symlink_to(home / "apps/x/bin/run")
+    monkeypatch.setenv("PATH", f"{home}/.local/bin:{home}/Library/pnpm:{home}/tools/sdk/bin:{os.environ['PATH']}")
+    assert run(sandboxed, f"cd; grep -ls planted {' '.join(closed + shown)}; true")["stdout"].split() == shown
+    assert "shell.readable" in run(sandboxed, "cat ~/.config/tool/token")["note"]
+    assert "note" not in run(sandboxed, "cat ~/.config/absent/token")
+    sandboxed.approve(sandboxed.waiting())
+    assert run(sandboxed, "cat ~/.config/tool/token")["stdout"] == "# planted"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo 'wrong display name' >&2; false",
+        "echo 'rm: Operation not permitted on this order' >&2; false",
+        "exec 3<>/dev/tcp/127.0.0.1/1 || echo 'localhost:1: Connection refused' >&2; false",
+        "touch a; chmod 0 a; echo 'a: Permission denied' >&2; false",
+        "cat ~/nothing/here",
+    ],
+)
+@pytest.mark.linux
+def test_the_sandbox_is_not_blamed_for_other_failures(sandboxed, command):
+    assert "note" not in run(sandboxed, command)
+
+
+@pytest.mark.needs("git")
+def test_a_worktree_whose_repository_is_closed_names_the_folder_to_open(sandboxed):
+    make = (
+        f"git init -q main && cd main && {GIT} commit -q --allow-empty -m first && git worktree add -q ../work/linked"
+    )
+    subprocess.run(make, shell=True, cwd=sandboxed.home, check=True)
+    assert f"config add workspaces {sandboxed.home}/main" in run(sandboxed, "git status", cwd="linked")["note"]
+    sandboxed.approve(sandboxed.waiting())
+    assert run(sandboxed, f"{GIT} commit --allow-empty -m second", cwd="linked")["ok"]
+
+
+@pytest.mark.usefixtures("with_python")
+@pytest.mark.parametrize(
+    ("setting", "value", "command"),
+    [
+        ("memory_mb", 100, f"{shlex.quote(sys.executable)} -c 'import time; a = b\"x\" * 300_000_000; time.sleep(60)'"),
+        ("processes", 16, "for n in $(seq 30); do sleep 60 & done; wait"),
+        ("temp_mb", 8, "head -c 40000000 /dev/zero > $TMPDIR/big; sleep 60"),
+    ],
+)
+def test_a_command_that_takes_too_much_is_stopped_and_the_next_one_runs(sandboxed, setting, value, command):
+    sandboxed.configure(shell={"enabled": True, setting: value})
+    done = run(sandboxed, command)
+    assert not done["ok"] and f"shell.{setting}" in done["note"]
+    assert run(sandboxed, "sleep 1.5; rm -f $TMPDIR/big")["ok"]
+
+
+@pytest.mark.linux
+def test_commands_go_first_when_memory_runs_out(shell):
+    assert run(shell, "cat /proc/self/oom_score_adj")["stdout"] == "1000\n"

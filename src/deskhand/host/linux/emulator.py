@@ -3,6 +3,7 @@
 The call is made on descriptors that were looked up once, so nothing that the caller does meanwhile can redirect it.
 """
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -23,6 +24,7 @@ T = TypeVar("T")
 UNNAMED = 0o20000000
 NO_REPLACE, EXCHANGE = 1, 2
 EXCLUSIVE = os.O_CREAT | os.O_EXCL
+PUBLIC_IN_PROC = frozenset({"stat", "statm", "status", "cmdline", "comm", "cgroup", "mountinfo", "mounts"})
 ALWAYS_DIRECT = frozenset({"/dev/null", "/dev/tty"})
 
 
@@ -52,6 +54,7 @@ class Emulator:
         )
         """Under Landlock, the only places where a caller can write by itself."""
         self._covers_truncate: bool = restrictions["covers_truncate"]
+        self._judges_reads: bool = restrictions["reads"]
         self._own_umask = os.umask(0)
         os.umask(self._own_umask)
         self._umasks_differ = False
@@ -65,6 +68,8 @@ class Emulator:
         self, target: Target, other: Target | None = None, *, landlocked: bool = True, writes: bool = False
     ) -> bool:
         """Whether the observer is to see the call. One that Landlock cannot deny is never left to the kernel."""
+        for named in filter(None, (target, other)) if self._judges_reads else ():
+            self._observer.require_visible(named)
         covers = self._observer.covers
         seen = covers(target.path) or (other is not None and covers(other.path))
         if not seen and writes and (status := target.status) and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
@@ -132,10 +137,11 @@ class Emulator:
         return target, name
 
     def open(self, base: int, text: str, flags: int, mode: int, limits: int = 0) -> Opened | MustWait:
-        if flags & kernel.O_PATH or not flags & WRITE_FLAGS:
+        if flags & kernel.O_PATH or not (flags & WRITE_FLAGS or self._judges_reads):
             raise LetThrough
-        only_truncates = bool(flags & os.O_TRUNC) and flags & os.O_ACCMODE not in (os.O_WRONLY, os.O_RDWR)
-        landlocked = self._covers_truncate or not only_truncates
+        # Landlock denies no read, and before Linux 6.2 no truncation.
+        only_reads = flags & os.O_ACCMODE not in (os.O_WRONLY, os.O_RDWR)
+        landlocked = not (only_reads and (self._judges_reads or (flags & os.O_TRUNC and not self._covers_truncate)))
         if text in ALWAYS_DIRECT and landlocked:
             raise LetThrough
         if flags & os.O_CREAT and text.endswith("/"):
@@ -154,13 +160,16 @@ class Emulator:
         # What /dev/stdout leads to may have come from outside the sandbox, where Landlock has no rule for it.
         if landlocked and target.folder < 0 and target.path.startswith("/proc/"):
             raise LetThrough
-        seen = self._judge(target, landlocked=landlocked and target.folder >= 0, writes=True)
+        if not landlocked:
+            target = self._as_the_caller_would_find(target)
+        writes = bool(flags & WRITE_FLAGS)
+        seen = self._judge(target, landlocked=landlocked and target.folder >= 0, writes=writes) and writes
         own_flags = flags & ~(os.O_NOFOLLOW | os.O_CREAT) | os.O_NOCTTY
         if target.status is None:
             act = self._as_caller(lambda: _create(target, own_flags, mode), creates=True)
             return Opened(self._observer.open(target, act) if seen else act(), flags)
         kind = stat.S_IFMT(target.status.st_mode)
-        if kind == stat.S_IFLNK or (kind == stat.S_IFDIR and not flags & UNNAMED):
+        if kind == stat.S_IFLNK or (kind == stat.S_IFDIR and writes and not flags & UNNAMED):
             raise failure(errno.ELOOP if kind == stat.S_IFLNK else errno.EISDIR)
         if kind == stat.S_IFIFO and not flags & os.O_NONBLOCK and flags & os.O_ACCMODE != os.O_RDWR:
             return MustWait(os.dup(target.handle), flags)
@@ -171,6 +180,19 @@ class Emulator:
             self._observer.open_unnamed(descriptor := act())
             return Opened(descriptor, flags)
         return Opened(self._observer.open(target, act), flags)
+
+    def _as_the_caller_would_find(self, target: Target) -> Target:
+        """This process has another terminal, and may look into the sandbox's init, which the caller may not."""
+        if target.path == "/dev/tty":
+            for number in (0, 1, 2):
+                with contextlib.suppress(OSError):
+                    if (stream := self._caller.of_descriptor(number)).path.startswith("/dev/pts/"):
+                        return stream
+            raise failure(errno.ENXIO)
+        is_file = target.status and not stat.S_ISDIR(target.status.st_mode)
+        if is_file and target.path.startswith("/proc/1/") and os.path.basename(target.path) not in PUBLIC_IN_PROC:
+            raise failure(errno.EACCES)
+        return target
 
     def truncate(self, text: str, length: int) -> None:
         target = self._existing((AT_FDCWD, text, 0))

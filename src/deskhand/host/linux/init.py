@@ -4,15 +4,17 @@ As pid 1 it cannot be killed or stopped from inside, and every orphan comes to i
 daemon sends a channel for each command. On that channel the command's keeper sends descriptors and an order; it gets a
 pidfd and the seccomp listener, then the exit code. The channel closes when the last process is gone.
 
-The sandbox has its own loopback, and a socket stays in the network where it was made. So this also makes sockets and
+Its loopback is not the computer's, and a socket stays in the network where it was made. So this also makes sockets and
 hands them out over the order's fourth descriptor: one that listens for the proxy, and one for each inward connection.
 """
 
 import contextlib
 import json
 import os
+import resource
 import select
 import socket
+import sys
 from typing import Any
 
 from deskhand.host import spawning
@@ -84,6 +86,9 @@ def _serve(channel: socket.socket, woken: int) -> None:
 
 def main() -> None:
     """When this returns, the kernel kills all that is left in the sandbox."""
+    network, hard = os.open("/proc/self/ns/net", os.O_RDONLY), resource.getrlimit(resource.RLIMIT_NPROC)[1]
+    if tasks := int(sys.argv[1]):  # They are counted for each user namespace.
+        resource.setrlimit(resource.RLIMIT_NPROC, (tasks := tasks if hard < 0 else min(tasks, hard), tasks))
     kernel.prctl(kernel.PR_SET_DUMPABLE, 0)  # No command may look into this process, which is not restricted.
     spawning.ignore_signals()
     woken = spawning.wake_on_child_exit()
@@ -91,7 +96,8 @@ def main() -> None:
         with open("/proc/self/mountinfo", "rb") as mounts, open(os.devnull, "wb") as nothing:
             os.dup2(nothing.fileno(), 1)
             os.dup2(nothing.fileno(), 2)
-            socket.send_fds(daemon, [b"+"], [mounts.fileno()])
+            socket.send_fds(daemon, [b"+"], [mounts.fileno(), network])
+            os.close(network)
         while channels := spawning.receive_descriptors(daemon):
             with socket.socket(fileno=channels[0]) as channel:
                 _serve(channel, woken)

@@ -68,12 +68,13 @@ class SeccompInterception:
             return False
         return bool(kernel.libc.getxattr(os.fsencode(real), b"security.capability", None, ctypes.c_size_t(0)) > 0)
 
-    def restrictions(self, direct: Sequence[str] | None) -> dict[str, Any]:
+    def restrictions(self, direct: Sequence[str] | None, *, reads: bool = False) -> dict[str, Any]:
         covers_truncate = direct is None or restrictions.landlock_version() >= restrictions.FIRST_WITH_TRUNCATE
         return {
             "seccomp": syscalls.SECCOMP[self._machine],
             # The flags of openat2 are in memory, where they could be changed to truncate.
-            "filter": _filter(self._machine, with_openat2=covers_truncate),
+            "filter": _filter(self._machine, with_openat2=covers_truncate and not reads, reads=reads),
+            "reads": reads,
             "direct": None if direct is None else [*direct, "/proc", *(f"/dev/{name}" for name in DEVICES)],
             "covers_truncate": covers_truncate,
         }
@@ -86,5 +87,5 @@ class SeccompInterception:
 
 
 @functools.cache
-def _filter(machine: str, *, with_openat2: bool) -> str:
-    return syscalls.program(machine, with_openat2=with_openat2).hex()
+def _filter(machine: str, *, with_openat2: bool, reads: bool) -> str:
+    return syscalls.program(machine, with_openat2=with_openat2, reads=reads).hex()

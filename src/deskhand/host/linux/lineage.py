@@ -14,7 +14,12 @@ class ReapedLineage:
     def adopt(self) -> dict[str, str]:
         if self._prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))) != 0:
             raise OSError(ctypes.get_errno(), "This process cannot become a subreaper")
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")  # When memory runs out, what an agent started goes before the person's programs.
         return {}
+
+    def started(self, pid: int) -> None:
+        pass
 
     def members(self, of: int | None = None) -> list[int]:
         children: dict[int, list[int]] = {}

@@ -15,19 +15,42 @@ STILL_NEEDED = ("/run/current-system", "/run/wrappers", "/home/linuxbrew/.linuxb
 PACKAGE, OWN_CODE = str(Path(__file__).resolve().parents[2]), "/run/deskhand"
 PYTHON, PYTHON_PREFIX = os.path.realpath(sys.executable), os.path.realpath(sys.base_prefix)
 START_INIT = f"import sys; sys.path.append('{OWN_CODE}'); from deskhand.host.linux import init; init.main()"
+# The request gives the user namespace that owns a network's.
+JOIN_NETWORK = """import ctypes, fcntl, os, sys
+for namespace in (fcntl.ioctl(3, 0xB701), 3):
+    if ctypes.CDLL(None).setns(namespace, 0):
+        sys.exit("It could not join its session's network.")
+    os.close(namespace)
+os.execv(sys.argv[1], sys.argv[1:])"""
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 NOT_ROOT = "65534"
 
 
 class Bubblewrap:
     own_network = binds_files = has_init = True
-    install_hint = (
-        "Install bubblewrap (`sudo apt install bubblewrap`, `sudo dnf install bubblewrap`). If it is installed, "
-        "it may lie in a workspace, from where Deskhand runs nothing, or this system may forbid it user namespaces: "
-        "on Ubuntu, load AppArmor's bwrap-userns-restrict profile."
-    )
+    denial, warm_up = "Read-only file system", None
 
     def __init__(self, find: Finder) -> None:
         self._find = find
+
+    @property
+    def install_hint(self) -> str:
+        if self._find("bwrap") is None:
+            return (
+                "Install bubblewrap (`sudo apt install bubblewrap`, `sudo dnf install bubblewrap`). "
+                "If it is installed, it lies in a workspace, from where Deskhand runs nothing."
+            )
+        with contextlib.suppress(OSError):
+            if APPARMOR_SWITCH.read_text().strip() == "1":
+                return (
+                    "AppArmor forbids bubblewrap its user namespaces. Load Ubuntu's profile for it: `sudo apt install "
+                    "apparmor-profiles && sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict "
+                    "/etc/apparmor.d/ && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`."
+                )
+        return (
+            "Bubblewrap needs user namespaces. Check that `sysctl user.max_user_namespaces` is not 0, and that "
+            "Deskhand is not itself in a container or sandbox that forbids them."
+        )
 
     def wrap(self, confinement: Confinement, command: list[str]) -> list[str] | None:
         options = self._options(confinement, [])
@@ -35,7 +58,26 @@ class Bubblewrap:
 
     def init_command(self, confinement: Confinement) -> list[str] | None:
         options = self._options(confinement, [] if within(PYTHON, "/usr") else [PYTHON_PREFIX])
-        return options and [*options, "--as-pid-1", "--chdir", "/", "--", PYTHON, "-I", "-S", "-B", "-c", START_INIT]
+        return options and [
+            *options,
+            "--as-pid-1",
+            "--chdir",
+            "/",
+            "--",
+            PYTHON,
+            "-I",
+            "-S",
+            "-B",
+            "-c",
+            START_INIT,
+            str(confinement.tasks),
+        ]
+
+    def joining(self, init_command: list[str]) -> list[str]:
+        """In the namespace that owns the other's network this user is root, so it must be given its own ids back."""
+        program, unshare, *rest = init_command
+        ids = ("--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid()))
+        return [PYTHON, "-I", "-S", "-B", "-c", JOIN_NETWORK, program, unshare, "--share-net", *ids, *rest]
 
     def _options(self, confinement: Confinement, also_readable: list[str]) -> list[str] | None:
         if (program := self._find("bwrap")) is None:
@@ -62,21 +104,32 @@ def _mounts(confinement: Confinement, readable: list[str]) -> tuple[list[str], l
     rules |= dict.fromkeys(readable, "readable") | dict.fromkeys((*confinement.masked, *_sockets()), "masked")
     links = dict(confinement.links)
     rules |= dict.fromkeys(links, "link")
-    arguments, sealed = [], []
-    # A mount point in a /tmp that outlives the command could be swapped for a link by an earlier command.
-    crowded = any(within(path, "/tmp") for path, rule in rules.items() if rule != "masked")
-    arguments += ["--tmpfs", "/tmp"] if crowded else ["--bind", confinement.temp, "/tmp"]
+    rules |= {path: "throwaway" for path in confinement.throwaway if rules.get(path, "masked") == "masked"}
+    arguments, sealed = ["--bind", confinement.temp, "/tmp"], []
+    # Its /tmp outlives a command, which could swap a mount point there for a link. So only the first level lies in it.
+    for name in {path.split("/")[2] for path, rule in rules.items() if path.startswith("/tmp/") and rule != "masked"}:
+        rules.setdefault(f"/tmp/{name}", "closed")
+        if os.path.islink(point := f"{confinement.temp}/{name}") or os.path.isfile(point):
+            os.unlink(point)
     rules.setdefault("/tmp", "private")
     above: list[tuple[str, str]] = [("/", rules.get("/", "readable"))]
     for path in sorted(rules, key=lambda path: path.split("/")):
         while not within(path, above[-1][0]):
             above.pop()
         rule, outer = rules[path], above[-1][1]
-        if outer == "masked" or (rule == "masked" and outer in ("closed", "private")) or rule == outer == "readable":
+        if (
+            outer == "masked"
+            or (rule == "masked" and outer in ("closed", "private", "throwaway"))
+            or rule == outer == "readable"
+        ):
             continue
+        if rule == "throwaway" and outer != "closed":
+            rule = "masked" if path in confinement.masked else outer
         above.append((path, rule))
         if rule == "writable":
             arguments += ["--bind", path, path]
+        elif rule == "throwaway":
+            arguments += ["--tmpfs", path]
         elif rule == "link":
             arguments += ["--symlink", links[path], path] if outer == "closed" else []
         elif rule == "readable":

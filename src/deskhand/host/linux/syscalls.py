@@ -69,7 +69,7 @@ STOPPED: dict[str, tuple[int | None, ...]] = {
 MISSING = {"io_uring_setup": 425, "setxattrat": 463, "removexattrat": 466}
 FLAGS_ARGUMENT = {"open": 1, "openat": 2}
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-X32_BIT = 0x40000000
+X32_BIT, O_PATH = 0x40000000, 0o10000000
 
 LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 NUMBER_OFFSET, ABI_OFFSET, ARGUMENTS_OFFSET = 0, 4, 16
@@ -90,8 +90,8 @@ def _when(test: int, value: int, *then: bytes) -> list[bytes]:
     return [_instruction(test, value, 0, len(then)), *then]
 
 
-def program(machine: str, *, with_openat2: bool = True) -> bytes:
-    """The filter, in classic BPF. An open that only reads is never stopped."""
+def program(machine: str, *, with_openat2: bool = True, reads: bool = False) -> bytes:
+    """The filter, in classic BPF. An open that only reads is stopped only with `reads`."""
     allow, notify, refuse = (_instruction(RETURN, verdict) for verdict in (ALLOW, NOTIFY, NO_SUCH_CALL))
     whole = [_instruction(LOAD, ABI_OFFSET)]
     for abi in ABIS[machine]:
@@ -104,7 +104,8 @@ def program(machine: str, *, with_openat2: bool = True) -> bytes:
                 continue
             if name in FLAGS_ARGUMENT:
                 flags = _instruction(LOAD, ARGUMENTS_OFFSET + 8 * FLAGS_ARGUMENT[name])
-                part += _when(IF_EQUAL, stopped, flags, *_when(IF_ANY_BIT, WRITE_FLAGS, notify), allow)
+                bits, if_set, otherwise = (O_PATH, allow, notify) if reads else (WRITE_FLAGS, notify, allow)
+                part += _when(IF_EQUAL, stopped, flags, *_when(IF_ANY_BIT, bits, if_set), otherwise)
             else:
                 part += _when(IF_EQUAL, stopped, notify if with_openat2 or name != "openat2" else refuse)
         whole += _when(IF_EQUAL, abi.audit, *part, allow)

@@ -9,12 +9,11 @@ from deskhand.base.errors import Refused, Unavailable
 from deskhand.base.paths import within
 from deskhand.gate.services import Services
 from deskhand.host.sandbox import Confinement
+from deskhand.outbound.guard import LOOPBACK
 from deskhand.packs.agents.door import endpoint
 from deskhand.processes import environment
 from deskhand.sandbox import scratch
 from deskhand.workspace.policy import PathPolicy
-
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def needs_trusted(why: str) -> Refused:

@@ -10,7 +10,7 @@ from deskhand.base.settings import Profile, Settings
 from deskhand.base.text import shorten
 from deskhand.gate.services import Services
 from deskhand.outbound import fetch
-from deskhand.outbound.guard import Guard, Resolver, resolve
+from deskhand.outbound.guard import Guard, Resolver, resolve, with_port
 
 BLANK = "about:blank"
 REMEMBERED_SECONDS, REMEMBERED_HOSTS = 20, 500
@@ -52,7 +52,7 @@ def is_web(url: str) -> bool:
 
 def listed(guard: Guard, url: str) -> bool:
     try:
-        guard.require_listed(endpoint(url)[0])
+        guard.require_listed(*endpoint(url))
     except ToolError:
         return False
     return True
@@ -67,7 +67,7 @@ class Rules:
 
     def require_listed(self, url: str) -> None:
         try:
-            self.pages.require_listed(endpoint(url)[0])
+            self.pages.require_listed(*endpoint(url))
         except Refused as refusal:
             if self.by_name and refusal.code == "host_not_allowed":
                 refusal.message += " In the person's own browser each site is granted by name."
@@ -98,7 +98,8 @@ class Sites:
         settings = settings or self._services.settings.or_defaults()
         lists, by_name = settings.browser, personal and settings.profile is not Profile.TRUSTED
         allow = [host for host in lists.allow if host != "*" or not by_name]
-        pages = Guard(allow, lists.allow_private, self._services.own_ports, "browser", self._remembered)
+        served = [] if personal else [with_port("localhost", port) for port in self._services.runner.served]
+        pages = Guard(allow, [*lists.allow_private, *served], self._services.own_ports, "browser", self._remembered)
         return Rules(pages, replace(pages, allow=["*"]), by_name)
 
     def connections(self) -> Guard:

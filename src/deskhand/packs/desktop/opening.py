@@ -113,7 +113,7 @@ def _guard(call: Call) -> Guard:
 
 async def _which_site(call: Call, args: OpenUrl) -> Intent:
     url, guard = str(parsed := fetch.parse_url(args.url)), _guard(call)
-    guard.require_listed(host := fetch.host_of(parsed))
+    guard.require_listed(host := fetch.host_of(parsed), fetch.port_of(parsed))
     unnamed = guard.only_by_wildcard(host) and call.settings.profile is not Profile.TRUSTED
     reason = f"It opens in your own browser, signed in, and {host} is not in browser.allow by name." * unnamed
     return Intent(Effect.DESKTOP_INPUT | Effect.NETWORK, f"Open {url}", (url,), host, must_ask=reason)

@@ -61,7 +61,7 @@ class Batch(Arguments):
     actions: Annotated[list[Action], Field(min_length=1, max_length=BATCH_LIMIT)]
 
 
-@pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="several many atomic together bulk")
+@pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="several many atomic together bulk", unmasks=True)
 def file_transaction_batch(call: Call, args: Batch) -> Changed:
     """Do several changes in order, all or none: write{path,content}, move{source,destination}, delete{path}."""
     number, paths = 0, []
@@ -72,7 +72,8 @@ def file_transaction_batch(call: Call, args: Batch) -> Changed:
             for number, action in enumerate(args.actions):
                 if action.type == "write" and not action.expected_revision:
                     staleness.require_fresh(call, change.plan, paths[number][0])
-                action.add_to(change.plan, call.reach, paths[number])
+                content = action.content and call.unmasked(paths[number][0], action.content)
+                action.model_copy(update={"content": content}).add_to(change.plan, call.reach, paths[number])
             number = -1
     except (ToolError, OSError) as error:
         refusal = from_os_error(error) if isinstance(error, OSError) else error
@@ -101,7 +102,7 @@ class Written(Changed):
     failed: list[dict[str, str]] | None = None
 
 
-@pack.tool(effect=Effect.CHANGE_FILES, keywords="save create many multiple scaffold")
+@pack.tool(effect=Effect.CHANGE_FILES, keywords="save create many multiple scaffold", unmasks=True)
 def write_files_batch(call: Call, args: WriteMany) -> Changed:
     """Write several files as one change."""
     actions = [Action(type="write", **file.model_dump()) for file in args.files]

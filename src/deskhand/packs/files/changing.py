@@ -67,7 +67,7 @@ class Write(Arguments):
     """Refuse if the file has changed since it was read."""
 
 
-@pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="save create new overwrite add text")
+@pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="save create new overwrite add text", unmasks=True)
 def write_file(call: Call, args: Write) -> Changed:
     """Create, overwrite or append to a text file, making its folders."""
     path = planning.file_path(call.reach, args.path)
@@ -78,7 +78,7 @@ def write_file(call: Call, args: Write) -> Changed:
             if not args.expected_revision:
                 staleness.require_fresh(call, change.plan, path)
             replaced = _extent(change.plan, path)
-        data = planning.write(change.plan, path, args.content, append=args.mode == "append")
+        data = planning.write(change.plan, path, call.unmasked(path, args.content), append=args.mode == "append")
     changed = Changed.of(call, change, path)
     changed.replaced = None if changed.unchanged else replaced
     changed.revision = (
@@ -107,7 +107,9 @@ class Edit(Arguments):
     encoding: str | None = None
 
 
-@pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="change modify substitute patch fix update text")
+@pack.tool(
+    effect=Effect.CHANGE_FILES, core=True, keywords="change modify substitute patch fix update text", unmasks=True
+)
 def edit_file(call: Call, args: Edit) -> Changed:
     """Replace exact text in a file. All other bytes, the encoding and the line endings stay."""
     path = call.reach.writable(args.path)
@@ -123,9 +125,8 @@ def edit_file(call: Call, args: Edit) -> Changed:
                 "binary_file", f"{call.reach.shown(path)} can be read, but it is not text and cannot be edited."
             )
         encoding = Encoding.of(data, args.encoding)
-        change.plan.write(
-            path, data := splice.replace(data, args.old_string, args.new_string, args.expected_replacements, encoding)
-        )
+        old, new = (call.unmasked(path, text) for text in (args.old_string, args.new_string))
+        change.plan.write(path, data := splice.replace(data, old, new, args.expected_replacements, encoding))
     changed = Changed.of(call, change, path)
     changed.replacements = args.expected_replacements
     changed.encoding = None if encoding.codec == "utf-8" else encoding.codec

@@ -15,7 +15,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal import versions
 from deskhand.journal.steps import Kind
-from deskhand.packs.files import documents, staleness
+from deskhand.packs.files import documents, masking, staleness
 from deskhand.packs.files.declared import pack
 from deskhand.packs.files.lines import Lines, require_text
 from deskhand.workspace import descriptors
@@ -73,7 +73,7 @@ def _read(call: Call, args: Read, room: int) -> Content:
         elif args.sheet or (args.page or 1) > 1:
             raise Invalid("invalid_arguments", f"{shown} has no pages or sheets. Use `offset` and `length`.")
         else:
-            require_text(lines := Lines(file, args.encoding), shown)
+            require_text(lines := Lines(masking.viewed(call, path, file), args.encoding), shown)
         excerpt = lines.page(args.offset, args.length, args.byte_offset, room - weight([shown, found.sheets]))
     if not args.path.endswith(os.path.basename(path)):
         found.path = shown

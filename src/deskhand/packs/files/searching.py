@@ -21,6 +21,7 @@ from deskhand.base.text import Encoding
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
+from deskhand.packs.files import masking
 from deskhand.packs.files.declared import pack
 from deskhand.packs.files.listing import SECONDS, SKIPPED, Limit, Walk
 from deskhand.workspace import descriptors
@@ -93,7 +94,7 @@ def search_files(call: Call, args: Search) -> Matches:
                 continue
             try:
                 with descriptors.open_file(path) as file:
-                    for number, text in _matching_lines(file, pattern, deadline):
+                    for number, text in _matching_lines(masking.viewed(call, path, file), pattern, deadline):
                         if (path, number) > after:
                             yield (path, number), Match(path=call.reach.shown(path), line=number, text=text)
             except TimeoutError:

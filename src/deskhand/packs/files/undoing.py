@@ -144,7 +144,14 @@ def transaction_diff(call: Call, args: OneChange) -> Diff:
             file.patch, file.note = patch, "The patch is cut short. read_file with `before` gives the old text."
         return file
 
-    found = diffs.diff(journal, args.transaction_id, call.services.read_document, shown=call.reach.shown, allows=allows)
+    found = diffs.diff(
+        journal,
+        args.transaction_id,
+        call.services.read_document,
+        shown=call.reach.shown,
+        allows=allows,
+        masked=call.masked_file,
+    )
     numbered = ((number, bounded(file)) for number, file in enumerate(found, 1) if number > done)
     files, page = paging.take(numbered, args.limit, call.room, paging.cursor_at)
     return Diff(files=files, page=page)

@@ -1,36 +1,30 @@
-import tempfile
+import asyncio
 
 from deskhand import host
 from deskhand.base.settings import Profile
-from deskhand.base.text import printable, shorten
+from deskhand.base.text import printable
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
-from deskhand.host.running import finish
-from deskhand.host.sandbox import Confinement
 from deskhand.ops import undo_words
 from deskhand.packs.shell.declared import pack
+from deskhand.sandbox import scratch, trial
 from deskhand.sandbox.method import Methods
 from deskhand.sandbox.status import undo_status
-
-TRIAL_SECONDS = 10
+from deskhand.workspace.policy import PathPolicy
 
 
 @pack.check("Sandbox")
 async def sandbox(scene: Scene) -> Finding:
-    """It runs a command that does nothing: a system can have the program and still forbid it."""
     if not scene.settings.shell.enabled or scene.settings.profile is Profile.READ_ONLY:
         fix = "" if scene.settings.shell.enabled else "Run `deskhand config set shell.enabled true`."
         return Finding(Verdict.OFF, "The shell is off.", fix, button=Button("Open settings", page="settings"))
     if scene.settings.profile is Profile.TRUSTED:
         return Finding(Verdict.OFF, "Under the trusted profile, commands run unconfined.")
     found = host.new_sandbox(scene.find_program)
-    with tempfile.TemporaryDirectory() as temp:
-        if (command := found.wrap(Confinement(cwd="/", temp=temp), ["/bin/sh", "-c", ":"])) is None:
-            return Finding(Verdict.FAIL, "There is none, so commands are refused.", found.install_hint, "no_sandbox")
-        trial = await finish(command, TRIAL_SECONDS)
-    if trial.code:
-        detail = f"It does not start, so commands are refused: {shorten(' '.join(trial.complaint.split()), 200)}"
-        return Finding(Verdict.FAIL, detail, found.install_hint, "sandbox_forbidden")
-    return Finding(Verdict.OK, "A command ran in it.")
+    scratch_folder = await asyncio.to_thread(scratch.prepared, PathPolicy(scene.settings, scene.state.folder))
+    if fault := await trial.fault_of(found, scratch_folder):
+        code = "no_sandbox" if fault == trial.MISSING else "sandbox_forbidden"
+        return Finding(Verdict.FAIL, f"Commands are refused. {fault}", found.install_hint, code)
+    return Finding(Verdict.OK, "A command in it used a workspace, and reached no secret, other folder or port.")
 
 
 @pack.check("Undo for commands")

@@ -5,6 +5,7 @@ import asyncio
 import os
 import re
 import shlex
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -15,13 +16,14 @@ from deskhand.base.text import weight
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.packs.shell import views
+from deskhand.packs.shell import needs, views
 from deskhand.packs.shell.declared import pack
 from deskhand.packs.shell.job import TIMEOUT_GRACE_SECONDS
 from deskhand.packs.shell.launcher import Options
 from deskhand.packs.shell.records import Effects, Status
 from deskhand.packs.shell.shell import Run, Shell
 from deskhand.packs.shell.terms import Terms
+from deskhand.processes import environment
 
 RUNS = Effect.SHELL | Effect.COMMAND
 # Linux takes 128 KiB in one argument.
@@ -99,7 +101,13 @@ async def _prepare(call: Call, args: Setting) -> Intent:
     spec = terms.spec(call)
     obstacle = spec.obstacle(await call.in_thread(runner.uncovered, spec))
     terms.require_reversible([obstacle] if obstacle else [])
-    return terms.intent(obstacle)
+    if not (terms.sandboxed and terms.network):
+        return terms.intent(obstacle)
+    guard = call.services.guard(call.settings, call.own_servers, any_public_host=True)
+    variables = environment.inherited() | (args.env or {})
+    await call.in_thread(needs.require_no_ssh, terms.commands, terms.cwd)
+    hosts = await call.in_thread(needs.private_hosts, terms.commands, terms.cwd, variables, guard)
+    return replace(terms.intent(obstacle), private_hosts=hosts)
 
 
 async def _attend(call: Call, args: Setting, wait: float | None) -> Run:

@@ -3,6 +3,9 @@
 import asyncio
 import contextlib
 import functools
+import os
+import re
+import secrets
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +13,11 @@ from dataclasses import dataclass, field, replace
 from deskhand.base.errors import Refused
 from deskhand.base.state import new_id
 from deskhand.base.text import printable
-from deskhand.gate import approvals
+from deskhand.gate import approvals, policy
 from deskhand.gate.call import Call
 from deskhand.gate.services import Services
-from deskhand.outbound.guard import Guard, named_in
-from deskhand.outbound.proxy import Proxy
+from deskhand.outbound.guard import LOOPBACK, Guard
+from deskhand.outbound.proxy import USER, Proxy
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.pipes import Pipes
 from deskhand.packs.shell.records import STREAMS, JobRecord, JobRecords
@@ -22,13 +25,14 @@ from deskhand.packs.shell.terms import Terms
 from deskhand.processes import environment
 from deskhand.processes.output import Output
 from deskhand.processes.tree import Launch
-from deskhand.sandbox import scratch
+from deskhand.sandbox import network, scratch
 from deskhand.sandbox.network import PortForwards
 from deskhand.sandbox.run import SandboxedRun
 
 CACHE_VARIABLES = (
     ("XDG_CACHE_HOME", ""),
     ("npm_config_cache", "/npm"),
+    ("GOCACHE", "/go-build"),
     ("GOMODCACHE", "/go-mod"),
     ("PIP_CACHE_DIR", "/pip"),
 )
@@ -85,13 +89,19 @@ class Launcher:
         argv, forwards = [*own, environment.shell(), "-c", command], None
         async with contextlib.AsyncExitStack() as unwind:
             if run.rules:
-                proxy = Proxy(self._guard, functools.partial(_note_refusal, call, job))
+                password = secrets.token_hex(12)
+                proxy = Proxy(functools.partial(_guard, call), functools.partial(_note_refusal, call, job), password)
                 forwards = run.forwards(proxy.serve if terms.network else None, options.ports)
                 unwind.push_async_callback(forwards.close)
+                proxy.inside, peers = forwards.connect_inside, self._services.runner.ports_of(call.session.id)
                 job.confinement = replace(
-                    run.rules, proxy_port=forwards.proxy_port, ports=tuple(options.ports), terminal=options.terminal
+                    run.rules,
+                    proxy_port=forwards.proxy_port,
+                    ports=tuple(options.ports),
+                    peers=tuple(peers),
+                    terminal=options.terminal,
                 )
-                variables = environment.confined(variables) | self._inside(call, forwards)
+                variables = environment.confined(variables) | _inside(call, forwards.proxy_port, password)
             job.pipes = Pipes(job.stdout, job.stderr, terminal=options.terminal)
             unwind.callback(job.pipes.close)
             try:
@@ -108,29 +118,33 @@ class Launcher:
             unwind.pop_all()
         return job, forwards
 
-    def _guard(self) -> Guard:
-        return self._services.guard(self._services.settings.or_defaults(), any_public_host=True)
 
-    def _inside(self, call: Call, forwards: PortForwards) -> dict[str, str]:
-        cache = f"{scratch.folder(call.reach)}/cache"
-        variables = {name: cache + folder for name, folder in CACHE_VARIABLES}
-        if forwards.proxy_port:
-            # A loopback name that is not allowed outside means the sandbox's own, where its tests may run a server.
-            own = [
-                name
-                for name in ("localhost", "127.0.0.1", "::1")
-                if not named_in(name, call.settings.web.allow_private)
-            ]
-            proxied = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{forwards.proxy_port}") | {
-                "no_proxy": ",".join(own)
-            }
-            variables |= (
-                proxied | {name.upper(): value for name, value in proxied.items()} | {"NODE_USE_ENV_PROXY": "1"}
-            )
-        return variables
+def _guard(call: Call) -> Guard:
+    """Asked anew for each connection, so that what the person takes back is closed at once."""
+    prefix, settings = policy.host_kind(""), call.services.settings.or_defaults()
+    agreed = [kind.removeprefix(prefix) for kind in (*call.agreed_to, *call.session.grants) if kind.startswith(prefix)]
+    return call.services.guard(settings, [*agreed, *call.own_servers], any_public_host=True)
+
+
+def _inside(call: Call, proxy_port: int | None, password: str) -> dict[str, str]:
+    cache = f"{scratch.folder(call.reach)}/cache"
+    variables = {name: cache + folder for name, folder in CACHE_VARIABLES}
+    if os.path.isdir(browsers := f"{call.reach.home}/.cache/ms-playwright"):
+        variables["PLAYWRIGHT_BROWSERS_PATH"] = os.environ.get("PLAYWRIGHT_BROWSERS_PATH", browsers)
+    if proxy_port:
+        # Loopback is the sandbox's own, where its tests may run a server. Only the proxy also knows this computer's.
+        outside = set(_guard(call).allow_private) - set(call.own_servers)
+        is_shared = any(entry in LOOPBACK or entry.rpartition(":")[0].strip("[]") in LOOPBACK for entry in outside)
+        proxied = dict.fromkeys(("http_proxy", "https_proxy"), f"http://{USER}:{password}@127.0.0.1:{proxy_port}")
+        proxied["no_proxy"] = "" if is_shared else ",".join(LOOPBACK)
+        variables |= proxied | {name.upper(): value for name, value in proxied.items()} | {"NODE_USE_ENV_PROXY": "1"}
+    return variables
 
 
 def _note_refusal(call: Call, job: Job, refusal: Refused) -> None:
+    local = refusal.opening and re.fullmatch(r"(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)", str(refusal.opening.value))
+    if local and not network.is_taken(int(local[1])):
+        return  # Nothing listens there, inside or out.
     if refusal.message not in job.refusals and len(job.refusals) < 10:
         remedy = f" {approvals.leave_request(call, refusal.opening)}" if refusal.opening else ""
         job.refusals[refusal.message] = f"The sandbox's proxy refused a connection: {refusal.message}{remedy}"

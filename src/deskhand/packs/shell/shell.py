@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from deskhand.base.errors import Conflict, NotFound, Refused, is_disk_full
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import printable
+from deskhand.gate import revocation
 from deskhand.gate.call import Call, Cancelled
 from deskhand.gate.services import Services
 from deskhand.packs.shell import effects, hints
@@ -24,6 +25,7 @@ from deskhand.sandbox.run import SandboxedRun
 from deskhand.sandbox.spec import Report
 
 RUNNING_LIMIT = 64
+REVOCATION_SECONDS = 0.25
 # A job that ends by itself sooner than this was a task. One that is stopped, or lasts, was a server or a watcher.
 LONG_LIVED_SECONDS = 120
 
@@ -32,6 +34,7 @@ LONG_LIVED_SECONDS = 120
 class Run:
     """The jobs of one call, which are one transaction."""
 
+    call: Call
     terms: Terms
     sandboxed: SandboxedRun
     jobs: list[Job] = field(default_factory=list)
@@ -76,7 +79,7 @@ class Shell:
             )
         except asyncio.CancelledError:
             raise Cancelled from None
-        run = Run(terms, sandboxed, in_background=options.background)
+        run = Run(call, terms, sandboxed, in_background=options.background)
         sandboxed.must_stop, sandboxed.before_put_back = run.stop, run.stop_for_put_back
         try:
             terms.require_consent(call, sandboxed.obstacle, effects.skipped(sandboxed.coverage(), call.reach))
@@ -99,7 +102,22 @@ class Shell:
             raise
         finally:
             self._tasks.start(self._conclude(run, endings))
+            self._watch_for_revocation(run)
         return run
+
+    def _watch_for_revocation(self, run: Run) -> None:
+        def look() -> None:
+            if run.done.is_set():
+                return
+            if refusal := revocation.refusal(run.call):
+                run.stop(refusal.message)
+            elif by_grant and "network" not in run.call.session.grants:
+                run.stop("The person withdrew this session's use of the network.")
+            else:
+                loop.call_later(REVOCATION_SECONDS, look)
+
+        by_grant = run.terms.network and "network" in run.call.session.grants and not run.call.settings.shell.network
+        (loop := asyncio.get_running_loop()).call_later(REVOCATION_SECONDS, look)
 
     async def _see_out(self, job: Job, forwards: PortForwards | None, options: Options) -> Status:
         assert job.pipes
@@ -122,7 +140,10 @@ class Shell:
             async with run.turn:
                 if all(other.done() for other in endings) and not run.done.is_set():
                     await self._close(run)
-                job.record.status, job.record.note = status, job.record.note or hints.explain(job, run.sandboxed)
+                job.record.status, job.record.note = (
+                    status,
+                    job.record.note or hints.explain(run.call, job, run.sandboxed),
+                )
                 if job.listed:
                     with contextlib.suppress(OSError):  # Even with the disk full, whoever waits must hear of the end.
                         await asyncio.to_thread(self._save, [other for other in run.jobs if other.listed])
@@ -206,7 +227,8 @@ class Shell:
         while True:
             await asyncio.to_thread(self.records.expire)
             if not self._live:
-                await asyncio.to_thread(scratch.trim, self._services.reach())
+                live = [session.id for session in self._services.sessions.live()]
+                await asyncio.to_thread(scratch.trim, self._services.reach(), live)
             await asyncio.sleep(3600)
 
     async def close(self) -> None:

@@ -115,11 +115,13 @@ async def process_list(call: Call, args: ListProcesses) -> Processes:
 
     def page() -> tuple[list[Process], paging.Page]:
         facts = ["pid", "name", "username", "memory_info", "cpu_times", "cmdline", "create_time"]
-        found = {
-            (float(p.info["create_time"] or 0), p.pid): p.info
-            for p in psutil.process_iter(facts)
-            if p.info["cmdline"] != []
-        }
+        found = {}
+        for process in psutil.process_iter():
+            with contextlib.suppress(
+                psutil.NoSuchProcess, SystemError
+            ):  # On macOS psutil raises the last now and then.
+                if (info := process.as_dict(facts))["cmdline"] != []:
+                    found[float(info["create_time"] or 0), process.pid] = info
         listed = ((place, described(found[place])) for place in sorted(found, reverse=True) if place < after)
         # The filter sees only what is shown, or it could be used to guess a masked secret letter by letter.
         matching = (

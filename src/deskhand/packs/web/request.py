@@ -93,7 +93,7 @@ class Hop:
 
     def intent(self, guard: Guard, *, own_address: bool = True) -> Intent:
         """An address that a server chose in a redirect holds nothing that the agent is sending."""
-        guard.require_listed(host := fetch.host_of(self.url))
+        guard.require_listed(host := fetch.host_of(self.url), fetch.port_of(self.url))
         effect = Effect.NETWORK | (Effect.SEND if self.sends else Effect.READ)
         lines = [f"{name}: {value}" for name, value in self.headers.items()]
         return Intent(
@@ -126,7 +126,7 @@ async def _prepare(call: Call, args: Fetch) -> Intent:
     hop = Hop.first(args)
     if args.offset and hop.sends:
         raise Invalid("invalid_arguments", "`offset` repeats the request, so it is only for one that changes nothing.")
-    intent = hop.intent(call.services.guard(call.settings))
+    intent = hop.intent(call.services.guard(call.settings, call.own_servers))
     return replace(intent, outbound=(args.url, *intent.outbound))  # As it was typed too: a host is sent in lower case.
 
 
@@ -139,7 +139,7 @@ async def _prepare(call: Call, args: Fetch) -> Intent:
 )
 async def http_request(call: Call, args: Fetch) -> Fetched:
     """Make an HTTP request to an allowed host. Redirects are followed, each under the same rules."""
-    guard, now = call.services.guard(call.settings), asyncio.get_running_loop().time
+    guard, now = call.services.guard(call.settings, call.own_servers), asyncio.get_running_loop().time
     deadline, redirected = now() + args.timeout_s, False
     hop = first = Hop.first(args)
     for _ in range(REDIRECT_LIMIT + 1):

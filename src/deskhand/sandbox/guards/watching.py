@@ -18,8 +18,10 @@ from deskhand.sandbox.survey import Findings
 from deskhand.workspace import descriptors
 from deskhand.workspace.policy import PathPolicy
 
-_USES_GIT = re.compile(r"\b(git|gh)\s")
-_INSTALLS_HOOKS = re.compile(r"\b(husky|pre-commit|lefthook|(npm|pnpm|yarn|bun)\s+(i|install|ci|add|run prepare))\b")
+_USES_GIT = re.compile(r"(?<![\w.-])(git|gh)\s")
+_INSTALLS_HOOKS = re.compile(
+    r"(?<!\.)\b(husky|(pre-commit|pre_commit|lefthook) install|(npm|pnpm|yarn|bun) (i|install|ci|add|run prepare))\b"
+)
 _REMOVES = re.compile(r"\brm\s+-\w*[rR]")
 # A guarded folder with more than this in it stays read-only when comparing.
 FILE_LIMIT, BYTE_LIMIT = 1000, 16 * 1024 * 1024

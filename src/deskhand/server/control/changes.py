@@ -85,7 +85,12 @@ def diff(services: Services, args: OneChange) -> Any:
     path = args.path and _searched_for(services, args.path)
     names = lineage.names_of(services.journal.records, path) if path else {"/"}
     found = diffs.diff(
-        services.journal, args.transaction_id, services.read_document, pictures=args.pictures, only=names
+        services.journal,
+        args.transaction_id,
+        services.read_document,
+        pictures=args.pictures,
+        masked=services.env_secrets.masked_file,
+        only=names,
     )
     files, shown = list(itertools.islice(found, args.limit)), set(map(printable, names))
     for file in files:

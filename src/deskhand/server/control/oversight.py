@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from deskhand import __version__
-from deskhand.base.errors import ToolError
+from deskhand.base.errors import NotFound, ToolError
 from deskhand.base.settings_file import BrokenSettings
 from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments
@@ -78,8 +78,10 @@ async def call(services: Services, args: ToolCall) -> Any:
 
 
 def _item(item: Item) -> dict[str, Any]:
-    facts = ("kind", "summary", "reason", "client", "session", "tool", "choices", "at", "expires_at")
-    return {"approval_id": item.id} | {name: getattr(item, name) for name in facts}
+    facts = ("kind", "summary", "reason", "client", "session", "chat", "tool", "choices", "at", "expires_at")
+    return {"approval_id": item.id, "for_session": list(item.lasting.values())} | {
+        name: getattr(item, name) for name in facts
+    }
 
 
 @routes.on("GET", "/approvals")
@@ -93,9 +95,14 @@ class Decision(Arguments):
     channel: Annotated[str, Field(pattern="^(dashboard|terminal|tray)$")] = "terminal"
 
 
+class Approval(Decision):
+    for_session: bool = False
+    """That kind of question, for that session, until it ends or the yes is withdrawn."""
+
+
 @routes.on("POST", "/approvals/{approval_id}/approve")
-async def approve(services: Services, args: Decision) -> Any:
-    return _item(await services.inbox.answer(args.approval_id, Answer(True, None, args.channel)))
+async def approve(services: Services, args: Approval) -> Any:
+    return _item(await services.inbox.answer(args.approval_id, Answer(True, None, args.channel, args.for_session)))
 
 
 class Reply(Decision):
@@ -141,6 +148,7 @@ def _session(services: Services, session: Session, *, live: bool) -> dict[str, A
         "calls": session.calls,
         "waiting_for_person": waiting,
         "marked_by": services.provenance.source(session.id),
+        "allowed": [{"kind": kind, "title": title} for kind, title in session.grants.items()] if live else [],
         "running": [{"tool": call.name, "summary": redacted(subject(call)), "at": call.at} for call in session.running],
         "instructions": list(session.sent),
     }
@@ -158,6 +166,22 @@ async def sessions(services: Services, args: Sessions) -> Any:
 
 class OneSession(Arguments):
     session_id: str
+
+
+class Allowed(OneSession):
+    kind: str | None = None
+    """With none, all are withdrawn."""
+
+
+@routes.on("POST", "/sessions/{session_id}/withdraw")
+async def withdraw(services: Services, args: Allowed) -> Any:
+    """Take back a yes that was given for a session."""
+    if (session := services.sessions.get(args.session_id)) is None:
+        raise NotFound("session_not_found", f"No session {args.session_id} is connected. See `deskhand sessions`.")
+    for kind in [kind for kind in session.grants if args.kind in (None, kind)]:
+        services.activity.security("withdrawn", session.caller.client.name, session.id, session.grants.pop(kind))
+    services.events.publish("approvals")
+    return {"ok": True}
 
 
 class Steer(OneSession):

@@ -101,7 +101,13 @@ class Grants:
             " AND (access = ?2 AND renewed_at > ?3 OR earlier_access = ?2 AND earlier_at > ?3)",
             *(resource, digest(token), time.time() - ACCESS_SECONDS),
         )
-        return Client(row["name"], False, row["created_at"], Limits(Profile(row["profile"]))) if row else None
+        if row is None:
+            return None
+        query = "SELECT 1 FROM oauth_grants WHERE name = ?"
+        limits = Limits(Profile(row["profile"]))
+        return Client(
+            row["name"], False, row["created_at"], limits, lambda: bool(self._database.row(query, row["name"]))
+        )
 
     def cap(self, name: str, profile: Profile) -> None:
         if not self._database.run("UPDATE oauth_grants SET profile = ? WHERE name = ?", profile, name):

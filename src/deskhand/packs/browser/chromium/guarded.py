@@ -1,5 +1,7 @@
 """A tab of the person's Chrome. No proxy stands in front of it, so each of its requests is held and checked here."""
 
+import re
+
 from deskhand.base.errors import ToolError
 from deskhand.base.tasks import Tasks
 from deskhand.packs.browser import sites
@@ -20,7 +22,8 @@ class GuardedPage(ChromiumPage):
     async def hand_over(self, to_person: bool) -> None:
         await super().hand_over(to_person)
         listed = self._sites.rules(personal=True).requests.allow_private
-        allowed = None if to_person else [f"[{host}]" if ":" in host else host for host in listed if host != "*"]
+        hosts = [host for host in listed if host != "*" and not re.fullmatch(r"(\[.*\]|[^:]*):\d+", host)]
+        allowed = None if to_person else [f"[{host}]" if ":" in host else host for host in hosts]
         if allowed != self._fenced:
             await self.connection.send("Tabs.fence", tab=self._tab, allowed=allowed)
             self._fenced = allowed

@@ -1,0 +1,60 @@
+"""Stopping a sandboxed command that takes too much of the computer: memory, processes or temporary space."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Sequence
+
+from deskhand.base.settings import MIB, Shell
+from deskhand.sandbox import scratch
+
+WALK_SECONDS = 60
+
+
+class Watchdog:
+    def __init__(self, limits: Shell, temp: str) -> None:
+        self._limits, self._temp = limits, temp
+        self._free, self._walked_at = shutil.disk_usage(temp).free, time.monotonic()
+        self._temp_bytes: int | None = None
+
+    def excess(self, pids: Sequence[int]) -> str | None:
+        """What these processes have too much of, as a sentence. This blocks."""
+        import psutil
+
+        if len(pids) > self._limits.processes:
+            return f"It had over {self._limits.processes:,} processes (shell.processes)."
+        allowed = self._limits.memory_mb * MIB or psutil.virtual_memory().total * 3 // 4
+        # The quick measure counts shared pages once for each process.
+        if _memory(pids, exact=False) > allowed and _memory(pids, exact=True) > allowed:
+            return f"It used over {allowed // MIB:,} MiB of memory (shell.memory_mb)."
+        if self._fills_temp():
+            return (
+                f"Its temporary files took over {self._limits.temp_mb:,} MiB (shell.temp_mb), or the disk's last space."
+            )
+        return None
+
+    def _fills_temp(self) -> bool:
+        """The folder is measured only when the disk has lost enough space for it to be over the limit, or rarely."""
+        free, earlier = shutil.disk_usage(self._temp).free, self._temp_bytes
+        allowed = min(self._limits.temp_mb * MIB, ((earlier or 0) + self._free) * 9 // 10)
+        is_due = earlier is None or time.monotonic() > self._walked_at + WALK_SECONDS
+        if not is_due and (earlier or 0) + self._free - free <= allowed:
+            return False
+        grown, self._temp_bytes = self._free - free, scratch.size_of(self._temp)
+        self._free, self._walked_at = free, time.monotonic()
+        return self._temp_bytes > allowed and (self._temp_bytes > earlier if earlier is not None else grown > allowed)
+
+
+def _memory(pids: Sequence[int], *, exact: bool) -> int:
+    import psutil
+
+    total = 0
+    for pid in pids:
+        with contextlib.suppress(psutil.Error, SystemError):
+            info = psutil.Process(pid).memory_full_info() if exact else psutil.Process(pid).memory_info()
+            total += getattr(info, "pss", info.rss)
+    with contextlib.suppress(OSError, IndexError):  # Files there are memory too.
+        shared = os.statvfs(f"/proc/{pids[0]}/root/dev/shm")
+        total += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
+    return total

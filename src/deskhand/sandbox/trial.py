@@ -1,0 +1,79 @@
+"""Trying the real sandbox before anything relies on it. A system can have the program and forbid it, or run it with
+rules that do not hold.
+"""
+
+import asyncio
+import contextlib
+import os
+import select
+import socket
+import sys
+import tempfile
+from pathlib import Path
+
+from deskhand.base.text import shorten
+from deskhand.host.running import finish
+from deskhand.host.sandbox import Confinement, Sandbox
+
+SECONDS, SECRET = 20, "planted"
+MISSING = "Its program is missing."
+# It prints what it read. What it wrote or reached is seen from outside.
+PROBE = """import _socket, sys
+for name in ("work/note", "work/hidden", "secret"):
+    try: print(name, open(sys.argv[1] + "/" + name).read())
+    except OSError: pass
+for name in ("work/written", "outside", "readable/written"):
+    try: open(sys.argv[1] + "/" + name, "w").close()
+    except OSError: pass
+try: _socket.socket().connect(("127.0.0.1", int(sys.argv[2])))
+except OSError: pass"""
+
+
+async def fault_of(sandbox: Sandbox, scratch: str) -> str | None:
+    """What is wrong with it, as a sentence. `scratch` lies in the home folder, as most workspaces do."""
+    with contextlib.ExitStack() as stack:
+        top = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch))).resolve()
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        confinement = await asyncio.to_thread(_furnish, top)
+        probe = [
+            os.path.realpath(sys.executable),
+            "-I",
+            "-S",
+            "-B",
+            "-c",
+            PROBE,
+            str(top),
+            str(listener.getsockname()[1]),
+        ]
+        if (command := sandbox.wrap(confinement, probe)) is None:
+            return MISSING
+        if sandbox.warm_up:
+            await finish(sandbox.warm_up, SECONDS)
+        done = await finish(command, SECONDS)
+        if done.code:
+            return f"It does not start: {shorten(' '.join(done.complaint.split()), 200)}"
+        faults = {
+            "cannot read a workspace": "work/note" not in done.output,
+            "cannot write in a workspace": not (top / "work/written").exists(),
+            "can read a secret": SECRET in done.output,
+            "can write outside the workspaces": (top / "outside").exists() or (top / "readable/written").exists(),
+            "can reach this computer's ports": bool(select.select([listener], [], [], 0)[0]),
+        }
+    found = " and ".join(fault for fault, holds in faults.items() if holds)
+    return f"A command in it {found}." if found else None
+
+
+def _furnish(top: Path) -> Confinement:
+    for name in ("work", "readable", "temp"):
+        (top / name).mkdir()
+    for name, text in (("work/note", "plain"), ("work/hidden", SECRET), ("secret", SECRET)):
+        (top / name).write_text(text)
+    python = os.path.realpath(sys.base_prefix)
+    return Confinement(
+        cwd=f"{top}/work",
+        temp=f"{top}/temp",
+        closed=(str(top), os.path.realpath(Path.home())),
+        readable=(f"{top}/readable", python),
+        writable=(f"{top}/work",),
+        masked=(f"{top}/work/hidden",),
+    )
