@@ -18,7 +18,7 @@ def web(desk):
 
 
 def resolve_with(desk, monkeypatch, resolver):
-    def guard(settings, **_):
+    def guard(settings, *_):
         return Guard(settings.web.allow, settings.web.allow_private, (), resolver=resolver)
 
     monkeypatch.setattr(desk.services, "guard", guard)
