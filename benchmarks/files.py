@@ -55,7 +55,8 @@ async def gate_overhead():
         return Result()
 
     with scratch() as desk:
-        services = Services(State(desk.state), [pack])
+        services = Services(State(desk.state))
+        services.catalog.add(pack)
         gate, request, began = Gate(services), Request(Caller(Client("bench")), "nothing"), time.perf_counter()
         for _ in range(calls):
             await gate.call(request)

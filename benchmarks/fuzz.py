@@ -17,7 +17,7 @@ import atheris
 with atheris.instrument_imports(include=["deskhand"], enable_loader_override=False):
     from deskhand.base import paging, settings_file, times, words
     from deskhand.base.errors import ToolError
-    from deskhand.base.settings import Documents, Public
+    from deskhand.base.settings import Public
     from deskhand.base.text import Encoding, compact
     from deskhand.gate.arguments import validate
     from deskhand.host.linux import entries
@@ -31,6 +31,7 @@ with atheris.instrument_imports(include=["deskhand"], enable_loader_override=Fal
     from deskhand.packs.browser import arguments as browser
     from deskhand.packs.browser.keys import Key
     from deskhand.packs.desktop import actions as desktop
+    from deskhand.packs.documents.settings import DocumentSettings
     from deskhand.packs.documents.text import cjk, edits, markdown, preview
     from deskhand.packs.documents.text.content import Content
     from deskhand.packs.documents.workflows import patches
@@ -146,7 +147,7 @@ def day_file(data):
 def document(text):
     for section in markdown.sections(text):
         markdown.with_section(text, section, "New.\n")
-    cjk.transformed(text, "cjk-format", Documents())
+    cjk.transformed(text, "cjk-format", DocumentSettings())
 
 
 def differences(text):

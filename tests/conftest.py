@@ -14,6 +14,7 @@ from deskhand import host
 from deskhand.conformance import samples
 from deskhand.host.macos.ax import Ax
 from deskhand.host.macos.screen import MacScreen
+from support import blocking
 from support.browser import chromium, find_chromium
 from support.desk import Desk
 from support.installed import NPM_BIN, Installed
@@ -89,6 +90,18 @@ def home(monkeypatch):
         monkeypatch.setenv("LANG", "C.UTF-8")
         monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
         yield home
+
+
+@pytest.fixture(scope="session")
+def _watch_for_blocking():
+    blocking.install()
+
+
+@pytest.fixture(autouse=True)
+def _nothing_blocks_the_loop(_watch_for_blocking):
+    yield
+    caught, blocking.caught[:] = sorted(set(blocking.caught)), []
+    assert caught == [], "BLOCKED: " + " ;; ".join(caught)
 
 
 @pytest.fixture

@@ -9,11 +9,10 @@ import sys
 def main() -> int:
     words = sys.argv[1:]
     # Clients start the relay often and wait for it, so it does not pay for importing the rest of the command.
-    if words[:1] == ["mcp"]:
+    if words == ["mcp"]:
         from deskhand import relay
 
-        if relay.switches(words[1:]) is not None:
-            return relay.run(words[1:])
+        return relay.run({})
 
     if words == ["--version"]:
         from deskhand import __version__

@@ -78,11 +78,11 @@ async def serve(
 
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
-    services = Services(state, packs())
+    services = Services(state)
     logging.basicConfig(handlers=[LogFile(state, "server", services.secrets.mask)], level=logging.WARNING)
     log.setLevel(logging.INFO)
     services.own_ports.update(listener.getsockname()[1] for listener in (agent, control))
-    services.provide(gate := Gate(services))
+    gate = Gate(services)
     services.provide(tunnel := Tunnel(services, agent.getsockname()[1]))
     mcp, chores = McpServer(gate), Tasks()
     # The agent port checks Host and Origin itself, before the token.
@@ -95,8 +95,7 @@ async def serve(
         loop.add_signal_handler(number, services.stopping.set)
 
     async with contextlib.AsyncExitStack() as stack:  # Taken down in the opposite order.
-        await stack.enter_async_context(services.running())
-        stack.push_async_callback(gate.close)
+        await stack.enter_async_context(gate.running())
         serving = asyncio.gather(*(server.serve([listener]) for server, listener in servers.items()))
         stack.push_async_callback(asyncio.wait, [serving])
         await stack.enter_async_context(sessions.run())
@@ -104,7 +103,8 @@ async def serve(
         stack.callback((await asyncio.start_unix_server(relays.accept, sock=relay, limit=MESSAGE_LIMIT + 1024)).close)
         stack.push_async_callback(chores.cancel)
         tidying = keep_tidy(lambda: asyncio.to_thread(_tidy, services), "records")
-        for chore in (services.activity.keep_flushing(), mcp.watch_settings(), tidying, tunnel.keep_up()):
+        waking = gate.packs.load_those_with_work()
+        for chore in (services.activity.keep_flushing(), mcp.watch_settings(), tidying, tunnel.keep_up(), waking):
             chores.start(chore)
         state.set_flag(supervision.LOCK, False)  # This dismisses an earlier daemon's supervisor.
         watch = None
@@ -123,7 +123,7 @@ async def serve(
         services.events.publish("status")
         for server in servers:
             server.should_exit = True
-        await gate.close()
+        await gate.cancel_all()
         await asyncio.sleep(0.02)  # For the answers of the calls that were cut short to go out.
 
 
@@ -152,8 +152,8 @@ async def _try_out(state: State) -> None:
     """Open and migrate the real data, and serve nobody."""
     _load()
     SettingsFile(state).current()
-    async with Services(state, packs()).running():
-        pass
+    async with (gate := Gate(Services(state))).running():
+        await gate.packs.all()
 
 
 def _relay_socket(state: State) -> socket.socket:

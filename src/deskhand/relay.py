@@ -5,6 +5,7 @@ connects again and repeats the client's handshake, so the client never has to.
 """
 
 import contextlib
+import hashlib
 import json
 import os
 import socket
@@ -15,17 +16,13 @@ from typing import Any
 
 from deskhand import __version__, rendezvous
 
-FLAGS = ("--allow-send", "--allow-mark-read", "--allow-delete", "--allow-moderate", "--confirm-send")
-PROFILE_FLAG = "--messenger-profile"
-# The permissions whose tools need no flag.
-BY_SETTINGS = ("contacts", "poll", "groups", "profile")
 REPLAYED_ID = "deskhand-relay-handshake"
 MODERN_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 STOPPED = "Deskhand was stopped. Ask the person to run `deskhand start`."
 LOST = "Deskhand restarted while this call was running. Check what it did before you repeat it."
-NOTHING_TO_CONFIRM = "--confirm-send allows nothing by itself, so there is nothing to confirm. Add --allow-send."
 TOOLS_CHANGED = b'{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n'
 DRAIN_SECONDS = 2
+ANSWERS, ANSWERS_KEPT = "answers", 64
 # A 16 MB file, with room for JSON's escapes.
 MESSAGE_LIMIT = 64 * 1024 * 1024
 
@@ -73,55 +70,47 @@ def _key(request_id: Any) -> str:
     return repr(request_id)
 
 
-def is_profile_name(name: str) -> bool:
-    return (
-        0 < len(name) <= 32
-        and name.isascii()
-        and name[0].isalnum()
-        and name.replace("-", "").replace("_", "").isalnum()
-    )
+class LastAnswers:
+    """The daemon's last answers to a client's opening questions. With them the client need not wait for it to start."""
 
+    METHODS = ("initialize", "server/discover", "tools/list")
 
-def switches(words: list[str]) -> tuple[list[str], str | None] | None:
-    """The flags and the messenger profile that words give, or None if they hold anything else."""
-    flags, profile, rest = [], None, iter(words)
-    for word in rest:
-        option, joined, value = word.partition("=")
-        if word in FLAGS:
-            flags.append(word)
-        elif option != PROFILE_FLAG or not is_profile_name(profile := value if joined else next(rest, "")):
-            return None
-    return sorted(set(flags)), profile
+    def __init__(self, folder: str, hello: Message) -> None:
+        self._folder, self._client = folder, {name: value for name, value in hello.items() if name != "relay"}
 
+    def _path(self, request: Message) -> str:
+        """An answer stands only for the same question, from the same client, under the same settings and version."""
+        params = _object(request.get("params"))
+        meta = {key: value for key, value in _object(params.get("_meta")).items() if key != "progressToken"}
+        settings = b""
+        with contextlib.suppress(OSError), open(os.path.join(self._folder, "settings.toml"), "rb") as file:
+            settings = file.read()
+        asked = json.dumps([__version__, self._client, request["method"], params | {"_meta": meta}], sort_keys=True)
+        return os.path.join(self._folder, ANSWERS, hashlib.sha256(asked.encode() + settings).hexdigest())
 
-def confirms_nothing(folder: str, flags: list[str], profile: str | None) -> bool:
-    """Whether --confirm-send stands alone, which someone may have taken to allow sending."""
-    if flags != ["--confirm-send"] or "DESKHAND_MESSENGER__ALLOW" in os.environ:
-        return False
-    import tomllib
+    def get(self, request: Message) -> bytes | None:
+        with contextlib.suppress(OSError, ValueError), open(self._path(request), "rb") as file:
+            return encode({"id": request["id"], "result": json.load(file)})
+        return None
 
-    try:
-        with open(os.path.join(folder, "settings.toml"), encoding="utf-8-sig") as file:
-            section = _object(tomllib.loads(file.read()).get("messenger"))
-    except FileNotFoundError:
-        return True
-    except (OSError, ValueError):  # The daemon says what is wrong with the file.
-        return False
-    if profile and profile != "default":
-        section = _object(_object(section.get("profiles")).get(profile))
-    return not any(permission in BY_SETTINGS for permission in section.get("allow") or ())
+    def keep(self, request: Message, result: Any) -> None:
+        folder, name = os.path.split(self._path(request))
+        with contextlib.suppress(OSError):
+            with open(rendezvous.open_private(folder, name, os.O_WRONLY | os.O_TRUNC), "w") as file:
+                json.dump(result, file)
+            for old in sorted(os.scandir(folder), key=lambda entry: entry.stat().st_mtime)[:-ANSWERS_KEPT]:
+                os.unlink(old)
 
 
 class Relay:
-    def __init__(self, folder: str, flags: list[str], profile: str | None) -> None:
+    def __init__(self, folder: str, options: Message) -> None:
         self._folder = folder
-        self._hello = {
+        self._hello = options | {
             "token": os.environ.get(rendezvous.TOKEN_VARIABLE),
             "label": os.environ.get(rendezvous.LABEL_VARIABLE),
             "relay": os.urandom(16).hex(),
-            "flags": flags,
-            "messenger_profile": profile,
         }
+        self._last_answers, self._connecting = LastAnswers(folder, self._hello), threading.Lock()
         self._changed = threading.Condition()
         self._writing = threading.Lock()
         self._daemon: socket.socket | None = None
@@ -166,6 +155,8 @@ class Relay:
             text = f"The request is over {MESSAGE_LIMIT >> 20} MiB. Send it in parts."
             self._emit(failure(request, text, "request_too_large", "not_executed", "fix_arguments"))
             return
+        if self._answers_for_now(request):
+            return
         while True:
             with self._changed:
                 if daemon := self._daemon:
@@ -188,6 +179,29 @@ class Relay:
             with contextlib.suppress(OSError):  # The reader sees the same loss, and answers.
                 daemon.sendall(line)
 
+    def _answers_for_now(self, request: Message) -> bool:
+        """Answer from memory while the daemon starts. Once it is up, the client is told to list its tools again."""
+        if self._daemon or request["method"] not in LastAnswers.METHODS or rendezvous.was_stopped(self._folder):
+            return False
+        is_starting = self._connecting.locked()
+        if (not is_starting and rendezvous.is_running(self._folder)) or not (answer := self._last_answers.get(request)):
+            return False
+        if request["method"] == "initialize":
+            self._handshake = request
+        self._emit(answer)
+        if not is_starting:
+            self._connecting.acquire()
+            threading.Thread(target=self._connect_meanwhile, daemon=True).start()
+        return True
+
+    def _connect_meanwhile(self) -> None:
+        try:
+            self._open_connection()
+        except (rendezvous.StartFailed, OSError) as error:  # The next request tries again, and is told why not.
+            sys.stderr.write(f"deskhand: {error}\n")
+        finally:
+            self._connecting.release()
+
     def _await_daemon(self) -> None:
         """The client was given no tools, and will not ask again unless it is told to."""
         time.sleep(1)
@@ -197,6 +211,11 @@ class Relay:
             self._emit(TOOLS_CHANGED)
 
     def _connect(self) -> None:
+        with self._connecting:
+            if self._daemon is None:
+                self._open_connection()
+
+    def _open_connection(self) -> None:
         try:
             daemon = rendezvous.connect(self._folder)
         except OSError:
@@ -225,7 +244,9 @@ class Relay:
                 self._emit(TOOLS_CHANGED if message.get("id") == REPLAYED_ID else line)
                 if "method" not in message:
                     with self._changed:
-                        self._in_flight.pop(_key(message.get("id")), None)
+                        asked = self._in_flight.pop(_key(message.get("id")), None)
+                        if asked and asked["method"] in LastAnswers.METHODS and "result" in message:
+                            self._last_answers.keep(asked, message["result"])
                         self._listening.pop(_key(message.get("id")), None)
                         self._changed.notify()
         with self._changed:
@@ -245,12 +266,10 @@ class Relay:
                 os._exit(0)
 
 
-def run(words: list[str]) -> int:
-    folder, (flags, profile) = rendezvous.state_folder(), switches(words) or ([], None)
-    if confirms_nothing(folder, flags, profile):
-        sys.stderr.write(f"deskhand: {NOTHING_TO_CONFIRM}\n")
-        return 2
+def run(options: Message) -> int:
+    """`options` are the person's choices for this client, which the daemon's packs read."""
+    folder = rendezvous.state_folder()
     os.chdir("/")
     with contextlib.suppress(KeyboardInterrupt):
-        Relay(folder, flags, profile).serve()
+        Relay(folder, options).serve()
     return 0

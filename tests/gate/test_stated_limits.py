@@ -93,7 +93,7 @@ def names(message, path, bound):
 
 def test_a_tool_refuses_what_is_past_a_bound_before_anything_else_and_names_both(desk):
     tools = {tool.name: tool for pack in (*packs(), *widget_packs()) for tool in pack.tools}
-    desk.services.catalog.apart |= tools
+    desk.services.catalog.of_apps |= tools
     cases = [(name, *breach) for name, tool in tools.items() for breach in breaches_of(tool.arguments)]
     errors = [(name, path, bound, desk.refused(name, **given)) for name, path, bound, given in cases]
     assert len(cases) > 500

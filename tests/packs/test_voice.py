@@ -13,7 +13,7 @@ import edge_tts.communicate
 import pytest
 from websockets.sync.server import serve
 
-from deskhand.packs.questions.declared import Room
+from deskhand.packs.questions.pack import Room
 from support.disk import until
 from support.memory import holders
 from support.voice import SoundServer, encoded, model_folder, spoken, words

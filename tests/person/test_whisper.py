@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from deskhand.base.errors import ToolError
-from deskhand.base.settings import Voice
 from deskhand.person import audio, whisper
 from deskhand.person.transcriber import Whisper
+from deskhand.person.voice_settings import VoiceSettings
 from support.voice import encoded, model_folder, spoken, words
 
 
@@ -33,7 +33,7 @@ def heard(model, file, language=""):
 @pytest.mark.needs("flite")
 def test_real_speech_becomes_its_words_with_the_model_by_its_name():
     said = "Yes, send the report to the whole team."
-    assert words(asyncio.run(Whisper().transcribe(spoken(said), Voice()))) == words(said)
+    assert words(asyncio.run(Whisper().transcribe(spoken(said), VoiceSettings()))) == words(said)
 
 
 @pytest.mark.slow
@@ -86,5 +86,5 @@ def test_a_playlist_is_not_followed_and_a_long_file_is_refused(tmp_path, monkeyp
 
 def test_a_folder_with_no_model_is_named(tmp_path):
     with pytest.raises(ToolError, match="lacks onnx/encoder_model") as raised:
-        asyncio.run(Whisper().transcribe(b"", Voice(model=str(tmp_path))))
+        asyncio.run(Whisper().transcribe(b"", VoiceSettings(model=str(tmp_path))))
     assert raised.value.code == "model_unavailable"

@@ -16,9 +16,9 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import Caller, Client
 from deskhand.ops.tunnels import Tunnel
-from deskhand.packs import packs
 from deskhand.server.agent_port import AgentPort
 from deskhand.server.control.app import ControlPort
+from support import blocking
 from support.disk import until
 from support.installed import write_settings
 
@@ -44,11 +44,12 @@ class Agent:
 class Desk(Agent):
     """It is itself an agent, of the client `tester`. `agent` gives others."""
 
-    def __init__(self, home, extra_packs=(), settings=None):
+    def __init__(self, home, extra_packs=(), settings=None, *, lazy=False):
         super().__init__(self, Caller(Client("tester")))
         self.home, self.work, self.state = home, home / "work", home / ".deskhand"
         self.work.mkdir(exist_ok=True)
-        self._settings, self._packs = {"workspaces": [str(self.work)], "dialogs": False}, [*packs(), *extra_packs]
+        self._settings, self._packs = {"workspaces": [str(self.work)], "dialogs": False}, extra_packs
+        self._is_lazy = lazy
         self.configure(**settings or {})
         self._open()
 
@@ -59,15 +60,18 @@ class Desk(Agent):
         assert started.wait(30)
 
     async def _serve(self, started):
-        self._loop, self.services = asyncio.get_running_loop(), Services(State(self.state), self._packs)
-        async with self.services.running():
-            self.services.provide(gate := Gate(self.services))
+        self._loop, self.services = asyncio.get_running_loop(), Services(State(self.state))
+        async with (gate := Gate(self.services)).running():
+            blocking.serving.add(self._loop)
+            await gate.packs.where(lambda _: not self._is_lazy)
+            for pack in self._packs:
+                await gate.packs.add(pack)
             self.services.provide(Tunnel(self.services, 0))
             self.port = AgentPort(self.services, Response(status_code=204))
             self.gate, self._control = gate, functools.cache(lambda: ControlPort(self.services))
             started.set()
             await self.services.stopping.wait()
-            await gate.close()
+            blocking.serving.discard(self._loop)
 
     def submit(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop)

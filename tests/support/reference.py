@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from deskhand.base.settings import Settings
-from deskhand.base.settings_file import FIELDS, OTHER_VARIABLES
+from deskhand.base.settings_file import FIELDS, OTHER_VARIABLES, AllSettings
 from deskhand.gate.arguments import schema
 from deskhand.gate.catalog import Catalog
 from deskhand.gate.limits import Limits
@@ -59,7 +59,7 @@ def tools():
     lines = [TOOLS]
     for pack in (*packs(), *widget_packs()):
         lines.append(f"## {pack.name}\n\n{pack.summary}\n")
-        for tool in pack.tools:
+        for tool in (tool for tool in pack.tools if tool.app is None):
             lines.append(f"### `{tool.name}`{' (core)' * tool.core}\n\n{tool.description}\n")
             lines += ["\n".join(arguments(tool.input_schema)) + "\n"] * bool(tool.arguments.model_fields)
     return "\n".join(lines)
@@ -68,7 +68,7 @@ def tools():
 def settings():
     rows = []
     for key, field in FIELDS.items():
-        shape = schema(Settings)
+        shape = schema(AllSettings)
         for part in key.split("."):
             shape = shape["properties"][part]
         choices = ", ".join(f"`{choice}`" for choice in shape.get("items", shape).get("enum", ()))
@@ -77,7 +77,7 @@ def settings():
             f"Values: {choices}." if choices else "",
             f"Also `{OTHER_VARIABLES[key]}`." if key in OTHER_VARIABLES else "",
         ]
-        rows.append(f"| `{key}` | `{json.dumps(Settings().value(key))}` | {' '.join(filter(None, notes))} |\n")
+        rows.append(f"| `{key}` | `{json.dumps(AllSettings().value(key))}` | {' '.join(filter(None, notes))} |\n")
     return SETTINGS + "".join(rows)
 
 

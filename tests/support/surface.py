@@ -2,23 +2,23 @@
 
 import inspect
 import json
+import re
 import typing
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from deskhand import widget
-from deskhand.base.settings import Settings
-from deskhand.base.settings_file import OTHER_VARIABLES
+from deskhand.base.settings_file import OTHER_VARIABLES, AllSettings
 from deskhand.cli.app import build
 from deskhand.ops.public import Endpoint
 from deskhand.packs import packs
 from deskhand.server import agent_port
 from deskhand.server.control import app as control
 from deskhand.server.oauth import endpoints
-from deskhand.server.panel.tools import pack as panel
 from support.reference import widget_packs
 
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 SNAPSHOT = Path(__file__).parents[1] / "released/surface.json"
 FLOORS, CEILINGS = ("minimum", "exclusiveMinimum", "minLength", "minItems"), ("maximum", "maxLength", "maxItems")
 
@@ -56,7 +56,7 @@ def _given(path, annotation):
 
 
 def _tools():
-    for pack in (*packs(), *widget_packs(), panel):
+    for pack in (*packs(), *widget_packs()):
         for tool in pack.tools:
             yield from _given(f"tool {tool.name}", tool.arguments)
             yield from ((f"tool {alias}", {"default": tool.name}) for alias in tool.aliases)
@@ -64,6 +64,7 @@ def _tools():
                 mode="serialization"
             )
             yield from ((path, {}) for path, _ in _walk(f"result {tool.name}", result, result.get("$defs", {})))
+    for pack in packs():
         yield from ((f"prompt {prompt.name}", {}) for prompt in pack.prompts)
         yield from ((f"resource {uri}", {}) for each in pack.resources for uri in (each.uri, *each.aliases))
         yield from ((f"resource {prefix}", {}) for each in pack.templates for prefix in each.prefixes)
@@ -110,7 +111,7 @@ def _python():
 def current():
     variables = ((f"variable {name}", {"default": key}) for key, name in OTHER_VARIABLES.items())
     commands = _commands(app := build(), app.default_parameter)
-    found = (*_tools(), *_routes(), *commands, *_given("setting", Settings), *variables, *_python())
+    found = (*_tools(), *_routes(), *commands, *_given("setting", AllSettings), *variables, *_python())
     return json.loads(json.dumps(dict(sorted(found, key=lambda entry: entry[0]))))
 
 
@@ -140,8 +141,22 @@ def breaks(old, new):
     return found
 
 
+def unannounced(broken, changelog=None):
+    """Those breaks for which no row of the changelog has the whole name in backticks, and an upgrade step."""
+    rows = [
+        row.strip("| ").split(" | ") for row in (changelog or CHANGELOG.read_text()).splitlines() if row[:2] == "| "
+    ]
+    announced = [row[0] for row in rows if len(row) == 2]
+
+    def is_announced(one):
+        name = re.split(r" (?:is|takes|has) ", one)[0].partition(" ")[2]
+        return any(f"`{name}`" in change and ("removed" in change or "is gone" not in one) for change in announced)
+
+    return [one for one in broken if not is_announced(one)]
+
+
 if __name__ == "__main__":
     now = current()
-    if broken := breaks(json.loads(SNAPSHOT.read_text()) if SNAPSHOT.exists() else {}, now):
+    if broken := unannounced(breaks(json.loads(SNAPSHOT.read_text()) if SNAPSHOT.exists() else {}, now)):
         raise SystemExit("\n".join([f"{SNAPSHOT.name} is not rewritten, since a program could break:", *broken]))
     SNAPSHOT.write_text("{\n" + ",\n".join(f"{json.dumps(key)}: {json.dumps(now[key])}" for key in now) + "\n}\n")

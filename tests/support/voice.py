@@ -6,9 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from deskhand.base.settings import Voice
 from deskhand.person import whisper
 from deskhand.person.audio import samples_of
+from deskhand.person.voice_settings import VoiceSettings
 from support.disk import until
 
 RAW = ("--raw", "--format=s16ne", "--rate=16000", "--channels=1")
@@ -16,7 +16,7 @@ RAW = ("--raw", "--format=s16ne", "--rate=16000", "--channels=1")
 
 def model_folder():
     """The default model, fetched as Deskhand fetches it. Ask before `home` empties the environment."""
-    return str(Path(whisper.fetch(Voice().model)["tokenizer.json"]).parent)
+    return str(Path(whisper.fetch(VoiceSettings().model)["tokenizer.json"]).parent)
 
 
 def spoken(text):

@@ -11,48 +11,24 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 
 from deskhand import rendezvous
 from deskhand.base.errors import Invalid, Opening, Refused
 from deskhand.base.lookalikes import explained
-from deskhand.base.settings import Settings, fields
+from deskhand.base.manifest import manifests
+from deskhand.base.settings import Settings, extras_of, fields
 from deskhand.base.state import State, replace_file
 from deskhand.base.text import shorten
 
 PROBLEMS_SHOWN = 10
-FIELDS = MappingProxyType(dict(fields()))
-# Mac MCP's names, so that an environment written for it works unchanged.
-OTHER_VARIABLES = MappingProxyType(
-    {
-        "allow_no_auth": "MCP_ALLOW_NO_AUTH",
-        "shell.enabled": "MCP_ALLOW_SHELL",
-        "rate_limit_per_minute": "RATE_LIMIT_PER_MINUTE",
-        "web.allow": "HTTP_ALLOWLIST",
-        "web.allow_private": "HTTP_PRIVATE_ALLOWLIST",
-        "browser.allow": "BROWSER_ALLOWLIST",
-        "browser.allow_private": "BROWSER_PRIVATE_ALLOWLIST",
-        "supervisor.enabled": "MAC_MCP_SUPERVISOR",
-        "logs.max_bytes": "MAC_MCP_LOG_MAX_BYTES",
-        "logs.backups": "MAC_MCP_LOG_BACKUPS",
-        "update.backups_kept": "MAC_MCP_UPDATE_BACKUPS_KEPT",
-        "update.logs_kept": "MAC_MCP_UPDATE_LOGS_KEPT",
-        "memory.folder": "MAC_MCP_MEMORY_DIR",
-        "browser.lease_seconds": "MAC_MCP_TAB_LEASE_TTL_S",
-        "browser.no_progress_limit": "MAC_MCP_NO_PROGRESS_THRESHOLD",
-        "port": "MAC_MCP_PORT",
-        "public.mode": "MAC_MCP_PUBLIC_ENDPOINT_MODE",
-        "public.url": "MAC_MCP_PUBLIC_URL",
-        "public.ngrok_domain": "NGROK_DOMAIN",
-        "profile": "MAC_MCP_PERMISSION_PROFILE",
-        "tools": "MAC_MCP_TOOL_PROFILE",
-        "extra_tools": "MAC_MCP_CORE_EXTRA_TOOLS",
-        "voice.language": "MAC_MCP_VOICE_LANGUAGE",
-        "voice.input_device": "MAC_MCP_VOICE_INPUT_DEVICE",
-        "voice.output_device": "MAC_MCP_VOICE_OUTPUT_DEVICE",
-        "voice.rate": "MAC_MCP_VOICE_TTS_RATE",
-    }
-)
+_SECTIONS = [manifest.find(reference) for manifest in manifests() for reference in manifest.settings]
+_TABLES: dict[str, Any] = {section.key: (section, section()) for section in _SECTIONS}
+AllSettings: type[Settings] = create_model("Settings", __base__=Settings, **_TABLES)
+"""With every pack's section."""
+FIELDS = MappingProxyType({key: field for key, field, _ in fields(AllSettings)})
+OTHER_VARIABLES = MappingProxyType({key: name for key in FIELDS if (name := extras_of(FIELDS[key]).variable)})
+"""Mac MCP's names, so that an environment written for it works unchanged."""
 
 
 class BrokenSettings(Refused):
@@ -67,10 +43,20 @@ def variables(key: str) -> list[str]:
 
 
 def _default(key: str) -> Any:
-    """A named messenger profile has the settings of the default one."""
-    if (general := re.sub(r"^messenger\.profiles\.[^.]+\.", "messenger.", key)) not in FIELDS:
+    """A section may hold named copies of itself, as in `section.profiles.NAME.key`."""
+    general, parts = key, key.split(".")
+    if len(parts) == 4 and parts[0] in _TABLES and isinstance(getattr(_TABLES[parts[0]][1], parts[1], None), dict):
+        general = f"{parts[0]}.{parts[3]}"
+    if general not in FIELDS:
         raise Invalid("unknown_setting", _unknown(key))
     return FIELDS[general].default
+
+
+def value_of(settings: Settings, key: str) -> Any:
+    try:
+        return settings.value(known(key))
+    except KeyError:  # A named copy that the file does not have yet.
+        return _default(key)
 
 
 def known(key: str) -> str:
@@ -109,7 +95,7 @@ class SettingsFile:
                 tree = tomllib.loads(data.decode("utf-8-sig"))
                 for key, text in self._overrides.items():
                     _place(tree, key, parse(key, text))
-                self._cached = cached = data, Settings.model_validate(tree)
+                self._cached = cached = data, AllSettings.model_validate(tree)
             except ValidationError as error:
                 raise BrokenSettings(self.path, _problems(error, self.overridden)) from None
             except UnicodeDecodeError:
@@ -125,7 +111,7 @@ class SettingsFile:
         try:
             return self.current()
         except BrokenSettings:
-            return Settings()
+            return AllSettings()
 
     def last_good(self) -> Settings:
         """For limits such as retention, which must not fall back to their defaults over a typing mistake."""
@@ -138,11 +124,11 @@ class SettingsFile:
         for key, value in changes.items():
             _place(tree, known(key), value)
         try:
-            settings = Settings.model_validate(tree)
+            settings = AllSettings.model_validate(tree)
         except ValidationError as error:
             raise Invalid("invalid_setting", _problems(error, {})) from None
         for key in changes:
-            if (name := self.overridden.get(key)) and settings.value(key) != now.value(key):
+            if (name := self.overridden.get(key)) and value_of(settings, key) != value_of(now, key):
                 raise Invalid("setting_overridden", f"{key} is set by {name}. Change that variable.")
         return settings
 
@@ -192,7 +178,7 @@ class SettingsFile:
             held = _table(document, section).get(name)
             _place(alone := {}, key, change(_default(key) if held is None else _plain(held)))  # type: ignore[var-annotated]
             try:
-                value = Settings.model_validate(alone).value(key)
+                value = AllSettings.model_validate(alone).value(key)
             except ValidationError as error:
                 raise Invalid("invalid_setting", _problems(error, {})) from None
             if isinstance(held, list) and isinstance(value, list):  # In place, so that comments inside it survive.

@@ -5,12 +5,11 @@ import sys
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from deskhand import __version__
+from deskhand import __version__, terminal
 from deskhand.base.errors import Invalid, Retry, Stage, ToolError, from_os_error
+from deskhand.base.manifest import manifests
 from deskhand.base.text import visible
 from deskhand.cli import (
-    agents,
-    browser,
     calling,
     changes,
     clients,
@@ -19,18 +18,13 @@ from deskhand.cli import (
     demo,
     diagnosis,
     grants,
-    messenger,
     oversight,
     public,
-    recipes,
     server,
-    skills,
     snippets,
-    terminal,
     tray,
     upkeep,
     welcome,
-    widgets,
 )
 from deskhand.ops.control_client import Unreachable
 from deskhand.rendezvous import StartFailed
@@ -52,48 +46,34 @@ def build() -> App:
         result_action="return_int_as_exit_code_else_zero",
     )
     groups = {
-        "Server": (
-            server.start,
-            server.stop,
-            server.restart,
-            server.status,
+        "Start here": (
             welcome.setup,
-            config.commands(),
             demo.demo,
+            clients.connect,
+            oversight.dashboard,
+            changes.history,
+            changes.undo,
+            oversight.pause,
+            diagnosis.doctor,
         ),
-        "Upkeep": (diagnosis.doctor, diagnosis.logs, upkeep.update, upkeep.service_commands(), upkeep.completion(app)),
-        "Changes": (changes.history, changes.diff, changes.undo, changes.restore),
-        "Oversight": (
-            *(oversight.dashboard, tray.tray, oversight.approvals, oversight.approve, oversight.deny, oversight.answer),
-            oversight.withdraw,
-            *(
-                oversight.sessions,
-                oversight.steer,
-                oversight.unmark,
-                oversight.pause,
-                oversight.resume,
-                oversight.activity,
-            ),
+        "Changes": (changes.diff, changes.restore),
+        "Questions and sessions": (
+            *(oversight.approvals, oversight.approve, oversight.deny, oversight.answer, oversight.withdraw),
+            *(oversight.sessions, oversight.steer, oversight.unmark, oversight.resume, oversight.activity, tray.tray),
         ),
-        "Tools": (
-            agents.commands(),
-            recipes.commands(),
-            widgets.commands(),
-            skills.commands(),
-            messenger.commands(),
-            conformance.conformance,
+        "Server": (
+            *(server.start, server.stop, server.restart, server.status, config.commands(), diagnosis.logs),
+            *(upkeep.update, upkeep.service_commands(), upkeep.completion(app), conformance.conformance),
         ),
         "Clients": (
-            browser.commands(),
-            clients.connect,
-            clients.disconnect,
-            snippets.connect_config,
-            clients.token_commands(),
-            grants.authorize,
-            grants.commands(),
-            public.commands(),
-            calling.mcp,
-            calling.call,
+            *(
+                clients.disconnect,
+                snippets.connect_config,
+                clients.token_commands(),
+                grants.authorize,
+                grants.commands(),
+            ),
+            *(public.commands(), calling.mcp, calling.call),
         ),
     }
     for title, commands in groups.items():
@@ -104,6 +84,10 @@ def build() -> App:
                 app.command(member)
             else:
                 app.command(member, group=group, sort_key=position)
+    group = Group.create_ordered("Packs")
+    for manifest in manifests():
+        for name, about in manifest.commands.items():
+            app.command(f"{manifest.package}.cli:{name}", name=name, help=about, group=group)
     return app
 
 

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from deskhand import terminal
 from deskhand.base.errors import Invalid, Stage
-from deskhand.cli import config, terminal
-from deskhand.cli.clients import Switches
-from deskhand.cli.terminal import Json, Verbatim
+from deskhand.cli import config
 from deskhand.ops.control_client import from_contract
+from deskhand.packs.messenger.switches import Switches
+from deskhand.terminal import Json, Verbatim
 
 
 def call(tool: str, arguments: Verbatim = "{}", /, *, as_json: Json = True) -> int:
@@ -49,7 +50,7 @@ def mcp(
     if not health_check:
         from deskhand import relay
 
-        return relay.run(flags)
+        return relay.run(switches.options() if switches else {})
     from deskhand.ops.clients import command
     from deskhand.relay import encode
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from deskhand import terminal
 from deskhand.base.errors import Conflict
 from deskhand.base.text import counted, shorten
 from deskhand.base.times import iso, moment
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Cell, Json, say, short
+from deskhand.terminal import Cell, Json, say, short
 
 Since = Annotated[str | None, Parameter(help="Such as 10m, 2h, 1d or 2026-03-01T14:00.")]
 Yes = Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")]

@@ -1,16 +1,15 @@
 """Connecting clients, and their tokens."""
 
 import json
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from deskhand import relay
+from deskhand import terminal
 from deskhand.base.errors import Invalid
 from deskhand.base.times import iso
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Json, say, short
+from deskhand.packs.messenger.switches import Switches
+from deskhand.terminal import Json, say, short
 
 if TYPE_CHECKING:
     from deskhand.ops.clients import Clients
@@ -23,44 +22,6 @@ STYLES = (
     ("unreadable", "red"),
     ("absent", "dim"),
 )
-
-
-def _switch(name: str, about: str) -> Parameter:
-    return Parameter(name=f"--{name}", negative=f"--no-{name}", help=about)
-
-
-@Parameter(name="*", group="Messenger")
-@dataclass(frozen=True)
-class Switches:
-    allow_send: Annotated[
-        bool | None, _switch("allow-send", "Send, edit, forward, pin, react and vote, as far as messenger.allow does.")
-    ] = None
-    allow_mark_read: Annotated[bool | None, _switch("allow-mark-read", "Mark chats as read. Needs `read`.")] = None
-    allow_delete: Annotated[bool | None, _switch("allow-delete", "Delete for you alone. Needs `delete`.")] = None
-    allow_moderate: Annotated[
-        bool | None, _switch("allow-moderate", "Apply your moderation rules. Needs `delete` and `groups`.")
-    ] = None
-    confirm_send: Annotated[bool | None, _switch("confirm-send", "Ask you before each change.")] = None
-    messenger_profile: Annotated[str | None, Parameter(help="The profile that this client has.")] = None
-
-    @property
-    def changes(self) -> dict[str, bool]:
-        """By flag, those that were given."""
-        return {f"--{name.replace('_', '-')}": value for name, value in vars(self).items() if isinstance(value, bool)}
-
-    @property
-    def profile(self) -> str | None:
-        return None if self.messenger_profile is None else profile_name(self.messenger_profile)
-
-    def words(self) -> list[str]:
-        chosen = [relay.PROFILE_FLAG, self.profile] if self.profile else []
-        return [*(flag for flag, given in self.changes.items() if given), *chosen]
-
-
-def profile_name(name: str) -> str:
-    if not relay.is_profile_name(name):
-        raise Invalid("invalid_name", "Name a profile with up to 32 letters, digits, _ or -.")
-    return name
 
 
 def service() -> "Clients":
@@ -96,8 +57,7 @@ def connect(
             client,
             label=label,
             approve_in_client=approve_in_client,
-            switches=switches.changes,
-            messenger_profile=switches.profile,
+            flags=switches.words,
             dry_run=dry_run,
         )
         if as_json:

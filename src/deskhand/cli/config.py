@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from cyclopts import App
 
+from deskhand import terminal
 from deskhand.base.errors import Invalid
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Json, Verbatim
+from deskhand.terminal import Json, Verbatim
 
 if TYPE_CHECKING:
     from deskhand.base.settings_file import SettingsFile
@@ -53,9 +53,9 @@ def show(*, as_json: Json = False) -> None:
 
 def get(key: str, /, *, as_json: Json = False) -> None:
     """Print one setting, such as profile or shell.enabled."""
-    from deskhand.base.settings_file import known
+    from deskhand.base.settings_file import value_of
 
-    value = settings_file().current().value(known(key))
+    value = value_of(settings_file().current(), key)
     print(value if isinstance(value, str) and not as_json else json.dumps(value, ensure_ascii=False))
 
 
@@ -83,8 +83,10 @@ def add(key: str, entry: Verbatim, /, *, as_json: Json = False) -> None:
 
 def remove(key: str, entry: Verbatim, /, *, as_json: Json = False) -> None:
     """Take an entry out of a list."""
+    from deskhand.base.settings_file import value_of
+
     file = settings_file()
-    held = file.current().value(file.list_key(key))
+    held = value_of(file.current(), file.list_key(key))
     same = (lambda text: os.path.realpath(os.path.expanduser(text))) if key == "workspaces" else str
     if not (found := [other for other in held if same(other) == same(entry)]):
         raise Invalid("not_in_list", f"{entry} is not in {key}, which is {json.dumps(held)}.")

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Json
+from deskhand import terminal
+from deskhand.terminal import Json
 
 STYLES = {"pass": "green", "fail": "bold red", "not run": "yellow"}
 

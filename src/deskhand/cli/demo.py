@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deskhand.base.errors import ToolError
-from deskhand.cli.terminal import say
+from deskhand.terminal import say
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
+from deskhand import terminal
 from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.state import State, replace_file
 from deskhand.base.text import counted, visible
-from deskhand.cli import public, terminal
-from deskhand.cli.terminal import Json, say, with_commands
+from deskhand.cli import public
 from deskhand.ops import health
 from deskhand.ops import logs as log_files
 from deskhand.ops.control_client import Control
+from deskhand.terminal import Json, say, with_commands
 
 if TYPE_CHECKING:
     from deskhand.outbound.secrets import Secrets

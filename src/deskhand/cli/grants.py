@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from deskhand import terminal
 from deskhand.base.errors import ToolError
 from deskhand.base.times import iso
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Json, say
 from deskhand.ops.control_client import Control
+from deskhand.terminal import Json, say
 
 if TYPE_CHECKING:
     from deskhand.server.oauth.grants import Grants

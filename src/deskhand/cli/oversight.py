@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from deskhand import terminal
 from deskhand.base.text import counted
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Json, Verbatim, report, say
+from deskhand.terminal import Json, Verbatim, report, say
 
 
 def dashboard(

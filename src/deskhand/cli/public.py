@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from deskhand import terminal
 from deskhand.base.errors import Invalid
-from deskhand.cli import config, terminal
-from deskhand.cli.terminal import Json
+from deskhand.cli import config
+from deskhand.terminal import Json
 
 Mode = Annotated[
     Literal["none", "ngrok", "cloudflare", "custom"] | None,

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from deskhand import rendezvous
+from deskhand import rendezvous, terminal
 from deskhand.base.errors import ToolError
 from deskhand.base.state import State
-from deskhand.cli import config, public, terminal, welcome
-from deskhand.cli.terminal import Json, say, short
+from deskhand.cli import config, public, welcome
 from deskhand.ops import lifecycle, service, undo_words
+from deskhand.terminal import Json, say, short
 
 
 def start(

@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from deskhand import terminal
 from deskhand.base.errors import Invalid
-from deskhand.cli import config, terminal
-from deskhand.cli.clients import Switches
-from deskhand.cli.terminal import Json
+from deskhand.cli import config
+from deskhand.packs.messenger.switches import Switches
+from deskhand.terminal import Json
 
 GPT_ACTIONS = "gpt-actions"
 

@@ -10,12 +10,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from deskhand import rendezvous
+from deskhand import rendezvous, terminal
 from deskhand.base import extras
 from deskhand.base.errors import Unavailable
 from deskhand.base.state import State
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Json
+from deskhand.terminal import Json
 
 START_SECONDS = 60
 

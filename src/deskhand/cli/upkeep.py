@@ -8,12 +8,11 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from deskhand import rendezvous
+from deskhand import rendezvous, terminal
 from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.state import State
-from deskhand.cli import terminal
-from deskhand.cli.terminal import Json, say, short, with_commands
 from deskhand.ops import health, service
+from deskhand.terminal import Json, say, short, with_commands
 
 SERVICE_SECONDS = 30
 

@@ -7,15 +7,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from deskhand import host
+from deskhand import host, terminal
 from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.paths import within
 from deskhand.base.settings import Settings
 from deskhand.base.state import State
-from deskhand.cli import clients, config, terminal
-from deskhand.cli.terminal import confirm, say, short
+from deskhand.cli import clients, config
 from deskhand.host import programs
 from deskhand.ops import installation, lifecycle
+from deskhand.terminal import confirm, say, short
 
 UNFINISHED = "welcome-unfinished"
 

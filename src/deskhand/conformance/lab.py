@@ -14,7 +14,6 @@ from deskhand.conformance import browser, desktop, live, samples
 from deskhand.conformance.checks import Agent, Row, judge, title_of
 from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
-from deskhand.packs import packs
 
 START_SECONDS = 30
 SETTINGS = """profile = "trusted"
@@ -30,13 +29,9 @@ async def _scratch() -> AsyncIterator[Agent]:
     with tempfile.TemporaryDirectory(prefix="deskhand-conformance-", ignore_cleanup_errors=True) as folder:
         (state := State(f"{folder}/state")).create()
         replace_file(state.settings, SETTINGS.format(folder=json.dumps(folder, ensure_ascii=False)).encode())
-        services = Services(state, packs(), {})
-        async with services.running():
-            services.provide(gate := Gate(services))
-            try:
-                yield Agent(gate)
-            finally:
-                await gate.close()
+        async with (gate := Gate(Services(state, {}))).running():
+            await gate.packs.all()
+            yield Agent(gate)
 
 
 async def run(browsers: Sequence[str], *, with_desktop: bool, with_live: bool) -> list[Row]:

@@ -2,10 +2,9 @@
 
 import asyncio
 
-from deskhand.base.errors import Opening, Refused, Retry, Stage, ToolError
+from deskhand.base.errors import Opening, Refused, Retry, Stage
 from deskhand.base.text import shorten
-from deskhand.base.times import DAY
-from deskhand.gate import policy, revocation
+from deskhand.gate import policy, refusals, revocation
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.person.inbox import Answer, Item, Kind
@@ -92,27 +91,4 @@ async def _obtain(call: Call, intent: Intent, reason: str, lasting: dict[str, st
 
 def leave_request(call: Call, opening: Opening) -> str:
     """Put a request in the inbox, and say how the person can grant it."""
-    services = call.services
-
-    async def grant() -> None:
-        await asyncio.to_thread(services.settings.open, opening)
-        services.events.publish("settings")
-
-    item = Item(
-        f"{opening.key}={opening.value}",
-        Kind.REQUEST,
-        services.secrets.mask(opening.summary),
-        *(call.client, call.session.id, call.name),
-        reason=f"Granting this changes the setting {opening.key}, for every client.",
-        choices=("Grant", "Dismiss"),
-        seconds=DAY,
-        grant=grant,
-    )
-    try:
-        item = services.inbox.post(item)
-    except ToolError:
-        return f"The person can allow it with `{opening.command}`."
-    if item.answer:
-        return f"The person has declined to allow it. They could, with `{opening.command}`."
-    where = "Someone at the computer" if call.request.caller.remote else "The person"
-    return f"{where} can allow it with `{opening.command}`, or by granting the request {item.id} in the dashboard."
+    return refusals.leave_request(call.services, opening, call.request.caller, call.session.id, call.name)

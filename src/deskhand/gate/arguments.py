@@ -17,6 +17,10 @@ from deskhand.gate.docstrings import WithDocstrings
 PROBLEMS_SHOWN, NAME_LIMIT = 5, 1000
 # With room to add two of them and still fit what the system and the database take.
 LARGEST = 2**61
+TELLING = (
+    *("command", "action", "path", "file_path", "source", "destination", "pattern", "query"),
+    *("job_id", "pid", "transaction_id", "since"),
+)
 
 
 def _kinds(annotation: Any) -> set[Any]:
@@ -39,6 +43,10 @@ class Arguments(BaseModel):
     """Values are coerced by their declared type alone, never by what they look like."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    def gist(self) -> str:
+        """What a call is about, for the record. Content, typed text and bodies are never part of it."""
+        return " ".join(str(value) for value in map(vars(self).get, TELLING) if value not in (None, "", "."))
 
     @model_validator(mode="before")
     @classmethod

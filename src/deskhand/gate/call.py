@@ -17,11 +17,11 @@ from deskhand.gate import policy
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.effect import Effect, Intent, NeedsConsent
 from deskhand.gate.limits import Limits
-from deskhand.gate.pack import Tool
 from deskhand.gate.reply import Reply
 from deskhand.gate.services import Services
-from deskhand.gate.sessions import Session
+from deskhand.gate.sessions import Attempt, Session
 from deskhand.gate.tokens import Caller
+from deskhand.gate.tool import Tool
 from deskhand.journal.journal import Change
 from deskhand.journal.plan import Plan
 from deskhand.journal.records import Author
@@ -62,16 +62,13 @@ class Call:
     request: Request
     session: Session
     services: Services
-    tool: Tool = field(init=False)
-    args: Arguments = field(init=False)
-    settings: Settings = field(init=False)
-    intent: Intent = field(init=False)
-    name: str = "unknown"
-    """For the record. It stays so until the name is resolved, since an agent could put anything there."""
-    at: float = field(default_factory=time.time)
-    began: float = field(default_factory=time.monotonic)
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    task: asyncio.Task[Any] | None = None
+    attempt: Attempt
+    tool: Tool
+    args: Arguments
+    settings: Settings
+    intent: Intent
+    """At first the least that its tool does; then what `prepare` finds; then whatever more the person agrees to."""
+    gate: Callable[[Request], Awaitable[Reply]]
     cleared: set[Intent] = field(default_factory=set)
     agreed_to: set[str] = field(default_factory=set)
     """The kinds of question that the person has said yes to for this call alone."""
@@ -79,6 +76,14 @@ class Call:
     @cached_property
     def reach(self) -> PathPolicy:
         return self.services.reach(self.settings)
+
+    @property
+    def name(self) -> str:
+        return self.tool.name
+
+    @property
+    def cancelled(self) -> threading.Event:
+        return self.attempt.cancelled
 
     @property
     def client(self) -> str:
@@ -107,7 +112,7 @@ class Call:
         """Of the usual wait, counted from the request: time spent on approval is part of it."""
         if self.request.parent:
             return self.request.parent.time_left
-        return max(WAIT_SECONDS - (time.monotonic() - self.began), 1)
+        return max(WAIT_SECONDS - (time.monotonic() - self.attempt.began), 1)
 
     def unmasked(self, path: str, text: str) -> str:
         """What to write to a file. A mask that the agent was shown becomes the value that the file holds for it."""
@@ -125,15 +130,7 @@ class Call:
 
     async def invoke(self, tool: str, arguments: dict[str, Any]) -> Reply:
         """Call another tool as the same caller. It takes every step of the gate, and may raise what any call can."""
-        from deskhand.gate.gate import Gate
-
-        return await self.service(Gate).call(Request(self.request.caller, tool, arguments, parent=self))
-
-    def cancel(self) -> None:
-        if not self.cancelled.is_set():  # Only once, so that a tool's cleaning up is not itself cancelled.
-            self.cancelled.set()
-            if self.task:
-                self.task.cancel()
+        return await self.gate(Request(self.request.caller, tool, arguments, parent=self))
 
     def checkpoint(self) -> None:
         """For work in a thread, which cannot be cancelled from outside."""
@@ -175,7 +172,7 @@ class Call:
 
     async def report(self, doing: str) -> None:
         if self.request.progress:
-            await self.request.progress(round(time.monotonic() - self.began, 3), None, doing)
+            await self.request.progress(round(time.monotonic() - self.attempt.began, 3), None, doing)
 
     @contextlib.contextmanager
     def transaction(self, paths: Iterable[str]) -> Iterator[Change]:

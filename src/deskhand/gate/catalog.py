@@ -4,44 +4,69 @@ import difflib
 from collections.abc import Callable, Sequence
 
 from deskhand.base.errors import NotFound, Refused, Retry, Stage
+from deskhand.base.manifest import manifests
 from deskhand.base.settings import Settings
 from deskhand.base.text import printable, shorten
 from deskhand.gate import policy
-from deskhand.gate.pack import Pack, Tool
+from deskhand.gate.tool import Tool, ToolSet
 from deskhand.workspace.policy import Narrowed, PathPolicy, over_rest
 
 DISCOVER, INVOKE = "tool_discover", "tool_invoke"
 
 
 class Catalog:
-    def __init__(self, packs: Sequence[Pack]) -> None:
-        self.packs = packs
-        self.offered: Sequence[Pack] = ()
-        """The packs that come and go while the daemon runs."""
+    def __init__(self, packs: Sequence[ToolSet] = ()) -> None:
+        self.packs: Sequence[ToolSet] = ()
+        """Those that are loaded."""
+        self.offered: Sequence[ToolSet] = ()
+        """The sets that come and go while the daemon runs."""
         self.conditions: dict[str, Callable[[Tool, Settings], Refused | None]] = {}
         """By pack: what closes its tools beside the settings, such as a missing login."""
-        self.tools = self._fixed = {tool.name: tool for pack in packs for tool in pack.tools}
-        self._aliases = {alias: tool.name for tool in self.tools.values() for alias in tool.aliases}
-        self._read_only_over_rest = {pack.name for pack in packs if not pack.changes_over_rest}
-        self.apart: dict[str, Tool] = {}
-        """Tools that one way in offers by itself. They can be called, and are never discovered."""
+        self.tools: dict[str, Tool] = {}
+        self.of_apps: dict[str, Tool] = {}
+        self.revision = 0
+        """Counts the changes to what is on offer that no setting shows."""
+        self._fixed, self._aliases = dict(self.tools), dict[str, str]()
+        self._read_only_over_rest: set[str] = set()
+        for pack in packs:
+            self.add(pack)
 
-    def offer(self, packs: Sequence[Pack]) -> None:
-        """Replace the packs that come and go. Any thread may: readers see the old tools or the new."""
+    def add(self, pack: ToolSet) -> None:
+        """Tools stay in the manifests' order, whichever pack is loaded first."""
+        order = {manifest.name: place for place, manifest in enumerate(manifests())}
+        self.packs = sorted((*self.packs, pack), key=lambda one: order.get(one.name, len(order)))
+        self._fixed = {tool.name: tool for one in self.packs for tool in one.tools if tool.app is None}
+        self.of_apps = self.of_apps | {tool.name: tool for tool in pack.tools if tool.app is not None}
+        self._aliases = self._aliases | {alias: tool.name for tool in pack.tools for alias in tool.aliases}
+        self._read_only_over_rest |= set() if pack.changes_over_rest else {pack.name}
+        self._join(self.offered)
+
+    def has(self, name: str) -> bool:
+        return name in self.tools or name in self._aliases or name in self.of_apps
+
+    def changed(self) -> None:
+        """Have clients told that their tools may have changed."""
+        self.revision += 1
+
+    def offer(self, packs: Sequence[ToolSet]) -> None:
+        """Replace the sets that come and go. Any thread may: readers see the old tools or the new."""
+        self._join(packs)
+        self.changed()
+
+    def _join(self, packs: Sequence[ToolSet]) -> None:
         added = {tool.name: tool for pack in packs for tool in pack.tools if tool.name not in self._fixed}
         self.offered, self.tools = packs, self._fixed | added
 
     def is_taken(self, name: str) -> bool:
         """Whether a pack of this name, whose tools all begin with it, could be taken for one of Deskhand's own."""
-        names = (*self._fixed, *self._aliases, *(pack.name for pack in self.packs))
-        return any(other.partition("_")[0] == name for other in names)
+        return any(name in (manifest.name, *manifest.tools) for manifest in manifests())
 
     def is_private(self, name: str) -> bool:
         return name in self._fixed and self._fixed[name].private
 
     def resolve(self, name: str) -> Tool:
         name = self._aliases.get(name, name)
-        if (tool := self.tools.get(name) or self.apart.get(name)) is None:
+        if (tool := self.tools.get(name) or self.of_apps.get(name)) is None:
             for pack in self.offered:
                 if pack.off and name.partition("_")[0] == pack.name:
                     raise pack.off()
@@ -78,10 +103,11 @@ class Catalog:
 
         return list(filter(is_listed, self.available(settings)))
 
-    def instructions(self, settings: Settings, reach: PathPolicy) -> str:
+    def instructions(self, settings: Settings, reach: PathPolicy, not_loaded: Sequence[str]) -> str:
         listed = {tool.name for tool in self.listed(settings)}
         unlisted = (tool for tool in self.available(settings) if tool.name not in listed)
-        packs = dict.fromkeys(tool.pack for tool in unlisted if tool.name in self._fixed)
+        with_more = {tool.pack for tool in unlisted if tool.name in self._fixed}.union(not_loaded)
+        packs = [manifest.name for manifest in manifests() if manifest.name in with_more]
         folders = printable(", ".join(reach.workspaces))
         sentences = [
             f"Deskhand works on the person's computer, under the {settings.profile} profile.",

@@ -56,13 +56,15 @@ class Limits:
     delegate: Delegate | None = field(default=None, compare=False)
     over_rest: bool = False
     shows_apps: bool = False
+    options: tuple[tuple[str, Any], ...] = ()
+    """What the person gave the client's relay for the packs to read, by name."""
 
     def narrow(self, settings: Settings) -> Settings:
         profile = narrowest(self.profile, settings.profile)
-        if self.tools is None and self.paths is None and not (self.over_rest or self.shows_apps):
+        if self.tools is None and self.paths is None and not (self.over_rest or self.shows_apps or self.options):
             return settings if profile is settings.profile else settings.model_copy(update={"profile": profile})
         values: dict[str, Any] = dict(settings) | {"profile": profile, "only_tools": self.tools}
-        values |= {"over_rest": self.over_rest, "shows_apps": self.shows_apps}
+        values |= {"over_rest": self.over_rest, "shows_apps": self.shows_apps, "options": self.options}
         if self.paths is not None:
             paths, checkout = self.allowed_paths(settings), self.checkout
             values |= {

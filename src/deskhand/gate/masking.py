@@ -24,8 +24,3 @@ def prepare(call: Call) -> None:
             if os.path.isdir(path := call.reach.named(str(text))):
                 call.services.env_secrets.look_in([path])
             call.services.env_secrets.learn([path])
-
-
-def mask_error(call: Call, error: ToolError) -> None:
-    secrets = call.services.env_secrets
-    error.message, error.details = secrets.masked(error.message), secrets.masked(error.details)

@@ -1,80 +1,23 @@
-"""A pack is a value: its tools, its long-lived service, its checks, its control routes and its dashboard page."""
+"""A pack as it is once loaded: its tools, its long-lived service, its checks and its control routes."""
 
-import inspect
-import typing
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from deskhand.base.errors import Refused
+from deskhand.base.manifest import Manifest
 from deskhand.base.settings import Settings
-from deskhand.gate.arguments import Arguments, schema
+from deskhand.gate.arguments import Arguments
+from deskhand.gate.call import Call
 from deskhand.gate.checks import Check
-from deskhand.gate.effect import CHANGES, Effect, Intent
-
-if TYPE_CHECKING:
-    from deskhand.gate.call import Call
-    from deskhand.gate.services import Services
+from deskhand.gate.effect import Effect, Intent
+from deskhand.gate.limits import Limits
+from deskhand.gate.services import Services
+from deskhand.gate.tool import Tool, ToolSet, arguments_of
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _arguments_of(function: Callable[..., Any]) -> type[Arguments]:
-    return typing.cast("type[Arguments]", function.__annotations__.get("args", Arguments))
-
-
-@dataclass(frozen=True)
-class Tool:
-    """One typed function of a call and its arguments. One that is not async blocks, and is run in a worker thread."""
-
-    run: Callable[["Call", Any], Any]
-    pack: str
-    effect: Effect
-    """The least that a call does. It decides whether the tool is on offer."""
-    may: Effect = Effect.READ
-    """What more a call can do, depending on its arguments."""
-    prepare: Callable[["Call", Any], Awaitable[Intent]] | None = None
-    """Resolves names and describes the call, with no side effect."""
-    needs: Callable[[Settings], Refused | None] | None = None
-    core: bool = False
-    keywords: str = ""
-    """Other words that someone might use to look for it."""
-    aliases: tuple[str, ...] = ()
-    """Other names by which it can be called. They are never listed."""
-    private: bool = False
-    """Its arguments and results hold text that must be erasable, so no record keeps them, even masked."""
-    unmasks: bool = False
-    """It puts a `.env` file's real values in place of their masks. Other tools that write refuse masks."""
-
-    @property
-    def name(self) -> str:
-        return self.run.__name__
-
-    @cached_property
-    def description(self) -> str:
-        return " ".join((self.run.__doc__ or "").split())
-
-    @cached_property
-    def arguments(self) -> type[Arguments]:
-        return _arguments_of(self.run)
-
-    @cached_property
-    def blocks(self) -> bool:
-        return not inspect.iscoroutinefunction(self.run)
-
-    @property
-    def changes(self) -> bool:
-        return bool((self.effect | self.may) & CHANGES)
-
-    @cached_property
-    def input_schema(self) -> dict[str, Any]:
-        described = schema(self.arguments)
-        if self.changes or self.effect & Effect.ASK_PERSON:
-            described["properties"]["idempotency_key"] = {"type": "string"}
-        return described
+APP_TYPE = "text/html;profile=mcp-app"
 
 
 @dataclass(frozen=True)
@@ -87,7 +30,7 @@ class Route:
 
     @property
     def arguments(self) -> type[Arguments] | None:
-        return _arguments_of(self.run) if "args" in self.run.__annotations__ else None
+        return arguments_of(self.run) if "args" in self.run.__annotations__ else None
 
 
 class Routes(list[Route]):
@@ -103,7 +46,7 @@ class Routes(list[Route]):
 class ServiceKey:
     name: str
     title: str
-    test: Callable[["Services"], Awaitable[str]]
+    test: Callable[[Services], Awaitable[str]]
     """Tries the saved key, and says how it went or raises."""
 
 
@@ -114,9 +57,12 @@ class Resource:
     uri: str
     name: str
     description: str
-    path: Path
+    read: Callable[[], str]
+    """It may block."""
     media_type: str = "text/markdown"
     aliases: tuple[str, ...] = ()
+    needs: Callable[[Settings], Refused | None] | None = None
+    meta: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -127,7 +73,7 @@ class Template:
     """The first is the one that is listed."""
     name: str
     description: str
-    known: Callable[["Services", Settings], dict[str, str]]
+    known: Callable[[Services, Settings], dict[str, str]]
     """Names by id. It blocks."""
     reading: Callable[[str], tuple[str, dict[str, Any]]]
     """The tool and the arguments that read an id."""
@@ -144,23 +90,21 @@ class Prompt:
 
 
 @dataclass
-class Pack:
-    name: str
-    summary: str
-    lifespan: Callable[["Services"], AbstractAsyncContextManager[object]] | None = None
+class Pack(ToolSet):
+    lifespan: Callable[[Services], AbstractAsyncContextManager[object]] | None = None
     """Yields the pack's service, which its tools get by type from `call.service`."""
-    page: Path | None = None
-    """A folder for the dashboard, served at /packs/NAME/. Its page.js exports a page, or a list of them."""
     keys: list[ServiceKey] = field(default_factory=list)
-    tools: list[Tool] = field(default_factory=list)
     routes: Routes = field(default_factory=Routes)
     resources: list[Resource] = field(default_factory=list)
     templates: list[Template] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
-    changes_over_rest: bool = True
-    off: Callable[[], Refused] | None = None
-    """For a pack that has no tools just now: what to tell whoever looks for it, or calls one of its names."""
+    asks_in_client: Callable[[Limits], bool] = lambda _: False
+    """Whether the person chose a client's own forms for this pack's questions alone."""
+
+    @classmethod
+    def of(cls, manifest: Manifest, **parts: Any) -> "Pack":
+        return cls(manifest.name, manifest.summary, **parts)
 
     def check(self, title: str) -> Callable[[F], F]:
         def add(function: F) -> F:
@@ -174,18 +118,13 @@ class Pack:
         *,
         effect: Effect,
         may: Effect = Effect.READ,
-        prepare: Callable[["Call", Any], Awaitable[Intent]] | None = None,
-        needs: Callable[[Settings], Refused | None] | None = None,
-        core: bool = False,
-        keywords: str = "",
-        aliases: tuple[str, ...] = (),
-        private: bool = False,
-        unmasks: bool = False,
+        prepare: Callable[[Call, Any], Awaitable[Intent]] | None = None,
+        **facts: Any,
     ) -> Callable[[F], F]:
+        """Declare a tool. `facts` are the other fields of `Tool`."""
+
         def add(function: F) -> F:
-            self.tools.append(
-                Tool(function, self.name, effect, may, prepare, needs, core, keywords, aliases, private, unmasks)
-            )
+            self.tools.append(Tool(function, self.name, effect, may, prepare, **facts))
             return function
 
         return add

@@ -21,7 +21,6 @@ from deskhand.gate.catalog import Catalog
 from deskhand.gate.env_files import EnvSecrets
 from deskhand.gate.idempotency import Idempotency
 from deskhand.gate.leases import Leases
-from deskhand.gate.pack import Pack
 from deskhand.gate.provenance import Provenance
 from deskhand.gate.sessions import Sessions
 from deskhand.gate.setting_changes import SettingChanges
@@ -46,8 +45,8 @@ PAUSED = "paused"
 
 
 class Services:
-    def __init__(self, state: State, packs: Sequence[Pack], environment: Mapping[str, str] = os.environ) -> None:
-        self.state, self.events, self.catalog = state, Events(), Catalog(packs)
+    def __init__(self, state: State, environment: Mapping[str, str] = os.environ) -> None:
+        self.state, self.events, self.catalog = state, Events(), Catalog()
         self.settings = SettingsFile(state, environment)
         self.database = Database(state.database)
         limits = self.settings.last_good
@@ -91,7 +90,7 @@ class Services:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Recover from any crash and bring the packs up. Afterwards, take all down in the opposite order."""
+        """Recover from any crash. Afterwards, take all down in the opposite order."""
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(self.database.close)
             stack.push_async_callback(asyncio.get_running_loop().shutdown_default_executor)
@@ -104,9 +103,6 @@ class Services:
             self.journal.retention.on_over_budget = functools.partial(loop.call_soon_threadsafe, self._ask_to_forget)
             self.runner.recover(self.reach(self.settings.last_good()))
             self.setting_changes.note()
-            for pack in self.catalog.packs:
-                if pack.lifespan:
-                    self.provide(await stack.enter_async_context(pack.lifespan(self)))
             yield
 
     def provide(self, service: object) -> None:

@@ -2,20 +2,18 @@
 
 import asyncio
 import functools
+import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import Any
 
 from deskhand.base.errors import Conflict, Invalid, NotFound, Outcome, Retry
 from deskhand.base.events import Events
 from deskhand.base.state import State, new_id
 from deskhand.gate.tokens import Caller
-
-if TYPE_CHECKING:
-    from deskhand.gate.call import Call
 
 TEXT_LIMIT = 4000
 QUEUE_LIMIT = 5
@@ -57,6 +55,26 @@ class Instruction:
 
 
 @dataclass(eq=False)
+class Attempt:
+    """A request from its arrival until its answer, whether or not it turns out to be a valid call."""
+
+    name: str = "unknown"
+    """For the record. It stays so until the name is resolved, since an agent could put anything there."""
+    subject: str = ""
+    """What it is about, in a few words. Not yet masked."""
+    at: float = field(default_factory=time.time)
+    began: float = field(default_factory=time.monotonic)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    task: asyncio.Task[Any] | None = None
+
+    def cancel(self) -> None:
+        if not self.cancelled.is_set():  # Only once, so that a tool's cleaning up is not itself cancelled.
+            self.cancelled.set()
+            if self.task:
+                self.task.cancel()
+
+
+@dataclass(eq=False)
 class Session:
     id: str
     caller: Caller
@@ -70,7 +88,7 @@ class Session:
     began_at: float = field(default_factory=time.time)
     grants: dict[str, str] = field(default_factory=dict)
     """The kinds of question that the person has said yes to until it ends, each in words."""
-    running: set["Call"] = field(default_factory=set)
+    running: set[Attempt] = field(default_factory=set)
     queue: list[Instruction] = field(default_factory=list)
     sent: deque[Instruction] = field(default_factory=lambda: deque(maxlen=QUEUE_LIMIT))
     steered: asyncio.Event = field(default_factory=asyncio.Event)
@@ -135,7 +153,7 @@ class Sessions:
     def get(self, session_id: str) -> Session | None:
         return self._live.get(session_id)
 
-    def calls_of(self, session_id: str) -> list["Call"]:
+    def calls_of(self, session_id: str) -> list[Attempt]:
         return list(session.running) if (session := self._live.get(session_id)) else []
 
     def disconnect(self, caller: Caller) -> None:

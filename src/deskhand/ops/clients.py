@@ -4,13 +4,12 @@ import base64
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlencode
 
-from deskhand import relay
 from deskhand.base.errors import Invalid
 from deskhand.base.state import State
 from deskhand.gate.tokens import Tokens
@@ -60,15 +59,6 @@ def _variables(app: App, entry: dict[str, Any]) -> dict[str, Any]:
     return dict(found) if isinstance(found := entry.get(app.variables_key), dict) else {}
 
 
-def _switches(words: list[Any], changes: Mapping[str, bool], profile: str | None) -> tuple[list[str], str | None]:
-    """Those of an entry, with the changes made. What is not mentioned stays."""
-    flags = [flag for flag in relay.FLAGS if changes.get(flag, flag in words)]
-    pairs = (words[at : at + length] for at in range(len(words)) for length in (1, 2))
-    kept = (found[1] for pair in pairs if (found := relay.switches(list(map(str, pair)))))
-    profile = profile or next(filter(None, kept), None)
-    return flags, None if profile == "default" else profile
-
-
 def entry_for(app: App, variables: dict[str, str], flags: list[str] | None = None) -> dict[str, Any]:
     program, *arguments = words = [*command(), *(flags or ())]
     return {
@@ -113,18 +103,20 @@ class Clients:
         *,
         label: str | None = None,
         approve_in_client: bool | None = None,
-        switches: Mapping[str, bool] | None = None,
-        messenger_profile: str | None = None,
+        flags: Callable[[list[Any]], list[str]] = lambda words: (
+            words[words.index("mcp") + 1 :] if "mcp" in words else []
+        ),
         dry_run: bool = False,
     ) -> Outcome:
-        """Add the entry or repair it. A token that is still good is kept, and so is whatever the person added."""
+        """Add the entry or repair it. A token that is still good is kept, and so is whatever the person added.
+
+        `flags` gives the relay's, from the words of the entry as it is.
+        """
         if label and (len(label.encode(errors="replace")) > 128 or not label.isprintable()):
             raise Invalid("invalid_label", "A label has at most 128 bytes and no control characters.")
         file = self._file(app := client_apps.named(name))
         old = file.entry or {}
-        flags, profile = _switches(_words(app, old), switches or {}, messenger_profile)
-        if switches and relay.confirms_nothing(str(self._state.folder), flags, profile):
-            raise Invalid("invalid_arguments", relay.NOTHING_TO_CONFIRM)
+        chosen = flags(_words(app, old))
         variables = (
             _variables(app, old)
             | {"DESKHAND_HOME": str(self._state.folder)}
@@ -132,7 +124,7 @@ class Clients:
         )
         if not self._is_own(app, variables.get(TOKEN_VARIABLE)):
             variables[TOKEN_VARIABLE] = HIDDEN if dry_run else self._tokens.issue(app.name, replace=True)
-        fresh = entry_for(app, variables, [*flags, *([relay.PROFILE_FLAG, profile] if profile else [])])
+        fresh = entry_for(app, variables, chosen)
         entry = fresh | {key: value for key, value in old.items() if key not in REMOTE_KEYS}
         entry |= {key: value for key, value in fresh.items() if key not in app.defaults}
         if not dry_run:

@@ -1,43 +1,33 @@
 """One folder for each capability. A pack never imports another; to add one, add its folder and a line here."""
 
-from deskhand.gate.pack import Pack
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from deskhand.gate.pack import Pack
+
+NAMES = (
+    "files",
+    "shell",
+    "system",
+    "web",
+    "browser",
+    "desktop",
+    "apps",
+    "plans",
+    "documents",
+    "questions",
+    "widgets",
+    "memory",
+    "skills",
+    "agents",
+    "messenger",
+    "discovery",
+)
 
 
-def packs() -> list[Pack]:
-    from deskhand.packs import (
-        agents,
-        apps,
-        browser,
-        desktop,
-        discovery,
-        documents,
-        files,
-        memory,
-        messenger,
-        plans,
-        questions,
-        shell,
-        skills,
-        system,
-        web,
-        widgets,
-    )
+def packs() -> list["Pack"]:
+    """Import them all. An update runs this in the new version, to see that it loads."""
+    from deskhand.base.manifest import manifests
+    from deskhand.gate.loader import imported
 
-    return [
-        files.pack,
-        shell.pack,
-        system.pack,
-        web.pack,
-        browser.pack,
-        desktop.pack,
-        apps.pack,
-        plans.pack,
-        documents.pack,
-        questions.pack,
-        widgets.pack,
-        memory.pack,
-        skills.pack,
-        agents.pack,
-        messenger.pack,
-        discovery.pack,
-    ]
+    return list(map(imported, manifests()))

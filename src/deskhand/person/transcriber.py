@@ -8,9 +8,9 @@ import sys
 
 from deskhand.base.errors import Refused, Retry, ToolError, Unavailable
 from deskhand.base.extras import install_command
-from deskhand.base.settings import Voice
 from deskhand.base.text import shorten
 from deskhand.host import running
+from deskhand.person.voice_settings import VoiceSettings
 
 LIBRARIES = ("av", "huggingface_hub", "numpy", "onnxruntime", "tokenizers")
 # The first run downloads the model.
@@ -27,7 +27,7 @@ def require_extra() -> None:
         raise missing
 
 
-def language_of(voice: Voice) -> str:
+def language_of(voice: VoiceSettings) -> str:
     """Its two letters, or nothing if it is to be detected."""
     language = re.split("[-_]", voice.language.lower())[0]
     return "" if language == "auto" else language
@@ -37,7 +37,7 @@ class Whisper:
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
 
-    async def transcribe(self, file: bytes, voice: Voice) -> str:
+    async def transcribe(self, file: bytes, voice: VoiceSettings) -> str:
         """Of a sound file in any common format. Without one, this only makes sure that the model can be used."""
         require_extra()
         command = [sys.executable, "-P", "-m", f"{__package__}.whisper", voice.model, language_of(voice)]

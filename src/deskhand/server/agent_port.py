@@ -82,6 +82,7 @@ class AgentPort:
             return error_response(Invalid("wrong_method", f"Use {method}."), 405, Allow=method)
         if not describe:
             return await calls.answer(services.get(Gate), request, caller, path.removeprefix(calls.PREFIX))
+        await services.get(Gate).packs.all()
         tools = services.catalog.available(caller.client.limits.narrow(services.settings.or_defaults()))
         server = endpoint.base if endpoint else f"http://{request.headers['host']}"
         return await asyncio.to_thread(lambda: JSONResponse(describe(tools, server)))

@@ -5,10 +5,13 @@ import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
 
 from deskhand.base.errors import Invalid, NotFound, Opening, Refused, Retry
 from deskhand.base.paths import within
-from deskhand.base.settings import Profile, Settings
+from deskhand.base.settings import Profile, Section, Settings
 from deskhand.base.text import printable
 from deskhand.workspace import globs, names, protected
 from deskhand.workspace.descriptors import status
@@ -23,6 +26,9 @@ DELEGATED = ".local/share/deskhand-agents"
 class Narrowed(Settings):
     """The settings as they stand for one client."""
 
+    model_config = ConfigDict(extra="allow")  # The packs' sections.
+    options: tuple[tuple[str, Any], ...] = ()
+    """What the person gave the client's relay for the packs to read, by name."""
     only_tools: frozenset[str] | None = None
     exact_workspaces: bool = False
     """They were real paths when they were given, so one that has since become a link is gone."""
@@ -66,9 +72,9 @@ class PathPolicy:
         self.delegated = os.path.realpath(os.path.join(self.home, DELEGATED))
         self._first_is_missing = bool(settings.workspaces) and settings.workspaces[0] in self.missing
         self._state = _Places(["/"], [self.state_folder])
-        # Through file tools, memories could be written with no approval, and would outlive deletion in the journal.
-        memories = [os.path.normpath(os.path.expanduser(settings.memory.folder))] if settings.memory.folder else []
-        secrets = [*protected.SECRETS, *protected.moved_secrets(), *memories]
+        private = [folder for _, value in settings if isinstance(value, Section) for folder in value.private_folders()]
+        secrets = [*protected.SECRETS, *protected.moved_secrets()]
+        secrets += [os.path.normpath(os.path.expanduser(folder)) for folder in private]
         if not any(within(folder, self.delegated) for folder in self.workspaces):
             secrets.append(self.delegated)
         self.secrets = _Places([self.home], secrets if self.confined else ())

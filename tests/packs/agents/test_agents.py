@@ -4,6 +4,7 @@ import pytest
 
 from deskhand.gate.checks import Scene
 from deskhand.packs.agents import checks
+from deskhand.packs.agents.settings import AgentSettings
 from support.agents import answers, call, do, say, sh, turns
 from support.disk import Sleeper, put, until
 
@@ -39,7 +40,9 @@ def test_a_secret_in_a_prompt_asks_even_under_trusted(desk):
 )
 def test_a_provider_that_cannot_work_fails_at_once_and_says_what_to_do(desk, arguments, code, advice):
     planted = put(desk.work / "agent", "#!/bin/sh\ntouch ran", 0o755)
-    desk.agents(acp=[*desk.services.settings.current().agents.acp, "gone=no-such-program", f"planted={planted}"])
+    desk.agents(
+        acp=[*desk.services.settings.current().of(AgentSettings).acp, "gone=no-such-program", f"planted={planted}"]
+    )
     refusal = desk.refused("spawn_agent", **{"prompt": "Go."} | arguments)
     assert refusal["code"] == code and advice in refusal["message"]
     assert desk.control("GET", "approvals") == []

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deskhand.base.settings import Documents
+from deskhand.packs.documents.settings import DocumentSettings
 from deskhand.packs.documents.text.cjk import transformed
 
 KINDS = ("cjk-spacing", "cjk-punctuation", "cjk-format")
@@ -52,7 +52,7 @@ SPANS = [
 
 
 def run(text, kind="cjk-format", **options):
-    return transformed(text, kind, Documents(**options))
+    return transformed(text, kind, DocumentSettings(**options))
 
 
 @pytest.mark.parametrize(

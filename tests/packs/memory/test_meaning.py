@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from deskhand.base.settings import Memory
+from deskhand.packs.memory.settings import MemorySettings
 from support.disk import put, until
 from support.memory import add, found, holders
 
@@ -13,7 +13,7 @@ def model():
     pytest.importorskip("huggingface_hub", reason="needs the semantic extra")
     from deskhand.packs.memory.encoder import model_files
 
-    return os.path.dirname(model_files(Memory().model)[0])
+    return os.path.dirname(model_files(MemorySettings().model)[0])
 
 
 def test_a_question_with_no_word_in_common_finds_its_memory(model, desk):

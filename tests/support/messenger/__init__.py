@@ -8,8 +8,9 @@ import io
 from PIL import Image
 
 from deskhand.gate.tokens import Caller, Client
-from deskhand.packs.messenger.access import SWITCHES, Switched
+from deskhand.packs.messenger.access import limits_with
 from deskhand.packs.messenger.logins import Logins
+from deskhand.packs.messenger.switches import SWITCHES
 from support.desk import Agent
 
 NAMES = {"me": "Account Owner", "first": "First Member", "second": "Second Member"}
@@ -22,7 +23,7 @@ def log_in(desk, world, profile="default"):
 
 def flagged(desk, *flags, profile="default", conversation=""):
     """An agent whose relay has these flags, or all that allow something."""
-    limits = Switched(messenger_profile=profile, flags=frozenset(flags or SWITCHES))
+    limits = limits_with(profile, flags or SWITCHES)
     return Agent(desk, Caller(Client("tester", limits=limits), (conversation,)))
 
 

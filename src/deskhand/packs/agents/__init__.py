@@ -5,7 +5,16 @@ one turn with its *provider*: in a *checkout* of its own, and below `trusted` in
 holds the records, and moves teams on. What an agent leaves is *work*, which only the person applies.
 """
 
-from deskhand.packs.agents import checks, control, lesson_tools, tools
-from deskhand.packs.agents.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "control", "lesson_tools", "pack", "tools"]
+manifest = Manifest(
+    __name__,
+    "Delegate work to Codex, Claude Code, OpenCode or another agent, alone or as a team with reviewers.",
+    modules=("checks", "control", "lesson_tools", "tools", "panel.tools"),
+    tools=("agent", "deskhand", "get", "lesson", "list", "spawn", "wait"),
+    routes=("agents", "lessons"),
+    settings=(".settings:AgentSettings",),
+    commands={"agent": "Follow delegated agents, and apply their work."},
+    is_listed=lambda facts: getattr(facts.settings, "shows_apps", False),
+    has_work=lambda facts: facts.has_rows("agent_records", "lessons"),
+)

@@ -11,6 +11,7 @@ from deskhand.base.times import DAY
 from deskhand.packs.agents import checkpoints, prompts
 from deskhand.packs.agents.crew import Crew
 from deskhand.packs.agents.records import Agent, Status, Team
+from deskhand.packs.agents.settings import AgentSettings
 from deskhand.packs.agents.teams import Graph, Standing
 from deskhand.packs.agents.works import Patch, nothing_to_apply
 
@@ -184,7 +185,7 @@ async def despawn(crew: Crew, subject: Subject) -> None:
 
 async def expire(crew: Crew) -> None:
     """Checkouts go after their days. Unapplied work stays in the ledger, from which it can still be applied."""
-    oldest = time.time() - crew.services.settings.last_good().agents.keep_days * DAY
+    oldest = time.time() - crew.services.settings.last_good().of(AgentSettings).keep_days * DAY
     async with crew.turn:
         roots = {agent.team_id or agent.id for agent in crew.agents.values() if not agent.ancestors}
         families = [_with_descendants(crew, Subject.named(crew, name).agents) for name in roots if crew.holds(name)]

@@ -3,7 +3,8 @@ from deskhand.base.text import counted
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.packs.agents import roster
 from deskhand.packs.agents.crew import Crew
-from deskhand.packs.agents.declared import pack
+from deskhand.packs.agents.pack import pack
+from deskhand.packs.agents.settings import AgentSettings
 
 PAGE = Button("Open", page="agents")
 
@@ -11,7 +12,7 @@ PAGE = Button("Open", page="agents")
 @pack.check("Delegated agents")
 async def default_agent(scene: Scene) -> Finding:
     """A provider's program is run only if the person has chosen it."""
-    chosen = scene.settings.agents
+    chosen = scene.settings.of(AgentSettings)
     if not (chosen.provider and scene.services):
         installed = [one.title for one in roster.providers(chosen).values() if scene.find_program(one.program)]
         if not installed:

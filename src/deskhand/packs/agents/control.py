@@ -13,8 +13,8 @@ from deskhand.packs.agents import actions, views
 from deskhand.packs.agents.actions import Subject
 from deskhand.packs.agents.arguments import Name, Prompt
 from deskhand.packs.agents.crew import Crew
-from deskhand.packs.agents.declared import pack
 from deskhand.packs.agents.lessons import Feedback
+from deskhand.packs.agents.pack import pack
 from deskhand.packs.agents.records import Agent, Team
 from deskhand.packs.agents.teams import Graph
 from deskhand.packs.agents.transcript import Transcript

@@ -22,6 +22,7 @@ from deskhand.packs.agents.lessons import Lessons
 from deskhand.packs.agents.records import Agent, Status, Team, Usage
 from deskhand.packs.agents.roster import Roster
 from deskhand.packs.agents.scheduler import Capacity, Claim, Scheduler, Ticket
+from deskhand.packs.agents.settings import AgentSettings
 from deskhand.packs.agents.store import Store
 from deskhand.packs.agents.teams import Graph
 from deskhand.packs.agents.works import Works
@@ -39,7 +40,7 @@ RESULT_LIMIT = 200_000
 class Crew:
     def __init__(self, services: Services) -> None:
         self.services, self.store = services, Store(services.database, services.state)
-        self.lessons = Lessons(services.database, lambda: services.settings.last_good().agents.lesson_days)
+        self.lessons = Lessons(services.database, lambda: services.settings.last_good().of(AgentSettings).lesson_days)
         self.roster, self.works, self.scheduler = Roster(services), Works(services), Scheduler()
         self.agents, self.teams = self.store.load(Agent), self.store.load(Team)
         self.tasks = Tasks()
@@ -114,7 +115,7 @@ class Crew:
             await self._changed.wait()
 
     def require_room(self, count: int) -> None:
-        limit = self.services.settings.last_good().agents.queue_limit
+        limit = self.services.settings.last_good().of(AgentSettings).queue_limit
         if count + sum(agent.status in (Status.WAITING, Status.QUEUED) for agent in self.agents.values()) > limit:
             message = f"At most {limit} agents may wait for their turn (agents.queue_limit). Wait, or cancel some."
             raise Refused("admission_queue_full", message, retry=Retry.SAFE_RETRY)
@@ -201,7 +202,7 @@ class Crew:
 
     @property
     def capacity(self) -> Capacity:
-        limits = self.services.settings.last_good().agents
+        limits = self.services.settings.last_good().of(AgentSettings)
         each = {name: int(limit) for name, _, limit in (entry.partition("=") for entry in limits.provider_limits)}
         return Capacity(limits.limit, limits.provider_limit, each)
 
@@ -275,7 +276,7 @@ class Crew:
                 self.touch(team)
 
     def _announce(self, ended: Agent | Team) -> None:
-        if self.services.settings.last_good().agents.notify and not (ended.ancestors or self._closing):
+        if self.services.settings.last_good().of(AgentSettings).notify and not (ended.ancestors or self._closing):
             title = "An agent has ended" if isinstance(ended, Agent) else "A team has ended"
             notice = Notice("Deskhand", title, prompts.bare_label(ended.label) or ended.id)
             self.tasks.start(self.services.inbox.notify(notice, ""))

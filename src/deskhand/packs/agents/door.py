@@ -18,6 +18,7 @@ from deskhand.base.tasks import in_time
 from deskhand.gate.services import Services
 from deskhand.outbound.guard import Guard
 from deskhand.outbound.proxy import CONNECT_SECONDS, Proxy
+from deskhand.packs.agents.settings import AgentSettings
 
 
 def relay_command(port: int) -> list[str]:
@@ -56,7 +57,7 @@ class Door:
         self._proxy = None if urls is None else Proxy(lambda: self._guard(urls), refused)
 
     def _guard(self, urls: Sequence[str]) -> Guard:
-        hosts = self._services.settings.or_defaults().agents.hosts
+        hosts = self._services.settings.or_defaults().of(AgentSettings).hosts
         return _ModelGuard(hosts, (), self._services.own_ports, endpoints=list(map(endpoint, urls)))
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

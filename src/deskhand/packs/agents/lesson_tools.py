@@ -11,8 +11,8 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.packs.agents.crew import Crew
-from deskhand.packs.agents.declared import pack
 from deskhand.packs.agents.lessons import Consolidation, Feedback, Lesson, Sentence, State
+from deskhand.packs.agents.pack import pack
 from deskhand.packs.agents.records import Role
 
 Reference = Annotated[str, Field(max_length=200)]

@@ -18,6 +18,7 @@ from deskhand.packs.agents.arguments import Claimed, Scope, Spawn, SpawnTeam
 from deskhand.packs.agents.crew import Crew
 from deskhand.packs.agents.git import Git
 from deskhand.packs.agents.records import Access, Agent, Base, Order, Resource, Team
+from deskhand.packs.agents.settings import AgentSettings
 from deskhand.packs.agents.works import unwatched
 from deskhand.workspace.policy import PathPolicy
 from deskhand.workspace.revision import require_revision
@@ -111,7 +112,10 @@ class Draft:
         base = await asyncio.to_thread(self._isolate, args, access, cwd, paths, needs)
         resources = [await asyncio.to_thread(_resource, call, claim, paths, scope) for claim in args.resources or ()]
         resources += [Resource(name=f"path:{path}", write=access is not Access.READ_ONLY) for path in paths if not base]
-        defaults, shell = call.settings.agents, call.settings.shell.enabled and call.settings.approvals == "off"
+        defaults, shell = (
+            call.settings.of(AgentSettings),
+            call.settings.shell.enabled and call.settings.approvals == "off",
+        )
         order = Order(
             prompt=args.prompt,
             title=_title(args.title),
@@ -231,7 +235,7 @@ def _folders(reach: PathPolicy, cwd: str | None, scope: Scope, access: Access) -
 
 def _own_tools(call: Call) -> frozenset[str] | None:
     """What a caller can pass on. Its way in may narrow its tools, by rules that an agent's way in would not have."""
-    own_messenger = call.settings.messenger != call.services.settings.current().messenger
+    own_messenger = bool(call.limits.options)
     if not (own_messenger or call.limits.over_rest):
         return call.limits.tools
     available = call.services.catalog.available(call.settings)

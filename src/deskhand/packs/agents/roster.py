@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 from deskhand.base.errors import Invalid, NotFound, ToolError, Unavailable
 from deskhand.base.paths import within
-from deskhand.base.settings import Agents
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten
 from deskhand.gate.services import Services
 from deskhand.packs.agents.programs import Programs
 from deskhand.packs.agents.providers.provider import Offer, Provider
+from deskhand.packs.agents.settings import AgentSettings
 from deskhand.processes import environment
 
 FRESH_SECONDS = 300
@@ -30,7 +30,7 @@ def named(entries: Iterable[str], name: str) -> list[str]:
     return [entry.partition("=")[2] for entry in entries if entry.startswith(f"{name}=")]
 
 
-def providers(settings: Agents) -> dict[str, Provider]:
+def providers(settings: AgentSettings) -> dict[str, Provider]:
     from deskhand.packs.agents.providers.acp import Acp
     from deskhand.packs.agents.providers.claude import ClaudeCode
     from deskhand.packs.agents.providers.codex import Codex
@@ -78,8 +78,8 @@ class Roster:
         self._surveys: dict[str, tuple[object, float, asyncio.Task[Ready | ToolError]]] = {}
 
     @property
-    def _settings(self) -> Agents:
-        return self._services.settings.last_good().agents
+    def _settings(self) -> AgentSettings:
+        return self._services.settings.last_good().of(AgentSettings)
 
     async def variables(self) -> dict[str, str]:
         self._path = self._path or self.tasks.start(environment.login_path(self._services.nursery))

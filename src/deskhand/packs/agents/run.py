@@ -27,6 +27,7 @@ from deskhand.packs.agents.providers.provider import Turn
 from deskhand.packs.agents.recorder import Recorder, lost
 from deskhand.packs.agents.records import Access, Agent, Status
 from deskhand.packs.agents.roster import Ready, named
+from deskhand.packs.agents.settings import AgentSettings
 from deskhand.packs.agents.works import unwatched
 from deskhand.processes.tree import Launch, Tree
 from deskhand.sandbox.run import SandboxedRun
@@ -117,7 +118,7 @@ class Run:
                 "work": replace(rules, proxy_port=forwards.proxy_port),
                 "after": enclosure.without_folders(rules, reach, self._home.path),
             }
-            keys = [*ready.offer.variables, *named(settings.agents.variables, order.provider)]
+            keys = [*ready.offer.variables, *named(settings.of(AgentSettings).variables, order.provider)]
             variables = enclosure.variables(variables, keys, reach, ready.offer.urls, forwards.proxy_port, port)
 
         async def start(launch: Launch, streams: Sequence[int], stage: Stage) -> Tree:

@@ -16,8 +16,8 @@ from deskhand.packs.agents import actions, orders, views
 from deskhand.packs.agents.actions import Subject
 from deskhand.packs.agents.arguments import Name, Prompt, Spawn, SpawnTeam
 from deskhand.packs.agents.crew import Crew
-from deskhand.packs.agents.declared import pack
 from deskhand.packs.agents.orders import Draft
+from deskhand.packs.agents.pack import pack
 from deskhand.packs.agents.records import Agent, Status, Team
 from deskhand.packs.agents.teams import Graph, Mode, Standing, Tally, standing_alone
 from deskhand.packs.agents.transcript import Transcript
@@ -72,7 +72,9 @@ async def _prepare_one(call: Call, args: Spawn) -> Intent:
     return (await Draft.of_one(call, args)).intent()
 
 
-@pack.tool(effect=Effect.SPAWN | Effect.NETWORK, prepare=_prepare_one, keywords=f"{KEYWORDS} worker start")
+@pack.tool(
+    effect=Effect.SPAWN | Effect.NETWORK, prepare=_prepare_one, uses_catalog=True, keywords=f"{KEYWORDS} worker start"
+)
 async def spawn_agent(call: Call, args: Spawn) -> views.AgentView:
     """Give a task to another agent, and return at once. In a git repository it works in a checkout of its own, which
     the person applies. Follow with wait_agents.
@@ -92,7 +94,12 @@ async def _prepare_team(call: Call, args: SpawnTeam) -> Intent:
     return (await Draft.of_team(call, args)).intent()
 
 
-@pack.tool(effect=Effect.SPAWN | Effect.NETWORK, prepare=_prepare_team, keywords=f"{KEYWORDS} team parallel review")
+@pack.tool(
+    effect=Effect.SPAWN | Effect.NETWORK,
+    prepare=_prepare_team,
+    uses_catalog=True,
+    keywords=f"{KEYWORDS} team parallel review",
+)
 async def spawn_agents(call: Call, args: SpawnTeam) -> Spawned:
     """Start a team: tasks run side by side or after those that they depend on, whose patches they start from. A
     reviewer can send work back. Follow with wait_agents.

@@ -9,6 +9,7 @@ from deskhand.gate.arguments import Result
 from deskhand.packs.agents import checkpoints
 from deskhand.packs.agents.crew import Crew
 from deskhand.packs.agents.records import Access, Agent, Problem, Record, Status, Usage
+from deskhand.packs.agents.settings import AgentSettings
 from deskhand.packs.agents.teams import Graph, Standing, Tally
 
 FILES_SHOWN = 10
@@ -258,4 +259,4 @@ class Default(Record):
 
     @classmethod
     def of(cls, crew: Crew) -> "Default":
-        return cls.model_validate(crew.services.settings.or_defaults().agents, from_attributes=True)
+        return cls.model_validate(crew.services.settings.or_defaults().of(AgentSettings), from_attributes=True)

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 
 from deskhand import host
-from deskhand.gate import app_rules
 from deskhand.gate.checks import Check, Finding, Scene, Verdict
 from deskhand.packs.apps.adapter import Adapter
+from deskhand.shared import app_rules
+from deskhand.shared.settings import DesktopSettings
 
 
 def of(adapters: Sequence[Adapter]) -> Check:
@@ -13,7 +14,7 @@ def of(adapters: Sequence[Adapter]) -> Check:
         from deskhand.host.macos.grants import Grants
         from deskhand.ops.grant_findings import finding
 
-        named = {name for entry in scene.settings.desktop.apps for name in app_rules.named(entry).names}
+        named = {name for entry in scene.settings.of(DesktopSettings).apps for name in app_rules.named(entry).names}
         return [
             finding(
                 scene,

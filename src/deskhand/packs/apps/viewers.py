@@ -4,9 +4,9 @@ import os
 from urllib.parse import unquote, urlsplit
 
 from deskhand.base.errors import ToolError
-from deskhand.gate import app_rules
 from deskhand.packs.apps.adapter import Adapter, Answer, Visit, answer, listed, matches, one_named
 from deskhand.packs.apps.orders import Order
+from deskhand.shared import app_rules
 
 finder = Adapter("Finder", "com.apple.finder", "finder")
 preview = Adapter("Preview", "com.apple.Preview", "preview")

@@ -6,17 +6,17 @@ one tab, and checks the address of everything that it is told against the allow 
 elements that the script describes, and a `Batch` runs actions and reads back what came of them.
 """
 
-from deskhand.packs.browser import checkpoints, checks, control, single_tools, source_tools, tab_tools, tools, transfers
-from deskhand.packs.browser.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = [
-    "checkpoints",
-    "checks",
-    "control",
-    "pack",
-    "single_tools",
-    "source_tools",
-    "tab_tools",
-    "tools",
-    "transfers",
-]
+manifest = Manifest(
+    __name__,
+    "Open, read and work web pages in background tabs, in Deskhand's own browser or the person's.",
+    modules=("checkpoints", "checks", "control", "single_tools", "source_tools", "tab_tools", "tools", "transfers"),
+    tools=("browser",),
+    routes=("browser",),
+    settings=(".settings:BrowserSettings", "deskhand.shared.settings:DecisionSettings"),
+    commands={"browser": "Set up your own Chrome for agents."},
+    is_on=lambda facts: bool(facts.settings.value("browser.allow") or facts.settings.value("browser.allow_private")),
+    is_listed=lambda _: True,
+    has_work=lambda facts: bool(facts.state.read("companion")),
+)

@@ -19,6 +19,7 @@ from deskhand.packs.browser.chromium.companion import RECORD, Companion
 from deskhand.packs.browser.chromium.own import OwnChromium
 from deskhand.packs.browser.driver import TOP, Browser, Listing, Navigated
 from deskhand.packs.browser.safari import Safari
+from deskhand.packs.browser.settings import BrowserSettings
 from deskhand.packs.browser.sites import Rules, Sites
 from deskhand.packs.browser.tab import Elements, Tab
 from deskhand.person.inbox import Item
@@ -66,7 +67,7 @@ class Browsers:
         return self.sites.rules(personal=browser.personal, settings=call.settings)
 
     def named(self, call: Call, name: str | None, url: str | None = None) -> Browser:
-        match name or call.settings.browser.default:
+        match name or call.settings.of(BrowserSettings).default:
             case "safari":
                 return self.safari
             case "chrome" if self.companion.is_set_up:
@@ -194,7 +195,10 @@ class Browsers:
         await page.rest()
         if not tab.browser.personal:
             return
-        leases, until = self._services.leases, tab.used_at + self._services.settings.last_good().browser.lease_seconds
+        leases, until = (
+            self._services.leases,
+            tab.used_at + self._services.settings.last_good().of(BrowserSettings).lease_seconds,
+        )
         with contextlib.suppress(ToolError):
             if not tab.ours:  # Between calls, the person must be able to go where they like in a tab of their own.
                 await asyncio.sleep(AFTERMATH_SECONDS if leases.holder(tab.resource) else 0)

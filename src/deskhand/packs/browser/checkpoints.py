@@ -14,8 +14,8 @@ from deskhand.gate.effect import Effect
 from deskhand.packs.browser import frames, sites
 from deskhand.packs.browser.arguments import InTab
 from deskhand.packs.browser.browsers import Browsers, Checkpoint
-from deskhand.packs.browser.declared import needs_sites, pack
 from deskhand.packs.browser.driver import TOP, Navigated
+from deskhand.packs.browser.pack import needs_sites, pack
 from deskhand.packs.browser.tab import Tab
 from deskhand.packs.browser.visit import Visit, attached, visiting
 from deskhand.person.inbox import Item, Kind, Notice

@@ -7,7 +7,8 @@ from deskhand.host.packages import install_command
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.chromium.companion import RECORD
 from deskhand.packs.browser.chromium.own import program_of
-from deskhand.packs.browser.declared import needs_sites, pack
+from deskhand.packs.browser.pack import needs_sites, pack
+from deskhand.packs.browser.settings import BrowserSettings
 
 SETTINGS = Button("Open settings", page="settings")
 
@@ -18,13 +19,13 @@ def own(scene: Scene) -> Finding:
         fix = "Run `deskhand config add browser.allow HOST`."
         return Finding(Verdict.OFF, "No site is allowed yet.", fix, button=SETTINGS)
     if program := program_of(scene.settings, scene.find_program):
-        windowed = browsers.has_display() and not scene.settings.browser.headless
+        windowed = browsers.has_display() and not scene.settings.of(BrowserSettings).headless
         return Finding(Verdict.OK, program if windowed else f"{program}, with no window")
-    if named := os.path.expanduser(scene.settings.browser.program):
+    if named := os.path.expanduser(scene.settings.of(BrowserSettings).program):
         detail, fix = f"{named} is no program outside the workspaces.", "Run `deskhand config set browser.program ''`."
         return Finding(Verdict.FAIL, detail, fix, "browser_program", button=SETTINGS)
     # Sites may be allowed for the person's own browser alone, or only along with web.allow at the first start.
-    verdict = Verdict.FAIL if scene.settings.browser.default == "deskhand" else Verdict.WARN
+    verdict = Verdict.FAIL if scene.settings.of(BrowserSettings).default == "deskhand" else Verdict.WARN
     fix = f"Run `{install_command('--cask google-chrome' if host.MACOS else 'chromium')}`."
     return Finding(verdict, "Neither Chromium nor Chrome is installed.", fix, "browser_missing")
 
@@ -49,6 +50,6 @@ def safari(scene: Scene) -> list[Finding]:
     from deskhand.host.macos.grants import Grants
     from deskhand.ops.grant_findings import finding
 
-    missing = Verdict.FAIL if scene.settings.browser.default == "safari" else Verdict.OFF
+    missing = Verdict.FAIL if scene.settings.of(BrowserSettings).default == "safari" else Verdict.OFF
     grant = Grants().automation("com.apple.Safari")
     return [finding(scene, "Automation: Safari", "Automation", grant, "the browser tools in Safari", missing=missing)]

@@ -8,7 +8,7 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.packs.browser import sites
 from deskhand.packs.browser.browsers import Browsers
-from deskhand.packs.browser.declared import pack
+from deskhand.packs.browser.pack import pack
 from deskhand.packs.browser.tab import Tab
 
 

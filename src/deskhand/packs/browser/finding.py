@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Collection, Sequence
 
 from deskhand.base.errors import NotFound
-from deskhand.gate import ties
 from deskhand.packs.browser import frames
 from deskhand.packs.browser.arguments import Place
 from deskhand.packs.browser.driver import TOP, Frame, Navigated
 from deskhand.packs.browser.tab import Element
 from deskhand.packs.browser.visit import Visit
+from deskhand.shared import tie_breaking
 from deskhand.targeting import matching
 from deskhand.targeting.matching import Match, Tie
 from deskhand.targeting.node import ROLE_WORDS, Node, roles_called
@@ -125,7 +125,7 @@ async def resolve(
                 return elements.get(match.node.id)
         except Tie as tie:
             if tie.matches[0].sure or (thorough and now >= patience):
-                return elements.get((await ties.settle(visit.call, tie, place, "browser")).id)
+                return elements.get((await tie_breaking.settle(visit.call, tie, place, "browser")).id)
         except NotFound:
             if thorough and now >= deadline:
                 raise matching.missing(place, await _on_show(visit)) from None

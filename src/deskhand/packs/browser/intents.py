@@ -8,8 +8,8 @@ from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.browser import sites, uploading
 from deskhand.packs.browser.arguments import LOOKING, Action, InTab
 from deskhand.packs.browser.browsers import Browsers
-from deskhand.packs.browser.declared import needs_sites
 from deskhand.packs.browser.driver import Browser
+from deskhand.packs.browser.pack import needs_sites
 
 
 async def intent_of(

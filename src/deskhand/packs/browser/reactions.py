@@ -12,6 +12,7 @@ from deskhand.base.tasks import in_time
 from deskhand.base.text import shorten
 from deskhand.packs.browser.arguments import Action
 from deskhand.packs.browser.driver import TOP, Answer, DialogOpen, Frame, Navigated, Spot
+from deskhand.packs.browser.settings import BrowserSettings
 from deskhand.packs.browser.tab import Element
 from deskhand.packs.browser.visit import Visit
 from deskhand.targeting.node import Node
@@ -98,7 +99,7 @@ async def provoke(
     key, state = (counted, element.node.id), (begun["document"], begun["revision"])
     last_state, tries = visit.tab.fruitless.get(key, (None, 0))
     tries = tries if last_state == state else 0
-    if counted and tries >= visit.call.settings.browser.no_progress_limit:
+    if counted and tries >= visit.call.settings.of(BrowserSettings).no_progress_limit:
         await _each(visit, watched, "end")
         message = f"That has changed nothing {tries} times. Observe the page and try another way, or ask the person."
         raise Blocked("no_progress", message, retry=Retry.NEVER_RETRY)

@@ -115,7 +115,7 @@ async def perform(
     seen.new_tab_handle = visit.opened[-1].handle if visit.opened else None
     if earlier := visit.opened[:-1]:
         seen.add_note(f"Also opened: {', '.join(tab.handle for tab in earlier)}.")
-    if fresh := [one for one in page.downloads if one.at >= visit.call.at]:
+    if fresh := [one for one in page.downloads if one.at >= visit.call.attempt.at]:
         seen.download = shorten(fresh[-1].name, 200)
         which = f"each of the {len(fresh)} downloads" if fresh[1:] else "the download"
         seen.add_note(f"Collect {which} with browser_wait_for_download.")

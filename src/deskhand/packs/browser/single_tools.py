@@ -7,7 +7,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.browser import tools
 from deskhand.packs.browser.arguments import InTab, Seconds, Selector, Typed
-from deskhand.packs.browser.declared import needs_sites, pack
+from deskhand.packs.browser.pack import needs_sites, pack
 from deskhand.packs.browser.replies import Seen
 from deskhand.targeting.target import Words
 

@@ -11,6 +11,7 @@ from deskhand.base.text import shorten
 from deskhand.gate.services import Services
 from deskhand.outbound import fetch
 from deskhand.outbound.guard import Guard, Resolver, resolve, with_port
+from deskhand.packs.browser.settings import BrowserSettings
 
 BLANK = "about:blank"
 REMEMBERED_SECONDS, REMEMBERED_HOSTS = 20, 500
@@ -96,7 +97,7 @@ class Sites:
 
     def rules(self, *, personal: bool, settings: Settings | None = None) -> Rules:
         settings = settings or self._services.settings.or_defaults()
-        lists, by_name = settings.browser, personal and settings.profile is not Profile.TRUSTED
+        lists, by_name = settings.of(BrowserSettings), personal and settings.profile is not Profile.TRUSTED
         allow = [host for host in lists.allow if host != "*" or not by_name]
         served = [] if personal else [with_port("localhost", port) for port in self._services.runner.served]
         pages = Guard(allow, [*lists.allow_private, *served], self._services.own_ports, "browser", self._remembered)

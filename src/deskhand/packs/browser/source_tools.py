@@ -10,8 +10,8 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.browser import sites
 from deskhand.packs.browser.arguments import InTab, Typed
-from deskhand.packs.browser.declared import needs_sites, pack
 from deskhand.packs.browser.driver import TOP
+from deskhand.packs.browser.pack import needs_sites, pack
 from deskhand.packs.browser.visit import visiting
 
 SCRIPTS = Effect.NETWORK | Effect.SEND | Effect.RAW_SCRIPT

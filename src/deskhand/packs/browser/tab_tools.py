@@ -12,8 +12,8 @@ from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.browser import checkpoints, sites, tools
 from deskhand.packs.browser.arguments import InBrowser, InTab, Url
 from deskhand.packs.browser.browsers import Browsers
-from deskhand.packs.browser.declared import needs_sites, pack
 from deskhand.packs.browser.driver import Browser
+from deskhand.packs.browser.pack import needs_sites, pack
 from deskhand.packs.browser.replies import Seen
 from deskhand.packs.browser.tab import Tab
 from deskhand.targeting.target import Words

@@ -15,9 +15,9 @@ from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.browser import extracting, finding, pictures, seeing, sites
 from deskhand.packs.browser.arguments import Action, Extractions, InTab, Place, Seconds, Url
 from deskhand.packs.browser.browsers import Browsers
-from deskhand.packs.browser.declared import needs_sites, pack
 from deskhand.packs.browser.driver import Browser, DialogOpen
 from deskhand.packs.browser.intents import intent_of
+from deskhand.packs.browser.pack import needs_sites, pack
 from deskhand.packs.browser.replies import Observe, Seen, describe, perform
 from deskhand.packs.browser.visit import opening, visiting
 from deskhand.targeting import matching, outline

@@ -15,8 +15,8 @@ from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.browser import pictures
 from deskhand.packs.browser.arguments import InBrowser, InTab, Seconds
 from deskhand.packs.browser.browsers import Browsers
-from deskhand.packs.browser.declared import needs_sites, pack
 from deskhand.packs.browser.driver import Download
+from deskhand.packs.browser.pack import needs_sites, pack
 from deskhand.packs.browser.visit import visiting
 from deskhand.targeting.target import Words
 from deskhand.workspace import descriptors

@@ -10,6 +10,7 @@ from deskhand.gate.call import Call
 from deskhand.packs.browser import driver, sites
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.driver import TOP, Answer, Frame, Navigated, Page
+from deskhand.packs.browser.settings import BrowserSettings
 from deskhand.packs.browser.sites import BLANK
 from deskhand.packs.browser.tab import Element, Tab
 from deskhand.targeting import outcomes
@@ -153,7 +154,7 @@ def claim(call: Call, tab: Tab) -> None:
     stranger = last and last.id != call.session.id and (not last.ended or last.caller.client.name != call.client)
     if stranger and call.session.id not in tab.seen_by:
         raise Conflict("observe_required", "Another session has been working in that tab. Observe it first.")
-    call.services.leases.take(tab.resource, call.session, call.settings.browser.lease_seconds)
+    call.services.leases.take(tab.resource, call.session, call.settings.of(BrowserSettings).lease_seconds)
     tab.driver, tab.seen_by = call.session, set()
 
 
@@ -181,7 +182,7 @@ async def visiting(call: Call, tab: Tab, *, acts: bool = False) -> AsyncIterator
     if acts:
         claim(call, tab)
     elif leases.holder(tab.resource) is call.session:
-        leases.take(tab.resource, call.session, call.settings.browser.lease_seconds)
+        leases.take(tab.resource, call.session, call.settings.of(BrowserSettings).lease_seconds)
     async with tab.lock:
         if tab.resting:
             tab.resting.cancel()

@@ -1,17 +1,12 @@
 """Other apps' windows, through accessibility, and the desktop's own services."""
 
-from deskhand.packs.desktop import acting, artifacts, checks, controls, finding, observing, opening, overview, pictures
-from deskhand.packs.desktop.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = [
-    "acting",
-    "artifacts",
-    "checks",
-    "controls",
-    "finding",
-    "observing",
-    "opening",
-    "overview",
-    "pack",
-    "pictures",
-]
+manifest = Manifest(
+    __name__,
+    "See and work desktop apps in the background; the clipboard, volume, brightness and screenshots.",
+    modules=("acting", "artifacts", "checks", "controls", "finding", "observing", "opening", "overview", "pictures"),
+    tools=("artifact", "clipboard", "desktop", "get", "mac", "open", "run", "screenshot", "set", "spotlight"),
+    settings=("deskhand.shared.settings:DesktopSettings",),
+    is_listed=lambda facts: facts.settings.profile == "trusted" or bool(facts.settings.value("desktop.apps")),
+)

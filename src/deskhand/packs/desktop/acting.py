@@ -8,18 +8,19 @@ from pydantic.json_schema import SkipJsonSchema
 
 from deskhand.base.errors import Conflict, Outcome, ToolError
 from deskhand.base.text import shorten
-from deskhand.gate import app_rules, policy
+from deskhand.gate import policy
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.desktop import pictures
 from deskhand.packs.desktop.actions import Action, Expect
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop, InApp, Name
 from deskhand.packs.desktop.focus import FocusGuard
 from deskhand.packs.desktop.gestures import GESTURES
 from deskhand.packs.desktop.hand import Hand
+from deskhand.packs.desktop.pack import pack
 from deskhand.packs.desktop.view import View
 from deskhand.packs.desktop.watch import Watch
+from deskhand.shared import app_rules
 from deskhand.targeting import outline
 from deskhand.targeting.outcomes import ACTION_LIMIT, ActionOutcome, ActionResult, all_ok
 

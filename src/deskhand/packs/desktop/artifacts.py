@@ -10,15 +10,15 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from deskhand.base.errors import Conflict, NotFound
-from deskhand.gate import app_rules
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.host.desktop import App
 from deskhand.packs.desktop import opening
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop
 from deskhand.packs.desktop.focus import FocusGuard
+from deskhand.packs.desktop.pack import pack
+from deskhand.shared import app_rules
 from deskhand.targeting.outcomes import ActionOutcome
 from deskhand.workspace import descriptors
 

@@ -1,10 +1,11 @@
 import asyncio
 
 from deskhand import host
-from deskhand.gate import app_rules
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.host.packages import install_command
-from deskhand.packs.desktop.declared import pack
+from deskhand.packs.desktop.pack import pack
+from deskhand.shared import app_rules
+from deskhand.shared.settings import DesktopSettings
 
 FROM_THE_DESKTOP = "From a terminal in the desktop session, run `deskhand restart`."
 
@@ -12,7 +13,7 @@ FROM_THE_DESKTOP = "From a terminal in the desktop session, run `deskhand restar
 @pack.check("Accessibility")
 async def accessibility(scene: Scene) -> list[Finding]:
     # The trusted profile has the tools on unasked, also on a computer that has no desktop.
-    missing = Verdict.FAIL if scene.settings.desktop.apps else Verdict.OFF
+    missing = Verdict.FAIL if scene.settings.of(DesktopSettings).apps else Verdict.OFF
     if host.MACOS:
         return await asyncio.to_thread(_granted, scene, missing)
     if app_rules.switched_off(scene.settings):

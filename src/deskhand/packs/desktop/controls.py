@@ -7,12 +7,12 @@ from pydantic import Field
 
 from deskhand.base.errors import Outcome, Refused, Retry, ToolError, Unavailable
 from deskhand.base.text import fit
-from deskhand.gate import app_rules
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop
+from deskhand.packs.desktop.pack import pack
+from deskhand.shared import app_rules
 from deskhand.targeting.outcomes import ActionOutcome
 
 Text = Annotated[str, Field(max_length=1_000_000, pattern=r"^[^\x00]*$")]

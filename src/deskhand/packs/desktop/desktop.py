@@ -16,7 +16,6 @@ from pydantic.json_schema import SkipJsonSchema
 from deskhand import host
 from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
 from deskhand.base.text import shorten
-from deskhand.gate import app_rules
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.gate.services import Services
@@ -26,6 +25,7 @@ from deskhand.host.machine import Machine
 from deskhand.host.scripting import Scripting
 from deskhand.packs.desktop.memory import Memory
 from deskhand.processes.environment import inherited
+from deskhand.shared import app_rules
 
 Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 MIGRATIONS = ("CREATE TABLE artifacts (id TEXT PRIMARY KEY, path BLOB NOT NULL, at REAL NOT NULL)",)

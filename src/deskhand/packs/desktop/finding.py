@@ -12,8 +12,8 @@ from deskhand.base.text import weight
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop
+from deskhand.packs.desktop.pack import pack
 
 WALKED_LIMIT = 5000
 

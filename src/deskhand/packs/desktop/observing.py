@@ -8,13 +8,13 @@ from pydantic.json_schema import SkipJsonSchema
 
 from deskhand.base.errors import NotFound
 from deskhand.base.text import shorten
-from deskhand.gate import app_rules
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.desktop import pictures
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop, InApp, Name, handle_of
+from deskhand.packs.desktop.pack import pack
 from deskhand.packs.desktop.view import CUT, View
+from deskhand.shared import app_rules
 from deskhand.targeting import matching, outline
 from deskhand.targeting.target import Target, Words
 

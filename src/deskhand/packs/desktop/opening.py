@@ -9,16 +9,16 @@ from pydantic import Field
 
 from deskhand.base.errors import NotFound, Refused, Unavailable
 from deskhand.base.settings import Profile, Settings
-from deskhand.gate import app_rules
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.host.desktop import App, Gone
 from deskhand.outbound import fetch
 from deskhand.outbound.guard import Guard
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop, Name, handle_of
 from deskhand.packs.desktop.focus import FocusGuard
+from deskhand.packs.desktop.pack import pack
+from deskhand.shared import app_rules
 from deskhand.targeting.outcomes import ActionOutcome
 
 START_SECONDS, POLL_SECONDS = 15, 0.1
@@ -102,13 +102,18 @@ class OpenUrl(Arguments):
 
 
 def _no_sites(settings: Settings) -> Refused | None:
-    if settings.browser.allow or settings.browser.allow_private:
+    if settings.value("browser.allow") or settings.value("browser.allow_private"):
         return None
     return Refused("host_not_allowed", "No site is in browser.allow.")
 
 
 def _guard(call: Call) -> Guard:
-    return Guard(call.settings.browser.allow, call.settings.browser.allow_private, call.services.own_ports, "browser")
+    return Guard(
+        call.settings.value("browser.allow"),
+        call.settings.value("browser.allow_private"),
+        call.services.own_ports,
+        "browser",
+    )
 
 
 async def _which_site(call: Call, args: OpenUrl) -> Intent:

@@ -7,13 +7,13 @@ from pydantic import BaseModel, Field
 
 from deskhand.base.errors import ToolError
 from deskhand.base.text import shorten, weight
-from deskhand.gate import app_rules
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.host.desktop import App
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop, handle_of, is_own_window
+from deskhand.packs.desktop.pack import pack
+from deskhand.shared import app_rules
 
 Count = Annotated[int, Field(ge=1, le=500)]
 

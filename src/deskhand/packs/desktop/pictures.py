@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from deskhand.base.errors import Conflict, Invalid, Retry
 from deskhand.base.settings import Profile
-from deskhand.gate import app_rules
 from deskhand.gate.arguments import Image, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.host.desktop import Element
-from deskhand.packs.desktop.declared import pack
 from deskhand.packs.desktop.desktop import Desktop, InApp
+from deskhand.packs.desktop.pack import pack
 from deskhand.packs.desktop.view import View
+from deskhand.shared import app_rules
 from deskhand.targeting.matching import candidate
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from deskhand.base.errors import Conflict, NotFound
 from deskhand.base.settings import Profile
-from deskhand.gate import app_rules
 from deskhand.gate.call import Call
 from deskhand.host.desktop import CHILD_LIMIT, ELEMENT_LIMIT, App, AppKind, Element, Gone
 from deskhand.packs.desktop import layout
 from deskhand.packs.desktop.desktop import Desktop, InApp, is_own_window, own_window
 from deskhand.packs.desktop.memory import WINDOWS, Memory
+from deskhand.shared import app_rules
 from deskhand.targeting import matching, outline
 from deskhand.targeting.node import FIELDS, TEXT, Node
 from deskhand.targeting.target import Target

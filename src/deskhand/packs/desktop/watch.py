@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Collection, Hashable
 
 from deskhand.base.errors import NotFound
-from deskhand.gate import ties
 from deskhand.gate.call import Call
 from deskhand.host.desktop import App, Element, Gone
 from deskhand.packs.desktop.desktop import Desktop, InApp
 from deskhand.packs.desktop.view import Fingerprint, View, WindowClosed
+from deskhand.shared import tie_breaking
 from deskhand.targeting import matching, outcomes
 from deskhand.targeting.node import TEXT, Node
 from deskhand.targeting.target import Target
@@ -61,7 +61,7 @@ class Watch:
         try:
             return self.view.best(target, roles).node
         except matching.Tie as tie:
-            return await ties.settle(self._call, tie, target, "native")
+            return await tie_breaking.settle(self._call, tie, target, "native")
 
     def require_usable(self, node: Node) -> Element:
         if "covered" in node.states and self.view.modal:

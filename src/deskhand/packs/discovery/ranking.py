@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from deskhand.gate.pack import Pack, Tool
+from deskhand.gate.tool import Tool, ToolSet
 
 _FILLER = frozenset(
     [
@@ -52,13 +52,13 @@ def _words(text: str) -> dict[str, str]:
     return {_stem(word): word for word in re.findall(r"[^\W_]+", text.lower()) if word not in _FILLER}
 
 
-def _texts(tool: Tool | Pack) -> tuple[str, str, str]:
-    if isinstance(tool, Pack):
+def _texts(tool: Tool | ToolSet) -> tuple[str, str, str]:
+    if isinstance(tool, ToolSet):
         return tool.name, tool.summary, ""
     return tool.name, f"{tool.keywords} {tool.pack}", tool.description
 
 
-def rank(query: str, tools: Sequence[Tool | Pack]) -> list[tuple[Tool | Pack, str]]:
+def rank(query: str, tools: Sequence[Tool | ToolSet]) -> list[tuple[Tool | ToolSet, str]]:
     """The tools that match, best first, each with why. A word counts for more the fewer tools have it."""
     from rapidfuzz import fuzz, process
 

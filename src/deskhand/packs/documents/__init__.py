@@ -4,7 +4,14 @@ The *library* finds a document and hands it out *held*, which is the only way to
 way in, and `control` with `page` the person's.
 """
 
-from deskhand.packs.documents import checks, control, tools
-from deskhand.packs.documents.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "control", "pack", "tools"]
+manifest = Manifest(
+    __name__,
+    "Write Markdown with the person: sections, their selection and comments, stale sources; patch GitHub workflows.",
+    modules=("checks", "control", "tools"),
+    tools=("coherence", "comments", "document", "selection", "session", "workflow", "workspace"),
+    routes=("coherence", "document-comments", "documents"),
+    settings=(".settings:DocumentSettings",),
+    has_work=lambda facts: facts.has_rows("documents"),
+)

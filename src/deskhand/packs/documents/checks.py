@@ -1,5 +1,5 @@
 from deskhand.gate.checks import Finding, Scene, Verdict
-from deskhand.packs.documents.declared import pack
+from deskhand.packs.documents.pack import pack
 
 
 @pack.check("Workflow linter")

@@ -1,6 +1,27 @@
 """Reading, finding and changing files, and taking changes back."""
 
-from deskhand.packs.files import batches, changing, checks, listing, reading, searching, undoing
-from deskhand.packs.files.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["batches", "changing", "checks", "listing", "pack", "reading", "searching", "undoing"]
+manifest = Manifest(
+    __name__,
+    "Read, find, edit, move and delete files; undo any change.",
+    modules=("batches", "changing", "checks", "listing", "reading", "searching", "undoing"),
+    tools=(
+        "copy",
+        "create",
+        "delete",
+        "directory",
+        "edit",
+        "file",
+        "find",
+        "get",
+        "history",
+        "list",
+        "move",
+        "read",
+        "search",
+        "transaction",
+        "write",
+    ),
+    is_listed=lambda _: True,
+)

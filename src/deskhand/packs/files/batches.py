@@ -11,7 +11,7 @@ from deskhand.gate.effect import Effect
 from deskhand.journal.plan import Plan
 from deskhand.packs.files import planning, staleness
 from deskhand.packs.files.changing import Changed
-from deskhand.packs.files.declared import pack
+from deskhand.packs.files.pack import pack
 from deskhand.workspace.policy import PathPolicy
 from deskhand.workspace.revision import require_revision
 

@@ -15,7 +15,7 @@ from deskhand.journal.journal import Change
 from deskhand.journal.plan import Plan
 from deskhand.journal.steps import Kind
 from deskhand.packs.files import documents, planning, splice, staleness
-from deskhand.packs.files.declared import pack
+from deskhand.packs.files.pack import pack
 from deskhand.workspace.revision import HASHED, current_revision, require_revision, revision_of_bytes
 
 EDIT_LIMIT = 64 * MIB

@@ -5,7 +5,7 @@ from deskhand.base.text import counted, printable
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.host.packages import install_command
 from deskhand.journal import integrity
-from deskhand.packs.files.declared import pack
+from deskhand.packs.files.pack import pack
 from deskhand.workspace.policy import PathPolicy
 
 STORE_SECONDS = 3

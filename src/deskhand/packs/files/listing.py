@@ -17,7 +17,7 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal.steps import Kind
-from deskhand.packs.files.declared import pack
+from deskhand.packs.files.pack import pack
 from deskhand.workspace import descriptors, globs, names, protected
 
 SECONDS = 30

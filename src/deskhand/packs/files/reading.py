@@ -16,8 +16,8 @@ from deskhand.gate.effect import Effect
 from deskhand.journal import versions
 from deskhand.journal.steps import Kind
 from deskhand.packs.files import documents, masking, staleness
-from deskhand.packs.files.declared import pack
 from deskhand.packs.files.lines import Lines, require_text
+from deskhand.packs.files.pack import pack
 from deskhand.workspace import descriptors
 from deskhand.workspace.revision import current_revision, revision_of
 

@@ -22,8 +22,8 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.packs.files import masking
-from deskhand.packs.files.declared import pack
 from deskhand.packs.files.listing import SECONDS, SKIPPED, Limit, Walk
+from deskhand.packs.files.pack import pack
 from deskhand.workspace import descriptors
 
 if TYPE_CHECKING:

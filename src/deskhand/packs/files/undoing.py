@@ -16,7 +16,7 @@ from deskhand.journal import diffs, undo, versions
 from deskhand.journal import history as histories
 from deskhand.journal.plan import Plan
 from deskhand.packs.files.changing import Changed
-from deskhand.packs.files.declared import pack
+from deskhand.packs.files.pack import pack
 
 SHOWN, SUMMARY = 20, 300
 Paths = Annotated[list[str], Field(max_length=1000)]

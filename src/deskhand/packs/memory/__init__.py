@@ -1,6 +1,14 @@
 """Long memory: Markdown day files that the person may edit, and an index that follows them."""
 
-from deskhand.packs.memory import checks, control, tools
-from deskhand.packs.memory.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "control", "pack", "tools"]
+manifest = Manifest(
+    __name__,
+    "Remember facts between conversations, and find them again.",
+    modules=("checks", "control", "tools"),
+    tools=("memory",),
+    routes=("memory",),
+    settings=(".settings:MemorySettings",),
+    is_listed=lambda _: True,
+    has_work=lambda facts: bool(facts.settings.value("memory.keep_days")),
+)

@@ -3,13 +3,14 @@ import shlex
 
 from deskhand.base.extras import install_command
 from deskhand.gate.checks import Finding, Scene, Verdict
-from deskhand.packs.memory.declared import pack
 from deskhand.packs.memory.meaning import Meaning
+from deskhand.packs.memory.pack import pack
+from deskhand.packs.memory.settings import MemorySettings
 
 
 @pack.check("Memory")
 def memory(scene: Scene) -> Finding:
-    folder = os.path.expanduser(scene.settings.memory.folder or scene.state.folder / "memory")
+    folder = os.path.expanduser(scene.settings.of(MemorySettings).folder or scene.state.folder / "memory")
     if os.path.lexists(folder) and not (os.path.isdir(folder) and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
         fix = f"Run `chmod u+rwx {shlex.quote(folder)}`, or `deskhand config set memory.folder DIR`."
         return Finding(Verdict.FAIL, f"{folder} is not a folder that Deskhand can write.", fix, "memory_folder")

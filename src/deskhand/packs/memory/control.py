@@ -12,8 +12,8 @@ from deskhand.base.times import iso
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
-from deskhand.packs.memory.declared import pack
 from deskhand.packs.memory.meaning import Meaning
+from deskhand.packs.memory.pack import pack
 from deskhand.packs.memory.recall import Search, Shown, recall
 from deskhand.packs.memory.store import Memories
 from deskhand.packs.memory.tools import PAGE_LIMIT, One

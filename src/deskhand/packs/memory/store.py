@@ -16,11 +16,12 @@ from typing import Any
 
 from deskhand.base.errors import Conflict, NotFound, Retry, ToolError, Unavailable
 from deskhand.base.events import Events
-from deskhand.base.settings import MIB, Memory
+from deskhand.base.settings import MIB
 from deskhand.base.state import State, new_id, replace_file
 from deskhand.base.text import printable, shorten
 from deskhand.packs.memory.dayfile import DayFile, Entry
 from deskhand.packs.memory.index import Index, Reading, discard
+from deskhand.packs.memory.settings import MemorySettings
 
 FILE_LIMIT = 32 * MIB
 # Each change writes and reads a whole file, so a busy day goes on in another.
@@ -45,7 +46,7 @@ def _unlink(path: Path) -> None:
 class Memories:
     """Its methods block. Nothing is opened until it is first used."""
 
-    def __init__(self, state: State, settings: Callable[[], Memory], events: Events) -> None:
+    def __init__(self, state: State, settings: Callable[[], MemorySettings], events: Events) -> None:
         self._state, self.settings, self._events = state, settings, events
         self._index_path = state.folder / "memory.db"
         self._index: Index | None = None

@@ -12,7 +12,7 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.memory import dayfile
-from deskhand.packs.memory.declared import pack
+from deskhand.packs.memory.pack import pack
 from deskhand.packs.memory.recall import Dates, Importance, Search, Shown, Tags, recall
 from deskhand.packs.memory.store import Memories, require
 from deskhand.workspace.policy import over_rest

@@ -5,35 +5,28 @@ keeps what is read in a `local_copy`. `access` decides which tools a client has.
 which pass the `guards` and go into the `ledger`.
 """
 
-from deskhand.packs.messenger import (
-    account,
-    chats,
-    checks,
-    control,
-    digests,
-    media,
-    messages,
-    moderation,
-    polls,
-    prompts,
-    writing,
+from deskhand.base.manifest import Manifest
+
+manifest = Manifest(
+    __name__,
+    "Read and search the person's chats on Matrix or MAX, and write there as far as they allow.",
+    modules=(
+        "account",
+        "chats",
+        "checks",
+        "control",
+        "digests",
+        "media",
+        "messages",
+        "moderation",
+        "polls",
+        "prompts",
+        "writing",
+    ),
+    tools=("max", "messenger"),
+    routes=("messenger",),
+    settings=(".settings:MessengerSettings",),
+    commands={"messenger": "Read and write your chats, and set up what agents may do there."},
+    has_resources=True,
+    has_work=lambda facts: bool(facts.state.read("messenger")) or facts.has_rows("messenger_log"),
 )
-from deskhand.packs.messenger.declared import pack
-
-__all__ = [
-    "account",
-    "chats",
-    "checks",
-    "control",
-    "digests",
-    "media",
-    "messages",
-    "moderation",
-    "pack",
-    "polls",
-    "prompts",
-    "writing",
-]
-
-# Discovery explains the first tool that is closed, and sending is what is most often missed.
-pack.tools.sort(key=lambda tool: (tool.changes, tool.name != "messenger_messages_send", tool.name))

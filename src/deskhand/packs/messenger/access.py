@@ -1,20 +1,15 @@
 """What one client may do: its profile's permissions, the flags of its relay, and what the network can do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from deskhand.base.errors import Opening, Refused, Retry
-from deskhand.base.settings import MessengerProfile, Permission, Settings
+from deskhand.base.settings import Settings
 from deskhand.gate.limits import Limits
 from deskhand.packs.messenger.logins import Login
-
-DEFAULT = "default"
-SEND, MARK_READ, DELETE, MODERATE = SWITCHES = (
-    "--allow-send",
-    "--allow-mark-read",
-    "--allow-delete",
-    "--allow-moderate",
-)
-CONFIRM = "--confirm-send"
+from deskhand.packs.messenger.settings import MessengerProfile, MessengerSettings, Permission
+from deskhand.packs.messenger.switches import DEFAULT
+from deskhand.workspace.policy import Narrowed
 
 
 class View(MessengerProfile):
@@ -24,15 +19,18 @@ class View(MessengerProfile):
     flags: frozenset[str]
 
     @classmethod
-    def of(cls, settings: Settings, name: str = DEFAULT, flags: frozenset[str] = frozenset()) -> "View":
+    def of(cls, settings: Settings, name: str = DEFAULT) -> "View":
         """A client that has chosen nothing has the default profile and no flags."""
-        if isinstance(section := settings.messenger, View):
-            return section
+        section, chosen = (
+            settings.of(MessengerSettings),
+            dict(settings.options if isinstance(settings, Narrowed) else ()),
+        )
+        name, flags = str(chosen.get("messenger_profile", name)), frozenset(chosen.get("flags", ()))
         profile = section if name == DEFAULT else section.profiles.get(name, MessengerProfile())
         values = {key: getattr(profile, key) for key in MessengerProfile.model_fields}
         return cls.model_construct(name=name, flags=flags, **values)
 
-    def key(self, setting: str) -> str:
+    def key_of(self, setting: str) -> str:
         return f"messenger.{setting}" if self.name == DEFAULT else f"messenger.profiles.{self.name}.{setting}"
 
     @property
@@ -41,16 +39,9 @@ class View(MessengerProfile):
         return "" if self.name == DEFAULT else f" --profile {self.name}"
 
 
-@dataclass(frozen=True)
-class Switched(Limits):
-    """The limits of a client that the person started with flags. They reach no further than the settings."""
-
-    messenger_profile: str = DEFAULT
-    flags: frozenset[str] = frozenset()
-
-    def narrow(self, settings: Settings) -> Settings:
-        view = View.of(settings, self.messenger_profile, self.flags)
-        return super().narrow(settings).model_copy(update={"messenger": view})
+def limits_with(profile: str, flags: Iterable[str]) -> Limits:
+    """Those of a client that the person started with flags. They reach no further than the settings."""
+    return Limits(options=(("flags", tuple(flags)), ("messenger_profile", profile)))
 
 
 @dataclass(frozen=True)
@@ -76,11 +67,11 @@ class Need:
             return Refused(
                 "messenger_read_only",
                 f"This client was not started with {self.flag}. The person can give that flag to `deskhand connect` "
-                f"or `deskhand mcp`; {view.key('allow')} must also hold {' and '.join(self.permissions)}.",
+                f"or `deskhand mcp`; {view.key_of('allow')} must also hold {' and '.join(self.permissions)}.",
             )
         for permission in self.permissions:
             if permission not in view.allow:
-                key = view.key("allow")
+                key = view.key_of("allow")
                 opening = Opening("messenger", key, permission, f"Let agents use `{permission}` in the messenger")
                 return Refused("permission_not_allowed", f"`{permission}` is not in {key}.", opening=opening)
         return None

@@ -10,10 +10,10 @@ from deskhand.gate.call import Call
 from deskhand.packs.messenger import guards, names
 from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.chats import OnePerson
-from deskhand.packs.messenger.declared import login_of
 from deskhand.packs.messenger.deeds import Deed, acts
 from deskhand.packs.messenger.listing import InChat, Name
 from deskhand.packs.messenger.model import Chat
+from deskhand.packs.messenger.pack import login_of
 from deskhand.packs.messenger.service import Visit
 
 CONTACTS, BLOCKING = Need(None, ("contacts",), "set_contact"), Need(None, ("contacts",), "block")
@@ -107,7 +107,7 @@ async def messenger_chats_create(call: Call, visit: Visit, args: NewGroup) -> De
     # A title is a message to those who are invited, so each must be someone who may be written to.
     for person in people if view.recipients else ():
         if person.chat_id is None:
-            message = f"{person.label} has no direct chat in {view.key('recipients')}, and so cannot be invited."
+            message = f"{person.label} has no direct chat in {view.key_of('recipients')}, and so cannot be invited."
             raise Refused("recipient_not_allowed", message)
         guards.require_recipient(view, await visit.chat(person.chat_id), await visit.chats())
     invited = f" with {', '.join(person.label for person in people)}" if people else ""

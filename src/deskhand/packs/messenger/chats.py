@@ -8,12 +8,13 @@ from deskhand.base.errors import Invalid
 from deskhand.base.words import plain
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
-from deskhand.packs.messenger.access import CONFIRM, View
-from deskhand.packs.messenger.declared import login_of, pack, reading, reads
+from deskhand.packs.messenger.access import View
 from deskhand.packs.messenger.listing import Answer, InChat, Limit, Listing, Name, Paged, page_of
 from deskhand.packs.messenger.model import Chat, ChatKind, Details, Person
 from deskhand.packs.messenger.network import take
+from deskhand.packs.messenger.pack import login_of, pack, reading, reads
 from deskhand.packs.messenger.service import Messenger
+from deskhand.packs.messenger.switches import CONFIRM
 
 MEMBERS_SHOWN = 50
 

@@ -1,7 +1,7 @@
 from deskhand.gate.checks import Finding, Scene, Verdict
 from deskhand.packs.messenger.access import View
-from deskhand.packs.messenger.declared import pack
 from deskhand.packs.messenger.logins import Login, Logins
+from deskhand.packs.messenger.pack import pack
 
 
 @pack.check("Messenger")

@@ -16,14 +16,15 @@ from deskhand.gate.services import Services
 from deskhand.gate.tokens import Caller, Client
 from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import names
-from deskhand.packs.messenger.access import DEFAULT, SWITCHES, Switched, View
-from deskhand.packs.messenger.declared import pack
+from deskhand.packs.messenger.access import View, limits_with
 from deskhand.packs.messenger.ledger import Status
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat
+from deskhand.packs.messenger.pack import pack
 from deskhand.packs.messenger.rules import Action, Consent, Match, Rule
 from deskhand.packs.messenger.service import Messenger, Visit
+from deskhand.packs.messenger.switches import DEFAULT, SWITCHES
 
 DOWNLOAD_LIMIT, DOWNLOAD_SECONDS = 100 * MIB, 600
 routes = pack.routes
@@ -43,7 +44,7 @@ class ToolCall(Profiled):
 
 @routes.on("POST", "/messenger/call")
 async def call(services: Services, args: ToolCall) -> Any:
-    client = Client(PERSON, limits=Switched(messenger_profile=args.profile, flags=frozenset(SWITCHES)))
+    client = Client(PERSON, limits=limits_with(args.profile, SWITCHES))
     return (await services.get(Gate).call(Request(Caller(client), args.tool, args.arguments))).data
 
 

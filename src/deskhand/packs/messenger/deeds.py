@@ -14,14 +14,15 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Intent
 from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import guards
-from deskhand.packs.messenger.access import CONFIRM, DEFAULT, Need, View
-from deskhand.packs.messenger.declared import declare, login_of
+from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.ledger import Entry, Status
 from deskhand.packs.messenger.listing import Answer
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat, Draft, Time
 from deskhand.packs.messenger.network import Lost, Network
+from deskhand.packs.messenger.pack import declare, login_of
 from deskhand.packs.messenger.service import Messenger, Visit
+from deskhand.packs.messenger.switches import CONFIRM, DEFAULT
 
 F = TypeVar("F", bound=Callable[..., Awaitable["Deed"]])
 # An approval can use up most of a call's time, and a send that is cut short is in doubt for good.
@@ -143,7 +144,7 @@ async def _vet(call: Call, login: Login, visit: Visit, deed: Deed, intent: Inten
             guards.require_recipient(view, deed.chat, await visit.chats())
         # These two decide as the deed is done. Here they spare the person a question that could lead nowhere.
         if asks(call, intent) and not await asyncio.to_thread(_earlier, call, entry):
-            await asyncio.to_thread(ledger.require_room, entry, view.sends_per_hour, view.key("sends_per_hour"))
+            await asyncio.to_thread(ledger.require_room, entry, view.sends_per_hour, view.key_of("sends_per_hour"))
 
 
 async def carry_out(call: Call, login: Login, deed: Deed) -> Done:
@@ -157,7 +158,7 @@ async def carry_out(call: Call, login: Login, deed: Deed) -> Done:
             if earlier := await asyncio.to_thread(_earlier, call, entry):
                 return done.model_copy(update={"outcome": "confirmed", "message_id": earlier, "note": "Sent before."})
             async with _refusals_logged(call, entry):
-                number = await call.in_thread(ledger.enter, entry, view.sends_per_hour, view.key("sends_per_hour"))
+                number = await call.in_thread(ledger.enter, entry, view.sends_per_hour, view.key_of("sends_per_hour"))
             if call.cancelled.is_set():  # While the entry was being written.
                 await call.in_thread(ledger.settle, number, Status.FAILED, "cancelled")
                 call.checkpoint()

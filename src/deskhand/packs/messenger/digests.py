@@ -11,10 +11,10 @@ from deskhand.base import times
 from deskhand.base.errors import NotFound, Refused
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media
-from deskhand.packs.messenger.declared import login_of, reading, reads
 from deskhand.packs.messenger.listing import Limit, Listing, Name, Paged, page_of, shortened, size
 from deskhand.packs.messenger.model import Chat, Message
 from deskhand.packs.messenger.network import CHAT_REFUSALS
+from deskhand.packs.messenger.pack import login_of, reading, reads
 from deskhand.packs.messenger.service import Visit
 
 # No further chat is begun with less of the call's time left.

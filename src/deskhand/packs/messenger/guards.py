@@ -18,7 +18,7 @@ ACTING = Effect.NETWORK | Effect.SEND | Effect.MESSAGE
 
 def require_recipient(view: View, chat: Chat, chats: Sequence[Chat]) -> None:
     if not names.is_listed(chat, view.recipients, chats):
-        key = view.key("recipients")
+        key = view.key_of("recipients")
         shared = any(chat in names.exactly(entry, chats) for entry in view.recipients)
         raise Refused(
             "recipient_not_allowed",

@@ -14,12 +14,13 @@ from deskhand.base.settings import MIB
 from deskhand.gate.arguments import Image
 from deskhand.gate.call import Call
 from deskhand.packs.messenger.access import View
-from deskhand.packs.messenger.declared import login_of, reading, reads
 from deskhand.packs.messenger.listing import Answer, OneMessage
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat, Message
+from deskhand.packs.messenger.pack import login_of, reading, reads
 from deskhand.packs.messenger.service import Messenger
 from deskhand.person import transcriber
+from deskhand.person.voice_settings import VoiceSettings
 
 PHOTO_LIMIT, VOICE_LIMIT = 512 * 1024, 25 * MIB
 DOWNLOAD_SECONDS = 120
@@ -146,7 +147,7 @@ async def _work(call: Call, login: Login, chat: Chat, message: Message) -> str |
     try:
         async with messenger.visit(login, DOWNLOAD_SECONDS) as visit:
             audio = await visit.network.download(chat, message, message.attached("voice")[0], VOICE_LIMIT)
-        text = await messenger.whisper.transcribe(audio, call.settings.voice)
+        text = await messenger.whisper.transcribe(audio, call.settings.of(VoiceSettings))
     except ToolError as error:
         return error
     await visit.keep(chat, [message.model_copy(update={"transcript": text})])

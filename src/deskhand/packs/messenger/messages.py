@@ -9,9 +9,9 @@ from deskhand.base import times
 from deskhand.base.text import fit, weight
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media, names
-from deskhand.packs.messenger.declared import login_of, mark, reading, reads
 from deskhand.packs.messenger.listing import Answer, InChat, Listing, Name, OneMessage, Paged, page_of, shortened, size
 from deskhand.packs.messenger.model import Draft, Message
+from deskhand.packs.messenger.pack import login_of, mark, reading, reads
 from deskhand.packs.messenger.service import Messenger
 
 ENCRYPTED = "This chat is end-to-end encrypted. Deskhand holds no keys, so it cannot read or write there."

@@ -10,15 +10,16 @@ from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.messenger import guards
-from deskhand.packs.messenger.access import MODERATE, Need, View
-from deskhand.packs.messenger.declared import declare, login_of, mark
+from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.deeds import LEAST_SECONDS, Deed, Planned, asks, carry_out, intent_of
 from deskhand.packs.messenger.listing import Answer, InChat, Name
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat, Message, Shape
 from deskhand.packs.messenger.network import CHAT_REFUSALS
+from deskhand.packs.messenger.pack import declare, login_of, mark
 from deskhand.packs.messenger.rules import Action, Consent, Rule
 from deskhand.packs.messenger.service import Messenger, Visit
+from deskhand.packs.messenger.switches import MODERATE
 
 EXAMINED, STEP_LIMIT = 1000, 50
 STRICTEST_FIRST: tuple[Consent, ...] = ("deny", "ask", "allow")

@@ -7,11 +7,12 @@ from pydantic import Field
 from deskhand.base.errors import Invalid
 from deskhand.base.words import plain
 from deskhand.gate.call import Call
-from deskhand.packs.messenger.access import SEND, Need
+from deskhand.packs.messenger.access import Need
 from deskhand.packs.messenger.deeds import Deed, acts
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage
 from deskhand.packs.messenger.model import Chat, Message, Option, Poll
 from deskhand.packs.messenger.service import Visit
+from deskhand.packs.messenger.switches import SEND
 from deskhand.packs.messenger.writing import writable
 
 

@@ -6,7 +6,7 @@ from deskhand.base.settings import Settings
 from deskhand.gate.pack import Prompt, Template
 from deskhand.gate.services import Services
 from deskhand.packs.messenger.access import View
-from deskhand.packs.messenger.declared import pack
+from deskhand.packs.messenger.pack import pack
 from deskhand.packs.messenger.service import Messenger
 
 CHATS_LISTED = 200

@@ -166,7 +166,7 @@ class Messenger:
         for login in [login for login in self._lines if login not in current]:
             await self._lines.pop(login).close()
         await asyncio.to_thread(self._erase_unowned)
-        self.services.catalog.offer(self.services.catalog.offered)
+        self.services.catalog.changed()
         self.outbox_changed.set()
 
     def _erase_unowned(self) -> None:

@@ -11,13 +11,14 @@ from deskhand.base import times
 from deskhand.base.errors import Invalid, Refused, Retry
 from deskhand.base.text import counted
 from deskhand.gate.call import Call
-from deskhand.packs.messenger.access import DELETE, MARK_READ, SEND, Need
-from deskhand.packs.messenger.declared import login_of
+from deskhand.packs.messenger.access import Need
 from deskhand.packs.messenger.deeds import Deed, acts, promise_key
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage, Said
 from deskhand.packs.messenger.messages import ENCRYPTED
 from deskhand.packs.messenger.model import Chat, Draft
+from deskhand.packs.messenger.pack import login_of
 from deskhand.packs.messenger.service import Messenger, Visit
+from deskhand.packs.messenger.switches import DELETE, MARK_READ, SEND
 
 # A question to the person stands for ten minutes, and their yes for five more.
 PROMISE_SECONDS = 15 * 60

@@ -1,6 +1,12 @@
 """Several calls in one, with conditions and safe recovery; and plans kept as recipes."""
 
-from deskhand.packs.plans import control, plan_tool, recipe_tool
-from deskhand.packs.plans.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["control", "pack", "plan_tool", "recipe_tool"]
+manifest = Manifest(
+    __name__,
+    "Run several steps in one call, with conditions and waits, and keep them as recipes.",
+    modules=("control", "plan_tool", "recipe_tool"),
+    tools=("computer", "recipe"),
+    routes=("links", "recipes"),
+    commands={"recipe": "Run the plans that agents have saved."},
+)

@@ -7,7 +7,7 @@ from pydantic import Field
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.packs.plans import links, recipe_tool
-from deskhand.packs.plans.declared import pack
+from deskhand.packs.plans.pack import pack
 from deskhand.packs.plans.parameters import Value
 from deskhand.packs.plans.recipes import Recipe, Recipes, Status
 

@@ -12,7 +12,7 @@ from deskhand.gate.catalog import INVOKE
 from deskhand.gate.effect import Effect, Intent
 from deskhand.gate.reply import Reply
 from deskhand.packs.plans import drafting
-from deskhand.packs.plans.declared import pack
+from deskhand.packs.plans.pack import pack
 from deskhand.packs.plans.progress import Report, Waiting
 from deskhand.packs.plans.recipes import Name, Recipes
 from deskhand.packs.plans.references import references
@@ -85,6 +85,7 @@ async def _checked(call: Call, args: RunPlan) -> Intent:
 
 
 @pack.tool(
+    uses_catalog=True,
     effect=Effect.READ,
     may=Effect.DESKTOP_INPUT | Effect.CHANGE_OWN_DATA,
     prepare=_checked,

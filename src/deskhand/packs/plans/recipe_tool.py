@@ -14,7 +14,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.gate.services import Services
 from deskhand.packs.plans import drafting, parameters
-from deskhand.packs.plans.declared import pack
+from deskhand.packs.plans.pack import pack
 from deskhand.packs.plans.parameters import Kind, Parameter, ParameterName, Value
 from deskhand.packs.plans.recipes import Name, Recipe, Recipes, Status
 
@@ -74,6 +74,7 @@ async def _intent(call: Call, args: Order) -> Intent:
 
 
 @pack.tool(
+    uses_catalog=True,
     effect=Effect.READ,
     may=Effect.CHANGE_OWN_DATA | Effect.DESKTOP_INPUT,
     prepare=_intent,

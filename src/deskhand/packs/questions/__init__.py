@@ -1,6 +1,11 @@
 """Asking the person, and telling them. No answer is never taken for one."""
 
-from deskhand.packs.questions import checks, spoken, typed
-from deskhand.packs.questions.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "pack", "spoken", "typed"]
+manifest = Manifest(
+    __name__,
+    "Ask the person something, in writing or aloud, or send them a notification.",
+    modules=("checks", "spoken", "typed"),
+    tools=("ask", "send"),
+    settings=("deskhand.person.voice_settings:VoiceSettings",),
+)

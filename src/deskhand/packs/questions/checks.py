@@ -1,14 +1,15 @@
 from deskhand import host
 from deskhand.base.extras import install_command
 from deskhand.gate.checks import Finding, Scene, Verdict
-from deskhand.packs.questions.declared import pack
+from deskhand.packs.questions.pack import pack
 from deskhand.person import transcriber
+from deskhand.person.voice_settings import VoiceSettings
 
 
 @pack.check("Voice")
 def voice(scene: Scene) -> Finding:
     """The microphone is not opened: that is a recording, and on macOS a prompt."""
-    if not (settings := scene.settings.voice).enabled:
+    if not (settings := scene.settings.of(VoiceSettings)).enabled:
         return Finding(Verdict.OFF, "Agents cannot ask aloud.", "Run `deskhand config set voice.enabled true`.")
     if transcriber.missing_extra():
         return Finding(

@@ -6,13 +6,13 @@ import os
 from urllib.parse import urlsplit
 
 from deskhand.base.errors import Refused, Unavailable
-from deskhand.base.settings import Voice
 from deskhand.base.text import shorten
 from deskhand.gate.pack import ServiceKey
 from deskhand.gate.services import Services
 from deskhand.outbound import fetch
 from deskhand.outbound.guard import Guard
 from deskhand.person.transcriber import language_of
+from deskhand.person.voice_settings import VoiceSettings
 
 KEY = "groq"
 VARIABLES = ("MAC_MCP_VOICE_GROQ_API_KEY", "GROQ_API_KEY")
@@ -51,7 +51,7 @@ async def key(services: Services) -> str:
     return found
 
 
-async def _groq(services: Services, voice: Voice, path: str, file: bytes | None = None) -> bytes:
+async def _groq(services: Services, voice: VoiceSettings, path: str, file: bytes | None = None) -> bytes:
     import httpx2
 
     url, method = fetch.parse_url(f"{voice.groq_url.rstrip('/')}/{path}"), "POST" if file else "GET"
@@ -70,7 +70,7 @@ async def _groq(services: Services, voice: Voice, path: str, file: bytes | None 
     return answer.body
 
 
-async def transcribe(services: Services, voice: Voice, file: bytes) -> str:
+async def transcribe(services: Services, voice: VoiceSettings, file: bytes) -> str:
     try:
         return str(json.loads(await _groq(services, voice, "audio/transcriptions", file))["text"]).strip()
     except (ValueError, KeyError, TypeError):
@@ -78,7 +78,7 @@ async def transcribe(services: Services, voice: Voice, file: bytes) -> str:
 
 
 async def _test_key(services: Services) -> str:
-    await _groq(services, services.settings.current().voice, "models")
+    await _groq(services, services.settings.current().of(VoiceSettings), "models")
     return "Groq accepted the key."
 
 

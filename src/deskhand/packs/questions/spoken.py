@@ -9,17 +9,18 @@ from typing import Annotated
 from pydantic import Field
 
 from deskhand.base.errors import Opening, Refused, ToolError, Unavailable
-from deskhand.base.settings import Settings, Voice
+from deskhand.base.settings import Settings
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.host.sound import SAMPLE_RATE, WORDS_A_MINUTE
 from deskhand.journal.records import PERSON
 from deskhand.packs.questions import cloud_voice
-from deskhand.packs.questions.declared import Room, pack
+from deskhand.packs.questions.pack import Room, pack
 from deskhand.packs.questions.typed import Label, Question, put
 from deskhand.person import listening, transcriber
 from deskhand.person.inbox import Kind
+from deskhand.person.voice_settings import VoiceSettings
 
 RECORD, ALWAYS, DECLINE = "Record", "Always allow", "Decline"
 LEAST_LISTENING_SECONDS = 5
@@ -49,18 +50,18 @@ def _skipped(reason: str, note: str) -> Heard:
 
 
 def _needs(settings: Settings) -> Refused | None:
-    if not settings.voice.enabled:
+    if not settings.of(VoiceSettings).enabled:
         return Refused("voice_disabled", "Voice is switched off.", opening=OPENING, fallback_tool="ask_user")
     return transcriber.missing_extra()
 
 
-def _providers(voice: Voice) -> list[str]:
+def _providers(voice: VoiceSettings) -> list[str]:
     """Those outside this computer."""
     return ["edge-tts"] * (voice.speaker == "edge-tts") + [f"groq ({voice.groq_model})"] * (voice.transcriber == "groq")
 
 
 async def _intent(call: Call, args: Spoken) -> Intent:
-    outside = _providers(call.settings.voice)
+    outside = _providers(call.settings.of(VoiceSettings))
     effect = Effect.ASK_PERSON | (Effect.NETWORK if outside else Effect.READ)
     return Intent(effect, f"Ask aloud: {args.question}", destination=" and ".join(outside))
 
@@ -75,7 +76,7 @@ async def _intent(call: Call, args: Spoken) -> Intent:
 )
 async def ask_user_voice(call: Call, args: Spoken) -> Heard:
     """Ask the person aloud, and get what they say as text. If it is `skipped`, use `fallback_tool`."""
-    room, voice = call.service(Room), call.settings.voice
+    room, voice = call.service(Room), call.settings.of(VoiceSettings)
     seconds = args.timeout_s or voice.timeout_s
     if missing := room.sound.missing(speech=voice.speaker == "system"):
         raise Unavailable("sound_missing", missing, fallback_tool="ask_user")
@@ -109,7 +110,7 @@ async def ask_user_voice(call: Call, args: Spoken) -> Heard:
 
 
 async def _consent(call: Call, args: Spoken, seconds: float) -> str:
-    voice, services = call.settings.voice, call.services
+    voice, services = call.settings.of(VoiceSettings), call.services
     if not voice.ask_each_time:
         return "always"
     goes = ["The question goes to Microsoft, to be spoken."] * (voice.speaker == "edge-tts")
@@ -121,7 +122,7 @@ async def _consent(call: Call, args: Spoken, seconds: float) -> str:
         return "unanswered"
     if not answer.yes or answer.text == DECLINE:
         return "declined"
-    if services.settings.current().voice != voice:
+    if services.settings.current().of(VoiceSettings) != voice:
         raise Refused("settings_changed", "The settings changed while this call waited.", fallback_tool="ask_user")
     if answer.text == ALWAYS:
         await asyncio.to_thread(services.settings.set, "voice.ask_each_time", False)
@@ -148,7 +149,7 @@ def _cue() -> bytes:
 
 
 async def _talk(call: Call, args: Spoken, deadline: float) -> Heard:
-    room, voice = call.service(Room), call.settings.voice
+    room, voice = call.service(Room), call.settings.of(VoiceSettings)
     text, name = call.services.secrets.mask(args.question), args.voice or voice.voice
     if voice.speaker == "edge-tts":
         await room.sound.play(await cloud_voice.synthesise(text, name, voice.rate), voice.output_device)

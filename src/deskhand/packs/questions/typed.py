@@ -10,7 +10,7 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import WAIT_SECONDS, Call
 from deskhand.gate.effect import Effect
 from deskhand.gate.gate import AskInClient
-from deskhand.packs.questions.declared import pack
+from deskhand.packs.questions.pack import pack
 from deskhand.person.inbox import Answer, Item, Kind, Notice
 
 Label = Annotated[str, Field(min_length=1, max_length=80, pattern=r"^[^\x00-\x1f]+$")]

@@ -1,6 +1,14 @@
 """Commands and background jobs: confined under `standard`, and undoable in every profile."""
 
-from deskhand.packs.shell import checks, commands, control, job_tools
-from deskhand.packs.shell.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "commands", "control", "job_tools", "pack"]
+manifest = Manifest(
+    __name__,
+    "Run commands and background jobs; what they do to files can be undone.",
+    modules=("checks", "commands", "control", "job_tools"),
+    tools=("delete", "get", "list", "run", "send", "start", "stop", "wait"),
+    routes=("jobs",),
+    is_on=lambda facts: facts.settings.shell.enabled and facts.settings.profile != "read_only",
+    is_listed=lambda _: True,
+    has_work=lambda facts: facts.has_rows("jobs"),
+)

@@ -5,7 +5,7 @@ from deskhand.base.settings import Profile
 from deskhand.base.text import printable
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.ops import undo_words
-from deskhand.packs.shell.declared import pack
+from deskhand.packs.shell.pack import pack
 from deskhand.sandbox import scratch, trial
 from deskhand.sandbox.method import Methods
 from deskhand.sandbox.status import undo_status

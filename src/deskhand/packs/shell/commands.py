@@ -17,9 +17,9 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.shell import needs, views
-from deskhand.packs.shell.declared import pack
 from deskhand.packs.shell.job import TIMEOUT_GRACE_SECONDS
 from deskhand.packs.shell.launcher import Options
+from deskhand.packs.shell.pack import pack
 from deskhand.packs.shell.records import Effects, Status
 from deskhand.packs.shell.shell import Run, Shell
 from deskhand.packs.shell.terms import Terms

@@ -4,8 +4,8 @@ from typing import Any
 
 from deskhand.gate.services import Services
 from deskhand.packs.shell import views
-from deskhand.packs.shell.declared import pack
 from deskhand.packs.shell.job_tools import OneJob
+from deskhand.packs.shell.pack import pack
 from deskhand.packs.shell.records import Status
 from deskhand.packs.shell.shell import Shell
 

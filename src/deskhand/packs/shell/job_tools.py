@@ -13,8 +13,8 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.shell import excerpts, views
 from deskhand.packs.shell.commands import RUNS, Wait
-from deskhand.packs.shell.declared import pack
 from deskhand.packs.shell.job import Job
+from deskhand.packs.shell.pack import pack
 from deskhand.packs.shell.records import Status
 from deskhand.packs.shell.shell import Shell
 from deskhand.processes import signals

@@ -1,6 +1,13 @@
 """Skills: folders with a SKILL.md, in the Agent Skills format."""
 
-from deskhand.packs.skills import checks, tools
-from deskhand.packs.skills.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "pack", "tools"]
+manifest = Manifest(
+    __name__,
+    "Find and read Agent Skills: instructions for particular kinds of work.",
+    modules=("checks", "tools"),
+    tools=("skill",),
+    settings=(".settings:SkillSettings",),
+    commands={"skill": "Deskhand's own Agent Skill."},
+    has_resources=True,
+)

@@ -1,6 +1,6 @@
 from deskhand.gate.checks import Finding, Scene, Verdict
-from deskhand.packs.skills.declared import pack
 from deskhand.packs.skills.library import Library
+from deskhand.packs.skills.pack import pack
 
 SHOWN = 5
 

@@ -16,6 +16,7 @@ from deskhand.base.settings import Settings
 from deskhand.base.state import State
 from deskhand.base.text import printable
 from deskhand.packs.skills import skill
+from deskhand.packs.skills.settings import SkillSettings
 from deskhand.packs.skills.skill import FILE, Skill
 from deskhand.workspace import protected
 from deskhand.workspace.policy import PathPolicy
@@ -104,7 +105,7 @@ class Library:
     def survey(self, settings: Settings, reach: PathPolicy) -> Survey:
         survey, registered = Survey(), self._registered()
         paths = {str(OWN): Origin.OWN}
-        for folder in (str(self.folder), *map(os.path.expanduser, settings.skills.folders)):
+        for folder in (str(self.folder), *map(os.path.expanduser, settings.of(SkillSettings).folders)):
             if folder != str(self.folder) or os.path.lexists(folder):
                 paths = dict.fromkeys(_files_under(folder, DEPTH, survey, reach), Origin.PERSON) | paths
         ordered = sorted(paths.items(), key=lambda pair: (pair[1] is not Origin.OWN, pair[0]))

@@ -16,8 +16,8 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.skills import skill
-from deskhand.packs.skills.declared import pack
 from deskhand.packs.skills.library import Indexed, Library, Origin, Survey, digest, file_in
+from deskhand.packs.skills.pack import pack
 from deskhand.packs.skills.skill import FILE, Skill
 from deskhand.workspace import descriptors, protected
 from deskhand.workspace.policy import over_rest

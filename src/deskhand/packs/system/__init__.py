@@ -1,6 +1,11 @@
 """The computer itself and its processes; and Deskhand's own health and updates."""
 
-from deskhand.packs.system import checks, computer, control, data_checks, updating
-from deskhand.packs.system.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "computer", "control", "data_checks", "pack", "updating"]
+manifest = Manifest(
+    __name__,
+    "The computer's state and its processes.",
+    modules=("checks", "computer", "control", "data_checks", "updating"),
+    tools=("deskhand", "get", "kill", "mac", "process"),
+    routes=("health", "logs", "restart", "update"),
+)

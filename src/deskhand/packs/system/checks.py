@@ -15,7 +15,7 @@ from deskhand.gate.tokens import Tokens
 from deskhand.host import programs
 from deskhand.ops import health, public, service, supervision
 from deskhand.ops.clients import Clients
-from deskhand.packs.system.declared import pack
+from deskhand.packs.system.pack import pack
 from deskhand.workspace.policy import PathPolicy
 
 RESTART = Button("Restart", post=("restart",))

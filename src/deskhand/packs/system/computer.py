@@ -17,7 +17,7 @@ from deskhand.base.times import iso
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.packs.system.declared import pack
+from deskhand.packs.system.pack import pack
 from deskhand.processes import environment, signals
 
 GIB = 1024**3

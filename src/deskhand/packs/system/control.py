@@ -10,12 +10,13 @@ from deskhand import host, rendezvous
 from deskhand.base.errors import Unavailable
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.checks import Scene
+from deskhand.gate.loader import Packs
 from deskhand.gate.services import Services
 from deskhand.host.running import start_detached
 from deskhand.journal.records import PERSON
 from deskhand.ops import lifecycle, logs
 from deskhand.packs.system.data_checks import exposed
-from deskhand.packs.system.declared import pack
+from deskhand.packs.system.pack import pack
 
 
 class Scope(Arguments):
@@ -27,7 +28,7 @@ async def examine(services: Services, args: Scope) -> Any:
     from deskhand.ops import doctor
 
     scene = Scene(services.state, services.settings.or_defaults(), services)
-    report = await doctor.examine(scene, services.catalog.packs, local_only=args.local_only)
+    report = await doctor.examine(scene, await services.get(Packs).all(), local_only=args.local_only)
     return report | {"bundle": await asyncio.to_thread(doctor.bundle, report, scene)}
 
 

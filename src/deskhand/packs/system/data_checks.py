@@ -15,7 +15,7 @@ from deskhand.base.state import State
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
 from deskhand.ops import backups, logs, notes
 from deskhand.ops.logs import size
-from deskhand.packs.system.declared import pack
+from deskhand.packs.system.pack import pack
 from deskhand.sandbox import scratch
 from deskhand.workspace.policy import PathPolicy
 

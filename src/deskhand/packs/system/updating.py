@@ -9,7 +9,7 @@ from deskhand.base.settings import Profile, Settings
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.packs.system.declared import pack
+from deskhand.packs.system.pack import pack
 
 BEGUN = (
     "The update has begun and is not done. Deskhand will restart, which ends running jobs. "

@@ -1,6 +1,11 @@
 """HTTP requests and web search. What they read marks the session."""
 
-from deskhand.packs.web import request, search
-from deskhand.packs.web.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["pack", "request", "search"]
+manifest = Manifest(
+    __name__,
+    "Fetch pages and call HTTP APIs on allowed hosts; search the web.",
+    modules=("request", "search"),
+    tools=("http", "web"),
+    is_on=lambda facts: any(dict(facts.settings.web).values()),
+)

@@ -18,7 +18,7 @@ from deskhand.gate.effect import Effect, Intent
 from deskhand.outbound import fetch
 from deskhand.outbound.guard import Guard
 from deskhand.packs.web import readable
-from deskhand.packs.web.declared import pack
+from deskhand.packs.web.pack import pack
 
 if TYPE_CHECKING:
     import httpx2

@@ -16,7 +16,7 @@ from deskhand.gate.pack import ServiceKey
 from deskhand.gate.services import Services
 from deskhand.outbound import fetch
 from deskhand.outbound.guard import Guard
-from deskhand.packs.web.declared import pack
+from deskhand.packs.web.pack import pack
 
 KEY = "searxng"
 SECONDS = 20

@@ -5,7 +5,14 @@ The *shelf* knows which widgets there are and what the person chose for each; a 
 third-party *packages*.
 """
 
-from deskhand.packs.widgets import checks, control, tools
-from deskhand.packs.widgets.declared import pack
+from deskhand.base.manifest import Manifest
 
-__all__ = ["checks", "control", "pack", "tools"]
+manifest = Manifest(
+    __name__,
+    "The person's widgets, such as tasks, notes, checklists and timers: list them, and install more.",
+    modules=("checks", "control", "tools"),
+    tools=("widgets",),
+    routes=("board", "widget-catalogs", "widgets"),
+    commands={"widget": "Choose your widgets and what agents get of them, or make one."},
+    has_work=lambda facts: facts.has_rows("widgets", "widget_data"),
+)

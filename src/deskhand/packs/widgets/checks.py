@@ -1,5 +1,5 @@
 from deskhand.gate.checks import Button, Finding, Scene, Verdict
-from deskhand.packs.widgets.declared import pack
+from deskhand.packs.widgets.pack import pack
 from deskhand.packs.widgets.shelf import Shelf
 
 

@@ -10,7 +10,7 @@ from deskhand.gate.arguments import Arguments, validate
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
 from deskhand.packs.widgets.built_in import board
-from deskhand.packs.widgets.declared import pack
+from deskhand.packs.widgets.pack import pack
 from deskhand.packs.widgets.runner import Runner, code_of
 from deskhand.packs.widgets.schedule import Schedule
 from deskhand.packs.widgets.shelf import Shelf

@@ -10,7 +10,7 @@ from deskhand.base.text import compact
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
-from deskhand.gate.pack import Pack, Tool
+from deskhand.gate.tool import Tool, ToolSet
 from deskhand.packs.widgets.runner import Runner
 from deskhand.packs.widgets.slot import Slot
 from deskhand.widget import Widget
@@ -56,8 +56,8 @@ def _tool(slot: Slot, widget: Widget, name: str) -> Tool:
     return Tool(run, slot.name, effect, prepare=prepare if action.network else None, keywords=action.keywords)
 
 
-def pack_of(slot: Slot) -> Pack:
+def pack_of(slot: Slot) -> ToolSet:
     if not (slot.widget and slot.offered):
-        return Pack(slot.name, slot.summary, off=slot.refusal)
+        return ToolSet(slot.name, slot.summary, off=slot.refusal)
     actions = [name for name, action in slot.widget._actions.items() if action.agents]
-    return Pack(slot.name, slot.summary, tools=[_tool(slot, slot.widget, name) for name in actions])
+    return ToolSet(slot.name, slot.summary, tools=[_tool(slot, slot.widget, name) for name in actions])

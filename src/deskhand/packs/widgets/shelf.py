@@ -13,8 +13,8 @@ from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry, To
 from deskhand.base.state import new_id
 from deskhand.base.text import shorten
 from deskhand.base.words import plain
-from deskhand.gate.pack import Pack
 from deskhand.gate.services import Services
+from deskhand.gate.tool import ToolSet
 from deskhand.outbound import fetch
 from deskhand.packs.widgets import built_in, offers, optional, packages
 from deskhand.packs.widgets.catalogs import Catalogs
@@ -64,7 +64,7 @@ class Shelf:
         self._choices = {name: Choices.model_validate_json(text) for name, text in rows}
         self._loaded: dict[str, tuple[Widget, str] | ToolError] = {}
         """By folder."""
-        self._packs: dict[str, Pack] = {}
+        self._packs: dict[str, ToolSet] = {}
         self._lock = threading.RLock()
         self.slots: dict[str, Slot] = {}
         self.arrange()

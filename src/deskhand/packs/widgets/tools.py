@@ -8,8 +8,8 @@ from deskhand.base import paging, words
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent, NeedsConsent
-from deskhand.gate.pack import Tool
-from deskhand.packs.widgets.declared import pack
+from deskhand.gate.tool import Tool
+from deskhand.packs.widgets.pack import pack
 from deskhand.packs.widgets.shelf import Shelf, Wanted
 from deskhand.packs.widgets.slot import Slot
 

@@ -20,10 +20,12 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
 from deskhand.base.errors import Invalid, Refused, ToolError, from_os_error
+from deskhand.base.manifest import manifests
 from deskhand.base.tasks import in_time
 from deskhand.base.text import printable
 from deskhand.gate import pack
 from deskhand.gate.arguments import validate
+from deskhand.gate.loader import Packs
 from deskhand.gate.services import Services
 from deskhand.relay import MESSAGE_LIMIT
 from deskhand.server.bodies import read_body
@@ -54,16 +56,25 @@ class ControlPort:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._tickets: dict[str, float] = {}
-        packs = services.catalog.packs
-        routes: list[BaseRoute] = [
-            Route("/api/events", self._events),
-            Route("/api/tickets", self._issue_ticket, methods=["POST"]),
-            Route("/ticket", self._redeem_ticket, methods=["POST"]),
-            *(Route(f"/api{route.path}", self._endpoint(route), methods=[route.method]) for route in api_routes(packs)),
-            *(Mount(f"/packs/{pack.name}", StaticFiles(directory=pack.page)) for pack in packs if pack.page),
-            Mount("/", StaticFiles(directory=DASHBOARD, html=True)),
-        ]
-        self._app = Starlette(routes=routes)
+        self._packs = services.get(Packs)
+        self._app, self._routed = Starlette(), -1
+
+    async def _routing(self, path: str) -> Starlette:
+        """With the routes of the pack that a path belongs to, which is loaded if it was not."""
+        part = path.split("/")[2] if path.startswith("/api/") else None
+        packs = await self._packs.where(lambda manifest: part in manifest.routes)
+        if self._routed != len(packs):
+            pages = ((manifest.name, folder) for manifest in manifests() if (folder := manifest.page))
+            routes: list[BaseRoute] = [
+                Route("/api/events", self._events),
+                Route("/api/tickets", self._issue_ticket, methods=["POST"]),
+                Route("/ticket", self._redeem_ticket, methods=["POST"]),
+                *(Route(f"/api{one.path}", self._endpoint(one), methods=[one.method]) for one in api_routes(packs)),
+                *(Mount(f"/packs/{name}", StaticFiles(directory=folder)) for name, folder in pages),
+                Mount("/", StaticFiles(directory=DASHBOARD, html=True)),
+            ]
+            self._app, self._routed = Starlette(routes=routes), len(packs)
+        return self._app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, private = Headers(scope=scope), scope["path"].startswith("/api/")
@@ -83,7 +94,7 @@ class ControlPort:
                 )
             await send(message)
 
-        await (refusal or self._app)(scope, receive, secured)
+        await (refusal or await self._routing(scope["path"]))(scope, receive, secured)
 
     def _endpoint(self, route: pack.Route) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:

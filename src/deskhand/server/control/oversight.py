@@ -9,11 +9,12 @@ from pydantic import Field
 
 from deskhand import __version__
 from deskhand.base.errors import NotFound, ToolError
+from deskhand.base.manifest import manifests
 from deskhand.base.settings_file import BrokenSettings
 from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Request
-from deskhand.gate.gate import Gate, subject
+from deskhand.gate.gate import Gate
 from deskhand.gate.pack import Routes
 from deskhand.gate.services import Services
 from deskhand.gate.sessions import Life, Session
@@ -46,7 +47,7 @@ async def status(services: Services) -> Any:
         "undo": undo_status(settings, services.runner.methods, services.journal),
         "waiting": len(services.inbox.pending()),
         "home": printable(reach.home),
-        "pages": [pack.name for pack in services.catalog.packs if pack.page],
+        "pages": [manifest.name for manifest in manifests() if manifest.page],
     }
 
 
@@ -149,7 +150,7 @@ def _session(services: Services, session: Session, *, live: bool) -> dict[str, A
         "waiting_for_person": waiting,
         "marked_by": services.provenance.source(session.id),
         "allowed": [{"kind": kind, "title": title} for kind, title in session.grants.items()] if live else [],
-        "running": [{"tool": call.name, "summary": redacted(subject(call)), "at": call.at} for call in session.running],
+        "running": [{"tool": call.name, "summary": redacted(call.subject), "at": call.at} for call in session.running],
         "instructions": list(session.sent),
     }
 

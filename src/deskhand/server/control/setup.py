@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from deskhand.base.errors import NotFound
-from deskhand.base.settings import Settings
-from deskhand.base.settings_file import FIELDS
+from deskhand.base.settings import fields
+from deskhand.base.settings_file import FIELDS, AllSettings
 from deskhand.gate import policy
 from deskhand.gate.arguments import Arguments, schema
+from deskhand.gate.loader import Packs
 from deskhand.gate.pack import Routes, ServiceKey
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
@@ -21,19 +22,20 @@ routes = Routes()
 
 @functools.cache
 def _shapes() -> dict[str, Any]:
-    return schema(Settings)
+    return schema(AllSettings)
 
 
 @routes.on("GET", "/settings")
-def settings(services: Services) -> Any:
+async def settings(services: Services) -> Any:
     current = services.settings.last_good()
 
-    def described(key: str) -> dict[str, Any]:
+    def described(key: str, group: str) -> dict[str, Any]:
         shape = _shapes()
         for part in key.split("."):
             shape = shape["properties"][part]
         return {
             "key": key,
+            "group": group,
             "value": current.value(key),
             "type": shape["type"],
             "choices": shape.get("enum"),
@@ -42,12 +44,12 @@ def settings(services: Services) -> Any:
         }
 
     keys = [
-        {"name": key.name, "title": key.title, "place": services.keys.place(key.name)}
-        for key in _keys(services).values()
+        {"name": key.name, "title": key.title, "place": await asyncio.to_thread(services.keys.place, key.name)}
+        for key in (await _keys(services)).values()
     ]
     return {
         "path": str(services.settings.path),
-        "settings": list(map(described, FIELDS)),
+        "settings": [described(key, group) for key, _, group in fields(AllSettings)],
         "policy": policy.overview(current),
         "keys": keys,
     }
@@ -68,15 +70,15 @@ async def change(services: Services, args: Change) -> Any:
     return {"ok": True}
 
 
-def _keys(services: Services) -> dict[str, ServiceKey]:
-    return {key.name: key for pack in services.catalog.packs for key in pack.keys}
+async def _keys(services: Services) -> dict[str, ServiceKey]:
+    return {key.name: key for pack in await services.get(Packs).all() for key in pack.keys}
 
 
 class Named(Arguments):
     name: str
 
-    def key(self, services: Services) -> ServiceKey:
-        if self.name not in (keys := _keys(services)):
+    async def key(self, services: Services) -> ServiceKey:
+        if self.name not in (keys := await _keys(services)):
             raise NotFound("unknown_key", f"There is no service key {self.name!r}.")
         return keys[self.name]
 
@@ -86,23 +88,23 @@ class NewKey(Named):
 
 
 @routes.on("PUT", "/keys/{name}")
-def save_key(services: Services, args: NewKey) -> Any:
-    services.keys.save(args.key(services).name, args.value.strip())
+async def save_key(services: Services, args: NewKey) -> Any:
+    await asyncio.to_thread(services.keys.save, (await args.key(services)).name, args.value.strip())
     services.secrets.know(args.value.strip(), f"the {args.name} key")
     services.events.publish("settings")
-    return {"place": services.keys.place(args.name)}
+    return {"place": await asyncio.to_thread(services.keys.place, args.name)}
 
 
 @routes.on("DELETE", "/keys/{name}")
-def remove_key(services: Services, args: Named) -> Any:
-    services.keys.remove(args.key(services).name)
+async def remove_key(services: Services, args: Named) -> Any:
+    await asyncio.to_thread(services.keys.remove, (await args.key(services)).name)
     services.events.publish("settings")
     return {"ok": True}
 
 
 @routes.on("POST", "/keys/{name}/test")
 async def test_key(services: Services, args: Named) -> Any:
-    return {"message": await args.key(services).test(services)}
+    return {"message": await (await args.key(services)).test(services)}
 
 
 @routes.on("GET", "/clients")

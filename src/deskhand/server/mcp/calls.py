@@ -8,17 +8,23 @@ from typing import Any
 import mcp_types as types
 
 from deskhand.base.errors import ToolError
+from deskhand.gate.pack import APP_TYPE
 from deskhand.gate.reply import Reply
 from deskhand.gate.tokens import Caller
-from deskhand.server.panel import app as panel
 
+APPS = "io.modelcontextprotocol/ui"
 # Where hosts name the conversation: ChatGPT, Codex, and a generic key.
 CONVERSATION_KEYS = ("openai/session", "threadId", "client_id")
 
 
+def _shows_apps(capabilities: types.ClientCapabilities | None) -> bool:
+    declared = ((capabilities and capabilities.extensions) or {}).get(APPS, {}).get("mimeTypes")
+    return isinstance(declared, list) and APP_TYPE in declared
+
+
 def as_declared(caller: Caller, capabilities: types.ClientCapabilities | None, meta: Mapping[str, Any]) -> Caller:
     """With what its host says: whether it shows apps, and which conversation this is."""
-    if panel.is_shown_by(capabilities) and not caller.client.limits.delegate:
+    if _shows_apps(capabilities) and not caller.client.limits.delegate:
         caller = caller.limited(shows_apps=True)
     conversation = next((named for key in CONVERSATION_KEYS if isinstance(named := meta.get(key), str) and named), None)
     return replace(caller, identity=("conversation", conversation)) if conversation else caller

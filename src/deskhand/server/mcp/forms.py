@@ -8,9 +8,8 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from deskhand.gate.gate import AskInClient
+from deskhand.gate.loader import Packs
 from deskhand.gate.tokens import Caller
-from deskhand.packs.messenger import pack as messenger
-from deskhand.packs.messenger.access import CONFIRM, Switched
 from deskhand.person.inbox import Answer, Form, Item, Kind
 
 FIELD = "answer"
@@ -22,24 +21,21 @@ class FormWanted(AskInClient):
         self.result = result
 
 
-def chosen(caller: Caller, capabilities: types.ClientCapabilities | None) -> bool:
-    """Whether the person chose this client's forms for anything, and it has them."""
-    elicitation, limits = capabilities.elicitation if capabilities else None, caller.client.limits
+def offered(
+    caller: Caller, context: ServerRequestContext[Any], params: types.CallToolRequestParams, packs: Packs
+) -> Form | None:
+    """The client's form, if it has one and the person chose it: for every question, or for one pack's alone."""
+    capabilities, client = context.session.client_capabilities, caller.client
+    elicitation = capabilities.elicitation if capabilities else None
     if elicitation is None or (elicitation.form is None and elicitation.url is not None):
-        return False
-    return caller.client.approves_in_client or (isinstance(limits, Switched) and CONFIRM in limits.flags)
-
-
-def offered(caller: Caller, context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Form | None:
-    """--confirm-send chooses the client's form for the messenger's questions, and for no others."""
-    if not chosen(caller, context.session.client_capabilities):
         return None
     form = ClientForm(context, params)
 
-    async def for_messages(item: Item) -> Answer | None:
-        return await form(item) if any(tool.name == item.tool for tool in messenger.tools) else None
+    async def for_one_pack(item: Item) -> Answer | None:
+        chosen = (pack for pack in packs.loaded.values() if pack.asks_in_client(client.limits))
+        return await form(item) if any(tool.name == item.tool for pack in chosen for tool in pack.tools) else None
 
-    return form if caller.client.approves_in_client else for_messages
+    return form if client.approves_in_client else for_one_pack if client.limits.options else None
 
 
 class ClientForm:

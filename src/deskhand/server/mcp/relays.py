@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import json
 import logging
 from collections.abc import AsyncIterator
@@ -11,71 +10,87 @@ from typing import Any, cast
 
 from mcp.server.runner import serve_dual_era_loop
 from mcp.server.stdio import stdio_server
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
 from deskhand.base.errors import Refused
-from deskhand.base.tasks import Tasks
+from deskhand.base.tasks import Tasks, in_time
 from deskhand.base.text import visible
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import STDIO, Caller, Client
-from deskhand.packs.messenger.access import DEFAULT, Switched
 from deskhand.relay import failure
 from deskhand.server.mcp.server import McpServer
-from deskhand.server.mcp.shortcut import Shortcut
 
 log = logging.getLogger(__name__)
 LABEL_BYTES = 128
+WINDOW, PAST_WINDOW_SECONDS = 32, 0.05
 CAUSES = (("recursion", "is nested too deeply"), ("hex escape", "holds half of an emoji or the like"))
 
 
 class Hello(BaseModel):
-    """Other fields are ignored: a relay keeps running across an update, and may be older or newer than the daemon."""
+    """Other fields are options for the packs. A relay outlives an update, and may be older than the daemon."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str | tuple[str, ...] | None]
 
     relay: str
     token: str | None = None
     label: str | None = None
-    flags: list[str] = []
-    messenger_profile: str | None = None
 
     def applied_to(self, client: Client) -> Client:
-        """The flags are the person's word only for a client that they set up, and not for a delegated agent."""
-        if not (self.flags or self.messenger_profile) or ":" in client.name:
+        """Options are the person's word only for a client that they set up, and not for a delegated agent."""
+        options = tuple((name, value) for name, value in sorted((self.model_extra or {}).items()) if value)
+        if not options or ":" in client.name:
             return client
-        chosen: dict[str, Any] = {
-            "messenger_profile": self.messenger_profile or DEFAULT,
-            "flags": frozenset(self.flags),
-        }
-        return replace(client, limits=Switched(**vars(client.limits) | chosen))
+        return replace(client, limits=replace(client.limits, options=options))
 
 
 class _Lines:
-    """A connection in the shape of the files that the SDK's stdio transport takes, less what the shortcut serves."""
+    """A connection in the shape of the files that the SDK's stdio transport takes.
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, shortcut: Shortcut) -> None:
-        self._reader, self._writer, self._shortcut = reader, writer, shortcut
+    It reads no further while answers go unread, so a client that only sends cannot fill the daemon's memory.
+    """
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self._unanswered, self._answered = 0, asyncio.Event()
 
     async def __aiter__(self) -> AsyncIterator[str]:
         with contextlib.suppress(ConnectionError):
             async for line in self._reader:
-                if not self._is_served(line):
+                await self._wait_for_room()
+                if refusal := _refusal(line):
+                    _send(self._writer, refusal)
+                else:
+                    self._unanswered += 1
                     yield line.decode(errors="replace")
 
-    def _is_served(self, line: bytes) -> bool:
-        try:
-            message = from_json(line)
-        except ValueError as error:
-            if refusal := _unreadable(line, error):
-                _send(self._writer, refusal)
-            return refusal is not None
-        return self._shortcut.takes(message)
+    async def _wait_for_room(self) -> None:
+        """Some lines get no answer, and some calls take minutes. So past the window, reading only slows down."""
+        if self._unanswered >= WINDOW:
+            self._answered.clear()
+            try:
+                await in_time(self._answered.wait(), PAST_WINDOW_SECONDS)
+            except TimeoutError:
+                self._unanswered -= 1
+        await self._writer.drain()
 
     async def write(self, text: str) -> None:
         _send(self._writer, text.encode())
+        self._unanswered = max(self._unanswered - 1, 0)
+        self._answered.set()
 
     async def flush(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._writer.drain()
+
+
+def _refusal(line: bytes) -> bytes | None:
+    try:
+        from_json(line)
+    except ValueError as error:
+        return _unreadable(line, error)
+    return None
 
 
 def _unreadable(line: bytes, error: ValueError) -> bytes | None:
@@ -122,15 +137,13 @@ class Relays:
                     raise Refused(
                         "unauthorized", "This client's token was revoked. The person can run `deskhand connect` for it."
                     )
-                callers.add(caller := Caller(hello.applied_to(client), ("relay", hello.relay, *hello.flags), label))
+                callers.add(caller := Caller(hello.applied_to(client), ("relay", hello.relay), label))
                 return caller
 
-            shortcut = Shortcut(self._server.gate, identify, functools.partial(_send, writer))
-            lines = cast("Any", _Lines(reader, writer, shortcut))
+            lines = cast("Any", _Lines(reader, writer))
             try:
                 async with stdio_server(lines, lines) as (incoming, outgoing):
-                    await serve_dual_era_loop(self._server, incoming, outgoing, lifespan_state=shortcut)
+                    await serve_dual_era_loop(self._server, incoming, outgoing, lifespan_state=identify)
             finally:
-                shortcut.close()
                 for caller in callers:
                     self._services.sessions.disconnect(caller)

@@ -13,20 +13,18 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from deskhand import __version__
 from deskhand.base.errors import ToolError
+from deskhand.base.settings import Section, Settings
 from deskhand.base.settings_file import BrokenSettings
 from deskhand.gate.call import Request
 from deskhand.gate.effect import Effect
 from deskhand.gate.gate import Gate
 from deskhand.gate.limits import Limits
-from deskhand.gate.pack import Tool
 from deskhand.gate.reply import Reply
 from deskhand.gate.tokens import Caller
+from deskhand.gate.tool import Tool
 from deskhand.server.agent_port import CALLER
 from deskhand.server.mcp import calls, forms
 from deskhand.server.mcp.library import Library
-from deskhand.server.mcp.shortcut import Shortcut
-from deskhand.server.panel import app as panel
-from deskhand.server.panel.tools import pack as panel_pack
 
 Context = ServerRequestContext[Any]
 SETTINGS_POLL_SECONDS = 1
@@ -36,13 +34,13 @@ def _described(tool: Tool) -> types.Tool:
     annotations = types.ToolAnnotations(
         read_only_hint=not tool.changes, open_world_hint=bool((tool.effect | tool.may) & Effect.NETWORK)
     )
-    facts: dict[str, Any] = {"annotations": annotations} | (panel.facts(tool) if tool.pack == panel_pack.name else {})
+    facts: dict[str, Any] = {"annotations": annotations} | dict(tool.app or {})
     return types.Tool(name=tool.name, description=tool.description, input_schema=tool.input_schema, **facts)
 
 
 def _caller(context: Context) -> Caller:
     """Over HTTP the agent port has found the caller. A relay's connection carries a way to check its token anew."""
-    caller = context.request.scope[CALLER] if context.request is not None else context.lifespan_context.identify()
+    caller = context.request.scope[CALLER] if context.request is not None else context.lifespan_context()
     return calls.as_declared(caller, context.session.client_capabilities, context.meta or {})
 
 
@@ -65,8 +63,8 @@ class McpServer(Server[Any]):
             on_get_prompt=library.get_prompt,
             on_subscriptions_listen=self._listen,
         )
-        self._services.catalog.apart = {tool.name: tool for tool in panel_pack.tools}
-        self.extensions[panel.EXTENSION] = {}
+        self._listed: list[object] | None = None
+        self.extensions[calls.APPS] = {}
         self.middleware = [self._for_its_client]  # In place of the SDK's tracing: Deskhand has no telemetry.
         self.add_notification_handler("notifications/initialized", types.NotificationParams, self._announce_changes)
 
@@ -87,7 +85,9 @@ class McpServer(Server[Any]):
             settings = limits.narrow(self._services.settings.current())
         except BrokenSettings as error:
             return error.message
-        return self._services.catalog.instructions(settings, self._services.reach(settings))
+        return self._services.catalog.instructions(
+            settings, self._services.reach(settings), self.gate.packs.not_loaded(settings)
+        )
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
@@ -95,8 +95,7 @@ class McpServer(Server[Any]):
     async def watch_settings(self) -> None:
         """Tell clients and the dashboard when the file is edited, and clients when their list of tools changes."""
         services = self._services
-        settings, tools = services.settings.or_defaults(), services.catalog.tools
-        listed = services.catalog.listed(settings)
+        settings, revision = services.settings.or_defaults(), services.catalog.revision
         try:
             while True:
                 await asyncio.sleep(SETTINGS_POLL_SECONDS)
@@ -104,13 +103,23 @@ class McpServer(Server[Any]):
                 if settings != before:
                     await asyncio.to_thread(services.setting_changes.note)
                     services.events.publish("settings")
-                if settings != before or tools is not services.catalog.tools:
-                    tools, earlier, listed = services.catalog.tools, listed, services.catalog.listed(settings)
-                    # The last two add to some clients' lists alone.
-                    if (listed, settings.messenger, settings.panel) != (earlier, before.messenger, before.panel):
+                    await self.gate.packs.load_those_with_work()
+                if self._listed is not None and (settings != before or revision != services.catalog.revision):
+                    revision, earlier, self._listed = (
+                        services.catalog.revision,
+                        self._listed,
+                        await self._listing(settings),
+                    )
+                    if self._listed != earlier:
                         await self._bus.publish(ToolsListChanged())
         finally:
             self._listen.close()
+
+    async def _listing(self, settings: Settings) -> list[object]:
+        """The usual client's tools, and the settings that add to some clients' lists alone."""
+        await self.gate.packs.load_listed(settings)
+        shaping = (value for _, value in settings if isinstance(value, Section) and value.shapes_tools)
+        return [*self._services.catalog.listed(settings), settings.panel, *shaping]
 
     async def _announce_changes(self, context: Context, _: types.NotificationParams) -> None:
         """Before 2026-07-28 a client does not subscribe. This runs until its connection closes."""
@@ -128,18 +137,18 @@ class McpServer(Server[Any]):
     async def _list_tools(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         settings = _caller(context).client.limits.narrow(self._services.settings.or_defaults())
         catalog = self._services.catalog
-        own = (tool for tool in catalog.apart.values() if not catalog.closed(tool, settings))
+        self._listed = self._listed or await self._listing(self._services.settings.or_defaults())
+        await self.gate.packs.load_listed(settings)
+        own = (tool for tool in catalog.of_apps.values() if not catalog.closed(tool, settings))
         return types.ListToolsResult(tools=list(map(_described, (*catalog.listed(settings), *own))))
 
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        if isinstance(shortcut := context.lifespan_context, Shortcut):
-            shortcut.open(context, self.server_info_stamp)
         outcome: Reply | ToolError
         try:
             caller = _caller(context)
-            form = forms.offered(caller, context, params)
+            form = forms.offered(caller, context, params, self.gate.packs)
             outcome = await self.gate.call(
                 Request(caller, params.name, params.arguments, context.session.report_progress, form)
             )

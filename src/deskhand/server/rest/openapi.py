@@ -13,7 +13,7 @@ from pydantic_core import core_schema
 from deskhand.base.errors import Outcome, Retry, Stage
 from deskhand.base.text import shorten
 from deskhand.gate.catalog import INVOKE
-from deskhand.gate.pack import Tool
+from deskhand.gate.tool import Tool
 from deskhand.server.rest.calls import PREFIX
 
 API_VERSION = "2.0.0"

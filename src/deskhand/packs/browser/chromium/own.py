@@ -18,6 +18,7 @@ from deskhand.packs.browser import driver, sites
 from deskhand.packs.browser.chromium.connection import Connection, ProtocolError
 from deskhand.packs.browser.chromium.page import ChromiumPage
 from deskhand.packs.browser.driver import Answer, Download, Listing, Page
+from deskhand.packs.browser.settings import BrowserSettings
 from deskhand.packs.browser.sites import BLANK, Sites
 from deskhand.processes.environment import inherited
 from deskhand.processes.tree import Launch, Tree
@@ -61,7 +62,7 @@ PREFERENCES = b"""{"net": {"network_prediction_options": 2}, "credentials_enable
 
 
 def program_of(settings: Settings, find: Callable[[str], str | None]) -> str | None:
-    named = os.path.expanduser(settings.browser.program)
+    named = os.path.expanduser(settings.of(BrowserSettings).program)
     return find(named) if named else browsers.find_chromium(find)
 
 
@@ -175,7 +176,7 @@ class OwnChromium:
                 "Neither Chromium nor Chrome was found. The person can install one (`sudo apt install chromium`, "
                 "`brew install --cask google-chrome`), or name it with `deskhand config set browser.program PATH`.",
             )
-        self.headless = self._services.settings.or_defaults().browser.headless or not browsers.has_display()
+        self.headless = self._services.settings.or_defaults().of(BrowserSettings).headless or not browsers.has_display()
         await asyncio.to_thread(self._prepare_profile)
         proxy = await asyncio.start_server(
             lambda reader, writer: self._tasks.start(socks.serve(self._sites.connections, reader, writer)) and None,

@@ -13,9 +13,9 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.packs.documents import finding
 from deskhand.packs.documents.control.units import Units
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.held import THE_PERSON, read_bytes
 from deskhand.packs.documents.library import Library, file_name
+from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import MARKDOWN, Document
 from deskhand.packs.documents.text import edits
 from deskhand.packs.documents.text.preview import preview

@@ -9,9 +9,9 @@ from deskhand.gate.services import Services
 from deskhand.packs.documents import review, threads
 from deskhand.packs.documents.control.editor import One, Position
 from deskhand.packs.documents.control.units import Units
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.held import BACKLOG_LIMIT, THE_PERSON
 from deskhand.packs.documents.library import Library
+from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import Version
 from deskhand.packs.documents.text.comparison import compare
 

@@ -12,8 +12,8 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
 from deskhand.packs.documents import grants, ledger
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.library import Library
+from deskhand.packs.documents.pack import pack
 
 Days = Annotated[float, Field(gt=0, le=365)]
 

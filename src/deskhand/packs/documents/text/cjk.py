@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from deskhand.base.settings import Documents
+from deskhand.packs.documents.settings import DocumentSettings
 from deskhand.packs.documents.text import prose
 
 _CJK = (
@@ -80,7 +80,7 @@ def _spaces(text: str) -> str:
     return re.sub(f"(?<={wide}) +(?={word}|{wide})|(?<={word}) +(?={wide})", "", text)
 
 
-def transformed(text: str, kind: str, settings: Documents) -> str:
+def transformed(text: str, kind: str, settings: DocumentSettings) -> str:
     steps: list[Callable[[str], str]] = [_spacing] if kind == "cjk-spacing" else [_punctuation]
     if kind == "cjk-format":
         marks = "“”‘’" if settings.cjk_quotes == "curly" else "「」『』"

@@ -9,8 +9,8 @@ from deskhand.base.text import shorten, weight
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.packs.documents import threads
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.library import Library
+from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.tools import target
 from deskhand.packs.documents.tools.target import Aliased, Target, needed
 

@@ -12,10 +12,11 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal.records import PERSON
 from deskhand.packs.documents import ledger
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.held import Held
 from deskhand.packs.documents.library import Library
+from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import MARKDOWN, Cause
+from deskhand.packs.documents.settings import DocumentSettings
 from deskhand.packs.documents.text import markdown
 from deskhand.packs.documents.text.content import normal, require_size
 from deskhand.packs.documents.text.markdown import Place
@@ -138,7 +139,7 @@ def _transform(call: Call, args: DocumentArguments, kind: str) -> Edited:
     with holding(call, args, to_change=True) as held:
         if held.document.kind != MARKDOWN:
             raise Invalid("INVALID_TEXT", "That is YAML, and a transform is for Markdown.")
-        text = cjk.transformed(held.text, kind, call.settings.documents)
+        text = cjk.transformed(held.text, kind, call.settings.of(DocumentSettings))
         if args.heading:
             old = markdown.section(held.text, args.heading)
             new = next(one for one in markdown.sections(text) if one.line == old.line)

@@ -12,9 +12,9 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.packs.documents import grants, ledger
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.ledger import Edge, Freshness
 from deskhand.packs.documents.library import Library
+from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.tools.target import folder, may_see
 
 PAGE = 200

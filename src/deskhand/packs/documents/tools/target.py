@@ -17,6 +17,7 @@ from deskhand.packs.documents import ledger, threads
 from deskhand.packs.documents.held import Held
 from deskhand.packs.documents.library import Library, file_name
 from deskhand.packs.documents.records import Cause, Document, Writer
+from deskhand.packs.documents.settings import DocumentSettings
 from deskhand.workspace import descriptors
 from deskhand.workspace.policy import PathPolicy
 
@@ -95,7 +96,7 @@ def folder(call: Call, named: str) -> str:
 
 
 def require_consent_to_create(call: Call, path: str) -> None:
-    if call.settings.documents.ask_to_save_as:
+    if call.settings.of(DocumentSettings).ask_to_save_as:
         why = "It creates a file, and documents.ask_to_save_as is on."
         if (
             intent := Intent(Effect.CHANGE_FILES, f"Save a document as {printable(path)}", must_ask=why)

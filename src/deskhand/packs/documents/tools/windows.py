@@ -9,8 +9,8 @@ from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.library import Library, file_name, require_free
+from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import Document
 from deskhand.packs.documents.tabs import Tab
 from deskhand.packs.documents.tools import target

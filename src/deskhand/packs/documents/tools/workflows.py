@@ -7,8 +7,8 @@ from pydantic import Field
 from deskhand.base.errors import Invalid
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
-from deskhand.packs.documents.declared import pack
 from deskhand.packs.documents.held import Held
+from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import WORKFLOW, Cause
 from deskhand.packs.documents.tools.target import Aliased, Edited, EditTarget, by_action, edit, holding, needed
 from deskhand.packs.documents.workflows import actionlint

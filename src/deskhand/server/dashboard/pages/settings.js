@@ -4,19 +4,8 @@ import { path, words } from "../format.js";
 import { action, badge, button, card, confirm, list, prompt, row, table, toast } from "../parts.js";
 import { store } from "../store.js";
 
-/** @type {[string, (key: string) => boolean][]} A setting goes in the first that takes it. */
-const SECTIONS = [
-  ["Access", (key) => ["profile", "workspaces", "hidden"].includes(key) || key.startsWith("shell.")],
-  ["Asking you", (key) => ["approvals", "dialogs"].includes(key)],
-  ["Web", (key) => key.startsWith("web.")],
-  ["Undo and records", (key) => /^(undo|activity)\./.test(key)],
-  ["Browser and desktop", (key) => /^(browser|decisions|desktop)\./.test(key)],
-  ["Documents, memory and skills", (key) => /^(documents|memory|skills)\./.test(key)],
-  ["Delegated agents", (key) => key.startsWith("agents.")],
-  ["Messenger and voice", (key) => /^(messenger|voice)\./.test(key)],
-  ["Public address", (key) => key.startsWith("public.")],
-  ["Server", () => true],
-];
+const FIRST = ["Access", "Asking you"];
+const LAST = ["Public address", "Server"];
 /** @type {Record<string, string>} */
 const WARNINGS = {
   "profile trusted":
@@ -180,15 +169,11 @@ export default {
   topics: [],
   load: () => get("settings"),
   render(data) {
-    const [access, asking, ...others] = SECTIONS.map((section) =>
-      card(
-        section[0],
-        list(
-          data.settings
-            .filter((/** @type {any} */ setting) => SECTIONS.find(([, takes]) => takes(setting.key)) === section)
-            .map(field),
-        ),
-      ),
+    /** @type {string[]} */
+    const groups = data.settings.map((/** @type {any} */ setting) => setting.group);
+    const titles = new Set([...FIRST, ...groups.filter((group) => !LAST.includes(group)), ...LAST]);
+    const [access, asking, ...others] = [...titles].map((title) =>
+      card(title, list(data.settings.filter((/** @type {any} */ setting) => setting.group === title).map(field))),
     );
     return [
       access,

@@ -1,0 +1,77 @@
+"""Finishing an error before it is sent: what would allow the call, and a record of what looks like an attack."""
+
+import asyncio
+
+from deskhand.base.errors import Opening, Refused, Retry, ToolError
+from deskhand.base.settings import Profile
+from deskhand.base.times import DAY
+from deskhand.gate.call import Cancelled
+from deskhand.gate.reply import bound_error
+from deskhand.gate.services import Services
+from deskhand.gate.sessions import Life, Session
+from deskhand.gate.tokens import Caller
+from deskhand.person.inbox import Item, Kind
+
+SECURITY_CODES = (
+    "protected_path",
+    "scoped_path_unsafe",
+    "private_address",
+    "own_port",
+    "scope_denied",
+    "lineage_denied",
+)
+
+
+def explained(error: ToolError, services: Services, session: Session, caller: Caller, tool: str) -> ToolError:
+    if isinstance(error, Cancelled) and services.paused:
+        message = "The person paused Deskhand, which stopped this call. Wait until they run `deskhand resume`."
+        error = Refused("paused", message, outcome=error.outcome)
+    elif isinstance(error, Cancelled) and services.stopping.is_set():
+        error = ToolError(
+            "server_stopping", "Deskhand stopped during this call.", outcome=error.outcome, retry=Retry.SAFE_RETRY
+        )
+    limits = caller.client.limits
+    if error.code == "profile_denied" and limits.profile is not Profile.TRUSTED:
+        error.message += f" This client is held to {limits.profile}, whatever the settings say."
+    if error.code == "outside_workspace" and limits.paths is not None:
+        error.message += " These are the folders that you were given, and no setting widens them."
+    elif error.opening:
+        error.message += " " + leave_request(services, error.opening, caller, session.id, tool)
+    if error.code in SECURITY_CODES:
+        services.activity.security(error.code, caller.client.name, session.id, f"{tool}: {error.message}")
+    if session.queue and session.life.may_become(Life.FAILED):
+        session.become(Life.FAILED)
+        session.last_error = error.code
+    error.message, error.details = (
+        services.env_secrets.masked(error.message),
+        services.env_secrets.masked(error.details),
+    )
+    bound_error(error, services.settings.last_good().reply_kb * 1024)
+    return error
+
+
+def leave_request(services: Services, opening: Opening, caller: Caller, session_id: str, tool: str) -> str:
+    """Put a request in the inbox, and say how the person can grant it."""
+
+    async def grant() -> None:
+        await asyncio.to_thread(services.settings.open, opening)
+        services.events.publish("settings")
+
+    item = Item(
+        f"{opening.key}={opening.value}",
+        Kind.REQUEST,
+        services.secrets.mask(opening.summary),
+        *(caller.client.name, session_id, tool),
+        reason=f"Granting this changes the setting {opening.key}, for every client.",
+        choices=("Grant", "Dismiss"),
+        seconds=DAY,
+        grant=grant,
+    )
+    try:
+        item = services.inbox.post(item)
+    except ToolError:
+        return f"The person can allow it with `{opening.command}`."
+    if item.answer:
+        return f"The person has declined to allow it. They could, with `{opening.command}`."
+    where = "Someone at the computer" if caller.remote else "The person"
+    return f"{where} can allow it with `{opening.command}`, or by granting the request {item.id} in the dashboard."

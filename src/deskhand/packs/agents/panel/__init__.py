@@ -1,0 +1,1 @@
+"""Deskhand's panel inside the chat, for hosts that show MCP Apps."""

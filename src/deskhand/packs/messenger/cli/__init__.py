@@ -1,0 +1,5 @@
+"""`deskhand messenger`."""
+
+from deskhand.packs.messenger.cli.commands import messenger
+
+__all__ = ["messenger"]

@@ -1,0 +1,1 @@
+"""What two packs share, since no pack imports another."""
