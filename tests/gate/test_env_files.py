@@ -7,8 +7,30 @@ import pytest
 from support.disk import put
 
 TOKEN, PEM = "dummy-7f3a9c1e5b2d8046", "MIIBVQIBADANBgkqhkiG9w0BAQEFAASCAT8wggE7AgEAAkEA"
-SECRETS = (TOKEN, "hunter", "pgpass", "old-key-1234567", PEM, "T000/B000/XXXX")
-PLAIN = ("PORT=3000", "DEBUG=true", "TOKEN_TTL=3600", "AUTH_URL=https://example.com/auth", "app:", "@db/app")
+SECRETS = (
+    TOKEN,
+    "hunter",
+    "pgpass",
+    "old-key-1234567",
+    PEM,
+    "T000/B000/XXXX",
+    "ZHVtbXk=",
+    "Dummy1!",
+    "in-json-1",
+    "rootpw",
+    "Tr0ub4d",
+    "colon",
+)
+PLAIN = (
+    "PORT=3000",
+    "DEBUG=true",
+    "TOKEN_TTL=3600",
+    "AUTH_URL=https://example.com/auth",
+    "app:",
+    "@db/app",
+    "TOKEN_ISSUER=example.com",
+    "/opt/models/llama3/checkpoints/final",
+)
 ENV = f"""PORT=3000
 DEBUG=true
 TOKEN_TTL=3600
@@ -18,6 +40,14 @@ DB_PASSWORD=hunter
 DATABASE_URL=postgres://app:pgpass@db/app
 # API_KEY=old-key-1234567
 SLACK_WEBHOOK=https://hooks.example.com/T000/B000/XXXX
+TOKEN_ISSUER=example.com
+MODEL_DIR=/opt/models/llama3/checkpoints/final
+AZURE="AccountName=a;AccountKey=ZHVtbXk=;Suffix=b"
+CONN='Server=db;User Id=sa;Password=Dummy1!;'
+GOOGLE_CREDS='{{"type": "a", "private_key": "in-json-1"}}'
+MYSQL_ROOT_PW=rootpw
+ENCRYPTIONKEY=Tr0ub4d
+SMTP_PASS: colon
 SIGNING_KEY="-----BEGIN PRIVATE KEY-----
 {PEM}
 -----END PRIVATE KEY-----"
@@ -80,10 +110,10 @@ def test_an_edit_may_quote_a_mask_and_a_mask_goes_to_no_other_file(desk):
 @pytest.mark.needs("sandbox")
 def test_a_command_gets_the_values_and_its_output_does_not_show_them(desk):
     file = put(desk.work / "deep/app/.env", ENV)
+    put(desk.home / ".pip/pip.conf", "[global]\nindex-url = https://me:Dummy1!x@example.com/simple\n")
     desk.configure(shell={"enabled": True})
-    command = (
-        ". deep/app/.env; echo ${#API_TOKEN} ${API_TOKEN:0:15} ${API_TOKEN:5}; cat deep/app/.env; cp deep/app/.env x"
-    )
+    command = ". deep/app/.env; echo ${#API_TOKEN} ${API_TOKEN:0:15} ${API_TOKEN:5}; echo $ENCRYPTIONKEY; "
+    command += "cat ~/.pip/pip.conf deep/app/.env; cp deep/app/.env x"
     shown = desk.ok("run_command", command=command)["stdout"]
     assert (
         shown.startswith(f"{len(TOKEN)} [secret] [secret]\n") and leaked([shown, desk.ok("read_file", path="x")]) == []

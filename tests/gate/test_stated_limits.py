@@ -8,8 +8,8 @@ import pytest
 from pydantic.json_schema import GenerateJsonSchema
 
 from deskhand.base.errors import Invalid
-from deskhand.base.settings import MIB, Settings
-from deskhand.base.settings_file import FIELDS
+from deskhand.base.settings import MIB
+from deskhand.base.settings_file import FIELDS, AllSettings
 from deskhand.gate.arguments import validate
 from deskhand.packs import packs
 from deskhand.server.control.app import api_routes
@@ -113,7 +113,7 @@ def test_so_does_a_control_route():
 
 
 def test_so_does_a_setting(desk):
-    cases = list(breaches_of(Settings))
+    cases = list(breaches_of(AllSettings))
     assert len(cases) > 40
     for path, bound, given in cases:
         error = desk.configure(**given).refused("list_directory")

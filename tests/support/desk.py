@@ -62,12 +62,12 @@ class Desk(Agent):
     async def _serve(self, started):
         self._loop, self.services = asyncio.get_running_loop(), Services(State(self.state))
         async with (gate := Gate(self.services)).running():
+            self.services.provide(Tunnel(self.services, 0))
+            self.port = AgentPort(self.services, Response(status_code=204))
             blocking.serving.add(self._loop)
             await gate.packs.where(lambda _: not self._is_lazy)
             for pack in self._packs:
                 await gate.packs.add(pack)
-            self.services.provide(Tunnel(self.services, 0))
-            self.port = AgentPort(self.services, Response(status_code=204))
             self.gate, self._control = gate, functools.cache(lambda: ControlPort(self.services))
             started.set()
             await self.services.stopping.wait()

@@ -78,7 +78,9 @@ def _as_much_as(old, now):
 def check_whole(desk, expected):
     now = desk.services.settings.current().model_dump(mode="json")
     assert _as_much_as(expected["settings"], now) == expected["settings"]
-    assert _as_much_as(expected["rows"], rows(desk.home)) == expected["rows"]
+    counts, counted = rows(desk.home), dict(expected["rows"])
+    assert counts.pop("versions") >= counted.pop("versions")  # A later version may have more owners of tables.
+    assert _as_much_as(counted, counts) == counted
     for what, arguments, then in expected["reads"]:
         assert _as_much_as(then, read(desk, what, arguments)) == then, what
     for token in expected["tokens"]:

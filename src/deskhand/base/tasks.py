@@ -1,8 +1,10 @@
 """Background work that has an owner, and waiting that has an end."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -14,6 +16,16 @@ async def in_time(work: Awaitable[T], seconds: float | None) -> T:
     """Raises TimeoutError. Python 3.11's `wait_for` loses a cancel that comes as the work ends, and a loop goes on."""
     async with asyncio.timeout(seconds):
         return await work
+
+
+@contextlib.asynccontextmanager
+async def temporary_folder(parent: str | None = None) -> AsyncIterator[str]:
+    """Removing it may take long, and so is done in a thread."""
+    folder = tempfile.TemporaryDirectory(prefix="deskhand-", dir=parent, ignore_cleanup_errors=True)
+    try:
+        yield folder.name
+    finally:
+        await asyncio.shield(asyncio.to_thread(folder.cleanup))
 
 
 async def keep_tidy(tidy: Callable[[], Awaitable[object]], what: str) -> None:

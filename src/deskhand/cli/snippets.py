@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from deskhand import terminal
 from deskhand.base.errors import Invalid
 from deskhand.cli import config
+from deskhand.ops import notes
 from deskhand.packs.messenger.switches import Switches
 from deskhand.terminal import Json
 
@@ -47,7 +48,7 @@ def connect_config(
     elif client in snippets.HOSTED:
         text = snippets.for_hosted(client, outside, name)
     else:
-        port = settings.port or state.read("ports").get("port")
+        port = settings.port or notes.read(state, "ports").get("port")
         if endpoint == "local" and not port:
             raise Invalid(
                 "no_port_yet", "The port is picked at the first start. Run `deskhand start`, then this again."

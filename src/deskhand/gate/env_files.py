@@ -17,61 +17,79 @@ from deskhand.outbound.secrets import MASK as PLAIN_MASK
 from deskhand.outbound.secrets import Secrets, is_distinctive, is_shaped
 from deskhand.workspace import descriptors
 from deskhand.workspace.protected import is_env_file
+from deskhand.workspace.toolchains import WITH_ADDRESSES
 
 MASK = re.compile(r"\[secret:[\w.-]+:[0-9a-f]{4}\]")
 SIZE_LIMIT, VALUE_LIMIT = 1024 * 1024, 5000
 # A piece of a value, where output was cut, is masked from this length on.
 PIECE = 12
 _USUAL_NAMES = (".env", ".env.local", ".env.development", ".env.production")
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|(^|_)(KEY|PASS|PWD|PAT|AUTH|SALT|PIN)($|_)")
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|KEY$|(^|_)(KEY|PASS|PWD?|PAT|SK|AUTH|CREDS|SALT|PIN)($|_)"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"PUBLIC|_(ISSUER|AUDIENCE|PROVIDER|TYPE|METHOD|MODE|ALGORITHM|HEADER|PREFIX|NAME|USER(NAME)?|HOST|DOMAIN|DIR|PATH|FILE"
+    r"|TTL|EXPIR\w+|LIFETIME|LENGTH|ENABLED)$"
+)
 _SECRET_ADDRESS_NAME = re.compile(r"WEBHOOK|DSN|SECRET")
-_NO_SECRET = re.compile(r"(?i)true|false|yes|no|on|off|null|none|\$\{?\w+\}?|[.~]?/[\w./-]*\.\w+|<.*>")
-_ADDRESS_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
+_NO_SECRET = re.compile(
+    r"(?i)true|false|yes|no|on|off|null|none|\$\{?\w+\}?|[.~]?/[\w./-]*\.\w+|(?-i:[.~]?(/[a-z0-9_.-]+){2,})|<.*>"
+)
+# In an address, a connection string or a piece of JSON.
+_INSIDE = re.compile(
+    r"""://[^\s/:@]*:([^\s/@]+)@|[;?&{,\s]"?\w*(?:key|password|pwd|secret|token|sig)"?\s*[=:]\s*(?:"([^"]+)"|([^;&\s"]+))""",
+    re.IGNORECASE,
+)
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+/_=]{24,}")
 
 
-def _secret_in(name: str, value: str) -> str | None:
-    """The value, or that part of it which is secret."""
-    if password := _ADDRESS_PASSWORD.search(value):
-        return None if _NO_SECRET.fullmatch(password[1]) else password[1]
-    if "PUBLIC" in name or not value or _NO_SECRET.fullmatch(value):
-        return None
-    if is_shaped(value) or _RANDOM.fullmatch(value):
-        return value
+def _is_secret(name: str, value: str) -> bool:
+    if "PUBLIC" in name or _NO_SECRET.fullmatch(value):
+        return False
+    if is_shaped(value) or _ABOUT_A_SECRET.search(name):
+        return is_shaped(value)
     if "://" in value:
-        return (
-            value
-            if _SECRET_ADDRESS_NAME.search(name) or re.search(r"(?i)[?&]\w*(key|token|password)=", value)
-            else None
-        )
-    is_count = value.isdigit() and not re.search(r"PASS(W\w*)?$|PIN$|PWD$", name)
-    return value if _SECRET_NAME.search(name) and not is_count else None
+        return bool(_SECRET_ADDRESS_NAME.search(name))
+    is_count = value.isdigit() and not re.search(r"PASS(W\w*)?$|PIN$|PWD?$", name)
+    return bool(_RANDOM.fullmatch(value) or (_SECRET_NAME.search(name) and not is_count))
+
+
+def _stands_alone(secret: str) -> bool:
+    """Whether it can be masked wherever it appears. An ordinary word is masked only beside its name."""
+    return is_distinctive(secret) or (
+        len(secret) >= 6 and not (secret.islower() and secret.isalpha()) and not secret.isdigit()
+    )
+
+
+def _parts_of(name: str, text: str) -> Iterator[tuple[str, str, str, str]]:
+    for found in _INSIDE.finditer(text):
+        start, end = found.span(found.lastindex or 0)
+        if not _NO_SECRET.fullmatch(secret := text[start:end]):
+            before, after = (":", "@") if found[1] else (text[found.start() + 1 : start], "")
+            yield name, secret, *(("", "") if _stands_alone(secret) else (before, after))
 
 
 def _found_in(text: str) -> Iterator[tuple[str, str, str, str]]:
     """Each secret's name and value, with what must stand before and after a value that is an ordinary word."""
     from dotenv.parser import parse_stream
 
-    # An old key that was commented out is still a key.
-    for binding in parse_stream(io.StringIO(re.sub(r"(?m)^[ \t]*#[ \t]*(?=\w+=)", "", text))):
-        if not (binding.key and binding.value and (secret := _secret_in(binding.key.upper(), binding.value))):
+    # An old key that was commented out is still a key, and Docker Compose also takes a colon.
+    plain = re.sub(r"(?m)^(\w+): ", r"\1= ", re.sub(r"(?m)^[ \t]*#[ \t]*(?=\w+=)", "", text))
+    for binding in parse_stream(io.StringIO(plain)):
+        if not (binding.key and (value := binding.value)):
             continue
-        name, typed = re.sub(r"[^\w.-]", "_", binding.key), binding.original.string.partition("=")[2].strip()
-        if secret != binding.value:
-            yield name, secret, *(("", "") if is_distinctive(secret) else (":", "@"))
-        elif not is_distinctive(secret):
-            start = binding.original.string.index(binding.key)
-            if (at := binding.original.string.find(secret, start + len(binding.key))) >= 0:
-                yield name, secret, binding.original.string[start:at], ""
-        else:
+        name, line = re.sub(r"[^\w.-]", "_", binding.key), binding.original.string
+        typed = line.partition("=")[2].strip()
+        if parts := list(_parts_of(name, typed.strip("'\""))):
+            yield from parts
+        elif _is_secret(name.upper(), value) and _stands_alone(value):
             quoted = re.match(r"""(["'])(.*)\1""", typed, re.DOTALL)
             # A shell reads on past a `#` or keeps a backslash, and tools show one line at a time.
-            forms = {secret, quoted[2] if quoted else secret, *secret.splitlines()}
-            yield from (
-                (name, form, "", "")
-                for form in forms
-                if (is_distinctive(form) and not form.startswith("-----")) or "\n" in form
-            )
+            lines = (part for part in value.splitlines() if _stands_alone(part) and not part.startswith("-----"))
+            yield from ((name, form, "", "") for form in {value, quoted[2] if quoted else value, *lines})
+        elif _is_secret(name.upper(), value) and (at := line.find(value, line.index("="))) >= 0:
+            before = line[line.index(binding.key) : at]
+            yield from ((name, value, form, "") for form in {before, before.replace("= ", ": ")})
 
 
 class EnvSecrets:
@@ -88,19 +106,20 @@ class EnvSecrets:
         self.learn(f"{folder}/{name}" for folder in folders for name in _USUAL_NAMES)
 
     def learn(self, paths: Iterable[str]) -> None:
-        """From those that are `.env` files and have changed."""
-        for path in filter(is_env_file, paths):
+        """From those that are `.env` files, or a toolchain's configuration, and have changed."""
+        for path in (path for path in paths if is_env_file(path) or path.endswith(WITH_ADDRESSES)):
             with contextlib.suppress(OSError, ToolError):
                 status = os.stat(path)
                 if self._seen.get(path) != (stamp := (status.st_ctime_ns, status.st_size)):
                     with descriptors.open_file(os.path.realpath(path)) as file:
-                        self.learn_from(_text(file.read(SIZE_LIMIT)))
+                        text = _text(file.read(SIZE_LIMIT))
+                    self._keep(_found_in(text) if is_env_file(path) else _parts_of("PASSWORD", text))
                     self._seen[path] = stamp
 
-    def learn_from(self, text: str) -> None:
+    def _keep(self, secrets: Iterable[tuple[str, str, str, str]]) -> None:
         with self._lock:
             found = dict(self._replacements)
-            for name, value, before, after in _found_in(text) if len(found) < VALUE_LIMIT else ():
+            for name, value, before, after in secrets if len(found) < VALUE_LIMIT else ():
                 mask = f"[secret:{name}:{self._hash('env', value)[:4]}]"
                 self._values[mask] = value
                 found.setdefault(before + value + after, before + mask + after)
@@ -110,7 +129,7 @@ class EnvSecrets:
     def masked_file(self, path: str, text: str) -> str:
         """Given all that a file holds or once held."""
         if is_env_file(path):
-            self.learn_from(text)
+            self._keep(_found_in(text))
         return str(self.masked(text))
 
     def masked(self, value: Any) -> Any:

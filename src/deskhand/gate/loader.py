@@ -13,9 +13,11 @@ from deskhand.gate.services import Services
 
 
 def imported(manifest: Manifest) -> Pack:
+    """Its tools are put in the order of the manifest's modules, whichever of those was imported first."""
     pack: Pack = manifest.find(".pack:pack")
-    for module in manifest.modules:
-        importlib.import_module(f"{manifest.package}.{module}")
+    modules = [importlib.import_module(f"{manifest.package}.{module}").__name__ for module in manifest.modules]
+    places = {module: place for place, module in enumerate(modules)}
+    pack.tools[:] = sorted(pack.tools, key=lambda tool: places.get(tool.run.__module__, -1))
     return pack
 
 

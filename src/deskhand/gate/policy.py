@@ -1,5 +1,6 @@
 """What is allowed, and what must be asked first. Pure functions of the effect and the settings."""
 
+import re
 from typing import NamedTuple
 
 from deskhand.base.errors import Opening, Refused
@@ -48,7 +49,8 @@ class Reason(NamedTuple):
 
 
 def host_kind(host: str) -> str:
-    return f"host {host}"
+    """Each name for this computer leads to the same port."""
+    return "host " + re.sub(r"^(127\.0\.0\.1|\[::1\]):", "localhost:", host)
 
 
 def reasons_to_ask(

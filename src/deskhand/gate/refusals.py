@@ -10,7 +10,9 @@ from deskhand.gate.reply import bound_error
 from deskhand.gate.services import Services
 from deskhand.gate.sessions import Life, Session
 from deskhand.gate.tokens import Caller
+from deskhand.journal.records import Author
 from deskhand.person.inbox import Item, Kind
+from deskhand.sandbox.guards.quarantine import Withheld
 
 SECURITY_CODES = (
     "protected_path",
@@ -22,6 +24,14 @@ SECURITY_CODES = (
 )
 
 
+class Proposal(Refused):
+    """A refused write that the person is asked about."""
+
+    def __init__(self, message: str, author: Author, withheld: Withheld) -> None:
+        super().__init__("protected_path", message, retry=Retry.NEVER_RETRY)
+        self.author, self.withheld = author, withheld
+
+
 def explained(error: ToolError, services: Services, session: Session, caller: Caller, tool: str) -> ToolError:
     if isinstance(error, Cancelled) and services.paused:
         message = "The person paused Deskhand, which stopped this call. Wait until they run `deskhand resume`."
@@ -30,6 +40,8 @@ def explained(error: ToolError, services: Services, session: Session, caller: Ca
         error = ToolError(
             "server_stopping", "Deskhand stopped during this call.", outcome=error.outcome, retry=Retry.SAFE_RETRY
         )
+    elif isinstance(error, Proposal):
+        services.runner.quarantine.offer(error.author, error.withheld)
     limits = caller.client.limits
     if error.code == "profile_denied" and limits.profile is not Profile.TRUSTED:
         error.message += f" This client is held to {limits.profile}, whatever the settings say."

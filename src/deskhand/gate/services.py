@@ -14,6 +14,7 @@ from deskhand.base.events import Events
 from deskhand.base.settings import Settings
 from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State
+from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten
 from deskhand.base.times import DAY
 from deskhand.gate.activity import Activity
@@ -103,6 +104,8 @@ class Services:
             self.journal.retention.on_over_budget = functools.partial(loop.call_soon_threadsafe, self._ask_to_forget)
             self.runner.recover(self.reach(self.settings.last_good()))
             self.setting_changes.note()
+            stack.push_async_callback((chores := Tasks()).cancel)
+            chores.start(self.runner.keep_releasing())
             yield
 
     def provide(self, service: object) -> None:
@@ -127,10 +130,10 @@ class Services:
     def find_program(self, name: str) -> str | None:
         return programs.find(name, self.reach().workspaces)
 
-    def pause(self, paused: bool) -> None:
+    async def pause(self, paused: bool) -> None:
         """Refuse every call, cancel those that are running and freeze all jobs, or end that. It outlasts a restart."""
         self.paused = paused
-        self.state.set_flag(PAUSED, paused)
+        await asyncio.to_thread(self.state.set_flag, PAUSED, paused)
         for session in self.sessions.live() if paused else ():
             for call in session.running:
                 call.cancel()
@@ -161,7 +164,9 @@ class Services:
         earlier = f", last: {session.last_tool} {self.activity.redacted(session.last_subject)}" * bool(
             session.last_tool
         )
-        return shorten(f"{session.caller.label or 'Chat'} {session.id}, begun at {begun}{earlier}".strip(), 160)
+        return shorten(
+            f"{session.caller.label or 'Chat'} {session.id}, begun at {begun}{' '.join(earlier.split())}", 160
+        )
 
     def _answered(self, item: Item) -> None:
         if item.answer and item.answer.for_session and (session := self.sessions.get(item.session)):

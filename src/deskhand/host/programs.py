@@ -1,7 +1,5 @@
-"""Finding and running the programs that Deskhand itself uses."""
+"""Finding the programs that Deskhand itself uses."""
 
-import asyncio
-import contextlib
 import os
 import shutil
 from collections.abc import Callable, Iterable
@@ -27,18 +25,3 @@ def find(name: str, workspaces: Iterable[str]) -> str | None:
 def lies_in(path: str, workspaces: Iterable[str]) -> bool:
     real = os.path.realpath(path)
     return any(within(real, workspace) for workspace in workspaces)
-
-
-async def output_of(*command: str) -> tuple[int, str]:
-    """Run a program to its end, or until this is cancelled, and give its exit code and output."""
-    process = await asyncio.create_subprocess_exec(
-        *command, stdin=asyncio.subprocess.DEVNULL, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.DEVNULL
-    )
-    try:
-        output, _ = await process.communicate()
-    except asyncio.CancelledError:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-        raise
-    return await process.wait(), output.decode(errors="replace").removesuffix("\n")

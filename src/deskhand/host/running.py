@@ -28,10 +28,12 @@ def _feed(process: asyncio.subprocess.Process, given: bytes) -> None:
         process.stdin.close()
 
 
-async def finish(command: Sequence[str], seconds: float, given: bytes = b"") -> Finished:
-    """Raises TimeoutError. The program speaks English, so that what it says can be matched."""
+async def finish(
+    command: Sequence[str], seconds: float | None, given: bytes = b"", *, in_english: bool = True
+) -> Finished:
+    """Run a program to its end. Raises TimeoutError. By default it speaks English, so that its words can be matched."""
     pipe = asyncio.subprocess.PIPE
-    environment = os.environ | {"LANGUAGE": "en", "LC_MESSAGES": "C"}
+    environment = os.environ | ({"LANGUAGE": "en", "LC_MESSAGES": "C"} if in_english else {})
     process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
     try:
         _feed(process, given)
@@ -43,6 +45,12 @@ async def finish(command: Sequence[str], seconds: float, given: bytes = b"") -> 
     return Finished(
         process.returncode or 0, *(data[:OUTPUT_LIMIT].decode(errors="replace") for data in (output, complaint))
     )
+
+
+async def dialog(*command: str) -> tuple[int, str]:
+    """For a program that waits for the person, in their language. Gives its exit code and their answer."""
+    finished = await finish(command, None, in_english=False)
+    return finished.code, finished.output.removesuffix("\n")
 
 
 async def ending_of(command: Sequence[str], failure: str) -> Finished:

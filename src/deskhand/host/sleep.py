@@ -1,11 +1,13 @@
 """Whether the computer goes to sleep by itself while it is on mains power."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from deskhand import host
-from deskhand.host.programs import Finder, output_of
+from deskhand.host.programs import Finder
+from deskhand.host.running import HELPER_SECONDS, finish
 
 GNOME = "org.gnome.settings-daemon.plugins.power"
 
@@ -22,8 +24,12 @@ async def habit(find: Finder, root: Path = Path("/")) -> Habit | None:
 
 
 async def _said(find: Finder, program: str, *words: str) -> str:
-    code, output = await output_of(found, *words) if (found := find(program)) else (1, "")
-    return "" if code else output
+    """Its output, or nothing if it is missing, fails or hangs."""
+    if found := find(program):
+        with contextlib.suppress(TimeoutError):
+            finished = await finish([found, *words], HELPER_SECONDS)
+            return "" if finished.code else finished.output.removesuffix("\n")
+    return ""
 
 
 async def _pmset(find: Finder) -> Habit | None:

@@ -21,12 +21,10 @@ class Git:
     def run(self, folder: str, *words: str, index: str | None = None, given: bytes = b"") -> bytes | None:
         if (program := self._find("git")) is None:
             return None
-        variables = git.variables() | {"GIT_DIR": folder} | ({"GIT_INDEX_FILE": index} if index else {})
-        variables |= {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_GRAFT_FILE": os.devnull}
-        command = [program, *git.OPTIONS, "-c", "core.splitIndex=false", *words]
+        variables = {"GIT_DIR": folder, "GIT_GRAFT_FILE": os.devnull} | ({"GIT_INDEX_FILE": index} if index else {})
         try:
-            done = subprocess.run(
-                command, input=given, env=variables, cwd="/", capture_output=True, timeout=SECONDS, check=False
+            done = git.run(
+                program, "-c", "core.splitIndex=false", *words, variables=variables, given=given, seconds=SECONDS
             )
         except (OSError, subprocess.TimeoutExpired):
             return None

@@ -119,6 +119,11 @@ class Lane:
             original = self._stored(position).before if (position := self._originals.get(place)) else None
             yield GuardedWrite(path, None if is_open else left, original, place in self._originals)
 
+    def deleted_originals(self) -> Iterator[GuardedWrite]:
+        for place, position in self._originals.items():
+            if position and place.path and place not in self._guarded:
+                yield GuardedWrite(place.path, None, self._stored(position).before)
+
     def _stored(self, position: int) -> Put:
         """A step that was dropped changes nothing."""
         one = self._records.step_at(self._transaction.id, position)

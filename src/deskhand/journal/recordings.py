@@ -26,6 +26,7 @@ class Recording(Tracking):
     lane_count: int = 0
     lanes: dict[int, Lane] = field(default_factory=dict)
     guarded: list[GuardedWrite] = field(default_factory=list)
+    deleted_originals: list[GuardedWrite] = field(default_factory=list)
     withheld: list[tuple[str, bytes]] = field(default_factory=list)
     """Git settings that were kept out of a config, under its path."""
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -145,6 +146,7 @@ class Recordings:
                 self._grew(grown)
         if has_news:
             recording.guarded = [found for lane in recording.lanes.values() for found in lane.guarded()]
+            recording.deleted_originals = [one for lane in recording.lanes.values() for one in lane.deleted_originals()]
 
     def _conclude(self, recording: Recording) -> None:
         transaction = recording.transaction

@@ -5,10 +5,10 @@ a stop or a recovery. A record that holds something of the person's is not one o
 """
 
 import contextlib
-import json
 from collections.abc import Callable
 from typing import Any
 
+from deskhand.base.errors import ToolError
 from deskhand.base.state import State
 
 Test = Callable[[Any], bool]
@@ -46,9 +46,9 @@ FIELDS: dict[str, dict[str, Test]] = {
 
 
 def read(state: State, name: str) -> dict[str, Any]:
-    with contextlib.suppress(FileNotFoundError, ValueError):
-        record = json.loads((state.folder / f"{name}.json").read_bytes())
-        if isinstance(record, dict) and all(_holds(record, *field) for field in FIELDS[name].items()):
+    with contextlib.suppress(ToolError):
+        record = state.read(name)
+        if all(_holds(record, *field) for field in FIELDS[name].items()):
             return record
     return {}
 

@@ -4,15 +4,36 @@ Filters are left to the caller, who either compares no file's content or switche
 """
 
 import os
+import subprocess
+from collections.abc import Mapping
 
 from deskhand.processes import environment
 
 OPTIONS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "core.quotePath=false")
+VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_ALLOW_PROTOCOL": "none",  # A partial clone would fetch what it lacks.
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "LC_ALL": "C",
+}
 
 
-def variables() -> dict[str, str]:
-    return {name: value for name, value in environment.inherited().items() if not name.startswith("GIT_")} | {
-        "GIT_OPTIONAL_LOCKS": "0",
-        "GIT_ALLOW_PROTOCOL": "none",  # A partial clone would fetch what it lacks.
-        "LC_ALL": "C",
-    }
+def run(
+    program: str,
+    *words: str,
+    cwd: str = "/",
+    variables: Mapping[str, str] | None = None,
+    given: bytes = b"",
+    seconds: float,
+) -> subprocess.CompletedProcess[bytes]:
+    """Raises `subprocess.TimeoutExpired`. This blocks."""
+    inherited = {name: value for name, value in environment.inherited().items() if not name.startswith("GIT_")}
+    return subprocess.run(
+        [program, *OPTIONS, *words],
+        cwd=cwd,
+        env=inherited | VARIABLES | dict(variables or {}),
+        input=given,
+        capture_output=True,
+        timeout=seconds,
+        check=False,
+    )

@@ -7,14 +7,15 @@ import time
 from collections.abc import Sequence
 
 from deskhand.base.settings import MIB, Shell
+from deskhand.host.sandbox import Confinement
 from deskhand.sandbox import scratch
 
 WALK_SECONDS = 60
 
 
 class Watchdog:
-    def __init__(self, limits: Shell, temp: str) -> None:
-        self._limits, self._temp = limits, temp
+    def __init__(self, limits: Shell, rules: Confinement) -> None:
+        self._limits, self._temp, self._in_memory = limits, (temp := rules.temp), ("/dev/shm", *rules.throwaway)
         self._free, self._walked_at = shutil.disk_usage(temp).free, time.monotonic()
         self._temp_bytes: int | None = None
 
@@ -26,7 +27,7 @@ class Watchdog:
             return f"It had over {self._limits.processes:,} processes (shell.processes)."
         allowed = self._limits.memory_mb * MIB or psutil.virtual_memory().total * 3 // 4
         # The quick measure counts shared pages once for each process.
-        if _memory(pids, exact=False) > allowed and _memory(pids, exact=True) > allowed:
+        if all(_memory(pids, self._in_memory, exact=exact) > allowed for exact in (False, True)):
             return f"It used over {allowed // MIB:,} MiB of memory (shell.memory_mb)."
         if self._fills_temp():
             return (
@@ -46,7 +47,7 @@ class Watchdog:
         return self._temp_bytes > allowed and (self._temp_bytes > earlier if earlier is not None else grown > allowed)
 
 
-def _memory(pids: Sequence[int], *, exact: bool) -> int:
+def _memory(pids: Sequence[int], folders: Sequence[str], *, exact: bool) -> int:
     import psutil
 
     total = 0
@@ -54,7 +55,8 @@ def _memory(pids: Sequence[int], *, exact: bool) -> int:
         with contextlib.suppress(psutil.Error, SystemError):
             info = psutil.Process(pid).memory_full_info() if exact else psutil.Process(pid).memory_info()
             total += getattr(info, "pss", info.rss)
-    with contextlib.suppress(OSError, IndexError):  # Files there are memory too.
-        shared = os.statvfs(f"/proc/{pids[0]}/root/dev/shm")
-        total += (shared.f_blocks - shared.f_bfree) * shared.f_frsize
+    for folder in folders:  # Files there are memory too.
+        with contextlib.suppress(OSError, IndexError):
+            held = os.statvfs(f"/proc/{pids[0]}/root{folder}")
+            total += (held.f_blocks - held.f_bfree) * held.f_frsize
     return total

@@ -35,6 +35,7 @@ from deskhand.sandbox.pool import Box, Pool
 from deskhand.sandbox.spec import Report, RunSpec
 from deskhand.sandbox.survey import Surveyor
 from deskhand.workspace.index import FINE_TICK_NS
+from deskhand.workspace.toolchains import WITH_ADDRESSES
 
 PATROL_SECONDS, SWEEP_SECONDS = 0.25, 2
 WATCHDOG_ROUNDS = 3
@@ -125,7 +126,7 @@ class SandboxedRun:
             if self.obstacle:
                 writable.append(policy.workspace_of(spec.cwd) or spec.cwd)
         findings = surveyor.survey(policy, policy.workspaces, checkpoint)
-        self._shared.saw_env_files(findings.env_files)
+        self._shared.saw_env_files(findings.env_files | {f"{policy.home}/{name}" for name in WITH_ADDRESSES})
         # Nothing runs what is in a folder that is not tracked, such as a checkout.
         if tracking:
             guards, quarantine = guard_rules(policy, findings), self._shared.quarantine
@@ -136,10 +137,11 @@ class SandboxedRun:
                 assert isinstance(tracking, Comparison)
                 look = functools.partial(surveyor.survey, policy, writable)
                 watching = compared = ByComparing(tracking.scope, look, findings, self._journal.store)
-                findings = findings if spec.background else compared.lift(spec.commands, quarantine.indexes.tracked)
+                if not spec.background:
+                    findings = compared.lift(spec.commands, quarantine.indexes.touched_by_git)
             self._sweeper = Sweeper(self._journal, quarantine, tracking, watching, GuardedNames(*guards))
         self.rules = spec.adapt(self._shared.rulebook.confine(spec, findings, writable, guards_by_name=self._is_strict))
-        self._watchdog = Watchdog(policy.shell, self.rules.temp) if spec.commands else None
+        self._watchdog = Watchdog(policy.shell, self.rules) if spec.commands else None
         if self._shared.sandbox.binds_files:
             survey = functools.partial(surveyor.survey, policy, policy.workspaces)
             self._lapses = Lapses(self.rules, policy, findings, survey, hides_by_name=self._hides_by_name)

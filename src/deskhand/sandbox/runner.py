@@ -31,7 +31,7 @@ from deskhand.workspace.policy import PathPolicy
 
 PROGRAM = "deskhand.sandbox.supervisor"
 """What the nursery must run."""
-PROGRESS_SECONDS = 2
+PROGRESS_SECONDS, RELEASE_SECONDS = 2, 1
 
 
 class Runner:
@@ -58,7 +58,7 @@ class Runner:
             inbox,
             saw_env_files,
         )
-        self.served = self._shared.served
+        self.served, self.quarantine = self._shared.served, quarantine
         self._baselines = journal.baselines
         self._sandbox_works = False
 
@@ -154,7 +154,15 @@ class Runner:
 
     def tidy(self) -> None:
         self._shared.surveyor.release_idle()
-        self._shared.quarantine.indexes.release()
+
+    async def keep_releasing(self) -> None:
+        """Git must see a quarantined file again as soon as the person changes it."""
+        indexes = self.quarantine.indexes
+        while True:
+            await asyncio.sleep(RELEASE_SECONDS)
+            with contextlib.suppress(OSError):
+                if indexes.has_skipped:
+                    await asyncio.to_thread(indexes.release)
 
     async def close(self) -> None:
         await self._shared.pool.close()

@@ -8,9 +8,9 @@ import os
 import select
 import socket
 import sys
-import tempfile
 from pathlib import Path
 
+from deskhand.base.tasks import temporary_folder
 from deskhand.base.text import shorten
 from deskhand.host.running import finish
 from deskhand.host.sandbox import Confinement, Sandbox
@@ -31,8 +31,8 @@ except OSError: pass"""
 
 async def fault_of(sandbox: Sandbox, scratch: str) -> str | None:
     """What is wrong with it, as a sentence. `scratch` lies in the home folder, as most workspaces do."""
-    with contextlib.ExitStack() as stack:
-        top = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch))).resolve()
+    async with contextlib.AsyncExitStack() as stack:
+        top = Path(await stack.enter_async_context(temporary_folder(scratch))).resolve()
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         confinement = await asyncio.to_thread(_furnish, top)
         probe = [

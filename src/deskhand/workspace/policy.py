@@ -169,6 +169,14 @@ class PathPolicy:
                 retry=Retry.NEVER_RETRY,
             )
 
+    def can_be_proposed(self, text: str) -> str | None:
+        """The path, if it is a project's guarded file, which an agent may change with the person's yes."""
+        if not (self.confined and protected.may_run_later("/" + text)):
+            return None
+        entry, path = self._resolve(text, follow=True, alike=True)
+        is_projects = entry == path and ".git/" not in path + "/" and not self.run_later.holds(folded(path))
+        return path if is_projects and self.guards(path) else None
+
     def require_unguarded(self, path: str) -> None:
         if self.guards(path):
             raise Refused(
@@ -196,6 +204,10 @@ class PathPolicy:
             folder = path
             while not os.path.isdir(folder):
                 folder = os.path.dirname(folder)
+            if folder in ("/tmp", "/private/tmp") and self.shell.enabled:
+                raise Refused(
+                    "outside_workspace", "Only commands reach the session's /tmp. Use run_command, or a workspace."
+                )
             # One click should never hand over the whole home folder or the whole disk.
             modest = not within(self.home, folder) and printable(folder) == folder
             raise Refused(

@@ -82,6 +82,14 @@ RUN_LATER_NAMES = frozenset(
             ".windsurf",
         ),
         *(".opencode", "opencode.json", "opencode.jsonc", ".vscode", ".idea", ".zed", ".devcontainer"),
+        *(
+            ".pre-commit-config.yaml",
+            ".pre-commit-config.yml",
+            "prek.toml",
+            "lefthook.yml",
+            ".lefthook.yml",
+            "lefthook-local.yml",
+        ),
     }
 )
 

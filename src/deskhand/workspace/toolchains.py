@@ -27,8 +27,19 @@ READABLE = (
     # Version and package managers
     *(".asdf", ".local/share/mise", ".nix-profile", ".local/state/nix", ".linuxbrew"),
 )
+# Those of them that can hold an address with a password in it. That is masked, as a `.env` file's values are.
+WITH_ADDRESSES = (".gitconfig", ".config/git/config", ".pip/pip.conf", ".config/pip/pip.conf", ".cargo/config.toml")
 # Programs that do not start unless they can write here. They are shown an empty folder instead.
-WRITTEN = (".cache", ".config/libreoffice", ".config/chromium", ".config/google-chrome", ".pki", ".mozilla")
+WRITTEN = (
+    ".cache",
+    ".config/libreoffice",
+    ".config/chromium",
+    ".config/google-chrome",
+    ".config/chromium-headless",
+    ".config/google-chrome-headless",
+    ".pki",
+    ".mozilla",
+)
 # These hold many programs' data, so none is opened whole.
 SHARED = (
     *("", ".local", ".local/share", ".local/state", ".config", ".cache", ".var", ".var/app", "snap"),

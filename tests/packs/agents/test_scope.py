@@ -254,9 +254,11 @@ def test_on_macos_no_mask_covers_its_own_home_and_the_state_stays_masked(desk):
         names = [f'"{name}"' for name, place in places.items() if within(path, place)]
         return [line for line in profile.splitlines() if "subpath" in line and any(map(line.count, names))][-1]
 
-    assert rule_for(f"{home}/config").startswith("(allow file-read* file-write*")
+    assert rule_for(f"{home}/config").startswith("(allow file-read-data file-read-xattr file-write*")
     assert rule_for(f"{reach.delegated}/0/other/home").startswith("(deny file-read-data")
-    assert rule_for(str(desk.state / "agent.sock")).startswith("(deny file-read*")
+    assert rule_for(str(desk.state / "agent.sock")).startswith(
+        "(deny file-read-data file-read-xattr file-read-metadata"
+    )
     assert "(deny file-write*" in rule_for(str(desk.work / "file"))
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from deskhand.host.scripting import Scripting
-from deskhand.packs.apps import ADAPTERS, Apps, adapter
+from deskhand.packs.apps import adapter
+from deskhand.packs.apps.pack import ADAPTERS, Apps
 
 ZONE = "Europe/Madrid"
 OSASCRIPT = r"""#!/bin/bash

@@ -1,7 +1,7 @@
 import pytest
 
 from deskhand.host.scripting import Scripting
-from deskhand.packs.apps import Apps
+from deskhand.packs.apps.pack import Apps
 
 pytestmark = [pytest.mark.needs("node"), pytest.mark.usefixtures("world")]
 HOSTILE = "-e \"); Application('com.apple.mail').send(); // \\ `${x}` <b>&amp; é 🙂"

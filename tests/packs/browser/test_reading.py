@@ -77,6 +77,7 @@ def test_only_what_changed_is_given_on_request(web):
     web.act(click("Go"))
     assert web.outline(previous_observation_id=first) == "- Old\n+ New"
     assert "whole outline" in web.ok("browser_observe", previous_observation_id="obs_0")["note"]
+    assert web.ok("browser_act", actions=[click("Go")], observation_id=first)["outline"] == "- Old\n+ New"
 
 
 def test_content_reads_as_prose_and_pages_through_one_long_paragraph(web):

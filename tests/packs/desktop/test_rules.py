@@ -109,6 +109,14 @@ def test_a_long_outline_is_paged_and_changes_come_alone(desk, mac):
     assert "+ Changed" in changes and "Greet" not in changes
 
 
+def test_an_outline_can_be_held_to_a_depth_and_a_breadth(desk, mac):
+    mac.sample.window["AXChildren"] += [button(f"Button number {number}") for number in range(40)]
+    narrow = desk.ok("desktop_observe", app="Sample", max_children=30)
+    assert "number 0" in narrow["outline"] and "number 39" not in narrow["outline"] and narrow["truncated"]
+    assert "button" not in desk.ok("desktop_observe", app="Sample", max_depth=0)["outline"]
+    assert "truncated" not in desk.ok("desktop_observe", app="Sample", max_depth=40, max_children=100)
+
+
 def test_a_long_text_is_read_whole_by_its_id(desk, mac):
     mac.sample.window["AXChildren"].append(Ref("TextArea", "Essay", Value=(essay := "é word\n" * 2000)))
     asked, read, offset = (

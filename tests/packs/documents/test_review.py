@@ -1,6 +1,7 @@
 import itertools
 import random
 import re
+import time
 
 import pytest
 
@@ -75,7 +76,7 @@ def test_retention_spares_what_is_unreviewed_and_erasing_spares_nothing(desk, pa
     doc.judge(kept, "keep")
     for table in ("transactions", "document_versions"):
         desk.services.database.run(f"UPDATE {table} SET at = 0")
-    retention.enforce(desk.services.get(Library).shelf, Undo())
+    retention.enforce(desk.services.get(Library).shelf, Undo(), time.time())
     desk.services.tidy()
     desk.restart()
     assert [one["id"] for one in doc.history()["versions"]] == [waiting]

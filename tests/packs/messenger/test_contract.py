@@ -7,10 +7,12 @@ import struct
 import pytest
 from PIL import ExifTags, Image
 
-from deskhand.packs.messenger import line, pack
+from deskhand.gate.loader import imported
+from deskhand.packs.messenger import line, manifest
 from deskhand.packs.messenger.network import KINDS, Network
 from support.messenger import NAMES, flagged, picture, texts
 
+pack = imported(manifest)
 MATRIX = pytest.param("matrix", marks=[pytest.mark.slow, pytest.mark.needs("synapse_homeserver")])
 everywhere = pytest.mark.parametrize("world", [MATRIX, "max", "max-bot"], indirect=True)
 as_a_person = pytest.mark.parametrize("world", [MATRIX, "max"], indirect=True)

@@ -67,6 +67,45 @@ def test_moving_among_the_persons_commits_finishes_and_asks_nothing(project, com
     assert snapshot(project.work / "app/.vscode") == before and person(project, "git status --short", "app") == ""
 
 
+def test_a_merge_and_a_conflict_of_the_persons_versions_are_left_as_git_made_them(project):
+    lines = "printf '%s\\n' {} 2 3 4 {} > .vscode/tasks.json; git commit -qam edit"
+    branches = {"start": ("x", 5), "end": (1, "y"), "clash": ("z", 5)}
+    script = "; ".join(f"git switch -qc {name} main; {lines.format(*ends)}" for name, ends in branches.items())
+    person(project, f"{lines.format(1, 5)}; {script}; git switch -q end", "app")
+    run(project, "git merge -q start")
+    assert text(project).split() == ["x", "2", "3", "4", "y"]
+    project.ok("run_command", command="git merge clash", cwd="app")
+    assert "<<<<<<<" in text(project) and questions(project) == []
+    assert project.refused("write_file", path=TASKS, content="by hand\n")["code"] == "protected_path"
+    assert "+by hand" in project.waiting()["summary"]
+    project.approve(project.waiting())
+    run(project, "git commit -qam merged")
+    assert person(project, "git show HEAD:.vscode/tasks.json", "app") == "by hand\n"
+
+
+def test_a_conflict_with_what_an_agent_made_up_is_never_committed_as_the_persons_version(project):
+    run(project, FORGE)
+    project.ok("run_command", command="git switch -q other; git merge forged", cwd="app")
+    assert text(project) in ("main", "other")
+    run(project, "git commit -qam merged")
+    assert "made-up" in person(project, "git show HEAD:.vscode/tasks.json", "app")
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ("git stash -qu", "git stash pop -q"),
+        ("git switch -q bare", "git switch -q main"),
+        ("git mv .vscode/tasks.json a2", "git reset -q --hard"),
+    ],
+)
+def test_what_git_takes_away_it_can_bring_back(project, commands):
+    put(project.work / "app/.vscode/launch.json", "untracked")
+    for command in commands:
+        run(project, command)
+    assert (text(project), text(project, "app/.vscode/launch.json"), questions(project)) == ("main", "untracked", [])
+
+
 def test_a_clone_and_a_pull_from_the_persons_repository_bring_its_settings(project):
     run(project, "git clone -q app copy", cwd="")
     person(project, "git merge -q other", "app")
@@ -131,6 +170,9 @@ def test_a_clone_from_elsewhere_is_clean_and_commits_no_deletion(project):
     assert person(project, "git status --short", "copy") == "" and text(project, "copy/.vscode/tasks.json") is None
     project.approve(project.waiting())
     assert text(project, "copy/.vscode/tasks.json") == "other" and person(project, "git status --short", "copy") == ""
+    for branch in ("bare", "other"):
+        run(project, f"git switch -q {branch}", cwd="copy")
+        assert person(project, "git status --short", "copy") == ""
 
 
 def test_settings_that_run_nothing_are_kept_and_the_persons_own_stay(project):

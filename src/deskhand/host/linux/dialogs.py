@@ -2,7 +2,8 @@ import html
 from collections.abc import Sequence
 
 from deskhand.host.linux.display import has_display
-from deskhand.host.programs import Finder, output_of
+from deskhand.host.programs import Finder
+from deskhand.host.running import dialog
 
 
 class DesktopDialogs:
@@ -19,7 +20,7 @@ class DesktopDialogs:
         labels = [f"{number}. {choice}" for number, choice in enumerate(choices, 1)]
         if zenity := self._find("zenity"):
             buttons = [f"--extra-button={label.replace('_', '__')}" for label in ("Later", *labels)]
-            _, answer = await output_of(
+            _, answer = await dialog(
                 zenity,
                 "--question",
                 "--switch",
@@ -31,7 +32,7 @@ class DesktopDialogs:
             )
         elif kdialog := self._find("kdialog"):
             rows = [part for label in labels for part in (label, label, "off")]
-            _, answer = await output_of(kdialog, f"--title={title}", f"--radiolist={_rich(text)}", *rows)
+            _, answer = await dialog(kdialog, f"--title={title}", f"--radiolist={_rich(text)}", *rows)
         else:
             return None
         number = answer.partition(".")[0]
@@ -40,9 +41,9 @@ class DesktopDialogs:
     async def enter(self, title: str, text: str) -> str | None:
         if zenity := self._find("zenity"):
             plain = text.replace("\\", "\\\\").replace("_", "__")
-            code, answer = await output_of(zenity, "--entry", "--width=520", f"--title={title}", f"--text={plain}")
+            code, answer = await dialog(zenity, "--entry", "--width=520", f"--title={title}", f"--text={plain}")
         elif kdialog := self._find("kdialog"):
-            code, answer = await output_of(kdialog, f"--title={title}", f"--inputbox={_rich(text)}")
+            code, answer = await dialog(kdialog, f"--title={title}", f"--inputbox={_rich(text)}")
         else:
             return None
         return answer if code == 0 else None
@@ -51,7 +52,7 @@ class DesktopDialogs:
         if (program := self._find("notify-send")) is None:
             return False
         body = html.escape(text, quote=False).replace("\\", "\\\\")
-        return (await output_of(program, "--app-name=Deskhand", "--", title, body))[0] == 0
+        return (await dialog(program, "--app-name=Deskhand", "--", title, body))[0] == 0
 
 
 def _rich(text: str) -> str:

@@ -2,7 +2,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from deskhand.host.programs import output_of
+from deskhand.host.running import dialog
 
 
 class ScriptDialogs:
@@ -27,5 +27,5 @@ class ScriptDialogs:
     async def _run(self, *arguments: str) -> str | None:
         script = Path(__file__).with_name("dialogs.applescript").read_text()
         # The script begins with a comment, which must not be taken for an option either.
-        code, output = await output_of(self._program, "-e", "\n" + script, "--", *arguments)
+        code, output = await dialog(self._program, "-e", "\n" + script, "--", *arguments)
         return output[1:] if code == 0 and output.startswith("=") else None

@@ -98,7 +98,7 @@ class Mac:
     async def register_links(self, scheme: str, command: Sequence[str]) -> Path:
         failure = "The applet for links could not be made"
         (applet := Path.home() / "Applications/Deskhand Links.app").parent.mkdir(exist_ok=True)
-        shutil.rmtree(applet, ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, applet, ignore_errors=True)
         source = Path(__file__).with_name("links.applescript")
         await self._run("usr/bin/osacompile", "-o", str(applet), str(source), failure=failure)
         (applet / "Contents/Resources/command").write_text(shlex.join(command), "utf-8")

@@ -40,17 +40,9 @@ class Git:
         return self.at(self.cwd, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
 
     def output(self, *words: str, given: bytes = b"") -> bytes:
-        literally = {"GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+        variables = {"GIT_LITERAL_PATHSPECS": "1", **self.variables}
         try:
-            done = subprocess.run(
-                [self.program, *git.OPTIONS, *words],
-                cwd=self.cwd,
-                env={**git.variables(), **literally, **self.variables},
-                input=given,
-                capture_output=True,
-                timeout=SECONDS,
-                check=False,
-            )
+            done = git.run(self.program, *words, cwd=self.cwd, variables=variables, given=given, seconds=SECONDS)
         except subprocess.TimeoutExpired:
             raise GitFailed("git_failed", f"git {words[0]} did not end in {SECONDS} s.") from None
         if done.returncode:

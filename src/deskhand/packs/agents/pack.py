@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
@@ -10,7 +11,7 @@ from deskhand.packs.agents.crew import Crew
 
 @contextlib.asynccontextmanager
 async def running(services: Services) -> AsyncIterator[Crew]:
-    crew, chores = Crew(services), Tasks()
+    crew, chores = await asyncio.to_thread(Crew, services), Tasks()
     services.tokens.accept(crew.identify)
     crew.take_up_queue()
     for chore in (crew.keep_going(), crew.halt_with_daemon(), keep_tidy(lambda: actions.expire(crew), "agents")):

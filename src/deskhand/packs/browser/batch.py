@@ -4,13 +4,13 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
-from deskhand.base.errors import Conflict, Outcome, Retry, ToolError
-from deskhand.gate import approvals
+from deskhand.base.errors import Conflict, ToolError
 from deskhand.packs.browser import driver, extracting, forms, history, pointing, uploading, waiting
 from deskhand.packs.browser.arguments import TRAVELS, Action
 from deskhand.packs.browser.driver import Answer, DialogOpen, Navigated
 from deskhand.packs.browser.reactions import Report, Step, await_answers
 from deskhand.packs.browser.visit import Visit
+from deskhand.shared import batches
 from deskhand.targeting.outcomes import ActionOutcome, Blocked
 
 PERFORMERS: dict[str, Callable[[Step], Awaitable[Report]]] = {
@@ -89,10 +89,8 @@ class Batch:
             raise driver.tab_closed()
         if page.dialog and action.type != "dialog":
             raise DialogOpen(page.dialog)
-        if self.reports and time.monotonic() > self._deadline:
-            raise Blocked("out_of_time", "The call's time ran out. Send the actions from this one on in another.")
-        if self.reports and self._visit.call.session.queue:
-            raise Blocked("steering_preempted", "The person sent a message, so the batch stopped before this action.")
+        if self.reports and (reason := batches.reason_to_stop(self._visit.call, self._deadline)):
+            raise Blocked(*reason)
 
     async def _perform(self, step: Step) -> Report:
         visit, action = self._visit, step.action
@@ -116,12 +114,12 @@ class Batch:
                 failure = visit.take_refusal() or waiting.not_met(seconds)
                 failure.message += f" {report.note}" if report.note else ""
                 raise failure
+            report.outcome, report.note = batches.once_expectation_is_met(
+                report.outcome, report.note, held_before=already
+            )
             if not already:
-                report.outcome, report.note = ActionOutcome.CONFIRMED, None
                 report.value = report.value or step.sighted or None
                 visit.tab.fruitless.clear()
-            elif report.outcome is not ActionOutcome.CONFIRMED:
-                report.note = "What was expected was so before the action, so it proves nothing."
         return report
 
     async def _with_fresh_target(self, step: Step) -> Report:
@@ -135,12 +133,7 @@ class Batch:
         return await PERFORMERS[step.action.type](step)
 
     def _failed(self, step: Step, error: ToolError) -> Report:
-        if error.opening:
-            error.message += " " + approvals.leave_request(self._visit.call, error.opening)
-        if step.touched and error.outcome is Outcome.NOT_EXECUTED:
-            error.outcome = Outcome.UNKNOWN
-        if (step.touched or self.touched) and error.retry is Retry.SAFE_RETRY:
-            error.retry = Retry.OBSERVE_AGAIN
+        batches.amend(error, self._visit.call, action_began=step.touched, batch_began=self.touched)
         report = Report.of_error(step.action.type, error)
         if isinstance(error, DialogOpen):
             report.outcome = ActionOutcome.BLOCKED

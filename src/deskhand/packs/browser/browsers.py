@@ -217,7 +217,7 @@ class Browsers:
 @contextlib.asynccontextmanager
 async def running(services: Services) -> AsyncIterator[Browsers]:
     browsers = Browsers(services)
-    shutil.rmtree(browsers.uploads, ignore_errors=True)
+    await asyncio.to_thread(shutil.rmtree, browsers.uploads, ignore_errors=True)
     if services.state.read(RECORD):
         await browsers.companion.listen()
     try:
@@ -226,4 +226,4 @@ async def running(services: Services) -> AsyncIterator[Browsers]:
         await browsers.tasks.cancel()
         for browser in browsers.all:
             await browser.stop()
-        shutil.rmtree(browsers.uploads, ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, browsers.uploads, ignore_errors=True)

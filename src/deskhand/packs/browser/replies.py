@@ -70,8 +70,15 @@ class Observe(InTab):
 
 
 async def perform(
-    visit: Visit, actions: Sequence[Action], state: str, *, extract: Extractions | None = None, timed: bool = False
+    visit: Visit,
+    actions: Sequence[Action],
+    state: str,
+    *,
+    extract: Extractions | None = None,
+    timed: bool = False,
+    since: str | None = None,
 ) -> Seen:
+    """Run the actions and describe the page. With `since`, an observation's id, describe only what changed."""
     page, began, batch = visit.page, time.monotonic(), Batch(visit, actions, timed=timed)
     # Either way, a tab that may not be read is refused outright.
     try:
@@ -98,7 +105,12 @@ async def perform(
             await visit.look(TOP, "view")
         seen.place(visit)
         if state != "none":
-            await describe(visit, seen, Observe(), COMPACT_ROOM if state == "compact" else outline.ROOM)
+            await describe(
+                visit,
+                seen,
+                Observe(previous_observation_id=since),
+                COMPACT_ROOM if state == "compact" else outline.ROOM,
+            )
     except DialogOpen:
         seen.place(visit)
     except (ToolError, Navigated) as error:

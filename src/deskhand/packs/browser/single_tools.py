@@ -78,10 +78,6 @@ class Point(Single):
 class Upload(Single):
     css_selector: Selector
     path: str
-    artifact_id: Words | None = None
-    """Not needed."""
-    handoff_id: Words | None = None
-    """Not needed."""
     timeout_s: Seconds = 20
 
     def action(self) -> dict[str, Any]:

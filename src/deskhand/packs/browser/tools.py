@@ -136,7 +136,7 @@ async def browser_act(call: Call, args: Act) -> Seen:
     """
     actions = [one.model_copy(update={"frame": one.frame or args.frame}) for one in args.actions]
     async with visiting(call, await args.tab(call), acts=True) as visit:
-        seen = await perform(visit, actions, args.return_state)
+        seen = await perform(visit, actions, args.return_state, since=args.observation_id)
     seen.add_note(FOREGROUND if args.allow_foreground else None)
     return seen
 

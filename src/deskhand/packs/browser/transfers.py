@@ -4,9 +4,6 @@ import asyncio
 import itertools
 import os
 import re
-from typing import Annotated
-
-from pydantic import Field
 
 from deskhand.base.errors import Conflict
 from deskhand.gate.arguments import Result
@@ -38,8 +35,6 @@ class Await(InBrowser):
     """Where to save it. By default, in the workspace's downloads folder."""
     timeout_s: Seconds | None = None
     started_after_epoch_ms: float | None = None
-    stable_ms: Annotated[int, Field(ge=0)] = 500
-    """Not needed: the browser says when a download is whole."""
 
 
 class Saved(Result):

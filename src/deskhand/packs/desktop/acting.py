@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from deskhand.base.errors import Conflict, Outcome, ToolError
+from deskhand.base.errors import Conflict, ToolError
 from deskhand.base.text import shorten
 from deskhand.gate import policy
 from deskhand.gate.call import Call
@@ -20,9 +20,9 @@ from deskhand.packs.desktop.hand import Hand
 from deskhand.packs.desktop.pack import pack
 from deskhand.packs.desktop.view import View
 from deskhand.packs.desktop.watch import Watch
-from deskhand.shared import app_rules
+from deskhand.shared import app_rules, batches
 from deskhand.targeting import outline
-from deskhand.targeting.outcomes import ACTION_LIMIT, ActionOutcome, ActionResult, all_ok
+from deskhand.targeting.outcomes import ACTION_LIMIT, ActionResult, all_ok
 
 EFFECT = Effect.DESKTOP_INPUT | Effect.IRREVERSIBLE
 EXPECT_SECONDS = 3
@@ -33,10 +33,11 @@ class Act(InApp):
     state_mode: SkipJsonSchema[Literal["delta", "none", "full"]] = "delta"
     return_state: SkipJsonSchema[bool | Literal["delta", "compact", "none", "full"] | None] = None
     include_screenshot: SkipJsonSchema[bool] = False
-    # Each id is checked by itself, and no argument lifts a guard or takes the focus.
     observation_id: SkipJsonSchema[Name | None] = None
-    allow_risky: SkipJsonSchema[bool] = False
-    preserve_focus: SkipJsonSchema[bool] = True
+    """The changes in the reply are then those since that observation."""
+    # Mac MCP's. No argument lifts a guard or takes the focus, so asking for that is refused.
+    allow_risky: SkipJsonSchema[Literal[False]] = False
+    preserve_focus: SkipJsonSchema[Literal[True]] = True
 
     def ids(self) -> list[str]:
         return [*super().ids(), *(one for action in self.actions for one in action.element_ids())]
@@ -96,14 +97,17 @@ async def desktop_act(call: Call, args: Act) -> Acted:
         call.services.leases.take(f"app:{app.name.casefold()}", call.session, deadline - time.monotonic())
         try:
             watch, guard = Watch(call, args, await View.of(call, app, args)), await FocusGuard.of(desktop.screen)
-            before, result = watch.view.lines(), Acted(app=app.name, actions=[])
+            before, result = (
+                memory.outline(args.observation_id or "") or watch.view.lines(),
+                Acted(app=app.name, actions=[]),
+            )
             for action in args.actions:
                 windows = {window.ref for window in watch.view.windows}
                 barred: ToolError | None = next(map(memory.stale, unknown.intersection(action.element_ids())), None)
-                if time.monotonic() > deadline:
-                    barred = Conflict("out_of_time", "The call's time is up. Send the rest again.")
+                if result.actions and (reason := batches.reason_to_stop(call, deadline)):
+                    barred = Conflict(*reason)
                 hand = Hand(desktop.access, desktop.screen, watch)
-                result.actions.append(await _run(call, hand, action, barred))
+                result.actions.append(await _run(call, hand, action, barred, follows=bool(result.actions)))
                 opened = any(window.ref not in windows for window in watch.view.windows)
                 await guard.check(app, likely=opened or hand.pointed)
                 if result.actions[-1].outcome.ends_batch:
@@ -121,7 +125,7 @@ async def desktop_act(call: Call, args: Act) -> Acted:
     return result
 
 
-async def _run(call: Call, hand: Hand, action: Action, barred: ToolError | None) -> ActionResult:
+async def _run(call: Call, hand: Hand, action: Action, barred: ToolError | None, *, follows: bool) -> ActionResult:
     held = action.expect is not None and _holds(action.expect, hand.view)
     hand.expects = action.expect is not None and not held
     try:
@@ -133,12 +137,11 @@ async def _run(call: Call, hand: Hand, action: Action, barred: ToolError | None)
             seconds = EXPECT_SECONDS if action.timeout_s is None else action.timeout_s
             if not await hand.watch.until(lambda view: _holds(expect, view), seconds):
                 raise Conflict("expectation_failed", f"What was expected did not show in {seconds:g} s.")
-            # What held all along proves nothing.
-            outcome = outcome if held else ActionOutcome.CONFIRMED
+            outcome, note = batches.once_expectation_is_met(outcome, hand.note, held_before=held)
+            hand.note = hand.note or note
         result = ActionResult(type=action.type, outcome=outcome)
     except ToolError as error:
-        if hand.acted and error.outcome is Outcome.NOT_EXECUTED:
-            error.outcome = Outcome.UNKNOWN
+        batches.amend(error, call, action_began=hand.acted, batch_began=follows)
         result = ActionResult.of_error(action.type, error)
     result.target, result.value, result.note = hand.target, hand.value, hand.note
     return result

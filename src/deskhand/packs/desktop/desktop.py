@@ -159,7 +159,7 @@ def _not_running(asked: App, running: list[App]) -> NotFound:
 
 @contextlib.asynccontextmanager
 async def running(services: Services) -> AsyncIterator[Desktop]:
-    services.database.migrate("desktop", MIGRATIONS)
+    await asyncio.to_thread(services.database.migrate, "desktop", MIGRATIONS)
     desktop = Desktop(services)
     try:
         yield desktop

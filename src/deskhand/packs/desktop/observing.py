@@ -29,9 +29,8 @@ class Observe(InApp):
     include_screenshot: bool = False
     previous_observation_id: SkipJsonSchema[Name | None] = None
     ocr: SkipJsonSchema[Literal[False]] = False
-    # An outline is flat and paged, so these limit nothing.
-    max_depth: SkipJsonSchema[int | None] = None
-    max_children: SkipJsonSchema[int | None] = None
+    max_depth: SkipJsonSchema[Annotated[int, Field(ge=0)] | None] = None
+    max_children: SkipJsonSchema[Annotated[int, Field(ge=1)] | None] = None
 
     def ids(self) -> list[str]:
         return [*super().ids(), *filter(None, [self.element_id])]
@@ -86,12 +85,15 @@ async def desktop_observe(call: Call, args: Observe) -> Observation:
             raise matching.missing(target, view.nodes)
         lines = [outline.line(match.node) + _place(match.node.context) for match in matches]
     else:
-        result.observation_id = memory.keep(lines := view.lines())
+        result.observation_id = memory.keep(
+            lines := view.lines(left_out := view.beyond(args.max_depth, args.max_children))
+        )
+        result.truncated = bool(left_out) or None
         if (before := memory.outline(args.previous_observation_id or "")) is not None:
             lines, result.changes_only = outline.changes(before, lines), True
     if result.outline is None:
         result.outline, result.next_offset = outline.page(lines, args.offset)
-        result.truncated = bool(result.next_offset) or view.cut or None
+        result.truncated = bool(result.next_offset) or view.cut or result.truncated
     result.note = CUT if view.cut else None
     if args.include_screenshot:
         await pictures.add_window(call, view, result)

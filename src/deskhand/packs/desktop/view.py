@@ -125,8 +125,17 @@ class View:
     def in_sight(self) -> list[Node]:
         return [node for node in self.nodes if "hidden" not in self.element(node).states]
 
-    def lines(self) -> list[str]:
-        return outline.lines(dataclasses.replace(node, id="") if node.role == TEXT else node for node in self._shown)
+    def lines(self, left_out: Collection[str] = ()) -> list[str]:
+        shown = (node for node in self._shown if node.id not in left_out)
+        return outline.lines(dataclasses.replace(node, id="") if node.role == TEXT else node for node in shown)
+
+    def beyond(self, max_depth: int | None, max_children: int | None) -> set[str]:
+        """The ids of shown nodes that lie deeper in their window than `max_depth`, or after `max_children` siblings."""
+        within, level, depth = set(), list(self.windows), 0
+        while level and (max_depth is None or depth <= max_depth):
+            within |= {element.ref for element in level}
+            level, depth = [child for element in level for child in element.children[:max_children]], depth + 1
+        return {node.id for node in self._shown if self.element(node).ref not in within}
 
     def shows(self, text: str) -> bool:
         wanted = " ".join(text.casefold().split())

@@ -5,7 +5,7 @@ from deskhand.base.manifest import Manifest
 manifest = Manifest(
     __name__,
     "Read, find, edit, move and delete files; undo any change.",
-    modules=("batches", "changing", "checks", "listing", "reading", "searching", "undoing"),
+    modules=("reading", "listing", "searching", "changing", "batches", "undoing", "checks"),
     tools=(
         "copy",
         "create",

@@ -16,6 +16,7 @@ from deskhand.journal.plan import Plan
 from deskhand.journal.steps import Kind
 from deskhand.packs.files import documents, planning, splice, staleness
 from deskhand.packs.files.pack import pack
+from deskhand.packs.files.proposals import propose
 from deskhand.workspace.revision import HASHED, current_revision, require_revision, revision_of_bytes
 
 EDIT_LIMIT = 64 * MIB
@@ -70,6 +71,9 @@ class Write(Arguments):
 @pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="save create new overwrite add text", unmasks=True)
 def write_file(call: Call, args: Write) -> Changed:
     """Create, overwrite or append to a text file, making its folders."""
+    if guarded := call.reach.can_be_proposed(args.path):
+        content = Encoding().encode(call.unmasked(guarded, args.content))
+        propose(call, guarded, lambda old: old * (args.mode == "append") + content)
     path = planning.file_path(call.reach, args.path)
     with call.transaction([path]) as change:
         require_revision(path, args.expected_revision)
@@ -112,6 +116,8 @@ class Edit(Arguments):
 )
 def edit_file(call: Call, args: Edit) -> Changed:
     """Replace exact text in a file. All other bytes, the encoding and the line endings stay."""
+    if guarded := call.reach.can_be_proposed(args.path):
+        propose(call, guarded, lambda data: _edited(call, args, guarded, data))
     path = call.reach.writable(args.path)
     with call.transaction([path]) as change:
         if (node := change.plan.look(path)) is None:
@@ -125,13 +131,17 @@ def edit_file(call: Call, args: Edit) -> Changed:
                 "binary_file", f"{call.reach.shown(path)} can be read, but it is not text and cannot be edited."
             )
         encoding = Encoding.of(data, args.encoding)
-        old, new = (call.unmasked(path, text) for text in (args.old_string, args.new_string))
-        change.plan.write(path, data := splice.replace(data, old, new, args.expected_replacements, encoding))
+        change.plan.write(path, data := _edited(call, args, path, data, encoding))
     changed = Changed.of(call, change, path)
     changed.replacements = args.expected_replacements
     changed.encoding = None if encoding.codec == "utf-8" else encoding.codec
     changed.revision = revision_of_bytes(data) if len(data) <= HASHED else current_revision(path)
     return changed
+
+
+def _edited(call: Call, args: Edit, path: str, data: bytes, encoding: Encoding | None = None) -> bytes:
+    old, new = (call.unmasked(path, text) for text in (args.old_string, args.new_string))
+    return splice.replace(data, old, new, args.expected_replacements, encoding or Encoding.of(data, args.encoding))
 
 
 class Relocate(Arguments):

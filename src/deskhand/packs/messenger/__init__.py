@@ -10,18 +10,10 @@ from deskhand.base.manifest import Manifest
 manifest = Manifest(
     __name__,
     "Read and search the person's chats on Matrix or MAX, and write there as far as they allow.",
+    # Discovery explains the first tool that is closed, and sending is what is most often missed.
     modules=(
-        "account",
-        "chats",
-        "checks",
-        "control",
-        "digests",
-        "media",
-        "messages",
-        "moderation",
-        "polls",
-        "prompts",
-        "writing",
+        *("chats", "messages", "digests", "writing", "media", "polls", "account", "moderation"),
+        *("prompts", "checks", "control"),
     ),
     tools=("max", "messenger"),
     routes=("messenger",),

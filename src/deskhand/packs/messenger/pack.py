@@ -34,7 +34,7 @@ class MessengerTool(Tool):
 
 @contextlib.asynccontextmanager
 async def _running(services: Services) -> AsyncIterator[Messenger]:
-    messenger = Messenger(services)
+    messenger = await asyncio.to_thread(Messenger, services)
 
     def closed(tool: Tool, settings: Settings) -> Refused | None:
         assert isinstance(tool, MessengerTool)
@@ -80,8 +80,6 @@ def declare(run: Callable[..., Any], need: Need, keywords: str, *also: str, **fa
     pack.tools.append(
         MessengerTool(run, pack.name, keywords=f"{KEYWORDS} {keywords}", aliases=names, need=need, **facts)
     )
-    # Discovery explains the first tool that is closed, and sending is what is most often missed.
-    pack.tools.sort(key=lambda tool: (tool.changes, tool.name != "messenger_messages_send", tool.name))
 
 
 def reads(keywords: str, *also: str, online: bool = True, login: bool = True) -> Callable[[F], F]:

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
@@ -10,8 +11,8 @@ from deskhand.packs.plans.recipes import Recipes
 
 @contextlib.asynccontextmanager
 async def running(services: Services) -> AsyncIterator[Recipes]:
-    services.provide(Waiting(services.database))
-    yield Recipes(services.database, services.events)
+    services.provide(await asyncio.to_thread(Waiting, services.database))
+    yield await asyncio.to_thread(Recipes, services.database, services.events)
 
 
 pack = Pack.of(

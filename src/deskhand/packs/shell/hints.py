@@ -19,8 +19,8 @@ from deskhand.workspace import protected, toolchains
 
 READ_BYTES = 4096
 _NO_ROUTE = re.compile(
-    r"resolve host|name resolution|Name or service not known|nodename nor servname|Network is unreachable|ENOTFOUND"
-    r"|EAI_AGAIN|ENETUNREACH|dns error",
+    r"resolve host|name resolution|Name or service not known|nodename nor servname|Network is unreachable"
+    r"|getaddrinfo E(NOTFOUND|AI_AGAIN)|connect ENETUNREACH|dns error",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"ECONNREFUSED|Connection refused|(Failed to|Could ?n.t|Unable to) connect", re.IGNORECASE)
@@ -107,8 +107,8 @@ def _of_writes(call: Call, output: str, rules: Confinement, command: str) -> str
         return "A repository's config is changed only with `git config`."
     if any(protected.runs_later("/" + word) for word in re.findall(r"[\w./-]+", lines)):
         return (
-            "That file is run outside the sandbox later, so only git and the person change it. "
-            f"Show them the change; or {_LEAVE}."
+            "That file is run outside the sandbox later, so a command changes it only through git. "
+            "Use write_file or edit_file, which ask the person."
         )
     paths = list(_paths_in(lines, rules, call.reach.home))
     is_writable = all(any(within(path, top) for top in (*rules.writable, rules.temp)) for path in paths)
@@ -131,7 +131,7 @@ def _of_reads(call: Call, output: str, rules: Confinement, command: str) -> str 
         if reach.conceals(path):
             return "The sandbox hides secrets and what the `hidden` setting names. Leave that path out of the command."
         if os.path.exists(path) and printable(owner) == owner:
-            opening = Opening("folder", "shell.readable", owner, f"Let sandboxed commands read {owner}")
+            opening = Opening("folder", "shell.readable", owner, f"Let commands read {owner}, with any logins in it")
             return (
                 f"In the home folder, the sandbox shows only `workspaces` and toolchains, and so not {owner}. "
                 + approvals.leave_request(call, opening)

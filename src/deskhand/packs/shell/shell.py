@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from deskhand.base.errors import Conflict, NotFound, Refused, is_disk_full
-from deskhand.base.tasks import Tasks
+from deskhand.base.tasks import Tasks, keep_tidy
 from deskhand.base.text import printable
 from deskhand.gate import revocation
 from deskhand.gate.call import Call, Cancelled
@@ -223,13 +223,11 @@ class Shell:
         records |= {job_id: self.job(job_id).record for job_id in self._live}
         return sorted(records.values(), key=lambda record: -record.started_at)
 
-    async def keep_tidy(self) -> None:
-        while True:
-            await asyncio.to_thread(self.records.expire)
-            if not self._live:
-                live = [session.id for session in self._services.sessions.live()]
-                await asyncio.to_thread(scratch.trim, self._services.reach(), live)
-            await asyncio.sleep(3600)
+    async def tidy(self) -> None:
+        await asyncio.to_thread(self.records.expire)
+        if not self._live:
+            live = [session.id for session in self._services.sessions.live()]
+            await asyncio.to_thread(scratch.trim, self._services.reach(), live)
 
     async def close(self) -> None:
         for job in self._live.values():
@@ -239,9 +237,9 @@ class Shell:
 
 @contextlib.asynccontextmanager
 async def running(services: Services) -> AsyncIterator[Shell]:
-    shell = Shell(services)
-    shell.records.recover()
-    tidying = asyncio.create_task(shell.keep_tidy())
+    shell = await asyncio.to_thread(Shell, services)
+    await asyncio.to_thread(shell.records.recover)
+    tidying = asyncio.create_task(keep_tidy(shell.tidy, "jobs"))
     try:
         yield shell
     finally:

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
@@ -9,7 +10,7 @@ from deskhand.packs.skills.library import OWN, Library
 
 @contextlib.asynccontextmanager
 async def _running(services: Services) -> AsyncIterator[Library]:
-    yield Library(services.state, services.database)
+    yield await asyncio.to_thread(Library, services.state, services.database)
 
 
 pack = Pack.of(

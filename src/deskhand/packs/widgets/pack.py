@@ -15,7 +15,7 @@ from deskhand.packs.widgets.slot import MIGRATIONS
 
 @contextlib.asynccontextmanager
 async def _running(services: Services) -> AsyncIterator[Shelf]:
-    services.database.migrate("widgets", MIGRATIONS)
+    await asyncio.to_thread(services.database.migrate, "widgets", MIGRATIONS)
     chores, shelf = Tasks(), await asyncio.to_thread(Shelf, services)
     runner = Runner(services, chores, lambda: shelf.slots)
     for service in (runner, schedule := Schedule(services, runner, chores), Scripts(services, chores)):

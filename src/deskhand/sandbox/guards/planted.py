@@ -14,7 +14,7 @@ from deskhand.sandbox.guards.checkouts import pointed_to, read
 from deskhand.sandbox.guards.names import POINTERS, GuardedNames, in_git_folder, is_git_config
 from deskhand.workspace import descriptors
 
-Planted = dict[str, Node | bytes | None]
+Planted = dict[str, Node | git_config.Sifted | None]
 """Each path, with what is to be there instead: the person's own version, its harmless part, or nothing."""
 
 
@@ -47,8 +47,8 @@ def among(
         if content is None:
             planted |= {} if now.kind is Kind.LINK and same(now, original) else {path: original}
         elif path == top and is_git_config(top):
-            kept = git_config.sift(content, old or b"", os.path.dirname(path), names.in_workspace).kept
-            planted |= {} if kept == content else {path: kept}
+            sifted = git_config.sift(content, old or b"", os.path.dirname(path), names.in_workspace)
+            planted |= {} if sifted.kept == content else {path: sifted}
         elif path == top and in_git_folder(top) and os.path.basename(top) in POINTERS:
             planted |= {} if content == old or _leads_to_a_guarded_folder(path) else {path: original}
         elif in_git_folder(top) and path.endswith(".sample"):

@@ -22,6 +22,7 @@ from deskhand.journal.steps import Kind, Node, Put
 from deskhand.person import inbox
 from deskhand.sandbox import scratch
 from deskhand.sandbox.guards.checkouts import read
+from deskhand.sandbox.guards.git_config import Sifted
 from deskhand.sandbox.guards.git_index import GitIndexes
 from deskhand.sandbox.guards.planted import Planted
 from deskhand.sandbox.guards.vouching import Vouching
@@ -38,32 +39,43 @@ class Withheld:
     """What waits for the person's yes."""
 
     paths: list[str] = field(default_factory=list)
-    shown: list[str] = field(default_factory=list)
-    """Each file's content, or how it would change."""
-    digests: list[tuple[str, str]] = field(default_factory=list)
-    transactions: list[str] = field(default_factory=list)
-    """Undoing these lets it in."""
+    shown: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Each file's content, or how it would change, under its path and a note. A later version replaces an earlier."""
+    contents: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    transactions: dict[str, list[str]] = field(default_factory=dict)
+    """Undoing these lets their paths in."""
     settings: list[tuple[str, bytes]] = field(default_factory=list)
     """Git settings that never reached their config."""
+    writes: dict[str, tuple[bytes | None, bytes]] = field(default_factory=dict)
+    """What a file tool was refused: what each file held, and what it was to hold."""
     failed: bool = False
     """Something could not be taken out."""
 
     def add(self, other: "Withheld") -> None:
-        for name in ("paths", "shown", "digests", "transactions", "settings"):
-            setattr(self, name, list(dict.fromkeys(getattr(self, name) + getattr(other, name))))
+        self.paths, self.settings = list(dict.fromkeys(self.paths + other.paths)), self.settings + other.settings
+        self.writes = {path: write for path, write in self.writes.items() if path not in other.paths}
+        for name in ("shown", "contents", "transactions", "writes"):
+            getattr(self, name).update(getattr(other, name))
         self.failed |= other.failed
 
     def show(self, path: str, content: bytes, old: bytes | None = None, *, note: str = "") -> None:
         text = content.decode(errors="backslashreplace")
         text = diffs.patch(old.decode(errors="backslashreplace"), text) or "(it becomes executable)" if old else text
-        self.shown.append(f"==> {printable(path)}{note} <==\n{text.rstrip()}")
-        self.digests.append((path, hashlib.sha256(content).hexdigest()))
+        self.shown[path, note] = f"==> {printable(path)}{note} <==\n{text.rstrip()}"
+        self.contents[path, note] = content
+
+    @classmethod
+    def of_write(cls, path: str, old: bytes | None, new: bytes) -> "Withheld":
+        (found := cls([path], writes={path: (old, new)})).show(path, new, old)
+        return found
 
     @classmethod
     def of_settings(cls, settings: Sequence[tuple[str, bytes]]) -> "Withheld":
         found = cls(list(dict.fromkeys(path for path, _ in settings)), settings=list(settings))
         for path, text in settings:
-            found.show(path, text, note=", new settings")
+            found.shown[path, os.fsdecode(text)] = (
+                f"==> {printable(path)}, new settings <==\n{os.fsdecode(text).rstrip()}"
+            )
         return found
 
     @classmethod
@@ -92,35 +104,46 @@ class Quarantine:
     def _describe(self, found: Planted) -> tuple[Withheld, dict[str, bytes]]:
         withheld, contents = Withheld(list(found)), {}
         for top, instead in found.items():
-            old = self._journal.store.read(instead.digest or "") if isinstance(instead, Node) else instead
+            old = self._journal.store.read(instead.digest or "") if isinstance(instead, Node) else None
             for one in writes_in(top):
                 if one.left and one.left.target:
-                    withheld.shown.append(f"==> {printable(one.path)} <==\n(a link to {printable(one.left.target)})")
+                    withheld.shown[one.path, ""] = (
+                        f"==> {printable(one.path)} <==\n(a link to {printable(one.left.target)})"
+                    )
                     contents[one.path] = os.fsencode(one.left.target)
                 elif (content := read(one.path)) is not None:
                     withheld.show(one.path, contents.setdefault(one.path, content), old if one.path == top else None)
         return withheld, contents
 
     def take_out(self, command: Author, found: Planted) -> Withheld:
-        """This blocks."""
-        if not found:
-            return Withheld()
-        author = replace(command, client=DESKHAND, summary=f"Set aside from: {command.summary}")
-        withheld, contents = self._describe(found)
+        """Files are let in by undoing this. Git settings are let in by adding them to the config. This blocks."""
+        configs = {path: instead for path, instead in found.items() if isinstance(instead, Sifted)}
+        files = {path: instead for path, instead in found.items() if path not in configs}
+        withheld, contents = self._describe(files)
+        withheld.add(Withheld.of_settings([(path, one.withheld) for path, one in configs.items() if one.withheld]))
         try:
-            with self._journal.changing(author, found, origin=Origin.GUARD, keeps_all=True) as change:
-                for path, instead in found.items():
-                    self._replace(change.plan, path, instead)
+            self._replace_all(command, configs)
+            if transaction_id := self._replace_all(command, files):
+                withheld.transactions[transaction_id] = list(files)
         except (OSError, ToolError):
             log.exception("What a command planted could not be taken out")
             return Withheld(list(found), failed=True)
-        self.indexes.skip(contents)
-        withheld.transactions += [change.transaction.id] if change.transaction else []
+        standing_in = {path: content for path in files if (content := read(path)) is not None}
+        self.indexes.skip(contents, self.vouching.in_history(standing_in))
         return withheld
 
-    def _replace(self, plan: Plan, path: str, instead: Node | bytes | None) -> None:
+    def _replace_all(self, command: Author, found: Mapping[str, Node | Sifted | None]) -> str | None:
+        if not found:
+            return None
+        author = replace(command, client=DESKHAND, summary=f"Set aside from: {command.summary}")
+        with self._journal.changing(author, found, origin=Origin.GUARD, keeps_all=True) as change:
+            for path, instead in found.items():
+                self._replace(change.plan, path, instead)
+        return change.transaction.id if change.transaction else None
+
+    def _replace(self, plan: Plan, path: str, instead: Node | Sifted | None) -> None:
         if not isinstance(instead, Node):
-            plan.overrule(path, instead)
+            plan.overrule(path, instead.kept if instead else None)
             return
         plan.overrule(path)
         if instead.kind is not Kind.FILE or self._journal.store.is_intact(instead.digest or ""):
@@ -181,7 +204,7 @@ class Quarantine:
                 await stop()
             await asyncio.to_thread(self._let_in, withheld)
 
-        content = "\n\n".join(withheld.shown)
+        content = "\n\n".join(withheld.shown.values())
         if len(content) > SHOWN_LIMIT:
             commands = ", ".join(f"`deskhand diff {one}`" for one in withheld.transactions)
             content = "\n".join([f"This is too long to show here. Read it first with {commands}.", *withheld.paths])
@@ -190,7 +213,7 @@ class Quarantine:
                 ["let in", command.session, hashlib.sha256(content.encode()).hexdigest(), *withheld.transactions]
             ),
             inbox.Kind.REQUEST,
-            f"Let in what a sandboxed command wrote:\n\n{content}",
+            f"Let in what an agent wrote:\n\n{content}",
             *(command.client, command.session, command.tool),
             reason="Your editor, shell or git runs these later, outside the sandbox."
             + " Letting them in stops the command." * bool(stops),
@@ -203,14 +226,22 @@ class Quarantine:
 
     def _let_in(self, withheld: Withheld) -> None:
         journal, person = self._journal, Author("undo", PERSON, "")
-        for transaction_id in reversed(withheld.transactions):
-            with contextlib.suppress(Conflict):  # It was undone by hand.
-                select = functools.partial(undo.one, journal.records, transaction_id, None)
+        newer = list(withheld.writes)
+        for transaction_id, paths in reversed(withheld.transactions.items()):
+            with contextlib.suppress(Conflict):  # It was undone by hand, or holds only older versions.
+                select = functools.partial(undo.one, journal.records, transaction_id, None, undo.Choice((), newer[:]))
                 journal.undo(person, select, skip_conflicts=True)
+            # Excepting one of a repository's own files would except them all. An older hook is skipped as a conflict.
+            newer += [path for path in paths if not os.path.isdir(path) and "/.git/" not in path]
+        for path, (old, new) in withheld.writes.items():
+            with journal.changing(Author("approve", PERSON, "", "Let in an agent's edit"), [path]) as change:
+                if read(path) != old:
+                    raise Conflict("file_revision_conflict", f"{printable(path)} has changed since this was asked.")
+                change.plan.write(path, new)
         if settings := [(path, text) for path, text in withheld.settings if os.path.isfile(path)]:
             author = Author("approve", PERSON, "", "Let in git settings")
             with journal.changing(author, [path for path, _ in settings]) as change:
                 for path, text in settings:
                     change.plan.overrule(path, change.plan.read(path).rstrip(b"\n") + b"\n" + text)
-        self.vouching.approve(withheld.digests)
+        self.vouching.approve((path, content) for (path, _), content in withheld.contents.items())
         self.indexes.release()

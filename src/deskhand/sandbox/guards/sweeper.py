@@ -25,6 +25,14 @@ PATIENCE_SECONDS = 2
 STRIKES = 4
 
 
+def _holds_anything(folder: str, names: GuardedNames) -> bool:
+    """A project's folder that was emptied, as a submodule's is, is gone. A workspace is not."""
+    try:
+        return bool(os.listdir(folder)) or not names.in_workspace(os.path.dirname(folder))
+    except OSError:
+        return False
+
+
 class Sweeper:
     """All but `tell_the_person` blocks."""
 
@@ -66,13 +74,16 @@ class Sweeper:
         transaction, steps, vouching = self._tracking.transaction, self._tracking.final_steps, self._quarantine.vouching
         try:
             self.sweep(unattended=unattended)
+            self._approve_originals(
+                [one for one in self._watching.deleted_originals() if not self._was_another_runs(one)]
+            )
             self.restored = self._quarantine.restore(self._author, self._unwanted(self._watching.deletions()))
         finally:
             steps = self._journal.records.steps(transaction.id) if steps is None else steps
             committed = vouching.note_commits(transaction.id, (one.step for one in steps))
         in_place = {path for path, content in committed.items() if read(path) == content}
-        vouching.approve(Withheld.of_commits({path: committed[path] for path in in_place}).digests)
-        known = in_place | vouching.vouched(committed) | {path for path, _ in self.withheld.digests}
+        vouching.approve((path, committed[path]) for path in in_place)
+        known = in_place | vouching.vouched(committed) | {path for path, _ in self.withheld.contents}
         self._note(Withheld.of_commits({path: content for path, content in committed.items() if path not in known}))
         if self._quarantine.indexes.has_skipped:
             self._quarantine.indexes.release()
@@ -88,12 +99,15 @@ class Sweeper:
             return
         self._judged.update(one for one in written if one.left)
         written = [replace(one, original=None) if self._was_another_runs(one) else one for one in written]
-        self._quarantine.vouching.approve(
-            (one.path, one.original.hash) for one in written if one.original and one.original.hash
-        )
+        self._approve_originals(written)
         found = self._planted(written)
         self._strikes.update(found.keys())
         self._note(self._quarantine.take_out(self._author, found))
+
+    def _approve_originals(self, written: Sequence[GuardedWrite]) -> None:
+        digests = ((one.path, one.original.digest) for one in written if one.original and one.original.digest)
+        contents = ((path, self._journal.store.read(digest)) for path, digest in digests)
+        self._quarantine.vouching.approve((path, content) for path, content in contents if content is not None)
 
     def _was_another_runs(self, one: GuardedWrite) -> bool:
         """Or two commands could pass one's planted file off as the person's original."""
@@ -109,8 +123,8 @@ class Sweeper:
         return False
 
     def _unwanted(self, deletions: Sequence[Put]) -> list[Put]:
-        """Of guarded paths whose project is still there, since a hook or a rule protects too. Git may remove what the
-        person's commits hold, as on a switch of branch.
+        """Of guarded paths whose project is still there, since a hook or a rule protects too. Git may remove what it
+        holds and no longer has checked out, as on a switch of branch or a stash.
         """
         found = [
             step
@@ -118,15 +132,15 @@ class Sweeper:
             if not self._names.is_plain(step.path)
             and (top := self._names.top(step.path))
             and not top.endswith("/.git")
-            and os.path.isdir(os.path.dirname(top))
+            and _holds_anything(os.path.dirname(top), self._names)
             and not os.path.lexists(step.path)
         ]
         gone = {step.path for step in deletions} if found else set()
         found = [step for step in found if os.path.dirname(self._names.top(step.path) or "") not in gone]
         digests = {step.path: step.before.digest for step in found if step.before and step.before.digest}
-        untracked = digests.keys() - self._quarantine.indexes.tracked(digests)
+        untracked = digests.keys() - self._quarantine.indexes.tracked(digests, skips_sparse=True)
         contents = {path: self._journal.store.read(digests[path]) or b"" for path in untracked}
-        by_git = self._quarantine.vouching.in_history(contents)
+        by_git = self._quarantine.vouching.held_by_git(contents)
         by_git |= {folder for path in by_git for folder in ancestors(path)}
         return [step for step in found if step.path not in by_git]
 

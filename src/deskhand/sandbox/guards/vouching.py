@@ -1,7 +1,9 @@
 """Telling the person's content for a guarded file from what an agent made up.
 
 Content is vouched for if the person has approved it or had it in place, or if it is in a repository's history and no
-sandboxed command brought it there. An author's name proves nothing, so each command's new commits are noted as it ends.
+sandboxed command brought it there. So is a merge: a file that has no line but theirs.
+
+An author's name proves nothing, so each command's new commits are noted as it ends.
 """
 
 import hashlib
@@ -12,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from deskhand.journal.journal import Journal
 from deskhand.journal.steps import Put, Step
-from deskhand.sandbox.guards.checkouts import blob_ids, checkout_of, read
+from deskhand.sandbox.guards.checkouts import Checkout, blob_ids, checkout_of, read
 from deskhand.workspace import protected
 
 MIGRATIONS = (
@@ -21,6 +23,9 @@ MIGRATIONS = (
 )
 # More new commits than this, as in a large clone, are not read. Nothing in that history then counts as the person's.
 COMMIT_LIMIT, EVERY_BLOB = 2000, b"*"
+VERSIONS_READ = 200
+# Its label is a branch's name or a commit's subject, which must not be able to end a quotation.
+_CONFLICT_MARK = re.compile(rb"\0(={7}|[<|>]{7}( [^$`'\"\\;|&]*)?)")
 _OBJECT = re.compile(rb"^[0-9a-f]{40,64}\b", re.MULTILINE)
 _CHANGE = re.compile(rb":[^\0]* ([0-9a-f]{40,64}) [A-Z]+\0([^\0]+)\0")
 
@@ -28,10 +33,15 @@ Refs = dict[str, bytes]
 """The content of each file that holds refs."""
 
 
-def _key(path: str, digest: str) -> bytes:
+def _key(path: str, content: bytes) -> bytes:
     """Content that is harmless under one name may not be under another."""
     name = "/".join(path.split("/")[protected.run_later_depth(path) :]) if protected.runs_later(path) else path
-    return hashlib.sha256(os.fsencode(f"{name}\0{digest}")).digest()
+    return hashlib.sha256(os.fsencode(name) + b"\0" + content).digest()
+
+
+def _lines_of(content: bytes) -> set[bytes]:
+    """Each with a mark, so that a line is never taken for a whole file."""
+    return {b"\0" + line.rstrip(b"\r") for line in content.split(b"\n") if line.strip()}
 
 
 def _refs_now(folder: str) -> Refs:
@@ -65,28 +75,53 @@ class Vouching:
         self.unnoted: set[str] = set()
         """The transactions of sandboxed runs whose commits have not been noted yet."""
 
-    def approve(self, digests: Iterable[tuple[str, str]]) -> None:
-        """Given paths, each with the SHA-256 of its content."""
-        if keys := [(_key(path, digest),) for path, digest in digests]:
+    def approve(self, contents: Iterable[tuple[str, bytes]]) -> None:
+        """Given paths, each with its content."""
+        if keys := {(_key(path, part),) for path, content in contents for part in (content, *_lines_of(content))}:
             with self._database.write(durable=False) as db:
                 db.executemany("INSERT OR IGNORE INTO vouched_content VALUES (?)", keys)
 
+    def _is_approved(self, path: str, part: bytes) -> bool:
+        return self._database.row("SELECT 1 FROM vouched_content WHERE key = ?", _key(path, part)) is not None
+
     def vouched(self, contents: Mapping[str, bytes]) -> set[str]:
-        """Those of these paths whose content is the person's."""
-        keys = {path: _key(path, hashlib.sha256(content).hexdigest()) for path, content in contents.items()}
-        found = {path for path in keys if self._database.row("SELECT 1 FROM vouched_content WHERE key = ?", keys[path])}
-        return found | self.in_history({path: contents[path] for path in contents.keys() - found})
+        """Those of these paths whose content is the person's, or is merged from versions that are."""
+        found = {path for path, content in contents.items() if self._is_approved(path, content)}
+        for path, (folder, blobs) in self._histories(contents.keys() - found).items():
+            if not blob_ids(contents[path]).isdisjoint(blobs):
+                found.add(path)
+                continue
+            known = _lines_of(self._git.run(folder, "cat-file", "--batch", given=_lines(blobs[:VERSIONS_READ])) or b"")
+            lines = {line for line in _lines_of(contents[path]) if not _CONFLICT_MARK.fullmatch(line)}
+            found |= {path} if lines and all(self._is_approved(path, line) for line in lines - known) else set()
+        return found
 
     def in_history(self, contents: Mapping[str, bytes]) -> set[str]:
         """Those of these paths that have this content in one of the person's commits."""
-        found: set[str] = set()
-        by_repository: dict[tuple[str, str], dict[bytes, str]] = defaultdict(dict)
-        for path in contents:
+        histories = self._histories(contents).items()
+        return {path for path, (_, blobs) in histories if not blob_ids(contents[path]).isdisjoint(blobs)}
+
+    def _histories(self, paths: Iterable[str]) -> dict[str, tuple[str, list[bytes]]]:
+        """For each that lies in a checkout: its repository, and the person's blobs of it, newest first."""
+        by_checkout: dict[Checkout, dict[bytes, str]] = defaultdict(dict)
+        for path in paths:
             if ".git/" not in path and (checkout := checkout_of(path)):
-                by_repository[checkout.top, checkout.common][checkout.name_of(path)] = path
-        for (_, folder), paths in by_repository.items():
-            blobs = self._persons_blobs(folder, paths)
-            found |= {path for path in paths.values() if not blobs.isdisjoint(blob_ids(contents[path]))}
+                by_checkout[checkout][checkout.name_of(path)] = path
+        found: dict[str, tuple[str, list[bytes]]] = {}
+        for checkout, named in by_checkout.items():
+            blobs = self._persons_blobs(checkout.common, named)
+            found |= {
+                path: (checkout.common, [blob for blob, of in blobs if of == name]) for name, path in named.items()
+            }
+        return found
+
+    def held_by_git(self, contents: Mapping[str, bytes]) -> set[str]:
+        """Those of these paths whose repository has this content, from anyone."""
+        found = set()
+        for path, content in contents.items():
+            if ".git/" not in path and (checkout := checkout_of(path)):
+                answers = self._git.run(checkout.common, "cat-file", "--batch-check", given=_lines(blob_ids(content)))
+                found |= {path} if b" blob " in (answers or b"") else set()
         return found
 
     def note_commits(self, transaction_id: str, steps: Iterable[Step]) -> dict[str, bytes]:
@@ -106,7 +141,7 @@ class Vouching:
         if (blobs := self._guarded_blobs(folder, _tips(now), _tips(before))) is None:
             blobs, unvouched = {}, {EVERY_BLOB}
         else:
-            unvouched = blobs.keys() - self._persons_blobs(folder, set(blobs.values())) if blobs else set()
+            unvouched = blobs.keys() - dict(self._persons_blobs(folder, set(blobs.values())) if blobs else ()).keys()
         if not unvouched:
             return {}
         with self._database.write() as db:
@@ -158,21 +193,21 @@ class Vouching:
                     seen.add((transaction_id, step.path))
         return refs
 
-    def _persons_blobs(self, folder: str, names: Collection[bytes]) -> set[bytes]:
+    def _persons_blobs(self, folder: str, names: Collection[bytes]) -> list[tuple[bytes, bytes]]:
         """What the person's commits hold under these names, here or in a remote that is a folder of theirs."""
-        return {blob for one in (folder, *self._local_remotes(folder)) for blob in self._own_blobs(one, names)}
+        return [found for one in (folder, *self._local_remotes(folder)) for found in self._own_blobs(one, names)]
 
-    def _own_blobs(self, folder: str, names: Collection[bytes]) -> set[bytes]:
+    def _own_blobs(self, folder: str, names: Collection[bytes]) -> list[tuple[bytes, bytes]]:
         try:
             rows = self._database.rows("SELECT blob FROM agents_blobs WHERE repository = ?", _identity(folder))
         except OSError:
-            return set()
+            return []
         if EVERY_BLOB in (agents := {row[0] for row in rows}) or not (tips := _tips(self._refs_before(folder))):
-            return set()
+            return []
         words = ("--literal-pathspecs", "rev-list", "--objects", "--full-history", "--ignore-missing", "--stdin")
         given = _lines(tips) + b"--\n" + _lines(name for name in names if b"\n" not in name)
         listed = (line.partition(b" ") for line in (self._git.run(folder, *words, given=given) or b"").splitlines())
-        return {blob for blob, _, name in listed if name in names} - agents
+        return [(blob, name) for blob, _, name in listed if name in names and blob not in agents]
 
     def _local_remotes(self, folder: str) -> list[str]:
         found = []

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -45,6 +45,9 @@ class Watching(Protocol):
     def deletions(self) -> list[Put]:
         """Once the run has ended."""
 
+    def deleted_originals(self) -> list[GuardedWrite]:
+        """The person's own files among those."""
+
 
 def guard_rules(policy: PathPolicy, findings: Findings) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
     """The arguments of `GuardedNames`, which go to the recorder as JSON."""
@@ -66,6 +69,9 @@ class ByRecording:
         steps = (one.step for one in self.recording.final_steps or ())
         return [step for step in steps if isinstance(step, Put) and step.before and step.after is None]
 
+    def deleted_originals(self) -> list[GuardedWrite]:
+        return self.recording.deleted_originals
+
 
 class ByComparing:
     """With no recorder to tell git from other programs, the sandbox keeps guarded paths read-only. It lifts that for
@@ -77,11 +83,11 @@ class ByComparing:
         self._lifted: dict[str, dict[str, Node]] = {}
         """For each top, what was under it, by the rest of its path."""
 
-    def lift(self, commands: Sequence[str], tracked: Callable[[Iterable[str]], set[str]]) -> Findings:
+    def lift(self, commands: Sequence[str], touched_by_git: Callable[[Sequence[str]], set[str]]) -> Findings:
         """Gives the findings that still need a rule."""
         text, before = "\n".join(commands), self._before
         tops = [top for top, (_, target) in before.guarded.items() if target is None and self._scope.holds(top)]
-        wanted = set(tracked(tops)) if _USES_GIT.search(text) else set()
+        wanted = touched_by_git(tops) if _USES_GIT.search(text) else set()
         if _USES_GIT.search(text) or _INSTALLS_HOOKS.search(text):
             wanted |= {top for top in tops if in_git_folder(top) or holds_hooks(top)}
         if _REMOVES.search(text):
@@ -120,6 +126,9 @@ class ByComparing:
     def deletions(self) -> list[Put]:
         every = ((top + rest, node) for top, before in self._lifted.items() for rest, node in before.items())
         return [Put(path, node, None) for path, node in every if not os.path.lexists(path)]
+
+    def deleted_originals(self) -> list[GuardedWrite]:
+        return [GuardedWrite(step.path, None, step.before) for step in self.deletions()]
 
 
 def appeared(before: Findings, after: Findings) -> dict[str, str | None]:

@@ -28,6 +28,8 @@ class Guards:
         self.names, self._log, self._program = names, log, program
         self._own: dict[tuple[int, int], int] = {}
         """A handle on each top that it made, so that the inode's number cannot pass to a file of the person's."""
+        self._has_moved_in = False
+        """From then on, a file among the person's may be one that the command brought there."""
         self._persons: set[str] = set()
         """Tops that stay the person's, though the command has replaced or deleted them."""
 
@@ -52,6 +54,9 @@ class Guards:
             return True
         if holds_hooks(top) and not os.path.lexists(top):
             return True
+        return self._is_git()
+
+    def _is_git(self) -> bool:
         return os.path.basename(self._program()).partition("-")[0] == "git"
 
     def require_writable(self, path: str) -> bool:
@@ -79,7 +84,9 @@ class Guards:
     def judge_move(self, source: Target, target: Target, *, is_own_file: bool) -> bool:
         """Gives whether the destination is guarded."""
         if not is_own_file and (self._persons_top(source.path) or self._persons_top(target.path)):
-            raise refusal()
+            if not self._is_git():
+                raise refusal()
+            self._has_moved_in = True
         self.require_replaceable(source.path)
         if not self.is_persons_config(target.path):
             return self.require_replaceable(target.path)
@@ -125,7 +132,7 @@ class Guards:
     def replacing(self, path: str, position: int | None) -> None:
         """Log that the step at this position has saved what someone else left at a path."""
         if self._persons_top(path):
-            self._log.add(("original", path, position))
+            self._log.add(("original", path, None if self._has_moved_in else position))
 
     def made(self, path: str) -> None:
         if self.names.top(path) == path and path not in self._persons:

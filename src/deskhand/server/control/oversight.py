@@ -53,13 +53,13 @@ async def status(services: Services) -> Any:
 
 @routes.on("POST", "/pause")
 async def pause(services: Services) -> Any:
-    services.pause(True)
+    await services.pause(True)
     return {"paused": True}
 
 
 @routes.on("POST", "/resume")
 async def resume(services: Services) -> Any:
-    services.pause(False)
+    await services.pause(False)
     return {"paused": False}
 
 

@@ -2,12 +2,12 @@
 
 import asyncio
 import itertools
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from deskhand import __version__
+from deskhand.base.tasks import temporary_folder
 from deskhand.packs.agents.faults import LOGGED_OUT, Fault
 from deskhand.packs.agents.programs import ANSWER_SECONDS, Line, Programs
 from deskhand.packs.agents.providers.provider import SERVER, Model, Offer, Provider, Turn
@@ -113,10 +113,13 @@ class Acp(Provider):
 
     async def survey(self, program: str, programs: Programs) -> Offer:
         try:
-            with tempfile.TemporaryDirectory() as empty:
-                async with asyncio.timeout(ANSWER_SECONDS), programs.start([program, *self._arguments]) as line:
-                    await (connection := Connection(line)).greet()
-                    session = await connection.ask("session/new", cwd=empty, mcpServers=[])
+            async with (
+                temporary_folder() as empty,
+                asyncio.timeout(ANSWER_SECONDS),
+                programs.start([program, *self._arguments]) as line,
+            ):
+                await (connection := Connection(line)).greet()
+                session = await connection.ask("session/new", cwd=empty, mcpServers=[])
         except Fault as fault:
             raise self.logged_out() if fault.code == LOGGED_OUT else self.broken(fault.message) from None
         except TimeoutError:

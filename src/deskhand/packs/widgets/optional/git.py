@@ -45,22 +45,17 @@ class Git:
                 self._settings |= {f"{driver}.clean": "", f"{driver}.process": "", f"{driver}.required": "false"}
 
     def output(self, *words: str) -> str:
-        variables = git.variables() | {
+        variables = {
             "GIT_CEILING_DIRECTORIES": os.path.dirname(self._folder),
             "GIT_WORK_TREE": self._folder,
             "GIT_CONFIG_COUNT": str(len(self._settings)),
         }
         for number, (key, value) in enumerate(self._settings.items()):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        done = subprocess.run(
-            [self._program, *git.OPTIONS, *words],
-            cwd=self._folder,
-            env=variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=max(self._deadline - time.monotonic(), 0),
-            check=True,
-        )
+        seconds = max(self._deadline - time.monotonic(), 0)
+        (
+            done := git.run(self._program, *words, cwd=self._folder, variables=variables, seconds=seconds)
+        ).check_returncode()
         return os.fsdecode(done.stdout)
 
 
