@@ -4,7 +4,7 @@ import itertools
 import statistics
 import time
 
-from deskhand.packs.agents.scheduler import Capacity, Claim, Scheduler, Ticket
+from deskhand.packs.agents.scheduling.scheduler import Capacity, Claim, Scheduler, Ticket
 from support.agents import boss_of, do, install_scripted_agent, repository, sh
 from timing import check, median_ms, populate, report, scratch
 

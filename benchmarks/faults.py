@@ -6,17 +6,17 @@ A round that loses a byte ends the run.
 import subprocess
 import sys
 
-from support import mishaps
+from support import fault_injection
 from timing import scratch
 
 
 def main():
     with scratch() as desk:
-        program = [sys.executable, "-m", "support.mishaps"]
+        program = [sys.executable, "-m", "support.fault_injection"]
         for command in (
             [*program, "kill", desk.work, "2000"],
             [sys.executable, "-m", "support.upgrades"],
-            [*mishaps.on_a_small_disk(desk.work), *program, "full", desk.work, "300"],
+            [*fault_injection.on_a_small_disk(desk.work), *program, "full", desk.work, "300"],
         ):
             done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
             if done.returncode:

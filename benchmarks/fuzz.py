@@ -26,10 +26,10 @@ with atheris.instrument_imports(include=["deskhand"], enable_loader_override=Fal
     from deskhand.ops.releases import Manifest
     from deskhand.outbound import fetch, proxy, socks
     from deskhand.outbound.secrets import Secrets
-    from deskhand.packs.agents import prompts
+    from deskhand.packs.agents.running import prompts
     from deskhand.packs.apps import moments
-    from deskhand.packs.browser import arguments as browser
-    from deskhand.packs.browser.keys import Key
+    from deskhand.packs.browser.actions import arguments as browser
+    from deskhand.packs.browser.actions.keys import Key
     from deskhand.packs.desktop import actions as desktop
     from deskhand.packs.documents.settings import DocumentSettings
     from deskhand.packs.documents.text import cjk, edits, markdown, preview

@@ -21,9 +21,9 @@ def main():
     with scratch() as desk:
         daemon, state = psutil.Process(desk.start()["pid"]), State(desk.state)
         time.sleep(8)
-        [watchman] = daemon.children()
-        report("The watchman's memory, resident", watchman.memory_info().rss / 1e6, "MB", 12)
-        report("The same, less what it shares with the daemon", watchman.memory_full_info().uss / 1e6, "MB", 5)
+        [watchdog] = daemon.children()
+        report("The watchdog's memory, resident", watchdog.memory_info().rss / 1e6, "MB", 12)
+        report("The same, less what it shares with the daemon", watchdog.memory_full_info().uss / 1e6, "MB", 5)
         report("deskhand doctor", median_ms(lambda: desk.run("doctor"), 5) / 1000, "s", 1)
         report("From a crash until it serves again", seconds_until_back(state, psutil.Process.kill), "s", 5)
         desk.run("restart")

@@ -20,19 +20,19 @@ import uvicorn
 import uvloop
 from starlette.types import ASGIApp
 
-from deskhand import __version__, rendezvous
+from deskhand import __version__, daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.log_file import LogFile
 from deskhand.base.settings_file import BrokenSettings, SettingsFile
 from deskhand.base.state import State
 from deskhand.base.tasks import Tasks, keep_tidy
+from deskhand.daemon_connect import StartFailed
 from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
 from deskhand.ops import logs, ports, public, supervision
 from deskhand.ops.tunnels import Tunnel
 from deskhand.packs import packs
 from deskhand.relay import MESSAGE_LIMIT
-from deskhand.rendezvous import StartFailed
 
 log = logging.getLogger("deskhand")
 # A long search, or a change that waits its turn, holds a thread and must not keep a quick read from getting one.
@@ -109,11 +109,11 @@ async def serve(
         state.set_flag(supervision.LOCK, False)  # This dismisses an earlier daemon's supervisor.
         watch = None
         if detached and (wanted := services.settings.or_defaults().supervisor).enabled:
-            watch = supervision.Watch(state, agent.getsockname()[1], wanted.check_seconds)
+            watch = supervision.Supervision(state, agent.getsockname()[1], wanted.check_seconds)
             stack.callback(watch.leaving)
         chores.start(_keep_reachable(services, watch))
         log.info("Deskhand %s is serving on ports %s", __version__, sorted(services.own_ports))
-        for folder in services.reach().missing:
+        for folder in services.path_policy().missing:
             log.warning("The workspace %s is missing", folder)
         gc.freeze()
         gc.enable()
@@ -132,8 +132,8 @@ def _tidy(services: Services) -> None:
     logs.rotate_crash_log(services.state, services.settings.last_good().logs)
 
 
-async def _keep_reachable(services: Services, watch: supervision.Watch | None) -> None:
-    while services.state.flag(rendezvous.DAEMON_LOCK):
+async def _keep_reachable(services: Services, watch: supervision.Supervision | None) -> None:
+    while services.state.flag(daemon_connect.DAEMON_LOCK):
         if watch:
             with contextlib.suppress(OSError):  # Out of processes or of disk: the next round tries again.
                 watch.revive()
@@ -157,11 +157,11 @@ async def _try_out(state: State) -> None:
 
 
 def _relay_socket(state: State) -> socket.socket:
-    (state.folder / rendezvous.SOCKET).unlink(missing_ok=True)
+    (state.folder / daemon_connect.SOCKET).unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
-    with contextlib.chdir(state.folder):  # As in `rendezvous.connect`.
-        listener.bind(rendezvous.SOCKET)
-        os.chmod(rendezvous.SOCKET, 0o600)
+    with contextlib.chdir(state.folder):  # As in `daemon_connect.connect`.
+        listener.bind(daemon_connect.SOCKET)
+        os.chmod(daemon_connect.SOCKET, 0o600)
     listener.listen(128)
     return listener
 
@@ -191,7 +191,7 @@ def main(flags: list[str]) -> int:
     os.chdir("/")
     (state := State()).create()
     try:
-        if rendezvous.hold(str(state.folder), rendezvous.DAEMON_LOCK) is None:
+        if daemon_connect.hold(str(state.folder), daemon_connect.DAEMON_LOCK) is None:
             raise StartFailed("Deskhand is already running, but does not answer. Try `deskhand restart`.")
         state.write("daemon", {"pid": os.getpid()})
         if "--trial" in flags:

@@ -14,7 +14,7 @@ import threading
 import time
 from typing import Any
 
-from deskhand import __version__, rendezvous
+from deskhand import __version__, daemon_connect
 
 REPLAYED_ID = "deskhand-relay-handshake"
 MODERN_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -96,7 +96,7 @@ class LastAnswers:
     def keep(self, request: Message, result: Any) -> None:
         folder, name = os.path.split(self._path(request))
         with contextlib.suppress(OSError):
-            with open(rendezvous.open_private(folder, name, os.O_WRONLY | os.O_TRUNC), "w") as file:
+            with open(daemon_connect.open_private(folder, name, os.O_WRONLY | os.O_TRUNC), "w") as file:
                 json.dump(result, file)
             for old in sorted(os.scandir(folder), key=lambda entry: entry.stat().st_mtime)[:-ANSWERS_KEPT]:
                 os.unlink(old)
@@ -106,8 +106,8 @@ class Relay:
     def __init__(self, folder: str, options: Message) -> None:
         self._folder = folder
         self._hello = options | {
-            "token": os.environ.get(rendezvous.TOKEN_VARIABLE),
-            "label": os.environ.get(rendezvous.LABEL_VARIABLE),
+            "token": os.environ.get(daemon_connect.TOKEN_VARIABLE),
+            "label": os.environ.get(daemon_connect.LABEL_VARIABLE),
             "relay": os.urandom(16).hex(),
         }
         self._last_answers, self._connecting = LastAnswers(folder, self._hello), threading.Lock()
@@ -165,7 +165,7 @@ class Relay:
                     break
             try:
                 self._connect()
-            except (rendezvous.StartFailed, OSError) as error:
+            except (daemon_connect.StartFailed, OSError) as error:
                 sys.stderr.write(f"deskhand: {error}\n")
                 self._emit(while_away(request, str(error)))
                 if request["method"] == "tools/list" and not (self._lookout and self._lookout.is_alive()):
@@ -181,10 +181,12 @@ class Relay:
 
     def _answers_for_now(self, request: Message) -> bool:
         """Answer from memory while the daemon starts. Once it is up, the client is told to list its tools again."""
-        if self._daemon or request["method"] not in LastAnswers.METHODS or rendezvous.was_stopped(self._folder):
+        if self._daemon or request["method"] not in LastAnswers.METHODS or daemon_connect.was_stopped(self._folder):
             return False
         is_starting = self._connecting.locked()
-        if (not is_starting and rendezvous.is_running(self._folder)) or not (answer := self._last_answers.get(request)):
+        if (not is_starting and daemon_connect.is_running(self._folder)) or not (
+            answer := self._last_answers.get(request)
+        ):
             return False
         if request["method"] == "initialize":
             self._handshake = request
@@ -197,7 +199,7 @@ class Relay:
     def _connect_meanwhile(self) -> None:
         try:
             self._open_connection()
-        except (rendezvous.StartFailed, OSError) as error:  # The next request tries again, and is told why not.
+        except (daemon_connect.StartFailed, OSError) as error:  # The next request tries again, and is told why not.
             sys.stderr.write(f"deskhand: {error}\n")
         finally:
             self._connecting.release()
@@ -205,7 +207,7 @@ class Relay:
     def _await_daemon(self) -> None:
         """The client was given no tools, and will not ask again unless it is told to."""
         time.sleep(1)
-        while not rendezvous.is_running(self._folder):
+        while not daemon_connect.is_running(self._folder):
             time.sleep(1)
         if self._handshake:
             self._emit(TOOLS_CHANGED)
@@ -217,16 +219,16 @@ class Relay:
 
     def _open_connection(self) -> None:
         try:
-            daemon = rendezvous.connect(self._folder)
+            daemon = daemon_connect.connect(self._folder)
         except OSError:
-            with rendezvous.turn_to_start(self._folder):
-                if rendezvous.was_stopped(self._folder):
-                    raise rendezvous.StartFailed(STOPPED) from None
+            with daemon_connect.turn_to_start(self._folder):
+                if daemon_connect.was_stopped(self._folder):
+                    raise daemon_connect.StartFailed(STOPPED) from None
                 try:
-                    daemon = rendezvous.connect(self._folder)
+                    daemon = daemon_connect.connect(self._folder)
                 except OSError:
-                    rendezvous.spawn(self._folder)
-                    daemon = rendezvous.connect(self._folder)
+                    daemon_connect.spawn(self._folder)
+                    daemon = daemon_connect.connect(self._folder)
         opening = [json.dumps(self._hello).encode() + b"\n"]
         if self._handshake:
             opening += [encode(self._handshake | {"id": REPLAYED_ID}), encode({"method": "notifications/initialized"})]
@@ -268,7 +270,7 @@ class Relay:
 
 def run(options: Message) -> int:
     """`options` are the person's choices for this client, which the daemon's packs read."""
-    folder = rendezvous.state_folder()
+    folder = daemon_connect.state_folder()
     os.chdir("/")
     with contextlib.suppress(KeyboardInterrupt):
         Relay(folder, options).serve()

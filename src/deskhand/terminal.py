@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.state import State
 from deskhand.base.text import visible
 from deskhand.ops.control_client import Control, Unreachable
@@ -140,9 +140,9 @@ def control_once_started() -> Control:
     """Deskhand is started as it is for a client: unless the person has stopped it."""
     with contextlib.suppress(Unreachable):
         return control()
-    with rendezvous.turn_to_start(folder := str(state().folder)):
-        if not (rendezvous.is_running(folder) or rendezvous.was_stopped(folder)):
-            rendezvous.spawn(folder)
+    with daemon_connect.turn_to_start(folder := str(state().folder)):
+        if not (daemon_connect.is_running(folder) or daemon_connect.was_stopped(folder)):
+            daemon_connect.spawn(folder)
     return control()
 
 

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from support.disk import Sleeper, put, until
 from support.installed import contract_of
 
 
 def crash(installed):
     os.kill(installed.json("status")["server"]["pid"], signal.SIGKILL)
-    until(lambda: not rendezvous.is_running(str(installed.state)))
+    until(lambda: not daemon_connect.is_running(str(installed.state)))
 
 
 def test_five_clients_that_start_at_once_get_one_daemon(installed):

@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.state import State
 from deskhand.ops import health, lifecycle, supervision
 from support.disk import Sleeper, put, until
@@ -66,10 +66,10 @@ def test_a_stop_is_not_undone_even_in_the_middle_of_a_recovery_and_a_restart_is_
     installed.start()
     report = installed.json("restart")
     assert (report["last_restart"]["result"], report["supervisor"]["last_recovery"]) == ("succeeded", None)
-    with rendezvous.turn_to_start(str(installed.state)):  # Holds the recovery up until the stop is recorded.
+    with daemon_connect.turn_to_start(str(installed.state)):  # Holds the recovery up until the stop is recorded.
         serving(installed).terminate()
         assert last_recovery(installed, "pending")["cause"] == "signalled"
-        State(installed.state).set_flag(rendezvous.STOPPED, True)
+        State(installed.state).set_flag(daemon_connect.STOPPED, True)
     last_recovery(installed, "cancelled")
     until(lambda: not processes(installed))
     assert installed.json("status", expect=1)["state"] == "stopped"
@@ -110,9 +110,9 @@ def test_starts_that_fail_are_counted_and_the_supervisor_tries_again_when_its_wa
 def test_a_killed_watchman_is_replaced_and_nothing_outlives_the_state_folder(installed):
     installed.start()
     daemon = serving(installed)
-    [watchman] = daemon.children()
-    watchman.kill()
-    until(lambda: [child for child in daemon.children() if child != watchman], 60)
+    [watchdog] = daemon.children()
+    watchdog.kill()
+    until(lambda: [child for child in daemon.children() if child != watchdog], 60)
     shutil.rmtree(installed.state)
     until(lambda: not processes(installed), 90)
     assert not installed.state.exists()
@@ -184,14 +184,14 @@ def test_a_restart_tries_once_more_and_records_how_it_went(installed, monkeypatc
     def spawn(*given):
         tries.append(given)
         if len(tries) <= failures:
-            raise rendezvous.StartFailed("It fell over.")
+            raise daemon_connect.StartFailed("It fell over.")
 
-    monkeypatch.setattr(rendezvous, "spawn", spawn)
+    monkeypatch.setattr(daemon_connect, "spawn", spawn)
     monkeypatch.setattr(lifecycle, "RETRY_SECONDS", 0)
     monkeypatch.setattr(lifecycle, "require_restartable", lambda _: None)
     degraded = {"ok": False, "server": {"health": True}, "remediation": "No route."}
     monkeypatch.setattr(lifecycle, "status_once_open", lambda _: degraded)
-    with pytest.raises(rendezvous.StartFailed) if failures == 2 else contextlib.nullcontext():
+    with pytest.raises(daemon_connect.StartFailed) if failures == 2 else contextlib.nullcontext():
         lifecycle.restart(state)
     record = state.read("restart")
     assert (len(tries), record["result"]) == (2, "failed" if failures == 2 else "degraded")

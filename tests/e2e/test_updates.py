@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from support.dashboard import dashboard, open_page
 from support.disk import put, snapshot, until
 from support.releases import ROOT, Copy
@@ -181,7 +181,7 @@ def test_a_killed_updater_recovers_unasked_and_neither_it_nor_a_second_one_undoe
         assert copy.last_update["id"] in copy.run("update", expect=1)
         copy.run("stop")
     assert first.result()["result"] == "updated"
-    assert copy.json("status", expect=1)["state"] == "stopped" and rendezvous.was_stopped(str(copy.state))
+    assert copy.json("status", expect=1)["state"] == "stopped" and daemon_connect.was_stopped(str(copy.state))
     copy.run("start")
     assert intact() == "1.1.0"
 
@@ -222,7 +222,7 @@ def test_pip_holds_to_the_lock_a_lost_python_is_repaired_and_uninstalling_keeps_
     copy.run("connect", "cursor")
     assert copy.json("doctor")["versions"]["deskhand"] == "1.0.0"
     assert "Disconnected Cursor" in copy.script("--uninstall")
-    assert not rendezvous.is_running(str(copy.state)) and (copy.state / "deskhand.db").exists()
+    assert not daemon_connect.is_running(str(copy.state)) and (copy.state / "deskhand.db").exists()
     assert [path for path in snapshot(copy.home / ".local") if "deskhand" in path] == []
 
 

@@ -43,7 +43,7 @@ def test_a_yes_for_the_network_covers_neither_a_later_mark_nor_stricter_approval
     for_session(shell, shell.refused("run_command", command="true", network=True))
     session_id = shell.control("GET", "sessions")[0]["session_id"]
     assert asks(shell.configure(approvals="critical"), command="true", network=True)
-    shell.configure(approvals="off").submit(shell.services.provenance.mark(session_id, "a page")).result()
+    shell.configure(approvals="off").submit(shell.services.taints.add(session_id, "a page")).result()
     assert asks(shell, command="true", network=True)
 
 

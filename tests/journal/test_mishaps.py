@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from deskhand import host
-from support import mishaps
+from support import fault_injection
 
 pytestmark = pytest.mark.slow
 
@@ -22,15 +22,19 @@ def outcomes(program, *arguments, wrapper=()):
 
 
 def test_a_kill_at_any_moment_loses_no_byte(home):
-    said = outcomes("mishaps", "kill", home, "49")
-    assert all(f"{kind}: killed" in said for kind in mishaps.KINDS if "record" not in kind) and "part done" in said
+    said = outcomes("fault_injection", "kill", home, "49")
+    assert (
+        all(f"{kind}: killed" in said for kind in fault_injection.KINDS if "record" not in kind) and "part done" in said
+    )
     assert host.MACOS or ("recorded: killed: part done" in said and "recorder: said completed: part done" in said)
 
 
 @pytest.mark.linux
 @pytest.mark.needs("sandbox")
 def test_a_disk_that_fills_at_any_moment_loses_no_byte_and_the_reply_is_true(home):
-    assert "said not_executed" in outcomes("mishaps", "full", home, "36", wrapper=mishaps.on_a_small_disk(home))
+    assert "said not_executed" in outcomes(
+        "fault_injection", "full", home, "36", wrapper=fault_injection.on_a_small_disk(home)
+    )
 
 
 @pytest.mark.linux

@@ -126,10 +126,10 @@ def test_the_budget_follows_the_disk_unless_it_is_set(desk, monkeypatch):
 
 
 def finding(desk):
-    from deskhand.gate.checks import Scene
+    from deskhand.gate.checks import CheckContext
     from deskhand.packs.files.checks import store
 
-    return store(Scene(desk.services.state, desk.services.settings.current(), desk.services))
+    return store(CheckContext(desk.services.state, desk.services.settings.current(), desk.services))
 
 
 @pytest.mark.parametrize(

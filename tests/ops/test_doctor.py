@@ -17,7 +17,7 @@ from deskhand.base.errors import Invalid
 from deskhand.base.settings import Settings
 from deskhand.base.state import State
 from deskhand.cli import diagnosis
-from deskhand.gate.checks import Finding, Scene, Verdict
+from deskhand.gate.checks import CheckContext, Finding, Verdict
 from deskhand.gate.pack import Pack
 from deskhand.host import sleep
 from deskhand.host.macos import grants
@@ -66,7 +66,7 @@ def test_with_no_daemon_it_still_checks_and_creates_nothing(installed):
 
 
 def test_a_bundle_replaces_only_a_bundle_and_a_new_folder_is_made_for_it(home):
-    bundle = doctor.bundle({"checks": []}, Scene(State(home), Settings()))
+    bundle = doctor.bundle({"checks": []}, CheckContext(State(home), Settings()))
     saved = diagnosis._save(bundle, f"{home}/new/")
     assert saved.parent == home / "new" and diagnosis._save(bundle, str(saved)) == saved
     with pytest.raises(Invalid, match="left as it is"):
@@ -156,7 +156,7 @@ def test_a_damaged_database_is_found_and_its_fix_brings_back_the_backup(home):
     with contextlib.closing(Database(state.database)) as database:
         database.migrate("test", ["CREATE TABLE t (a); INSERT INTO t VALUES (zeroblob(50000))"])
     backups.make(state, "1")
-    scene, sound = Scene(state, Settings()), state.database.read_bytes()
+    scene, sound = CheckContext(state, Settings()), state.database.read_bytes()
     for damaged in (sound[:8192] + b"\xff" * (len(sound) - 8192), b"not a database" * 100):
         state.database.write_bytes(damaged)
         found = data_checks.database(scene)
@@ -169,7 +169,7 @@ def test_a_damaged_database_is_found_and_its_fix_brings_back_the_backup(home):
 @pytest.mark.parametrize(("free", "verdict"), [(10**6, "fail"), (5 * 10**8, "warn"), (10**10, "ok")])
 def test_the_disk_is_judged_by_what_is_free(home, monkeypatch, free, verdict):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
-    assert data_checks.disk(Scene(State(home / "a/b"), Settings())).verdict == verdict
+    assert data_checks.disk(CheckContext(State(home / "a/b"), Settings())).verdict == verdict
 
 
 def test_a_check_that_breaks_or_hangs_neither_passes_nor_hides_the_rest(home, monkeypatch):
@@ -188,7 +188,7 @@ def test_a_check_that_breaks_or_hangs_neither_passes_nor_hides_the_rest(home, mo
         return Finding(Verdict.OK, "")
 
     monkeypatch.setattr(doctor, "CHECK_SECONDS", 1)
-    report = asyncio.run(doctor.examine(Scene(State(home), Settings()), [pack]))
+    report = asyncio.run(doctor.examine(CheckContext(State(home), Settings()), [pack]))
     assert [row["verdict"] for row in report["checks"]] == ["warn", "warn", "ok"]
 
 
@@ -227,7 +227,7 @@ def test_a_macs_grants_are_read_without_a_prompt_and_fail_only_where_they_are_ne
     packs = [pack for pack in desk.services.catalog.packs if pack.name in ("desktop", "apps")]
 
     def examined(services):
-        report = asyncio.run(doctor.examine(Scene(desk.services.state, settings, services), packs))
+        report = asyncio.run(doctor.examine(CheckContext(desk.services.state, settings, services), packs))
         return {row["title"].removeprefix("Automation: "): row for row in report["checks"]}
 
     rows = examined(desk.services)
@@ -239,20 +239,20 @@ def test_a_macs_grants_are_read_without_a_prompt_and_fail_only_where_they_are_ne
 
 
 def test_sleep_on_mains_power_is_found_in_each_systems_settings(home, monkeypatch):
-    def habit(macos, says=""):
+    def sleep_rule(macos, says=""):
         monkeypatch.setattr(host, "MACOS", macos)
         program = put(home / "program", f"#!/bin/sh\n{says}", 0o700)
-        found = asyncio.run(sleep.habit(lambda _: str(program), home))
+        found = asyncio.run(sleep.sleep_rule(lambda _: str(program), home))
         return found and found.when
 
     pmset = "printf 'Battery Power:\\n sleep 1\\nAC Power:\\n displaysleep 10\\n sleep {}\\n disksleep 9\\n'"
-    assert [habit(True, pmset.format(minutes)) for minutes in (30, 0)] == ["after 30 idle minutes", None]
+    assert [sleep_rule(True, pmset.format(minutes)) for minutes in (30, 0)] == ["after 30 idle minutes", None]
     gnome = """case $3 in *type) echo "'{}'";; *) echo 1200;; esac"""
-    assert [habit(False, gnome.format(kind)) for kind in ("suspend", "nothing")] == ["after 20 idle minutes", None]
+    assert [sleep_rule(False, gnome.format(kind)) for kind in ("suspend", "nothing")] == ["after 20 idle minutes", None]
     put(home / "etc/systemd/logind.conf", "[Login]\n#IdleAction=ignore\nIdleAction=suspend\n")
-    assert habit(False) == "when idle (IdleAction=suspend)"
+    assert sleep_rule(False) == "when idle (IdleAction=suspend)"
     put(home / "etc/systemd/logind.conf.d/a.conf", "[Login]\nIdleAction=lock\n")
-    assert habit(False) is None
+    assert sleep_rule(False) is None
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.state import State
 from deskhand.host.linux.systemd import Systemd
@@ -91,10 +91,10 @@ def test_installing_carries_no_secret_and_removing_leaves_nothing(managed, home,
 def test_a_manager_that_refuses_leaves_no_file_and_the_stop_in_place(managed):
     state, stand_in = managed
     stand_in("echo 'Failed to connect to bus' >&2; exit 1")
-    state.set_flag(rendezvous.STOPPED, True)
+    state.set_flag(daemon_connect.STOPPED, True)
     with pytest.raises(ToolError, match="Failed to connect to bus"):
         service.install(state)
-    assert not os.path.exists(service.status(state)["path"]) and state.flag(rendezvous.STOPPED)
+    assert not os.path.exists(service.status(state)["path"]) and state.flag(daemon_connect.STOPPED)
 
 
 @pytest.mark.slow
@@ -110,15 +110,15 @@ def test_the_services_process_fails_only_when_it_should_be_run_again(installed):
         installed.run("restart")
         daemon = psutil.Process(state.read("daemon")["pid"])
         assert process.poll() is None
-        daemon.suspend()  # Or it could replace its watchman between the two kills.
+        daemon.suspend()  # Or it could replace its watchdog between the two kills.
         for lost in (*daemon.children(), daemon):
             lost.kill()
         assert process.wait(60) == 1
     with run() as process:
         process.terminate()
-        assert process.wait(60) == 0 and not health.answer(state) and not state.flag(rendezvous.STOPPED)
+        assert process.wait(60) == 0 and not health.answer(state) and not state.flag(daemon_connect.STOPPED)
     with run() as process:
         installed.run("stop")
         assert process.wait(60) == 0
     installed.run("service", "run")
-    assert not rendezvous.is_running(str(state.folder))
+    assert not daemon_connect.is_running(str(state.folder))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from support.disk import put, until
 from support.installed import contract_of
 
@@ -122,5 +122,5 @@ def boss_of(installed):
 def after_kill_9(installed):
     """Kill the daemon, and give a boss on the next."""
     psutil.Process(installed.json("status")["server"]["pid"]).kill()
-    until(lambda: not rendezvous.is_running(str(installed.state)))
+    until(lambda: not daemon_connect.is_running(str(installed.state)))
     return boss_of(installed)

@@ -1,11 +1,11 @@
-"""The nursery's program, with recorders that are killed, or whose disk fills, at the moment that MISHAP gives."""
+"""The fork server's program, with recorders that are killed, or whose disk fills, at the moment that MISHAP gives."""
 
 import contextlib
 import os
 import signal
 from pathlib import Path
 
-from deskhand.processes import keeper
+from deskhand.processes import reaper
 from deskhand.sandbox import recorder, supervisor
 
 MISHAP, MOMENT, HOME = os.environ["MISHAP"].split(" ", 2)
@@ -46,4 +46,4 @@ class Faulty(recorder.Recorder):
 
 
 supervisor.Recorder = Faulty
-keeper.main(supervisor.children_for)
+reaper.main(supervisor.children_for)

@@ -17,7 +17,7 @@ import time
 from deskhand.base.database import Database
 from deskhand.packs import packs
 from support import old_state
-from support.mishaps import Moments, in_a_life
+from support.fault_injection import Moments, in_a_life
 
 
 def rebuilding(migrations):

@@ -10,7 +10,7 @@ from deskhand.host.linux.session import XdgSession
 from deskhand.host.macos.session import AquaSession
 from deskhand.ops import updates
 from deskhand.tray import steering
-from deskhand.tray.snapshot import Mood, Reach, Snapshot, glimpse, update_words
+from deskhand.tray.snapshot import Connection, Mood, Snapshot, glimpse, update_words
 
 WORKING = [{"client": "codex", "group": "active", "live": True, "running": [{"at": 1}]}]
 
@@ -18,19 +18,19 @@ WORKING = [{"client": "codex", "group": "active", "live": True, "running": [{"at
 @pytest.mark.parametrize(
     ("facts", "mood"),
     [
-        ({"reach": Reach.STOPPED}, Mood.STOPPED),
+        ({"connection": Connection.STOPPED}, Mood.STOPPED),
         ({}, Mood.IDLE),
         ({"sessions": WORKING}, Mood.WORKING),
         ({"status": {"paused": True}}, Mood.PAUSED),
         ({"sessions": WORKING, "approvals": [{}]}, Mood.ATTENTION),
-        ({"sessions": WORKING, "reach": Reach.SILENT, "problem": "No answer."}, Mood.ATTENTION),
+        ({"sessions": WORKING, "connection": Connection.SILENT, "problem": "No answer."}, Mood.ATTENTION),
         ({"status": {"settings_error": "A fault."}}, Mood.ATTENTION),
         ({"public": {"last_exit": "ngrok ended", "tunnel_running": False}}, Mood.ATTENTION),
         ({"public": {"last_exit": "ngrok ended", "tunnel_running": True}}, Mood.IDLE),
     ],
 )
 def test_the_icon_follows_the_daemon(facts, mood):
-    assert Snapshot(**{"reach": Reach.ANSWERING} | facts).mood is mood
+    assert Snapshot(**{"connection": Connection.ANSWERING} | facts).mood is mood
 
 
 @pytest.mark.parametrize(

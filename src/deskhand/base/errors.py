@@ -33,7 +33,7 @@ class Retry(StrEnum):
 
 
 @dataclass(frozen=True)
-class Opening:
+class SuggestedSetting:
     """The change of one setting that would let a refused call through. For a list, `value` is the entry to add."""
 
     kind: str
@@ -65,11 +65,17 @@ class ToolError(Exception):
         stage: Stage | None = None,
         outcome: Outcome = Outcome.NOT_EXECUTED,
         retry: Retry | None = None,
-        opening: Opening | None = None,
+        suggestion: SuggestedSetting | None = None,
         **details: Any,
     ) -> None:
         super().__init__(message)
-        self.code, self.message, self.outcome, self.opening, self.details = code, message, outcome, opening, details
+        self.code, self.message, self.outcome, self.suggestion, self.details = (
+            code,
+            message,
+            outcome,
+            suggestion,
+            details,
+        )
         self.stage, self.retry = stage or self.stage, retry or self.retry
 
     @property

@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base import origin
 
 
@@ -14,7 +14,7 @@ def lock_of(extra: str) -> str:
 
 def install_command(extra: str) -> str:
     """It names the extra's own packages and never Deskhand's, which a registry may hold from someone else."""
-    if root := rendezvous.installation_root():
+    if root := daemon_connect.installation_root():
         return f"{origin.repair_command(root)} --extra {extra} && deskhand restart"
     if (kind := origin.kind()) == "clone":
         return origin.clone_command(lock_of(extra))

@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 
 Kind = Literal["installer", "uv", "pipx", "clone", "pip"]
 
 
 def kind() -> Kind:
-    if rendezvous.installation_root():
+    if daemon_connect.installation_root():
         return "installer"
     if Path(sys.prefix, "uv-receipt.toml").exists():
         return "uv"

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from deskhand.base.errors import Invalid
-from deskhand.base.text import weight
+from deskhand.base.text import json_size
 
 T = TypeVar("T", bound=BaseModel)
 K = TypeVar("K")
@@ -36,12 +36,12 @@ def position(cursor: str, *kinds: type) -> tuple[Any, ...]:
     raise Invalid("invalid_cursor", "`cursor` must be the `next_cursor` of an earlier page of the same listing.")
 
 
-def take(items: Iterable[tuple[K, T]], limit: int, room: int, cursor: Callable[[K], str]) -> tuple[list[T], Page]:
+def take(items: Iterable[tuple[K, T]], limit: int, max_bytes: int, cursor: Callable[[K], str]) -> tuple[list[T], Page]:
     """The first items that fit both the limit and the room. Each comes with its position, for the cursor."""
     taken: list[tuple[K, T]] = []
     for place, item in items:
-        room -= weight(item.model_dump(mode="json", exclude_none=True)) + 1
-        if taken and (len(taken) == limit or room < 0):
+        max_bytes -= json_size(item.model_dump(mode="json", exclude_none=True)) + 1
+        if taken and (len(taken) == limit or max_bytes < 0):
             return [item for _, item in taken], Page(has_more=True, next_cursor=cursor(taken[-1][0]))
         taken.append((place, item))
     return [item for _, item in taken], Page()
@@ -52,6 +52,6 @@ def given_before(cursor: str | None) -> int:
     return min(max(position(cursor, int)[0], 0), 1 << 31) if cursor else 0
 
 
-def numbered(items: Iterable[T], cursor: str | None, limit: int, room: int) -> tuple[list[T], Page]:
+def numbered(items: Iterable[T], cursor: str | None, limit: int, max_bytes: int) -> tuple[list[T], Page]:
     """A page of a list whose items have no position but their number, as in a ranking."""
-    return take(itertools.islice(enumerate(items, 1), given_before(cursor), None), limit, room, cursor_at)
+    return take(itertools.islice(enumerate(items, 1), given_before(cursor), None), limit, max_bytes, cursor_at)

@@ -13,8 +13,8 @@ from typing import Any
 
 from pydantic import ValidationError, create_model
 
-from deskhand import rendezvous
-from deskhand.base.errors import Invalid, Opening, Refused
+from deskhand import daemon_connect
+from deskhand.base.errors import Invalid, Refused, SuggestedSetting
 from deskhand.base.lookalikes import explained
 from deskhand.base.manifest import manifests
 from deskhand.base.settings import Settings, extras_of, fields
@@ -141,13 +141,13 @@ class SettingsFile:
     def remove(self, key: str, entry: str) -> None:
         self._update(self.list_key(key), lambda held: [other for other in _entries(key, held) if other != entry])
 
-    def open(self, opening: Opening) -> None:
-        if name := self.overridden.get(opening.key):
-            raise Invalid("setting_overridden", f"{opening.key} is set by {name}. Change that variable and restart.")
-        if isinstance(opening.value, bool):
-            self.set(opening.key, opening.value)
+    def open(self, suggestion: SuggestedSetting) -> None:
+        if name := self.overridden.get(suggestion.key):
+            raise Invalid("setting_overridden", f"{suggestion.key} is set by {name}. Change that variable and restart.")
+        if isinstance(suggestion.value, bool):
+            self.set(suggestion.key, suggestion.value)
         else:
-            self.add(opening.key, opening.value)
+            self.add(suggestion.key, suggestion.value)
 
     def list_key(self, key: str) -> str:
         if not isinstance(_default(key), list):
@@ -168,7 +168,7 @@ class SettingsFile:
         import tomlkit
 
         known(key)
-        with open(rendezvous.open_private(str(self._state.folder), "settings.lock"), "rb") as lock:
+        with open(daemon_connect.open_private(str(self._state.folder), "settings.lock"), "rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
                 document = tomlkit.parse(self._read().decode("utf-8-sig"))

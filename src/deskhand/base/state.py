@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import ToolError
 
 
@@ -38,7 +38,7 @@ def new_id(prefix: str) -> str:
 
 class State:
     def __init__(self, folder: str | Path | None = None) -> None:
-        self.folder = Path(folder or rendezvous.state_folder())
+        self.folder = Path(folder or daemon_connect.state_folder())
         self.settings = self.folder / "settings.toml"
         self.database = self.folder / "deskhand.db"
 
@@ -68,7 +68,7 @@ class State:
     @contextlib.contextmanager
     def changing(self, name: str) -> Iterator[dict[str, Any]]:
         """A record to change in place. Those who do so take turns, in any process, so none undoes another's change."""
-        with open(rendezvous.open_private(str(self.folder), f"{name}.lock"), "rb") as lock:
+        with open(daemon_connect.open_private(str(self.folder), f"{name}.lock"), "rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield (record := self.read(name))
             self.write(name, record)

@@ -100,19 +100,19 @@ def compact(value: Any) -> str:
     return _COMPACT.encode(value)
 
 
-def weight(value: Any) -> int:
+def json_size(value: Any) -> int:
     """The bytes that a value takes in a reply."""
     return len(compact(value).encode(errors="replace"))
 
 
-def fit(text: str, room: int, *, end: bool = False) -> str:
-    """As much of the text's start, or its end, as takes `room` bytes in a reply."""
-    length = min(len(text), max(room, 0))
+def truncate(text: str, max_bytes: int, *, end: bool = False) -> str:
+    """As much of the text's start, or its end, as takes `max_bytes` bytes in a reply."""
+    length = min(len(text), max(max_bytes, 0))
     while True:
         part = text[len(text) - length :] if end else text[:length]
-        if not length or (size := weight(part)) <= room:
+        if not length or (size := json_size(part)) <= max_bytes:
             return part
-        length = min(length - 1, length * room // size)
+        length = min(length - 1, length * max_bytes // size)
 
 
 def shorten(text: str, length: int) -> str:

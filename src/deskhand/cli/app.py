@@ -26,8 +26,8 @@ from deskhand.cli import (
     upkeep,
     welcome,
 )
+from deskhand.daemon_connect import StartFailed
 from deskhand.ops.control_client import Unreachable
-from deskhand.rendezvous import StartFailed
 
 
 def exit_code(error: ToolError) -> int:

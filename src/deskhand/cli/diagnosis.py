@@ -78,13 +78,13 @@ def _examine(state: State, local_only: bool) -> dict[str, Any]:
     import asyncio
 
     from deskhand.base.settings_file import SettingsFile
-    from deskhand.gate.checks import Scene
+    from deskhand.gate.checks import CheckContext
     from deskhand.ops import doctor
     from deskhand.packs import packs
 
-    scene = Scene(state, SettingsFile(state).or_defaults())
-    report = asyncio.run(doctor.examine(scene, packs(), local_only=local_only))
-    return report | {"bundle": doctor.bundle(report, scene)}
+    context = CheckContext(state, SettingsFile(state).or_defaults())
+    report = asyncio.run(doctor.examine(context, packs(), local_only=local_only))
+    return report | {"bundle": doctor.bundle(report, context)}
 
 
 def _show(report: dict[str, Any]) -> None:

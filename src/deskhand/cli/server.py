@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from deskhand import rendezvous, terminal
+from deskhand import daemon_connect, terminal
 from deskhand.base.errors import ToolError
 from deskhand.base.state import State
 from deskhand.cli import config, public, welcome
@@ -35,9 +35,9 @@ def start(
     connected = welcome.ask(state) if asked else []
     _finish_update(state)
     if foreground:
-        state.set_flag(rendezvous.STOPPED, False)
-        command = rendezvous.daemon_command("--strict")
-        os.execve(command[0], command, rendezvous.daemon_environment(str(state.folder)))
+        state.set_flag(daemon_connect.STOPPED, False)
+        command = daemon_connect.daemon_command("--strict")
+        os.execve(command[0], command, daemon_connect.daemon_environment(str(state.folder)))
     with terminal.progress("Starting Deskhand"):
         started = lifecycle.start(state)
         report = lifecycle.status_once_open(state)
@@ -58,7 +58,7 @@ def start(
 
 
 def _finish_update(state: State) -> None:
-    if rendezvous.installation_root():
+    if daemon_connect.installation_root():
         from deskhand.ops import updates
 
         with terminal.progress("Looking for an interrupted update"):
@@ -88,7 +88,7 @@ def restart(
         with terminal.progress("Restarting Deskhand"):
             report = lifecycle.restart(terminal.state()) if wait else _restart_detached(terminal.state())
     except ToolError as error:
-        raise rendezvous.StartFailed(f"Not restarted. {error.message}") from None
+        raise daemon_connect.StartFailed(f"Not restarted. {error.message}") from None
     if not wait:
         terminal.report(report, "Deskhand is restarting. `deskhand status` says how it went.", as_json)
         return 0
@@ -102,8 +102,8 @@ def _restart_detached(state: State) -> dict[str, Any]:
     from deskhand.host.running import start_detached
 
     lifecycle.require_restartable(state)
-    command = rendezvous.module_command("deskhand", "restart")
-    asyncio.run(start_detached(command, rendezvous.daemon_environment(str(state.folder))))
+    command = daemon_connect.module_command("deskhand", "restart")
+    asyncio.run(start_detached(command, daemon_connect.daemon_environment(str(state.folder))))
     return {"ok": True, "state": "restarting"}
 
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from deskhand import rendezvous, terminal
+from deskhand import daemon_connect, terminal
 from deskhand.base import extras
 from deskhand.base.errors import Unavailable
 from deskhand.base.state import State
@@ -35,14 +35,14 @@ def _detach(state: State) -> None:
     from deskhand.ops import installation
 
     log = state.folder / "logs" / "tray.log"
-    with open(rendezvous.open_private(str(log.parent), log.name, os.O_WRONLY | os.O_TRUNC), "wb") as output:
+    with open(daemon_connect.open_private(str(log.parent), log.name, os.O_WRONLY | os.O_TRUNC), "wb") as output:
         app = subprocess.Popen(
             [*installation.command(), "tray", "--json"],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             cwd="/",
-            env=rendezvous.daemon_environment(str(state.folder)),
+            env=daemon_connect.daemon_environment(str(state.folder)),
             start_new_session=True,
         )
     deadline = time.monotonic() + START_SECONDS
@@ -78,7 +78,7 @@ def tray(
         terminal.report({"at_login": at_login}, said, as_json)
         return 0
     _require_a_place_to_run()
-    with open(rendezvous.open_private(str(state.folder), "tray.lock"), "rb") as lock:
+    with open(daemon_connect.open_private(str(state.folder), "tray.lock"), "rb") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

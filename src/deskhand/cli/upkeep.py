@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from deskhand import rendezvous, terminal
+from deskhand import daemon_connect, terminal
 from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.state import State
 from deskhand.ops import health, service
@@ -93,7 +93,7 @@ def install(*, as_json: Json = False) -> int:
 
 
 def _serves(state: State) -> bool:
-    return rendezvous.is_held(str(state.folder), service.LOCK) and health.answer(state) is not None
+    return daemon_connect.is_held(str(state.folder), service.LOCK) and health.answer(state) is not None
 
 
 def remove(*, as_json: Json = False) -> None:
@@ -123,8 +123,8 @@ def run() -> None:
     from deskhand.ops import updates
 
     updates.recover_interrupted(state := terminal.state())
-    command = rendezvous.module_command("deskhand.ops.service_process")
-    os.execve(command[0], command, rendezvous.daemon_environment(str(state.folder)))
+    command = daemon_connect.module_command("deskhand.ops.service_process")
+    os.execve(command[0], command, daemon_connect.daemon_environment(str(state.folder)))
 
 
 def service_commands() -> App:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from deskhand.base.errors import Opening, Refused, Retry, Stage
+from deskhand.base.errors import Refused, Retry, Stage, SuggestedSetting
 from deskhand.base.text import shorten
 from deskhand.gate import policy, refusals, revocation
 from deskhand.gate.call import Call
@@ -21,9 +21,7 @@ async def require(call: Call, intent: Intent, *, form: bool = True) -> bool:
     if refusal := policy.refusal(intent.effect, call.settings):
         raise refusal
     secret = await asyncio.to_thread(services.secrets.find, intent.outbound) if intent.outbound else None
-    reasons = policy.reasons_to_ask(
-        intent, call.settings, mark=services.provenance.source(call.session.id), secret=secret
-    )
+    reasons = policy.reasons_to_ask(intent, call.settings, mark=services.taints.source(call.session.id), secret=secret)
     # No earlier yes counts for a call that must be asked about each time, such as one that leaves the sandbox.
     can_last = all(reason.kind for reason in reasons) and not intent.effect & Effect.UNCONFINED
     if reasons := [reason for reason in reasons if not (can_last and reason.kind in call.session.grants)]:
@@ -89,6 +87,6 @@ async def _obtain(call: Call, intent: Intent, reason: str, lasting: dict[str, st
     )
 
 
-def leave_request(call: Call, opening: Opening) -> str:
+def leave_request(call: Call, suggestion: SuggestedSetting) -> str:
     """Put a request in the inbox, and say how the person can grant it."""
-    return refusals.leave_request(call.services, opening, call.request.caller, call.session.id, call.name)
+    return refusals.leave_request(call.services, suggestion, call.request.caller, call.session.id, call.name)

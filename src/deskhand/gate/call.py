@@ -74,8 +74,8 @@ class Call:
     """The kinds of question that the person has said yes to for this call alone."""
 
     @cached_property
-    def reach(self) -> PathPolicy:
-        return self.services.reach(self.settings)
+    def path_policy(self) -> PathPolicy:
+        return self.services.path_policy(self.settings)
 
     @property
     def name(self) -> str:
@@ -103,7 +103,7 @@ class Call:
         return [f"localhost:{port}" for port in self.services.runner.ports_of(self.session.id)]
 
     @property
-    def room(self) -> int:
+    def max_bytes(self) -> int:
         """The bytes that the bulk of the reply may take."""
         return self.settings.reply_kb * 1024 - RESERVE
 
@@ -116,10 +116,10 @@ class Call:
 
     def unmasked(self, path: str, text: str) -> str:
         """What to write to a file. A mask that the agent was shown becomes the value that the file holds for it."""
-        return self.services.env_secrets.unmasked(path, text) if self.reach.confined else text
+        return self.services.env_secrets.unmasked(path, text) if self.path_policy.confined else text
 
     def masked_file(self, path: str, text: str) -> str:
-        return self.services.env_secrets.masked_file(path, text) if self.reach.confined else text
+        return self.services.env_secrets.masked_file(path, text) if self.path_policy.confined else text
 
     def author(self, summary: str = "") -> Author:
         whole = visible(self.services.secrets.mask(summary[:SUMMARY_LIMIT]))
@@ -199,10 +199,10 @@ class Call:
             retention.discarded(plan.kept_bytes)
             raise NeedsConsent(intent)
 
-    async def mark(self, source: str) -> None:
+    async def taint(self, source: str) -> None:
         """Note that the session is about to read content from outside. What its own jobs serve is not that."""
         local = re.fullmatch(r"http://(?:localhost|127\.0\.0\.1)(:\d+)", source)
         if local and f"localhost{local[1]}" in self.own_servers:
             return
-        if await self.services.provenance.mark(self.session.id, source):
+        if await self.services.taints.add(self.session.id, source):
             self.services.activity.security("marked", self.client, self.session.id, f"Read content from {source}")

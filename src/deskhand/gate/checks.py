@@ -46,7 +46,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Scene:
+class CheckContext:
     """What a check may look at. Checks run inside the daemon, or in the command while there is none."""
 
     state: State
@@ -61,7 +61,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class Check:
-    """A function of a `Scene` that gives a finding or a list of them. One that is not async runs in a thread."""
+    """A function of a `CheckContext` that gives a finding or a list of them. One that is not async runs in a thread."""
 
     title: str
-    run: Callable[[Scene], Any]
+    run: Callable[[CheckContext], Any]

@@ -10,7 +10,7 @@ from typing import Any
 
 from deskhand.base.errors import Outcome, Refused, Retry, Stage, ToolError, from_os_error
 from deskhand.base.settings import Profile, Settings
-from deskhand.base.text import weight
+from deskhand.base.text import json_size
 from deskhand.gate import approvals, masking, revocation
 from deskhand.gate.activity import Record
 from deskhand.gate.arguments import Arguments, Result, validate
@@ -187,7 +187,7 @@ class Gate:
             outcome = error.outcome
             raise
         finally:
-            await asyncio.shield(delegate.settle(intent, outcome))
+            await asyncio.shield(delegate.record_outcome(intent, outcome))
 
     async def _run_tool(self, call: Call) -> tuple[dict[str, Any], Result]:
         tool = call.tool
@@ -223,8 +223,10 @@ class Gate:
         is_read, notices = not (call.cancelled.is_set() or call.request.parent), self.services.journal.notices
         if is_read and session.id in notices.waiting and "undone" not in data:
             with contextlib.suppress(OSError):  # With the disk full, it waits.
-                data = data | {"undone": list(map(call.reach.shown, await call.in_thread(notices.take, session.id)))}
-        if session.queue and is_read and weight(data) + weight(session.waiting_text) + 16 <= limit:
+                data = data | {
+                    "undone": list(map(call.path_policy.shown, await call.in_thread(notices.take, session.id)))
+                }
+        if session.queue and is_read and json_size(data) + json_size(session.waiting_text) + 16 <= limit:
             data = data | {"steering": session.deliver()}
         reply = Reply.bounded(data, limit, result.image if result else None)
         if not call.intent.effect & (Effect.NETWORK | Effect.CHANGE_FILES):

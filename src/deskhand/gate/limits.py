@@ -42,7 +42,7 @@ class Delegate(Protocol):
     async def intend(self, tool: str, arguments: object) -> int:
         """Record, durably, that a side effect is about to begin."""
 
-    async def settle(self, intent: int, outcome: Outcome) -> None: ...
+    async def record_outcome(self, intent: int, outcome: Outcome) -> None: ...
 
 
 @dataclass(frozen=True)

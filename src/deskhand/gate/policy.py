@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from deskhand.base.errors import Opening, Refused
+from deskhand.base.errors import Refused, SuggestedSetting
 from deskhand.base.settings import Profile, Settings
 from deskhand.gate.effect import CHANGES, Effect, Intent
 
-SHELL_OPENING = Opening("pack", "shell.enabled", True, "Run shell commands")
-# What neither the sandbox nor the journal covers, and a marked session must therefore ask for.
+SHELL_OPENING = SuggestedSetting("pack", "shell.enabled", True, "Run shell commands")
+# What neither the sandbox nor the journal covers, and a tainted session must therefore ask for.
 UNCOVERED = Effect.UNCONFINED | Effect.REMEMBER | Effect.DESKTOP_INPUT | Effect.SPAWN | Effect.MESSAGE
 _AFTER_READING = (
     (Effect.COMMAND, "run commands with the network"),
@@ -29,7 +29,7 @@ def refusal(effect: Effect, settings: Settings) -> Refused | None:
             "The person can change that with `deskhand config set profile standard`.",
         )
     if effect & Effect.SHELL and not settings.shell.enabled:
-        return Refused("shell_disabled", "The shell is switched off.", opening=SHELL_OPENING)
+        return Refused("shell_disabled", "The shell is switched off.", suggestion=SHELL_OPENING)
     if effect & Effect.OTHERS_PROCESS and settings.profile is not Profile.TRUSTED:
         return Refused(
             "profile_denied", "Deskhand did not start that process, and only the trusted profile signals others."
@@ -76,8 +76,8 @@ def reasons_to_ask(
             reasons.append(Reason(text, "spawn", "It may set other agents to work"))
         if mark and (command_online or effect & UNCOVERED or Effect.SEND | Effect.ANY_HOST in effect):
             text = f"This session has read content from {mark}, which may have influenced it."
-            deed = next(words for flag, words in _AFTER_READING if effect & flag)
-            reasons.append(Reason(text, f"marked {deed}", f"It may {deed}, though it has read outside content"))
+            mutation = next(words for flag, words in _AFTER_READING if effect & flag)
+            reasons.append(Reason(text, f"marked {mutation}", f"It may {mutation}, though it has read outside content"))
     if settings.approvals != "off" and effect & (Effect.COMMAND | Effect.KILL):
         text = f"Commands and kills need approval (approvals is {settings.approvals})."
         kind = "commands" if effect & Effect.COMMAND else "kills"

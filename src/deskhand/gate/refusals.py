@@ -2,7 +2,7 @@
 
 import asyncio
 
-from deskhand.base.errors import Opening, Refused, Retry, ToolError
+from deskhand.base.errors import Refused, Retry, SuggestedSetting, ToolError
 from deskhand.base.settings import Profile
 from deskhand.base.times import DAY
 from deskhand.gate.call import Cancelled
@@ -47,8 +47,8 @@ def explained(error: ToolError, services: Services, session: Session, caller: Ca
         error.message += f" This client is held to {limits.profile}, whatever the settings say."
     if error.code == "outside_workspace" and limits.paths is not None:
         error.message += " These are the folders that you were given, and no setting widens them."
-    elif error.opening:
-        error.message += " " + leave_request(services, error.opening, caller, session.id, tool)
+    elif error.suggestion:
+        error.message += " " + leave_request(services, error.suggestion, caller, session.id, tool)
     if error.code in SECURITY_CODES:
         services.activity.security(error.code, caller.client.name, session.id, f"{tool}: {error.message}")
     if session.queue and session.life.may_become(Life.FAILED):
@@ -62,19 +62,19 @@ def explained(error: ToolError, services: Services, session: Session, caller: Ca
     return error
 
 
-def leave_request(services: Services, opening: Opening, caller: Caller, session_id: str, tool: str) -> str:
+def leave_request(services: Services, suggestion: SuggestedSetting, caller: Caller, session_id: str, tool: str) -> str:
     """Put a request in the inbox, and say how the person can grant it."""
 
     async def grant() -> None:
-        await asyncio.to_thread(services.settings.open, opening)
+        await asyncio.to_thread(services.settings.open, suggestion)
         services.events.publish("settings")
 
     item = Item(
-        f"{opening.key}={opening.value}",
+        f"{suggestion.key}={suggestion.value}",
         Kind.REQUEST,
-        services.secrets.mask(opening.summary),
+        services.secrets.mask(suggestion.summary),
         *(caller.client.name, session_id, tool),
-        reason=f"Granting this changes the setting {opening.key}, for every client.",
+        reason=f"Granting this changes the setting {suggestion.key}, for every client.",
         choices=("Grant", "Dismiss"),
         seconds=DAY,
         grant=grant,
@@ -82,8 +82,8 @@ def leave_request(services: Services, opening: Opening, caller: Caller, session_
     try:
         item = services.inbox.post(item)
     except ToolError:
-        return f"The person can allow it with `{opening.command}`."
+        return f"The person can allow it with `{suggestion.command}`."
     if item.answer:
-        return f"The person has declined to allow it. They could, with `{opening.command}`."
+        return f"The person has declined to allow it. They could, with `{suggestion.command}`."
     where = "Someone at the computer" if caller.remote else "The person"
-    return f"{where} can allow it with `{opening.command}`, or by granting the request {item.id} in the dashboard."
+    return f"{where} can allow it with `{suggestion.command}`, or by granting the request {item.id} in the dashboard."

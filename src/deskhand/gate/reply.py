@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from deskhand.base.errors import ToolError
-from deskhand.base.text import compact, fit, printable, weight
+from deskhand.base.text import compact, json_size, printable, truncate
 from deskhand.gate.arguments import Image
 
 
@@ -36,20 +36,20 @@ class Reply:
 
 def _shrunk(value: Any, excess: int) -> Any:
     if isinstance(value, str):
-        return fit(value, weight(value) - excess)
+        return truncate(value, json_size(value) - excess)
     if isinstance(value, dict) and value:
-        largest = max(value, key=lambda name: weight(value[name]))
+        largest = max(value, key=lambda name: json_size(value[name]))
         shrunk = _shrunk(value[largest], excess)
         return (
             value | {largest: shrunk} if shrunk != value[largest] else {k: v for k, v in value.items() if k != largest}
         )
     if isinstance(value, list) and len(value) > 1:
-        return value[: min(len(value) - 1, max(len(value) * (weight(value) - excess) // weight(value), 1))]
+        return value[: min(len(value) - 1, max(len(value) * (json_size(value) - excess) // json_size(value), 1))]
     return [_shrunk(value[0], excess)] if isinstance(value, list) and value else value
 
 
 def bound_error(error: ToolError, limit: int) -> None:
     """An error can quote arguments and file names, which can be long and need not be text."""
-    error.message = fit(printable(error.message), limit // 2)
-    while weight(error.details) > limit // 3:
-        error.details = _shrunk(error.details, weight(error.details) - limit // 4)
+    error.message = truncate(printable(error.message), limit // 2)
+    while json_size(error.details) > limit // 3:
+        error.details = _shrunk(error.details, json_size(error.details) - limit // 4)

@@ -17,12 +17,14 @@ def refusal(call: Call) -> Refused | None:
     if now == before:
         return None
     if refused := policy.refusal(call.intent.effect, now):
-        refused.opening = None
+        refused.suggestion = None
         return refused
     if now.profile is Profile.TRUSTED:
         return None
     still_open = [os.path.realpath(os.path.expanduser(folder)) for folder in now.workspaces]
-    closed = [folder for folder in call.reach.workspaces if not any(within(folder, other) for other in still_open)]
+    closed = [
+        folder for folder in call.path_policy.workspaces if not any(within(folder, other) for other in still_open)
+    ]
     if before.profile is Profile.TRUSTED:
         return Refused("settings_changed", "The person left the trusted profile.")
     if closed:

@@ -22,9 +22,9 @@ from deskhand.gate.catalog import Catalog
 from deskhand.gate.env_files import EnvSecrets
 from deskhand.gate.idempotency import Idempotency
 from deskhand.gate.leases import Leases
-from deskhand.gate.provenance import Provenance
 from deskhand.gate.sessions import Sessions
 from deskhand.gate.setting_changes import SettingChanges
+from deskhand.gate.taints import Taints
 from deskhand.gate.tokens import Tokens
 from deskhand.host import programs
 from deskhand.journal.diffs import Reader
@@ -35,7 +35,7 @@ from deskhand.outbound.secrets import Secrets
 from deskhand.person.inbox import Inbox, Item, Kind
 from deskhand.person.keys import Keys
 from deskhand.processes.environment import inherited
-from deskhand.processes.tree import Nursery
+from deskhand.processes.tree import ForkServer
 from deskhand.sandbox import runner
 from deskhand.sandbox.guards.quarantine import Quarantine
 from deskhand.workspace.index import FileIndex
@@ -64,16 +64,16 @@ class Services:
         self.setting_changes = SettingChanges(self.settings, state, self.activity)
         self.tokens = Tokens(self.database, environment.get("MCP_API_KEY"), self.activity.security)
         self.idempotency = Idempotency(self.database, state, self.secrets.mask)
-        self.provenance = Provenance(self.database)
+        self.taints = Taints(self.database)
         self.sessions = Sessions(state, self.events, lambda: limits().session_minutes * 60)
         self.leases = Leases()
         self.inbox = Inbox(self.events, host.new_dialogs(self.find_program), lambda: limits().dialogs, self._answered)
         self.inbox.describe_session = self._describe_session
-        self.nursery = Nursery(inherited(), runner.PROGRAM)
-        quarantine = Quarantine(self.journal, self.inbox, self.activity.security, self.reach)
+        self.fork_server = ForkServer(inherited(), runner.PROGRAM)
+        quarantine = Quarantine(self.journal, self.inbox, self.activity.security, self.path_policy)
         self.runner = runner.Runner(
             self.journal,
-            self.nursery,
+            self.fork_server,
             self.index,
             self.inbox,
             quarantine,
@@ -87,7 +87,7 @@ class Services:
         self.paused = state.flag(PAUSED)
         self.stopping = asyncio.Event()
         self._of_packs: dict[type, object] = {}
-        self._reach: tuple[object, PathPolicy] | None = None
+        self._path_policy: tuple[object, PathPolicy] | None = None
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -96,13 +96,13 @@ class Services:
             stack.callback(self.database.close)
             stack.push_async_callback(asyncio.get_running_loop().shutdown_default_executor)
             stack.callback(self.activity.flush)
-            stack.callback(self.nursery.close)
+            stack.callback(self.fork_server.close)
             stack.push_async_callback(self.runner.close)
             stack.push_async_callback(self.inbox.close)
             self.journal.recover()
             loop = asyncio.get_running_loop()
             self.journal.retention.on_over_budget = functools.partial(loop.call_soon_threadsafe, self._ask_to_forget)
-            self.runner.recover(self.reach(self.settings.last_good()))
+            self.runner.recover(self.path_policy(self.settings.last_good()))
             self.setting_changes.note()
             stack.push_async_callback((chores := Tasks()).cancel)
             chores.start(self.runner.keep_releasing())
@@ -114,13 +114,13 @@ class Services:
     def get(self, kind: type[T]) -> T:
         return cast("T", self._of_packs[kind])
 
-    def reach(self, settings: Settings | None = None) -> PathPolicy:
+    def path_policy(self, settings: Settings | None = None) -> PathPolicy:
         """Working the rules out takes a millisecond, so they stand for a second unless something they rest on moves."""
         settings = settings or self.settings.or_defaults()
         folders = [os.path.expanduser(folder) for folder in ("~", *settings.workspaces)]
         key = (settings, int(time.monotonic()), list(map(_identity, folders)))
-        if (cached := self._reach) is None or cached[0] != key:
-            self._reach = cached = key, PathPolicy(settings, self.state.folder)
+        if (cached := self._path_policy) is None or cached[0] != key:
+            self._path_policy = cached = key, PathPolicy(settings, self.state.folder)
         return cached[1]
 
     def guard(self, settings: Settings, also_private: Sequence[str] = (), *, any_public_host: bool = False) -> Guard:
@@ -128,7 +128,7 @@ class Services:
         return Guard(["*"] if any_public_host else settings.web.allow, private, self.own_ports)
 
     def find_program(self, name: str) -> str | None:
-        return programs.find(name, self.reach().workspaces)
+        return programs.find(name, self.path_policy().workspaces)
 
     async def pause(self, paused: bool) -> None:
         """Refuse every call, cancel those that are running and freeze all jobs, or end that. It outlasts a restart."""
@@ -137,14 +137,14 @@ class Services:
         for session in self.sessions.live() if paused else ():
             for call in session.running:
                 call.cancel()
-        self.nursery.freeze(paused)
+        self.fork_server.freeze(paused)
         self.activity.security("paused" if paused else "resumed", "person", "", "")
         self.events.publish("status")
 
     def tidy(self) -> None:
         """Apply every retention limit. This blocks."""
-        for keeper in (self.index, self.runner, self.journal, self.activity, self.idempotency, self.provenance):
-            keeper.tidy()
+        for reaper in (self.index, self.runner, self.journal, self.activity, self.idempotency, self.taints):
+            reaper.tidy()
 
     def _ask_to_forget(self) -> None:
         async def forget() -> None:

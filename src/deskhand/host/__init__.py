@@ -1,6 +1,6 @@
 """What differs between Linux and macOS: one protocol each, with both implementations beside it.
 
-The choice is made here and nowhere else. Each accessor imports only what it needs, since the keeper of a command
+The choice is made here and nowhere else. Each accessor imports only what it needs, since the reaper of a command
 loads this package too and must stay small.
 """
 

@@ -13,12 +13,12 @@ GNOME = "org.gnome.settings-daemon.plugins.power"
 
 
 @dataclass(frozen=True)
-class Habit:
+class SleepRule:
     when: str
     fix: str
 
 
-async def habit(find: Finder, root: Path = Path("/")) -> Habit | None:
+async def sleep_rule(find: Finder, root: Path = Path("/")) -> SleepRule | None:
     """None if no setting that is known here puts it to sleep."""
     return await _pmset(find) if host.MACOS else await _gnome(find) or _logind(root)
 
@@ -32,26 +32,26 @@ async def _said(find: Finder, program: str, *words: str) -> str:
     return ""
 
 
-async def _pmset(find: Finder) -> Habit | None:
+async def _pmset(find: Finder) -> SleepRule | None:
     """`pmset -g custom` lists the settings under a heading for each source of power."""
     mains = re.search(
         r"^AC Power:\n(?:[ \t].*\n)*?[ \t]+sleep\s+(\d+)", await _said(find, "pmset", "-g", "custom"), re.M
     )
     if mains and int(mains[1]):
-        return Habit(f"after {mains[1]} idle minutes", "Run `sudo pmset -c sleep 0`.")
+        return SleepRule(f"after {mains[1]} idle minutes", "Run `sudo pmset -c sleep 0`.")
     return None
 
 
-async def _gnome(find: Finder) -> Habit | None:
+async def _gnome(find: Finder) -> SleepRule | None:
     if (await _said(find, "gsettings", "get", GNOME, "sleep-inactive-ac-type")).strip("'") in ("suspend", "hibernate"):
         seconds = await _said(find, "gsettings", "get", GNOME, "sleep-inactive-ac-timeout")
         if seconds.isdecimal() and int(seconds):
             fix = f"Run `gsettings set {GNOME} sleep-inactive-ac-type nothing`."
-            return Habit(f"after {round(int(seconds) / 60)} idle minutes", fix)
+            return SleepRule(f"after {round(int(seconds) / 60)} idle minutes", fix)
     return None
 
 
-def _logind(root: Path) -> Habit | None:
+def _logind(root: Path) -> SleepRule | None:
     """The last file that sets IdleAction wins."""
     folder, action, where = root / "etc/systemd", "ignore", None
     for path in filter(Path.exists, (folder / "logind.conf", *sorted(folder.glob("logind.conf.d/*.conf")))):
@@ -59,4 +59,4 @@ def _logind(root: Path) -> Habit | None:
             action, where = found[-1], path
     if action in ("ignore", "lock"):
         return None
-    return Habit(f"when idle (IdleAction={action})", f"Set IdleAction=ignore in {where}, and restart the computer.")
+    return SleepRule(f"when idle (IdleAction={action})", f"Set IdleAction=ignore in {where}, and restart the computer.")

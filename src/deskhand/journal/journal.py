@@ -33,10 +33,10 @@ from deskhand.journal.records import (
     IN_TRASH,
     PERSON,
     Author,
+    CommitHook,
     Origin,
     Progress,
     Records,
-    Rider,
     Transaction,
     add_overlaps,
 )
@@ -59,7 +59,7 @@ class Change:
     plan: Plan
     transaction: Transaction | None = None
     """Set once it is committed, unless there was nothing to do."""
-    rider: Rider | None = None
+    commit_hook: CommitHook | None = None
     """Stands or falls with the change, and runs even if no file changes. It may pin what the block put in the store."""
 
 
@@ -135,15 +135,15 @@ class Journal:
         checkpoint: Callable[[], None] = lambda: None,
     ) -> Iterator[Change]:
         """Plan a change to these paths inside the block. It is applied, whole or not at all, when the block ends."""
-        self.settle()
+        self.finish_rollbacks()
         budget = sys.maxsize if keeps_all else self._limits().change_mb * MIB
         with self._locks.holding(paths), self.store.sparing():
             yield (change := Change(Plan(self.store, self._disk, budget, self._umask, checkpoint)))
-            change.transaction = self._commit(change.plan, author, origin, rider=change.rider)
-            if change.rider and change.transaction is None:
+            change.transaction = self._commit(change.plan, author, origin, commit_hook=change.commit_hook)
+            if change.commit_hook and change.transaction is None:
                 self.store.flush()
                 with self.records.database.write() as db:
-                    change.rider(db, None)
+                    change.commit_hook(db, None)
         self.retention.enforce_size()
 
     def undo(
@@ -158,7 +158,7 @@ class Journal:
         vet: Callable[[Plan], None] = lambda _: None,
     ) -> Undone:
         """Take the selected steps back. A preview changes nothing, and lists conflicts instead of refusing."""
-        self.settle()
+        self.finish_rollbacks()
         if any(tracker.has_overdue for tracker in self._trackers):
             raise Unavailable(
                 "disk_full", "The disk is too full to note what a command did. Free a few MiB, then undo."
@@ -209,7 +209,7 @@ class Journal:
         with contextlib.suppress(OSError):
             os.utime(self.recordings.folder)
 
-    def settle(self) -> None:
+    def finish_rollbacks(self) -> None:
         """Finish what a full disk held up, if there is space now, and see that the store is still there."""
         if self.store.was_emptied():
             self.baselines.reload()
@@ -221,7 +221,7 @@ class Journal:
             tracker.close_overdue()
 
     def tidy(self) -> None:
-        self.settle()
+        self.finish_rollbacks()
         self.baselines.release_idle(time.time() - self.retention.clock.now() + self._limits().keep_days * DAY)
         self.retention.enforce()
 
@@ -240,7 +240,12 @@ class Journal:
         )
 
     def _commit(
-        self, plan: Plan, author: Author, origin: Origin, undoes: Collection[int] = (), rider: Rider | None = None
+        self,
+        plan: Plan,
+        author: Author,
+        origin: Origin,
+        undoes: Collection[int] = (),
+        commit_hook: CommitHook | None = None,
     ) -> Transaction | None:
         if not plan.steps and not undoes:
             return None
@@ -261,7 +266,7 @@ class Journal:
                     applier.run(plan.steps)
                 if applier.inexact:
                     self.records.correct(transaction.id, applier.inexact)
-                self.records.commit(transaction, undoes, rider)
+                self.records.commit(transaction, undoes, commit_hook)
             except Exception as error:
                 if self._roll_back(transaction, applier):
                     raise

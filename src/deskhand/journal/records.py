@@ -80,7 +80,7 @@ class Transaction:
         return self.long_lived or (self.background and self.progress is Progress.OPEN)
 
 
-Rider = Callable[[sqlite3.Connection, Transaction | None], None]
+CommitHook = Callable[[sqlite3.Connection, Transaction | None], None]
 """Writes a pack's own rows in the database transaction that commits a change."""
 
 
@@ -246,7 +246,9 @@ class Records:
                     nodes = (dump(made.get((step.path, node), node)) for node in (step.before, step.after))
                     db.execute("UPDATE steps SET before = ?, after = ? WHERE id = ?", (*nodes, recorded.id))
 
-    def commit(self, transaction: Transaction, undoes: Collection[int] = (), rider: Rider | None = None) -> None:
+    def commit(
+        self, transaction: Transaction, undoes: Collection[int] = (), commit_hook: CommitHook | None = None
+    ) -> None:
         with self.database.write() as db:
             db.execute(
                 "UPDATE transactions SET state = 'committed', long_lived = ?, quiet = ? WHERE id = ?",
@@ -258,9 +260,9 @@ class Records:
                     ((transaction.id, step) for step in undoes),
                 )
                 _mark_undone(db, transaction.id, undone=True)
-            if rider:
-                rider(db, transaction)
-            if transaction.origin is Origin.TYPING and rider:
+            if commit_hook:
+                commit_hook(db, transaction)
+            if transaction.origin is Origin.TYPING and commit_hook:
                 db.execute("DELETE FROM transactions WHERE id = ?", (transaction.id,))
         transaction.progress = Progress.COMMITTED
 

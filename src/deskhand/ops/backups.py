@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.state import State, replace_file
 
@@ -15,7 +15,7 @@ ABANDONED = "abandoned-"
 
 
 def _copy_database(source: Path, folder: Path, name: str) -> Path:
-    os.close(rendezvous.open_private(str(folder), name, os.O_WRONLY | os.O_TRUNC))
+    os.close(daemon_connect.open_private(str(folder), name, os.O_WRONLY | os.O_TRUNC))
     try:
         with (
             contextlib.closing(sqlite3.connect(source)) as old,

@@ -12,11 +12,11 @@ from urllib.parse import urlencode
 
 from deskhand.base.errors import Invalid
 from deskhand.base.state import State
+from deskhand.daemon_connect import LABEL_VARIABLE, TOKEN_VARIABLE
 from deskhand.gate.tokens import Tokens
 from deskhand.ops import client_apps, installation
 from deskhand.ops.client_apps import App
 from deskhand.ops.client_files import NAME, ClientFile, Unreadable
-from deskhand.rendezvous import LABEL_VARIABLE, TOKEN_VARIABLE
 
 CC_SWITCH = "cc-switch"
 HIDDEN = "<token>"

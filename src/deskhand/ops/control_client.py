@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import Outcome, Retry, Stage, ToolError, Unavailable
 from deskhand.base.state import State
 from deskhand.ops import notes
@@ -21,7 +21,7 @@ class Control:
     def __init__(self, state: State, timeout: float | None = None) -> None:
         # The lock comes first: after a crash another program may have the port, and must not be sent the token.
         self.port = (
-            notes.read(state, "daemon").get("control_port") if rendezvous.is_running(str(state.folder)) else None
+            notes.read(state, "daemon").get("control_port") if daemon_connect.is_running(str(state.folder)) else None
         )
         if self.port is None:
             raise Unreachable("server_unavailable", "Deskhand is not running. Start it with `deskhand start`.")

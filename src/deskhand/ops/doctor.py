@@ -14,7 +14,7 @@ from deskhand.base import origin
 from deskhand.base.errors import ToolError
 from deskhand.base.text import printable, shorten
 from deskhand.base.times import iso
-from deskhand.gate.checks import Button, Check, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, Check, CheckContext, Finding, Verdict
 from deskhand.gate.pack import Pack
 from deskhand.ops import notes, public, supervision
 
@@ -25,18 +25,18 @@ PUBLIC = frozenset({"system.endpoint", "system.sleep"})
 FIRST = "system"
 
 
-async def examine(scene: Scene, packs: Sequence[Pack], *, local_only: bool = False) -> dict[str, Any]:
+async def examine(context: CheckContext, packs: Sequence[Pack], *, local_only: bool = False) -> dict[str, Any]:
     ordered = sorted(packs, key=lambda pack: pack.name != FIRST)
     checks = {f"{pack.name}.{check.run.__name__}": check for pack in ordered for check in pack.checks}
     checks = {name: check for name, check in checks.items() if not (local_only and name in PUBLIC)}
-    found = await asyncio.gather(*(_run(check, scene) for check in checks.values()))
+    found = await asyncio.gather(*(_run(check, context) for check in checks.values()))
     rows = [
         _row(name, check, finding)
         for (name, check), findings in zip(checks.items(), found, strict=True)
         for finding in findings
     ]
     failed = {row["id"] for row in rows if row["verdict"] == Verdict.FAIL}
-    local_ok, mode, address = not failed - PUBLIC, scene.settings.public.mode, public.endpoint(scene.settings)
+    local_ok, mode, address = not failed - PUBLIC, context.settings.public.mode, public.endpoint(context.settings)
     judged = {"ok": not failed & PUBLIC} if mode != "none" and not local_only else {}
     return {
         "ok": not failed,
@@ -44,23 +44,23 @@ async def examine(scene: Scene, packs: Sequence[Pack], *, local_only: bool = Fal
         "health": "healthy" if not failed else "degraded" if local_ok else "failed",
         "local_ok": local_ok,
         "public_endpoint": {"mode": mode} | ({"url": address.url} if address else {}) | judged,
-        "checked_in": "daemon" if scene.services else "command",
+        "checked_in": "daemon" if context.services else "command",
         "versions": versions(),
         "checks": rows,
     }
 
 
-async def _run(check: Check, scene: Scene) -> list[Finding]:
+async def _run(check: Check, context: CheckContext) -> list[Finding]:
     """One check's fault never hides the others, and never passes for a good result."""
     try:
         async with asyncio.timeout(CHECK_SECONDS):
             blocks = not inspect.iscoroutinefunction(check.run)
-            found = await (asyncio.to_thread(check.run, scene) if blocks else check.run(scene))
+            found = await (asyncio.to_thread(check.run, context) if blocks else check.run(context))
     except TimeoutError:
         detail = f"The check did not finish in {CHECK_SECONDS} s."
         return [Finding(Verdict.WARN, detail, "Run `deskhand doctor` again.", "check_timed_out")]
     except Exception as error:
-        if scene.services:
+        if context.services:
             log.exception("The check %s failed", check.title)
         why = error.message if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
         detail, see = f"The check could not be made: {shorten(why, 300)}", Button("View the log", log="server")
@@ -84,7 +84,7 @@ def versions() -> dict[str, str]:
     }
 
 
-def bundle(report: dict[str, Any], scene: Scene) -> dict[str, Any]:
+def bundle(report: dict[str, Any], context: CheckContext) -> dict[str, Any]:
     """Built from a list of what may go in: versions, fixed words and counts. No text of a finding is, since that can
     name a folder, a host or an account.
     """
@@ -97,8 +97,8 @@ def bundle(report: dict[str, Any], scene: Scene) -> dict[str, Any]:
         "made_at": iso(time.time()),
         **(only(report, "versions", "health", "local_ok", "checked_in") or {}),
         "checks": [only(row, "id", "verdict", "code") for row in report["checks"]],
-        "recent_recoveries": len(supervision.recent_attempts(scene.state)),
-        "last_recovery": only(supervision.last_recovery(scene.state), "at", "cause", "result"),
-        "last_restart": only(notes.read(scene.state, supervision.RESTART), "at", "result"),
+        "recent_recoveries": len(supervision.recent_attempts(context.state)),
+        "last_recovery": only(supervision.last_recovery(context.state), "at", "cause", "result"),
+        "last_restart": only(notes.read(context.state, supervision.RESTART), "at", "result"),
         "last_update": only(updates.status()["last"], "at", "old_version", "new_version", "result", "steps"),
     }

@@ -1,13 +1,13 @@
 """A macOS grant as a finding, for the packs that need one."""
 
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.host.macos import grants
 from deskhand.host.macos.grants import Grant, Pane
 
 
-def finding(scene: Scene, title: str, pane: Pane, grant: Grant, enables: str, *, missing: Verdict) -> Finding:
+def finding(context: CheckContext, title: str, pane: Pane, grant: Grant, enables: str, *, missing: Verdict) -> Finding:
     """`missing` is how bad a refusal is, given what the person has switched on."""
-    if scene.services is None:
+    if context.services is None:
         detail = f"Only the running daemon can say. For this terminal it is {grant}."
         return Finding(Verdict.OFF, detail, "Run `deskhand start`.", "daemon_not_running", title)
     if grant is Grant.ALLOWED:

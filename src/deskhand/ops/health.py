@@ -6,7 +6,7 @@ import json
 import time
 from typing import Any
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.state import State
 from deskhand.ops import notes, supervision
@@ -33,7 +33,7 @@ UNVERIFIED = (
 
 def answer(state: State) -> dict[str, Any] | None:
     """What the agent port's `/health` says, if it does."""
-    if not (rendezvous.is_running(str(state.folder)) and (port := notes.read(state, "daemon").get("port"))):
+    if not (daemon_connect.is_running(str(state.folder)) and (port := notes.read(state, "daemon").get("port"))):
         return None
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=HEALTH_SECONDS)) as connection:
         try:
@@ -44,7 +44,7 @@ def answer(state: State) -> dict[str, Any] | None:
 
 
 def unverified(state: State) -> str:
-    return UNVERIFIED.format(state.folder / rendezvous.DAEMON_LOCK)
+    return UNVERIFIED.format(state.folder / daemon_connect.DAEMON_LOCK)
 
 
 def status_once_open(state: State) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def status_once_open(state: State) -> dict[str, Any]:
 def status(state: State, *, local_only: bool = False) -> dict[str, Any]:
     from deskhand.ops import daemons
 
-    locked, record = rendezvous.is_running(str(state.folder)), notes.read(state, "daemon")
+    locked, record = daemon_connect.is_running(str(state.folder)), notes.read(state, "daemon")
     pids, supervisor = [process.pid for process in daemons.find(state)], supervision.report(state)
     if running := bool(locked and pids):  # Its record is a moment behind while it starts.
         record = record if record.get("pid") in pids else {"pid": pids[0]}
@@ -74,9 +74,9 @@ def status(state: State, *, local_only: bool = False) -> dict[str, Any]:
             word, remedy = _judge_public(state, details["public_endpoint"])
     elif running:
         word, remedy = "unresponsive", "It is running but does not answer. Run `deskhand restart`."
-    elif locked and rendezvous.is_running(str(state.folder)):
+    elif locked and daemon_connect.is_running(str(state.folder)):
         word, remedy = "ownership_unverified", unverified(state)
-    elif pids and not rendezvous.is_held(str(state.folder), rendezvous.START_LOCK):
+    elif pids and not daemon_connect.is_held(str(state.folder), daemon_connect.START_LOCK):
         word, remedy = "ownership_unverified", f"A daemon (pid {pids[0]}) has lost its lock. Run `deskhand restart`."
     else:
         word, remedy = _why_not_running(state, supervisor)

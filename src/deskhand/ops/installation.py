@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base import origin
 from deskhand.base.errors import Invalid
 from deskhand.base.state import State, new_id
@@ -60,7 +60,7 @@ class Installation:
 
     @classmethod
     def of_this_copy(cls) -> Self | None:
-        return cls(root) if (root := rendezvous.installation_root()) else None
+        return cls(root) if (root := daemon_connect.installation_root()) else None
 
     @property
     def key(self) -> str | None:
@@ -71,7 +71,7 @@ class Installation:
     @property
     def source(self) -> str:
         if not (record := notes.read(self.records, "installation")):
-            path = self.root / rendezvous.INSTALLATION
+            path = self.root / daemon_connect.INSTALLATION
             raise Invalid(
                 "damaged_record",
                 f'{path} is damaged. Write {{"source": "FOLDER_OR_URL"}} in it, or run `deskhand update --source`.',

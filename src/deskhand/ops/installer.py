@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import Conflict, ToolError, from_os_error
 from deskhand.base.extras import lock_of
 from deskhand.base.state import State, replace_file
@@ -20,7 +20,7 @@ from deskhand.ops.releases import MANIFEST, SIGNATURE, Manifest
 
 @contextlib.contextmanager
 def _alone(installation: Installation) -> Iterator[None]:
-    if (lock := rendezvous.hold(str(installation.root), LOCK)) is None:
+    if (lock := daemon_connect.hold(str(installation.root), LOCK)) is None:
         raise Conflict("update_running", "Deskhand is being installed or updated just now. Wait for that to end.")
     with open(lock, "rb"):
         yield

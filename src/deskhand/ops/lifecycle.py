@@ -6,12 +6,12 @@ import subprocess
 import time
 from typing import Any
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.state import State
+from deskhand.daemon_connect import StartFailed
 from deskhand.ops import notes, supervision
 from deskhand.ops.health import status, status_once_open, unverified
-from deskhand.rendezvous import StartFailed
 
 __all__ = ["end", "require_restartable", "restart", "start", "status", "status_once_open", "stop"]
 
@@ -22,19 +22,19 @@ RETRY_SECONDS = 1
 def start(state: State) -> bool:
     """False if it was already running."""
     folder = str(state.folder)
-    with rendezvous.turn_to_start(folder):
-        state.set_flag(rendezvous.STOPPED, False)
-        if rendezvous.is_running(folder):
+    with daemon_connect.turn_to_start(folder):
+        state.set_flag(daemon_connect.STOPPED, False)
+        if daemon_connect.is_running(folder):
             return False
         supervision.forget_attempts(state)
-        rendezvous.spawn(folder, "--strict")
+        daemon_connect.spawn(folder, "--strict")
     return True
 
 
 def stop(state: State) -> bool:
     """False if it was not running. The stop is recorded first, so that no client or supervisor starts it again."""
-    with rendezvous.turn_to_start(str(state.folder)):
-        state.set_flag(rendezvous.STOPPED, True)
+    with daemon_connect.turn_to_start(str(state.folder)):
+        state.set_flag(daemon_connect.STOPPED, True)
         return end(state)
 
 
@@ -58,7 +58,7 @@ def _end_daemon(state: State) -> bool:
                 process.resume()  # One that was suspended would never see the signal.
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            if not (rendezvous.is_running(folder) or any(map(daemons.lives, found))):
+            if not (daemon_connect.is_running(folder) or any(map(daemons.lives, found))):
                 return bool(found)
             time.sleep(0.02)
     if not any(map(daemons.lives, found)):
@@ -78,7 +78,7 @@ def require_restartable(state: State) -> None:
     if problem := ports.conflict(settings.model_copy(update=own)):
         raise ToolError("port_conflict", problem)
     try:
-        command, seconds = rendezvous.daemon_command("--load"), rendezvous.START_SECONDS
+        command, seconds = daemon_connect.daemon_command("--load"), daemon_connect.START_SECONDS
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds, check=False)
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] if done.returncode else None
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -100,10 +100,10 @@ def restart(state: State) -> dict[str, Any]:
         note("refused", error.message)
         raise
     try:
-        with rendezvous.turn_to_start(folder):
+        with daemon_connect.turn_to_start(folder):
             record["old_pid"] = notes.read(state, "daemon").get("pid", 0)
             note("running")
-            state.set_flag(rendezvous.STOPPED, False)
+            state.set_flag(daemon_connect.STOPPED, False)
             supervision.forget_attempts(state)
             _replace_daemon(state)
     except (StartFailed, ToolError) as error:
@@ -117,8 +117,8 @@ def restart(state: State) -> dict[str, Any]:
 def _replace_daemon(state: State) -> None:
     _end_daemon(state)
     try:
-        rendezvous.spawn(str(state.folder), "--strict")
+        daemon_connect.spawn(str(state.folder), "--strict")
     except StartFailed:
         time.sleep(RETRY_SECONDS)
         _end_daemon(state)
-        rendezvous.spawn(str(state.folder), "--strict")
+        daemon_connect.spawn(str(state.folder), "--strict")

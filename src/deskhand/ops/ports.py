@@ -5,8 +5,8 @@ import socket
 
 from deskhand.base.settings import Settings
 from deskhand.base.state import State
+from deskhand.daemon_connect import StartFailed
 from deskhand.ops import notes
-from deskhand.rendezvous import StartFailed
 
 KEYS = ("port", "control_port")
 

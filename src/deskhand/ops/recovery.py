@@ -1,4 +1,4 @@
-"""What a watchman becomes when its daemon is lost: it starts another, and then ends."""
+"""What a watchdog becomes when its daemon is lost: it starts another, and then ends."""
 
 import contextlib
 import fcntl
@@ -7,12 +7,12 @@ import sys
 import time
 from typing import Any
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.state import State
 from deskhand.base.times import iso
 from deskhand.ops import notes, supervision
 from deskhand.ops.supervision import ATTEMPTS, LAST, LOCK, MOST_ATTEMPTS, RESTART, WINDOW_SECONDS, Result
-from deskhand.ops.watchman import is_there
+from deskhand.ops.watchdog import is_there
 
 # Before each attempt. The first lets the lost daemon's jobs be ended, and a computer that is shutting down finish.
 PAUSES = (2, 4, 8)
@@ -30,7 +30,7 @@ class Recovery:
 
     @property
     def _on_duty(self) -> bool:
-        return is_there(os.path.join(self._folder, LOCK), self._lock) and not rendezvous.was_stopped(self._folder)
+        return is_there(os.path.join(self._folder, LOCK), self._lock) and not daemon_connect.was_stopped(self._folder)
 
     def run(self) -> None:
         due = self._plan()
@@ -40,7 +40,7 @@ class Recovery:
                     break
                 due = self._plan()
             time.sleep(POLL_SECONDS)
-        running = rendezvous.is_running(self._folder) and not rendezvous.was_stopped(self._folder)
+        running = daemon_connect.is_running(self._folder) and not daemon_connect.was_stopped(self._folder)
         self._note(Result.RECOVERED if running else Result.CANCELLED)
 
     def _plan(self) -> float:
@@ -54,20 +54,20 @@ class Recovery:
 
     def _attempt(self) -> bool:
         """False if someone else is starting or stopping it. Waiting for them would be waiting to be dismissed."""
-        with open(rendezvous.open_private(self._folder, rendezvous.START_LOCK), "rb") as turn:
+        with open(daemon_connect.open_private(self._folder, daemon_connect.START_LOCK), "rb") as turn:
             try:
                 fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 return False
-            if not self._on_duty or rendezvous.is_running(self._folder):
+            if not self._on_duty or daemon_connect.is_running(self._folder):
                 return False
             self._unremarkable = False
             self._attempts.append(time.time())
             self._write(ATTEMPTS, {"at": self._attempts})
             self._note(Result.PENDING)
             try:
-                rendezvous.spawn(self._folder)
-            except (rendezvous.StartFailed, OSError) as error:
+                daemon_connect.spawn(self._folder)
+            except (daemon_connect.StartFailed, OSError) as error:
                 self._last["error"] = str(error)
         return True
 

@@ -5,7 +5,7 @@ import os
 import time
 from typing import TYPE_CHECKING, Any
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import Conflict, ToolError
 from deskhand.base.state import State, replace_file
 from deskhand.ops import notes
@@ -21,10 +21,10 @@ LEAVE_SECONDS = 40
 
 def _manager(state: State) -> "LoginService":
     from deskhand.base.settings_file import SettingsFile
-    from deskhand.gate.checks import Scene
+    from deskhand.gate.checks import CheckContext
     from deskhand.host import login_service
 
-    return login_service.new(Scene(state, SettingsFile(state).or_defaults()).find_program)
+    return login_service.new(CheckContext(state, SettingsFile(state).or_defaults()).find_program)
 
 
 def _is_recorded(state: State) -> bool:
@@ -41,7 +41,7 @@ def status(state: State) -> dict[str, Any]:
         "manager": manager.name,
         "path": str(manager.path),
         "installed": installed,
-        "running": rendezvous.is_held(str(state.folder), LOCK),
+        "running": daemon_connect.is_held(str(state.folder), LOCK),
         "moved": installed and record.get("command") != installation.command(),
     }
 
@@ -56,17 +56,19 @@ def install(state: State) -> dict[str, Any]:
     if before is not None and not _is_recorded(state):
         raise Conflict("service_exists", f"{manager.path} was not made for this state folder. Remove it first.")
     environment = {name: os.environ[name] for name in CARRIED if name in os.environ}
-    os.close(rendezvous.open_private(str(logs := state.subfolder("logs")), "crash.log"))  # Or it would not be private.
+    os.close(
+        daemon_connect.open_private(str(logs := state.subfolder("logs")), "crash.log")
+    )  # Or it would not be private.
     environment["DESKHAND_HOME"] = str(state.folder)
     definition = manager.definition([*command, "service", "run"], environment, logs / "crash.log")
     manager.path.parent.mkdir(parents=True, exist_ok=True)
     replace_file(manager.path, definition, 0o644)
-    stopped = state.flag(rendezvous.STOPPED)
+    stopped = state.flag(daemon_connect.STOPPED)
     try:
-        state.set_flag(rendezvous.STOPPED, False)
+        state.set_flag(daemon_connect.STOPPED, False)
         manager.enable()
     except ToolError:
-        state.set_flag(rendezvous.STOPPED, stopped)
+        state.set_flag(daemon_connect.STOPPED, stopped)
         if before is None:
             with contextlib.suppress(ToolError):
                 manager.disable()
@@ -84,22 +86,22 @@ def remove(state: State) -> bool:
     if not _is_recorded(state):
         return False
     manager, folder = _manager(state), str(state.folder)
-    was_running = rendezvous.is_running(folder)
+    was_running = daemon_connect.is_running(folder)
     if installed := manager.path.exists():
         manager.disable()
         manager.path.unlink()
     state.set_flag(f"{RECORD}.json", False)
     deadline = time.monotonic() + LEAVE_SECONDS
-    while installed and rendezvous.is_held(folder, LOCK) and time.monotonic() < deadline:
+    while installed and daemon_connect.is_held(folder, LOCK) and time.monotonic() < deadline:
         time.sleep(0.05)
-    with rendezvous.turn_to_start(folder):
-        if was_running and not (rendezvous.is_running(folder) or rendezvous.was_stopped(folder)):
-            rendezvous.spawn(folder)
+    with daemon_connect.turn_to_start(folder):
+        if was_running and not (daemon_connect.is_running(folder) or daemon_connect.was_stopped(folder)):
+            daemon_connect.spawn(folder)
     return installed
 
 
 def wake(state: State) -> None:
     """After a start: the service ended at the last stop. `deskhand doctor` says so if it does not come back."""
-    if _is_recorded(state) and not rendezvous.is_held(str(state.folder), LOCK):
+    if _is_recorded(state) and not daemon_connect.is_held(str(state.folder), LOCK):
         with contextlib.suppress(ToolError):
             _manager(state).wake()

@@ -1,7 +1,7 @@
 """Bringing back a daemon that crashed or hung. Standard library only.
 
-Each daemon starts a `watchman.py` of its own, so that it always has that daemon's version and environment. When the
-daemon is lost the watchman becomes `recovery.py`. Both hold `supervisor.lock`, and act only while that very file is
+Each daemon starts a `watchdog.py` of its own, so that it always has that daemon's version and environment. When the
+daemon is lost the watchdog becomes `recovery.py`. Both hold `supervisor.lock`, and act only while that very file is
 there: removing it dismisses them, and a new daemon replaces it. So no supervisor is ever signalled, or found by a pid.
 """
 
@@ -16,7 +16,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.state import State
 from deskhand.base.times import iso
 from deskhand.ops import notes
@@ -40,7 +40,7 @@ class Result(StrEnum):
     CANCELLED = "cancelled"
 
 
-class Watch:
+class Supervision:
     """The daemon's side."""
 
     def __init__(self, state: State, port: int, seconds: float) -> None:
@@ -50,20 +50,20 @@ class Watch:
 
     def _start(self) -> subprocess.Popen[bytes]:
         (path := self._state.folder / LOCK).unlink(missing_ok=True)
-        with open(held := rendezvous.open_private(str(self._state.folder), LOCK), "rb"):
+        with open(held := daemon_connect.open_private(str(self._state.folder), LOCK), "rb"):
             fcntl.flock(held, fcntl.LOCK_EX)
             words = (*self._terms, path, held)
-            script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("watchman.py"))]
+            script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("watchdog.py"))]
             return subprocess.Popen(
                 [*script, *map(str, words), sys.executable, "-P", "-m", "deskhand.ops.recovery"],
                 stdin=self._theirs,
                 pass_fds=[held],
-                env=rendezvous.daemon_environment(str(self._state.folder)),
+                env=daemon_connect.daemon_environment(str(self._state.folder)),
                 start_new_session=True,
             )
 
     def revive(self) -> None:
-        """The daemon watches its watchman in turn."""
+        """The daemon watches its watchdog in turn."""
         if self._process.poll() is not None and self._state.flag(LOCK):
             self._process = self._start()
 
@@ -99,7 +99,7 @@ def forget_attempts(state: State) -> None:
 
 
 def is_watching(state: State) -> bool:
-    return rendezvous.is_held(str(state.folder), LOCK)
+    return daemon_connect.is_held(str(state.folder), LOCK)
 
 
 def last_recovery(state: State) -> dict[str, Any] | None:
@@ -107,7 +107,7 @@ def last_recovery(state: State) -> dict[str, Any] | None:
     if not (last := notes.read(state, LAST)):
         return None
     if last["result"] in (Result.PENDING, Result.BACKING_OFF) and not is_watching(state):
-        last["result"] = Result.RECOVERED if rendezvous.is_running(str(state.folder)) else Result.CANCELLED
+        last["result"] = Result.RECOVERED if daemon_connect.is_running(str(state.folder)) else Result.CANCELLED
     outcome = {
         Result.PENDING: "It is being started again.",
         Result.BACKING_OFF: f"After {MOST_ATTEMPTS} starts in {WINDOW_SECONDS // 60} minutes, the next waits until "

@@ -14,7 +14,7 @@ from deskhand.base.text import shorten
 from deskhand.gate.services import Services
 from deskhand.ops import public
 from deskhand.processes.environment import inherited
-from deskhand.processes.tree import Launch, Nursery
+from deskhand.processes.tree import ForkServer, Launch
 
 POLL_SECONDS = 0.5
 LONGEST_PAUSE = STEADY_SECONDS = 60
@@ -23,7 +23,7 @@ OVERRULING = "TUNNEL_TOKEN"
 
 
 @dataclass(frozen=True)
-class Order:
+class TunnelSpec:
     """A change of any part restarts the tunnel."""
 
     command: list[str]
@@ -33,7 +33,7 @@ class Order:
 class Tunnel:
     def __init__(self, services: Services, port: int) -> None:
         self._services, self._port = services, port
-        self._order: Order | None = None
+        self._order: TunnelSpec | None = None
         self._problem: str | None = None
         self._pid: int | None = None
         self._last_exit: str | None = None
@@ -54,21 +54,23 @@ class Tunnel:
         }
 
     async def keep_up(self) -> None:
-        # Not the nursery of agents' commands, which a pause freezes.
-        with contextlib.closing(Nursery(inherited())) as nursery:
+        # Not the fork server of agents' commands, which a pause freezes.
+        with contextlib.closing(ForkServer(inherited())) as fork_server:
             while True:
                 self._order, self._restarts, self._last_exit = (order := self._wanted()), 0, None
-                async with self._kept(nursery, order) if order else contextlib.nullcontext():
+                async with self._kept(fork_server, order) if order else contextlib.nullcontext():
                     while self._wanted() == order:
                         await asyncio.sleep(POLL_SECONDS)
 
-    def _wanted(self) -> Order | None:
+    def _wanted(self) -> TunnelSpec | None:
         """Broken settings close the tunnel, as they close everything."""
         state, self._problem = self._services.state, None
         try:
             if (command := public.tunnel_command(self._services.settings.or_defaults(), state, self._port)) is None:
                 return None
-            return Order(command, public.token_file(state).read_text().strip() if "--token-file" in command else "")
+            return TunnelSpec(
+                command, public.token_file(state).read_text().strip() if "--token-file" in command else ""
+            )
         except public.NotReady as error:
             self._problem = error.message
         except (OSError, UnicodeError) as error:
@@ -76,15 +78,15 @@ class Tunnel:
         return None
 
     @contextlib.asynccontextmanager
-    async def _kept(self, nursery: Nursery, order: Order) -> AsyncIterator[None]:
-        keeping = asyncio.create_task(self._restart_for_ever(nursery, order))
+    async def _kept(self, fork_server: ForkServer, order: TunnelSpec) -> AsyncIterator[None]:
+        keeping = asyncio.create_task(self._restart_for_ever(fork_server, order))
         try:
             yield
         finally:
             keeping.cancel()
             await asyncio.wait([keeping])
 
-    async def _restart_for_ever(self, nursery: Nursery, order: Order) -> None:
+    async def _restart_for_ever(self, fork_server: ForkServer, order: TunnelSpec) -> None:
         services, name, pause = self._services, os.path.basename(order.command[0]), 1
         if order.token:
             services.secrets.know(order.token, "the Cloudflare tunnel token")
@@ -92,7 +94,7 @@ class Tunnel:
             while True:
                 began = time.monotonic()
                 try:
-                    self._last_exit = f"{name} ended with {await self._run(nursery, order, log)}"
+                    self._last_exit = f"{name} ended with {await self._run(fork_server, order, log)}"
                 except OSError as error:
                     self._last_exit = f"{name} could not start: {error}"
                 services.events.publish("status")
@@ -101,7 +103,7 @@ class Tunnel:
                 pause = min(pause * 2, LONGEST_PAUSE)
                 self._restarts += 1
 
-    async def _run(self, nursery: Nursery, order: Order, log: LogFile) -> str:
+    async def _run(self, fork_server: ForkServer, order: TunnelSpec, log: LogFile) -> str:
         """Until it ends. Gives its exit code and its last words."""
         environment = {name: value for name, value in inherited().items() if name != OVERRULING}
         reading, writing = os.pipe()
@@ -112,13 +114,13 @@ class Tunnel:
         )
         with contextlib.closing(pipe):
             with open(os.devnull, "rb") as nothing, open(writing, "wb", 0):
-                tree = await nursery.start(
+                tree = await fork_server.start(
                     Launch(order.command, environment, "/"), [nothing.fileno(), writing, writing]
                 )
             ending = asyncio.create_task(tree.exited.wait())
             ending.add_done_callback(lambda _: tree.end())  # With whatever it left behind, which may hold the pipe.
             try:
-                await tree.members()  # By its answer the keeper has also told the pid.
+                await tree.members()  # By its answer the reaper has also told the pid.
                 self._pid = tree.pid
                 self._services.events.publish("status")
                 while not lines.at_eof():

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import Refused, ToolError, from_os_error
 from deskhand.base.extras import lock_of
 from deskhand.base.log_file import FORMAT
@@ -46,7 +46,7 @@ class Update:
         if not prepared:
             self._finish(Result.CURRENT, f"Deskhand {self._record.old_version} is the newest release.")
             return
-        with rendezvous.turn_to_start(self._folder):  # Clients wait here, and so start neither version meanwhile.
+        with daemon_connect.turn_to_start(self._folder):  # Clients wait here, and so start neither version meanwhile.
             try:
                 self._record.was_running = self._is_kept_running
                 self._enter(Step.STOP)
@@ -68,7 +68,7 @@ class Update:
         if Step.STOP not in record.steps:
             self._finish(Result.FAILED, "The update was interrupted. Nothing was changed.")
             return
-        with rendezvous.turn_to_start(self._folder):
+        with daemon_connect.turn_to_start(self._folder):
             record.was_running |= self._is_kept_running
             if Step.ROLL_BACK in record.steps or not self._switched:
                 self._go_back(record.message or "The update was interrupted.")
@@ -89,11 +89,11 @@ class Update:
     @property
     def _is_kept_running(self) -> bool:
         """Also while its supervisor waits to start it again: the update may be what mends it."""
-        return rendezvous.is_running(self._folder) or supervision.is_watching(self._state)
+        return daemon_connect.is_running(self._folder) or supervision.is_watching(self._state)
 
     @property
     def _should_run(self) -> bool:
-        return self._record.was_running and not rendezvous.was_stopped(self._folder)
+        return self._record.was_running and not daemon_connect.was_stopped(self._folder)
 
     def _enter(self, step: Step) -> None:
         log.info(step.text)
@@ -123,10 +123,10 @@ class Update:
     def _prove(self) -> None:
         self._enter(Step.START)
         if not self._should_run:  # A stop is not undone: it opens the real data, serves nobody, and ends.
-            rendezvous.spawn(self._folder, "--trial")
+            daemon_connect.spawn(self._folder, "--trial")
             lifecycle.end(self._state)
             return
-        rendezvous.spawn(self._folder)  # Not strictly: a tunnel's fault is not the release's.
+        daemon_connect.spawn(self._folder)  # Not strictly: a tunnel's fault is not the release's.
         self._enter(Step.HEALTH)
         self._require_health()
         handshake = [str(self._installation.launcher), "mcp", "--health-check"]
@@ -162,8 +162,8 @@ class Update:
         message = f"{cause} Deskhand is on {record.old_version}, with its data as it was."
         try:
             if self._should_run:
-                rendezvous.spawn(self._folder)
-        except (rendezvous.StartFailed, OSError) as error:  # That must not stand in the way of the next update.
+                daemon_connect.spawn(self._folder)
+        except (daemon_connect.StartFailed, OSError) as error:  # That must not stand in the way of the next update.
             message += f" It did not start either: {_told(error)}"
         self._finish(Result.ROLLED_BACK if Step.ROLL_BACK in record.steps else Result.FAILED, message)
 
@@ -184,7 +184,7 @@ class Update:
 
 
 def _told(error: Exception) -> str:
-    if isinstance(error, ToolError | rendezvous.StartFailed):
+    if isinstance(error, ToolError | daemon_connect.StartFailed):
         return str(error)
     log.error("A step failed", exc_info=error)
     return from_os_error(error).message if isinstance(error, OSError) else f"{type(error).__name__}: {error}."

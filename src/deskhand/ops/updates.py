@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from deskhand import __version__, rendezvous
+from deskhand import __version__, daemon_connect
 from deskhand.base import origin
 from deskhand.base.errors import Conflict, Refused, Retry
 from deskhand.base.state import State
@@ -104,7 +104,11 @@ class Record:
 
 
 def last(of: Installation) -> Record | None:
-    if (record := Record.read(of)) and record.result == Result.RUNNING and not rendezvous.is_held(str(of.root), LOCK):
+    if (
+        (record := Record.read(of))
+        and record.result == Result.RUNNING
+        and not daemon_connect.is_held(str(of.root), LOCK)
+    ):
         record = Record.read(of)  # It may have ended in between.
         if record and record.result == Result.RUNNING:
             record.result, record.message = Result.INTERRUPTED, "The last update was interrupted."
@@ -179,7 +183,7 @@ def begin(state: State, source: str | None = None, *, force: bool = False) -> Re
     own = Installation.of_this_copy()
     if not (own and _unfinished(own)):  # Recovery needs no key.
         own = _own()
-    if (lock := rendezvous.hold(str(own.root), LOCK)) is None:
+    if (lock := daemon_connect.hold(str(own.root), LOCK)) is None:
         running = Record.read(own)
         at = f" ({running.id}: {Step(running.steps[-1]).text.lower()})" if running and running.steps else ""
         raise Conflict("update_running", f"An update is already running{at}.", update_id=running and running.id)
@@ -195,14 +199,14 @@ def begin(state: State, source: str | None = None, *, force: bool = False) -> Re
         record.write(own)
         (home := State(record.state_folder)).create()
         logs = str(home.subfolder("logs"))
-        with open(rendezvous.open_private(logs, f"update-{record.id}.log", os.O_WRONLY | os.O_APPEND), "ab") as log:
+        with open(daemon_connect.open_private(logs, f"update-{record.id}.log", os.O_WRONLY | os.O_APPEND), "ab") as log:
             subprocess.run(
                 # The old version is the one that is known to work.
                 [own.version(record.old).python, "-P", "-m", "deskhand.ops.updater", action],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=rendezvous.daemon_environment(record.state_folder),
+                env=daemon_connect.daemon_environment(record.state_folder),
                 cwd="/",
                 start_new_session=True,
                 pass_fds=[lock],

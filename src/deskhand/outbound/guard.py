@@ -1,4 +1,7 @@
-"""Which hosts may be reached. A name is resolved once, and the connection goes to an address that was checked."""
+"""Which hosts may be reached: the guard against server-side request forgery (SSRF).
+
+A name is resolved once, and the connection goes to an address that was checked, so DNS rebinding gains nothing.
+"""
 
 import asyncio
 import ipaddress
@@ -6,7 +9,7 @@ import socket
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from deskhand.base.errors import NotFound, Opening, Refused, Retry
+from deskhand.base.errors import NotFound, Refused, Retry, SuggestedSetting
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Resolver = Callable[[str], Awaitable[list[str]]]
@@ -120,5 +123,5 @@ class Guard:
         return Refused(
             "private_address" if private else "host_not_allowed",
             f"{what}{',' if private else ''} is not in {key}.",
-            opening=Opening("host", key, host.lower().rstrip("."), f"Reach {what}"),
+            suggestion=SuggestedSetting("host", key, host.lower().rstrip("."), f"Reach {what}"),
         )

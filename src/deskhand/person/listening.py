@@ -19,7 +19,7 @@ LEAST_SPEECH_SECONDS = 0.12
 # Kept before and after the speech, whose first and last sounds are soft.
 MARGIN_SECONDS = 0.4
 # Speech is this many times as loud as the room, and no softer than about -44 dBFS.
-ABOVE_ROOM, SOFTEST = 3, 200
+ABOVE_BYTES, SOFTEST = 3, 200
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Recording:
         """Its first and last frame. The room's level is judged anew each time, as the answer may begin at once."""
         # A microphone may give nothing but zeros as it starts, which says nothing about the room.
         heard = sorted(self.levels[next((at for at, level in enumerate(self.levels) if level), 0) :])
-        threshold = max(heard[len(heard) // 10] * ABOVE_ROOM, SOFTEST) if heard else SOFTEST
+        threshold = max(heard[len(heard) // 10] * ABOVE_BYTES, SOFTEST) if heard else SOFTEST
         run, least, spoken = 0, round(LEAST_SPEECH_SECONDS * FRAMES_A_SECOND), []
         for at, level in enumerate(self.levels):
             if (run := run + 1 if level > threshold else 0) >= least:

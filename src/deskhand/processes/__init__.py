@@ -1,5 +1,5 @@
 """Running commands so that no process is ever lost: whole trees, and their output.
 
-Each command runs under a *keeper*, a small process that outlives every descendant and ends them all if the daemon
-goes away. Keepers are forked from one *nursery*, because forking the daemon, or starting Python, would cost far more.
+Each command runs under a *reaper*, a small process that outlives every descendant and ends them all if the daemon
+goes away. Reapers are forked from one *fork server*, because forking the daemon or starting Python costs far more.
 """

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping
 
 from deskhand.base.tasks import in_time
-from deskhand.processes.tree import Launch, Nursery
+from deskhand.processes.tree import ForkServer, Launch
 
 LOGIN_SECONDS = 5
 SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
@@ -45,12 +45,12 @@ def shell() -> str:
     return next((choice for choice in choices if choice.startswith("/") and os.access(choice, os.X_OK)), "/bin/sh")
 
 
-async def login_path(nursery: Nursery) -> str:
+async def login_path(fork_server: ForkServer) -> str:
     """The PATH of the person's login shell, then the daemon's own. An app started from the Dock has next to none."""
     login = os.environ.get("SHELL") or shell()
     with open(os.devnull, "r+b") as nothing, tempfile.TemporaryFile() as printed:
         launch = Launch([login, "-l", "-i", "-c", PRINT_PATH], inherited(), "/")
-        tree = await nursery.start(launch, [nothing.fileno(), printed.fileno(), nothing.fileno()])
+        tree = await fork_server.start(launch, [nothing.fileno(), printed.fileno(), nothing.fileno()])
         with contextlib.suppress(TimeoutError):
             await in_time(tree.exited.wait(), LOGIN_SECONDS)
         tree.end(grace=0)  # With whatever the start-up files left running.

@@ -59,8 +59,8 @@ class Output:
                 self._file = os.open(self._path, os.O_WRONLY)
             rest = memoryview(data)
             while rest:
-                position, room = self._place(self.total)
-                self.total += (written := os.pwrite(self._file, rest[:room], position))
+                position, max_bytes = self._place(self.total)
+                self.total += (written := os.pwrite(self._file, rest[:max_bytes], position))
                 rest = rest[written:]
             os.pwrite(self._file, self.total.to_bytes(HEADER), 0)
 
@@ -82,8 +82,8 @@ class Output:
             data = b""
             with self._path.open("rb", buffering=0) as file:
                 while start + len(data) < end:
-                    position, room = self._place(start + len(data))
-                    if not (part := os.pread(file.fileno(), min(room, end - start - len(data)), position)):
+                    position, max_bytes = self._place(start + len(data))
+                    if not (part := os.pread(file.fileno(), min(max_bytes, end - start - len(data)), position)):
                         break
                     data += part
             return start, data

@@ -24,7 +24,7 @@ class Launch:
     cwd: str
     terminal: bool = False
     extras: Mapping[str, Any] = field(default_factory=dict)
-    """For a nursery whose program knows more than keeping."""
+    """For a fork server whose program knows more than keeping."""
 
 
 class Tree:
@@ -32,11 +32,11 @@ class Tree:
         self.pid: int | None = None
         self.exit_code: int | None = None
         self.exited = asyncio.Event()
-        """The command itself has ended, or its keeper was killed."""
+        """The command itself has ended, or its reaper was killed."""
         self.ended_cleanly = False
-        """Its keeper saw the last process go, and was not itself killed."""
+        """Its reaper saw the last process go, and was not itself killed."""
         self.on_question: Callable[[dict[str, Any]], Awaitable[Any]] | None = None
-        """Answers what its keeper asks."""
+        """Answers what its reaper asks."""
         self._answering = Tasks()
         self._writer = writer
         self._frozen_at: float | None = None
@@ -99,8 +99,8 @@ class Tree:
         return question.result() if question.done() else []
 
 
-class Nursery:
-    def __init__(self, environment: Mapping[str, str], program: str = "deskhand.processes.keeper") -> None:
+class ForkServer:
+    def __init__(self, environment: Mapping[str, str], program: str = "deskhand.processes.reaper") -> None:
         self._environment, self._program = environment, program
         self._trees: dict[Tree, tuple[str, str]] = {}
         self._started: tuple[subprocess.Popen[bytes], socket.socket] | None = None

@@ -120,7 +120,7 @@ class Entries:
                 self._log.add(("inode", entry.position, entry.file.inode[1]))
             else:
                 with contextlib.suppress(OSError):
-                    self.settle(entry, path, os.lstat(path))
+                    self.log_result(entry, path, os.lstat(path))
 
     def keep_announced(self) -> None:
         """For steps that tell of what has happened already."""
@@ -152,7 +152,7 @@ class Entries:
         self._log.add(("open", entry.position, path))
         return entry
 
-    def settle(self, entry: Entry, source: str, status: os.stat_result, handle: int = -1) -> None:
+    def log_result(self, entry: Entry, source: str, status: os.stat_result, handle: int = -1) -> None:
         """Log what the command has left there."""
         entry.left = signature(status)
         in_place = entry.existed and status.st_ino == entry.first_inode

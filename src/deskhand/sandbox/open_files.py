@@ -39,7 +39,7 @@ class OpenFiles:
             file.shared_since = time.monotonic() if shared else file.shared_since
         for entry in entries:
             if not self.join(entry, status):
-                self._entries.settle(entry, alias(descriptor), status)
+                self._entries.log_result(entry, alias(descriptor), status)
 
     def track_if_open(self, path: str, status: os.stat_result) -> None:
         """For a file that was opened outside the workspaces, and has come into one."""
@@ -80,7 +80,7 @@ class OpenFiles:
             self._watch(file)
         # A second close may have come before that.
         if file.writers <= 0 or self._has_writer(alias(file.handle)) is False:
-            self._settle(file)
+            self._log_result(file)
         else:
             file.in_doubt = True
 
@@ -97,24 +97,24 @@ class OpenFiles:
         for file in [file for file in self._by_inode.values() if file.key is None or file.in_doubt]:
             file.in_doubt = False
             if self._has_writer(alias(file.handle)) is False:
-                self._settle(file)
+                self._log_result(file)
 
     def close_all(self) -> None:
         for file in list(self._by_inode.values()):
-            self._settle(file)
+            self._log_result(file)
 
     def _has_writer(self, source: str) -> bool | None:
         with contextlib.suppress(OSError), open(source, "rb", 0) as file:
             return self._disk.has_writer(file.fileno())
         return None
 
-    def _settle(self, file: OpenFile) -> None:
+    def _log_result(self, file: OpenFile) -> None:
         status = os.fstat(file.handle)
         for entry in file.entries:
             entry.file = None
             if file.shared_since and time.monotonic() - file.shared_since > BRIEF_SECONDS:
                 self._log.add(("shared", entry.position))
-            self._entries.settle(entry, alias(file.handle), status)
+            self._entries.log_result(entry, alias(file.handle), status)
         if file.key is not None:
             self._interceptor.unwatch(file.key)
             del self._by_key[file.key]

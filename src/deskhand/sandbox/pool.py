@@ -15,7 +15,7 @@ from deskhand.base.errors import Unavailable
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten
 from deskhand.host.sandbox import Sandbox
-from deskhand.processes.tree import Launch, Nursery, Tree
+from deskhand.processes.tree import ForkServer, Launch, Tree
 
 IDLE_SECONDS, IDLE_LIMIT = 120, 4
 
@@ -47,16 +47,16 @@ class Box:
         return False
 
     def channel(self) -> socket.socket:
-        """For a keeper to start one command on."""
+        """For a reaper to start one command on."""
         ours, theirs = socket.socketpair()
-        with theirs, contextlib.suppress(OSError):  # If it has ended, the keeper finds the channel closed.
+        with theirs, contextlib.suppress(OSError):  # If it has ended, the reaper finds the channel closed.
             socket.send_fds(self.line, [b"+"], [theirs.fileno()])
         return ours
 
 
 class Pool:
-    def __init__(self, nursery: Nursery, sandbox: Sandbox) -> None:
-        self._nursery, self._sandbox, self._tasks = nursery, sandbox, Tasks()
+    def __init__(self, fork_server: ForkServer, sandbox: Sandbox) -> None:
+        self._fork_server, self._sandbox, self._tasks = fork_server, sandbox, Tasks()
         self._up: list[Box] = []
         self._starting = asyncio.Lock()
         self._idle: list[Box] = []
@@ -81,7 +81,7 @@ class Pool:
                 streams = [theirs.fileno(), complaints.fileno(), complaints.fileno()]
                 if sibling := next((box for box in self._up if box.key[0] == key[0]), None):
                     command, streams = self._sandbox.joining(command), [*streams, sibling.network]
-                tree = await self._nursery.start(Launch(command, {}, "/"), streams, listed=False)
+                tree = await self._fork_server.start(Launch(command, {}, "/"), streams, listed=False)
             self._tasks.start(asyncio.wait([tree.gone]))
             unwind.callback(tree.end, grace=0)
             loop, ready = asyncio.get_running_loop(), asyncio.Event()

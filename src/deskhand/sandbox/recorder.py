@@ -1,6 +1,6 @@
 """The recorder: it sees each of a command's writes first, saves what that would destroy, and logs it for the journal.
 
-It runs in the command's keeper, so it outlives a crash of the daemon and takes no time from other calls.
+It runs in the command's reaper, so it outlives a crash of the daemon and takes no time from other calls.
 """
 
 import contextlib
@@ -116,7 +116,7 @@ class Recorder:
         if not is_kept(status):
             self._entries.removed(path, entry)
         elif not self._files.join(entry, status):
-            self._entries.settle(entry, source, status)
+            self._entries.log_result(entry, source, status)
         if guarded and self._guards:
             self._guards.made(path)
 
@@ -175,7 +175,7 @@ class Recorder:
             content = self._saver.link(position := entries.next_position(), path, source, status)
         if entry and entry.file:
             leave_file(entry)
-            entries.settle(entry, source, status)
+            entries.log_result(entry, source, status)
         before = entries.node(source, status, attributes=True, handle=handle)
         removal = entries.begin(path, before, status, content, position)
         if self._guards and entry is None:
@@ -358,7 +358,7 @@ class Recorder:
             for entry in filter(None, current):
                 if entry.file:
                     leave_file(entry)
-                    entries.settle(entry, source, status)
+                    entries.log_result(entry, source, status)
             before = entries.node(source, status, attributes=True, handle=target.handle)
             found = [entries.begin(name, before, status, content) for name in names]
         for name, entry, earlier in zip(names, found, current, strict=True):
@@ -374,7 +374,7 @@ class Recorder:
         for entry in changing:
             entry.untouched_at = 0
             if not self._files.join(entry, status):
-                self._entries.settle(entry, alias(target.handle), status, target.handle)
+                self._entries.log_result(entry, alias(target.handle), status, target.handle)
 
     def truncate(self, target: Target, act: Act) -> None:
         self._change(target, act, of_content=True)
@@ -397,7 +397,7 @@ class Recorder:
             self._entries.reopen(name, entry)
         self._entries.perform(act)
         for _, entry in own:
-            self._entries.settle(entry, alias(target.handle), os.fstat(target.handle))
+            self._entries.log_result(entry, alias(target.handle), os.fstat(target.handle))
 
     def open(self, target: Target, act: Callable[[], int]) -> int:
         guarded = shared = False

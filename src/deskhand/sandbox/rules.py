@@ -21,7 +21,7 @@ THREADS_EACH = 4
 
 
 def confine(
-    reach: PathPolicy,
+    path_policy: PathPolicy,
     findings: Findings,
     writable: Collection[str],
     cwd: str,
@@ -37,15 +37,20 @@ def confine(
     def changeable(place: str) -> bool:
         return any(within(place, root) for root in writable)
 
-    homes, private = {reach.home}, scratch.folder(reach)
+    homes, private = {path_policy.home}, scratch.folder(path_policy)
     with contextlib.suppress(KeyError):
         homes.add(os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir))
     homes.discard("/")
-    run_later = () if guards_by_name else (*findings.guarded, *reach.run_later.existing)
+    run_later = () if guards_by_name else (*findings.guarded, *path_policy.run_later.existing)
     guarded = set(filter(changeable, map(os.path.realpath, run_later)))
     in_homes = {place for home in homes for place in toolchains.readable_in(home, path)}
-    visible = {*reach.workspaces, *reach.lent, *in_homes, *filter(os.path.lexists, reach.opened_to_commands)}
-    masked = _masked(reach, findings, homes, in_homes)
+    visible = {
+        *path_policy.workspaces,
+        *path_policy.lent,
+        *in_homes,
+        *filter(os.path.lexists, path_policy.opened_to_commands),
+    }
+    masked = _masked(path_policy, findings, homes, in_homes)
     # A link is brought back as a link, with what it leads to, so that the masks there still hold.
     links = {place: real for place in visible if (real := os.path.realpath(place)) != place and not changeable(place)}
     visible = (visible - links.keys()) | {
@@ -54,9 +59,11 @@ def confine(
     visible |= {folder for folder in path.split(":") if folder.startswith(("/mnt/", "/media/", "/home/", "/tmp/"))}
     # Where a rule goes by place and not by name, moving a folder above it would slip out from under the rule.
     by_place = [
-        place for place in masked if not reach.conceals(f"{reach.workspace_of(place)}/-/{os.path.basename(place)}")
+        place
+        for place in masked
+        if not path_policy.conceals(f"{path_policy.workspace_of(place)}/-/{os.path.basename(place)}")
     ]
-    by_place += [place for place in reach.run_later.existing if place in guarded]
+    by_place += [place for place in path_policy.run_later.existing if place in guarded]
     pinned = {above for place in by_place for above in ancestors(place) if changeable(above)}
     pinned |= {
         *(() if guards_by_name else findings.repositories),
@@ -65,20 +72,22 @@ def confine(
     return Confinement(
         cwd=cwd,
         temp=f"{private}/tmp",
-        closed=(*homes, reach.delegated),
+        closed=(*homes, path_policy.delegated),
         readable=tuple(sorted({place for place in visible if not changeable(place)} | guarded)),
         writable=(*writable, f"{private}/cache"),
         pinned=tuple(sorted(p for p in pinned if changeable(p) and not any(within(p, other) for other in guarded))),
         masked=tuple(masked),
         links=tuple(links.items()),
         throwaway=tuple(
-            f"{reach.home}/{name}" for name in toolchains.WRITTEN if not reach.workspace_of(f"{reach.home}/{name}")
+            f"{path_policy.home}/{name}"
+            for name in toolchains.WRITTEN
+            if not path_policy.workspace_of(f"{path_policy.home}/{name}")
         ),
         masked_globs=(
-            *reach.anchored_globs,
-            *(f"{top}/**/{glob}" for top in reach.workspaces for glob in reach.floating_globs),
+            *path_policy.anchored_globs,
+            *(f"{top}/**/{glob}" for top in path_policy.workspaces for glob in path_policy.floating_globs),
         ),
-        tasks=THREADS_EACH * reach.shell.processes,
+        tasks=THREADS_EACH * path_policy.shell.processes,
     )
 
 
@@ -98,18 +107,20 @@ class Rulebook:
         return replace(last[1], cwd=cwd, temp=temp, nests=spec.nests)
 
 
-def _masked(reach: PathPolicy, findings: Findings, homes: set[str], in_homes: set[str]) -> list[str]:
-    places = [reach.state_folder, *reach.secrets.existing, *findings.concealed]
+def _masked(path_policy: PathPolicy, findings: Findings, homes: set[str], in_homes: set[str]) -> list[str]:
+    places = [path_policy.state_folder, *path_policy.secrets.existing, *findings.concealed]
     for home in homes:
-        places += [f"{home}/{name}" for name in protected.SECRETS if home != reach.home]
-    places += filter(reach.conceals, in_homes if reach.floating_globs else ())
+        places += [f"{home}/{name}" for name in protected.SECRETS if home != path_policy.home]
+    places += filter(path_policy.conceals, in_homes if path_policy.floating_globs else ())
     # The person may name a file of secrets, such as ~/.npmrc, for commands to read.
-    named = set(map(os.path.realpath, reach.opened_to_commands)) - {reach.state_folder}
+    named = set(map(os.path.realpath, path_policy.opened_to_commands)) - {path_policy.state_folder}
     places = [place for place in places if place not in named]
-    if reach.anchored_globs:
+    if path_policy.anchored_globs:
         from wcmatch import glob
 
-        places += glob.glob(reach.anchored_globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.IGNORECASE)
+        places += glob.glob(
+            path_policy.anchored_globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.IGNORECASE
+        )
     masked = outermost(os.path.realpath(place) for place in places if os.access(place, os.F_OK))
     if len(masked) > MASK_LIMIT:
         raise Refused(

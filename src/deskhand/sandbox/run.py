@@ -20,7 +20,7 @@ from deskhand.journal.recordings import Recording
 from deskhand.journal.records import Progress
 from deskhand.journal.tracking import ChangeTracker, Tracking
 from deskhand.person.inbox import Inbox
-from deskhand.processes.tree import Launch, Nursery, Tree
+from deskhand.processes.tree import ForkServer, Launch, Tree
 from deskhand.sandbox import rules, scratch, trial
 from deskhand.sandbox.budget import Budget
 from deskhand.sandbox.guards.names import GuardedNames
@@ -51,7 +51,7 @@ class Facilities:
     """What all runs share."""
 
     journal: Journal
-    nursery: Nursery
+    fork_server: ForkServer
     sandbox: Sandbox
     pool: Pool
     surveyor: Surveyor
@@ -98,7 +98,7 @@ class SandboxedRun:
         spec, journal = self.spec, self._journal
         for transaction_id in spec.joins:
             journal.records.get(transaction_id, spec.author.client)
-        journal.settle()
+        journal.finish_rollbacks()
         if spec.tracked and self.method.records:
             self._tracking = journal.recordings.open(spec.author, spec.tracked, background=spec.background)
         elif spec.tracked:
@@ -189,7 +189,7 @@ class SandboxedRun:
             launch = replace(launch, extras=extras | {"in_sandbox": True, "proxy_port": rules.proxy_port})
             try:
                 with box.channel() as channel:
-                    tree = await shared.nursery.start(launch, [*descriptors, channel.fileno()], owner, client)
+                    tree = await shared.fork_server.start(launch, [*descriptors, channel.fileno()], owner, client)
             except BaseException:
                 shared.pool.end(box)
                 raise
@@ -203,7 +203,7 @@ class SandboxedRun:
         else:
             if (argv := shared.sandbox.wrap(rules, launch.argv) if rules else launch.argv) is None:
                 raise no_sandbox(shared.sandbox)
-            tree = await shared.nursery.start(replace(launch, argv=argv, extras=extras), descriptors, owner, client)
+            tree = await shared.fork_server.start(replace(launch, argv=argv, extras=extras), descriptors, owner, client)
         self._trees.setdefault(tree, tree)
         tree.on_question = self._budget.more
         if forwards:

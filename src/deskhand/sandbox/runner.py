@@ -14,7 +14,7 @@ from deskhand.journal.journal import Journal
 from deskhand.journal.records import Transaction
 from deskhand.journal.steps import Put
 from deskhand.person.inbox import Inbox
-from deskhand.processes.tree import Nursery
+from deskhand.processes.tree import ForkServer
 from deskhand.sandbox import scratch, trial
 from deskhand.sandbox.guards import planted
 from deskhand.sandbox.guards.names import GuardedNames
@@ -30,7 +30,7 @@ from deskhand.workspace.index import FileIndex
 from deskhand.workspace.policy import PathPolicy
 
 PROGRAM = "deskhand.sandbox.supervisor"
-"""What the nursery must run."""
+"""What the fork server must run."""
 PROGRESS_SECONDS, RELEASE_SECONDS = 2, 1
 
 
@@ -38,7 +38,7 @@ class Runner:
     def __init__(
         self,
         journal: Journal,
-        nursery: Nursery,
+        fork_server: ForkServer,
         index: FileIndex,
         inbox: Inbox,
         quarantine: Quarantine,
@@ -49,9 +49,9 @@ class Runner:
         self.sandbox, self.methods = host.new_sandbox(find), Methods(limits)
         self._shared = Facilities(
             journal,
-            nursery,
+            fork_server,
             self.sandbox,
-            Pool(nursery, self.sandbox),
+            Pool(fork_server, self.sandbox),
             Surveyor(index),
             quarantine,
             self.methods,

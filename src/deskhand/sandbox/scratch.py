@@ -14,12 +14,13 @@ from deskhand.workspace.policy import PathPolicy
 SIZE_LIMIT = 4 * 1024**3
 
 
-def folder(reach: PathPolicy) -> str:
-    return f"{os.path.realpath(f'{reach.home}/.cache')}/deskhand/{zlib.crc32(os.fsencode(reach.state_folder)):08x}"
+def folder(path_policy: PathPolicy) -> str:
+    cache = os.path.realpath(f"{path_policy.home}/.cache")
+    return f"{cache}/deskhand/{zlib.crc32(os.fsencode(path_policy.state_folder)):08x}"
 
 
-def prepared(reach: PathPolicy) -> str:
-    scratch = folder(reach)
+def prepared(path_policy: PathPolicy) -> str:
+    scratch = folder(path_policy)
     for path in (os.path.dirname(scratch), scratch, f"{scratch}/tmp", f"{scratch}/cache"):
         if not os.path.lexists(path):
             os.makedirs(path, 0o700, exist_ok=True)
@@ -29,10 +30,10 @@ def prepared(reach: PathPolicy) -> str:
     return scratch
 
 
-def temp(reach: PathPolicy, session: str) -> str:
+def temp(path_policy: PathPolicy, session: str) -> str:
     """One session's /tmp. Commands cannot write in the folder above it."""
     with contextlib.suppress(FileExistsError):
-        os.mkdir(path := f"{prepared(reach)}/tmp/{session}", 0o700)
+        os.mkdir(path := f"{prepared(path_policy)}/tmp/{session}", 0o700)
     return path
 
 
@@ -45,9 +46,9 @@ def size_of(top: str) -> int:
     return size
 
 
-def trim(reach: PathPolicy, live_sessions: Collection[str]) -> None:
+def trim(path_policy: PathPolicy, live_sessions: Collection[str]) -> None:
     """Remove what ended sessions left a week ago. If all has grown too large, all that they left, and the cache."""
-    scratch = Path(folder(reach))
+    scratch = Path(folder(path_policy))
     is_too_large = size_of(str(scratch)) > SIZE_LIMIT
     left = [entry for entry in scratch.glob("tmp/*") if entry.name not in live_sessions]
     for entry in (*left, *scratch.glob("cache/*")):

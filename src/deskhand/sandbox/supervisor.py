@@ -1,4 +1,4 @@
-"""The nursery's program for agents' commands: a keeper that can also start its command in a sandbox, and record it."""
+"""The fork server's program for agents' commands: a reaper that can also sandbox and record its command."""
 
 import contextlib
 import gc
@@ -13,14 +13,14 @@ from deskhand import host
 from deskhand.host import spawning
 from deskhand.host.interception import Interceptor
 from deskhand.host.lineage import Lineage
-from deskhand.processes import keeper
+from deskhand.processes import reaper
 from deskhand.sandbox.recorder import Recorder
 
 INTERCEPTION, DISK = host.new_interception(), host.new_disk()
 OPEN_FILES, FILE_LIMITS = 65536, resource.getrlimit(resource.RLIMIT_NOFILE)
 
 
-class Supervised(keeper.Children):
+class Supervised(reaper.Children):
     """A command whose writes are recorded if the order's extras say so."""
 
     def __init__(self, lineage: Lineage, extras: dict[str, Any]) -> None:
@@ -117,11 +117,11 @@ class InSandbox(Supervised):
         return bool(self._init) and self._stop_serving()
 
 
-def children_for(lineage: Lineage, order: dict[str, Any]) -> keeper.Children:
+def children_for(lineage: Lineage, order: dict[str, Any]) -> reaper.Children:
     extras = order["extras"]
     return (InSandbox if extras.get("in_sandbox") else Supervised)(lineage, extras)
 
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)  # A recorder makes many small objects that last, and next to no garbage.
-    keeper.main(children_for)
+    reaper.main(children_for)

@@ -1,4 +1,4 @@
-"""What both ports check before anything else, so that a web page cannot use the person's browser to reach them."""
+"""The Host and Origin checks on both ports, which stop a web page from reaching them by CSRF or DNS rebinding."""
 
 import re
 

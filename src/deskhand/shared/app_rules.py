@@ -2,7 +2,7 @@
 
 import mimetypes
 
-from deskhand.base.errors import Invalid, Opening, Refused, Retry
+from deskhand.base.errors import Invalid, Refused, Retry, SuggestedSetting
 from deskhand.base.settings import Profile, Settings
 from deskhand.base.text import shorten
 from deskhand.host.desktop import App, AppKind
@@ -35,8 +35,8 @@ def refusal(app: App, settings: Settings) -> Refused | None:
     if any(named(entry).names & app.names for entry in settings.of(DesktopSettings).apps):
         return None
     name = shorten(app.name, 80)
-    opening = Opening("app", "desktop.apps", name, f"See and work the app {name}")
-    return Refused("app_not_allowed", f"{name} is not in desktop.apps.", opening=opening)
+    suggestion = SuggestedSetting("app", "desktop.apps", name, f"See and work the app {name}")
+    return Refused("app_not_allowed", f"{name} is not in desktop.apps.", suggestion=suggestion)
 
 
 def require(app: App, settings: Settings) -> None:

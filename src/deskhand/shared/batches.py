@@ -30,8 +30,8 @@ def once_expectation_is_met(
 
 def amend(error: ToolError, call: Call, *, action_began: bool, batch_began: bool) -> None:
     """Once input has been given, an error can no longer say that nothing happened, or that repeating it is safe."""
-    if error.opening:
-        error.message += " " + approvals.leave_request(call, error.opening)
+    if error.suggestion:
+        error.message += " " + approvals.leave_request(call, error.suggestion)
     if action_began and error.outcome is Outcome.NOT_EXECUTED:
         error.outcome = Outcome.UNKNOWN
     if (action_began or batch_began) and error.retry is Retry.SAFE_RETRY:

@@ -18,7 +18,7 @@ from deskhand.gate.services import Services
 from deskhand.outbound import fetch
 from deskhand.outbound.guard import Guard
 from deskhand.shared.settings import DecisionSettings
-from deskhand.targeting import settling
+from deskhand.targeting import ties
 from deskhand.targeting.matching import Tie
 from deskhand.targeting.node import Node
 from deskhand.targeting.target import Target
@@ -34,7 +34,7 @@ _RISKY = re.compile(
 _PERSONAL = re.compile(r"\w+://\S+|www\.\S+|\S+@\S+|\d[\d -]{4,}\d")
 
 
-async def settle(call: Call, tie: Tie, target: Target, scope: Literal["browser", "native"]) -> Node:
+async def break_tie(call: Call, tie: Tie, target: Target, scope: Literal["browser", "native"]) -> Node:
     """The candidate that the service chose. Otherwise the tie is raised."""
     settings, nodes = call.settings.of(DecisionSettings), [match.node for match in tie.matches]
     if settings.scope not in (scope, "both") or len(nodes) > settings.max_candidates:
@@ -46,7 +46,7 @@ async def settle(call: Call, tie: Tie, target: Target, scope: Literal["browser",
         return shorten(_PERSONAL.sub("…", call.services.secrets.mask(text)), length)
 
     def label(node: Node) -> str:
-        places = ", ".join(map(redacted, settling.own_context(node, nodes)[:2]))
+        places = ", ".join(map(redacted, ties.own_context(node, nodes)[:2]))
         return f"{node.role} {redacted(node.name)}" + (f" (near: {places})" if places else "")
 
     wanted = {"target": redacted(target.words), "intent": redacted(target.intent or "", INTENT_LENGTH)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from deskhand.base.errors import Conflict, NotFound, Retry
 from deskhand.base.text import shorten
-from deskhand.targeting import settling
+from deskhand.targeting import ties
 from deskhand.targeting.node import CLICKABLE, ROLE_WORDS, TEXT, Node, roles_called
 from deskhand.targeting.target import Target
 from deskhand.targeting.words import begins, holds, plain, words
@@ -44,7 +44,7 @@ class Tie(Conflict):
 def candidate(node: Node, rivals: Sequence[Node] = ()) -> dict[str, str]:
     """A node for an agent to choose from, with the context that sets it apart."""
     shown = {"element_id": node.id, "role": node.role, "name": shorten(node.name, 120)}
-    context = settling.own_context(node, rivals)[:2]
+    context = ties.own_context(node, rivals)[:2]
     return shown | ({"context": shorten(" | ".join(context), 120)} if context else {})
 
 
@@ -62,7 +62,7 @@ def rank(nodes: Sequence[Node], target: Target, roles: Collection[str] | None = 
     if anchor := target.within_element_id:
         nodes = [node for node in nodes if anchor in node.ancestors]
     if target.within:
-        nodes = settling.within(nodes, target.within)
+        nodes = ties.within(nodes, target.within)
     matches = _scored(nodes, target.words)
     *name, last = target.words.split() or [""]
     if name and last.lower() in ROLE_WORDS and not any(match.sure for match in matches):  # As in "Save button".
@@ -78,7 +78,7 @@ def best(nodes: Sequence[Node], target: Target, roles: Collection[str] | None = 
         raise missing(target, nodes)
     tied = [match for match in matches if matches[0].score - match.score <= MARGIN]
     if len(tied) > 1:
-        kept = {node.id for node in settling.settle([match.node for match in tied], target)}
+        kept = {node.id for node in ties.narrow([match.node for match in tied], target)}
         tied = [match for match in tied if match.node.id in kept]
     if len(tied) > 1:
         raise Tie(target, tied)

@@ -5,10 +5,10 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from deskhand.base.text import fit, shorten, weight
+from deskhand.base.text import json_size, shorten, truncate
 from deskhand.targeting.node import TEXT, Node
 
-ROOM = 7000
+MAX_BYTES = 7000
 """The bytes of outline in a reply, which leaves the whole under 8 KB."""
 NAME_LENGTH, VALUE_LENGTH = 160, 300
 _LIKE_AN_ELEMENT = re.compile(r"[+-]? ?e\d+ ")
@@ -39,15 +39,15 @@ def lines(nodes: Iterable[Node]) -> list[str]:
     return list(filter(None, map(line, nodes)))
 
 
-def page(all_lines: Sequence[str], offset: int = 0, room: int = ROOM) -> tuple[str, int | None]:
+def page(all_lines: Sequence[str], offset: int = 0, max_bytes: int = MAX_BYTES) -> tuple[str, int | None]:
     """The lines from `offset` that fit, and the offset of the next page if there is one."""
     shown: list[str] = []
     for text in all_lines[offset:]:
-        if weight(text) > room:
-            shown = shown or [fit(text, room - 3) + "…"]
+        if json_size(text) > max_bytes:
+            shown = shown or [truncate(text, max_bytes - 3) + "…"]
             break
         shown.append(text)
-        room -= weight(text)  # Its quotes stand for the escaped line break.
+        max_bytes -= json_size(text)  # Its quotes stand for the escaped line break.
     end = offset + len(shown)
     return "\n".join(shown), end if end < len(all_lines) else None
 

@@ -20,7 +20,7 @@ from deskhand.tray.icons import icon
 from deskhand.tray.link import Link
 from deskhand.tray.parts import caption, notice
 from deskhand.tray.questions import Questions
-from deskhand.tray.snapshot import Json, Mood, Reach, Snapshot, update_words
+from deskhand.tray.snapshot import Connection, Json, Mood, Snapshot, update_words
 from deskhand.tray.window import Window
 
 BUBBLES = "tray-bubbles"
@@ -99,7 +99,7 @@ class Tray:
         add("&Widget board", when_up(self._open_dashboard, "board"))
         add("&Dashboard", when_up(self._open_dashboard, "overview"))
         self.menu.addSeparator()
-        if snapshot.reach is Reach.STOPPED:
+        if snapshot.connection is Connection.STOPPED:
             add("&Start", partial(self._run, "start"))
         else:
             words, verb = ("Res&ume", "resume") if snapshot.status.get("paused") else ("&Pause", "pause")
@@ -111,7 +111,10 @@ class Tray:
         add("Start at &login", self._switch_login, checked=login.is_on())
         add(update_words(updates.status()), when_up(self._open_dashboard, "health"))
         self.menu.addSeparator()
-        add("&Quit" if snapshot.reach is Reach.STOPPED else "&Quit, and leave Deskhand running", QApplication.quit)
+        add(
+            "&Quit" if snapshot.connection is Connection.STOPPED else "&Quit, and leave Deskhand running",
+            QApplication.quit,
+        )
 
     def _open_question(self, item: Json) -> None:
         (dialog := self.questions.show(item)).raise_()

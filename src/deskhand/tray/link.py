@@ -9,12 +9,12 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from deskhand import rendezvous
+from deskhand import daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.state import State
 from deskhand.ops import installation
 from deskhand.ops.control_client import Control
-from deskhand.tray.snapshot import Reach, Snapshot
+from deskhand.tray.snapshot import Connection, Snapshot
 
 # The daemon sends a heartbeat every five.
 ANSWER_SECONDS = 12
@@ -75,7 +75,7 @@ class Link(QObject):
                 [*installation.command(), *words],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                env=rendezvous.daemon_environment(str(self.state.folder)),
+                env=daemon_connect.daemon_environment(str(self.state.folder)),
                 check=False,
             )
             self._woken.set()
@@ -125,15 +125,15 @@ class Link(QObject):
                         return
                     stale = [part for part, events in PARTS if topics & events or beat % QUIET_BEATS == 0]
                     fresh = {part: _read(control, part) for part in stale}
-                    known, pause = self._show(replace(known, reach=Reach.ANSWERING, problem="", **fresh)), 1
+                    known, pause = self._show(replace(known, connection=Connection.ANSWERING, problem="", **fresh)), 1
                     heard = time.monotonic()
             except ToolError as error:
                 # One that is only starting or stopping has no use for an alarm.
-                if rendezvous.is_running(folder) and time.monotonic() - heard >= ANSWER_SECONDS:
-                    known = self._show(replace(known, reach=Reach.SILENT, problem=error.message))
-            if rendezvous.is_running(folder):
-                pause = min(pause * 2, LONGEST_PAUSE) if known.reach is Reach.SILENT else 1
+                if daemon_connect.is_running(folder) and time.monotonic() - heard >= ANSWER_SECONDS:
+                    known = self._show(replace(known, connection=Connection.SILENT, problem=error.message))
+            if daemon_connect.is_running(folder):
+                pause = min(pause * 2, LONGEST_PAUSE) if known.connection is Connection.SILENT else 1
             else:  # Questions and sessions lived in its memory.
                 known, pause, heard = self._show(Snapshot()), 1, time.monotonic()
-            self._woken.wait(pause if known.reach is Reach.SILENT else STOPPED_SECONDS)
+            self._woken.wait(pause if known.connection is Connection.SILENT else STOPPED_SECONDS)
             self._woken.clear()

@@ -8,7 +8,7 @@ from typing import Any
 Json = dict[str, Any]
 
 
-class Reach(Enum):
+class Connection(Enum):
     STOPPED = "stopped"
     ANSWERING = "answering"
     SILENT = "silent"
@@ -27,7 +27,7 @@ class Mood(Enum):
 class Snapshot:
     """When the daemon goes silent its last lists stay, and are shown as stale. They are never shown as empty."""
 
-    reach: Reach = Reach.STOPPED
+    connection: Connection = Connection.STOPPED
     problem: str = ""
     status: Json = field(default_factory=dict)
     public: Json = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Snapshot:
 
     @property
     def answering(self) -> bool:
-        return self.reach is Reach.ANSWERING
+        return self.connection is Connection.ANSWERING
 
     @property
     def running_calls(self) -> list[Json]:
@@ -47,7 +47,7 @@ class Snapshot:
 
     @property
     def concern(self) -> str | None:
-        if self.reach is Reach.SILENT:
+        if self.connection is Connection.SILENT:
             return self.problem
         if self.approvals:
             return f"Waiting for your answer: {len(self.approvals)}"
@@ -61,7 +61,7 @@ class Snapshot:
 
     @property
     def mood(self) -> Mood:
-        if self.reach is Reach.STOPPED:
+        if self.connection is Connection.STOPPED:
             return Mood.STOPPED
         if self.concern:
             return Mood.ATTENTION

@@ -10,7 +10,7 @@ from deskhand.base.errors import Outcome, ToolError
 from deskhand.tray import steering
 from deskhand.tray.link import Link
 from deskhand.tray.parts import button, label, title
-from deskhand.tray.snapshot import Json, Reach, Snapshot, glimpse
+from deskhand.tray.snapshot import Connection, Json, Snapshot, glimpse
 
 GROUPS = (("attention", "Needs attention"), ("active", "Active"), ("recent", "Recent"))
 LIVES = (
@@ -98,7 +98,9 @@ class Window(QWidget):
 
     def follow(self, snapshot: Snapshot) -> None:
         stale = "What you see is stale." if snapshot.status else "Its sessions are not known."
-        self.headline.setText(f"{snapshot.headline} {stale}" if snapshot.reach is Reach.SILENT else snapshot.headline)
+        self.headline.setText(
+            f"{snapshot.headline} {stale}" if snapshot.connection is Connection.SILENT else snapshot.headline
+        )
         self.sessions.fill(_sessions(snapshot))
         self.tabs.fill(
             (tab["tab_handle"], tab["site"], tab["browser"], tab.get("client") or "", "Working" * tab["working"])

@@ -1,6 +1,7 @@
 """Reaching a resolved path one folder at a time, never through a link.
 
 A path is checked after its links are resolved. If a part of it has become a link since, these functions fail.
+That closes the race between checking a path and using it (TOCTOU).
 """
 
 import contextlib

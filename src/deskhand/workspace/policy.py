@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from deskhand.base.errors import Invalid, NotFound, Opening, Refused, Retry
+from deskhand.base.errors import Invalid, NotFound, Refused, Retry, SuggestedSetting
 from deskhand.base.paths import within
 from deskhand.base.settings import Profile, Section, Settings
 from deskhand.base.text import printable
@@ -214,7 +214,9 @@ class PathPolicy:
                 "outside_workspace",
                 f"{printable(path)} is outside the workspaces ({', '.join(self.workspaces) or 'there are none'})."
                 + ("" if modest else " The person can add a folder with `deskhand config add workspaces DIR`."),
-                opening=Opening("folder", "workspaces", folder, f"Use the folder {folder}") if modest else None,
+                suggestion=SuggestedSetting("folder", "workspaces", folder, f"Use the folder {folder}")
+                if modest
+                else None,
             )
 
     def _in_other_workspaces(self, path: str) -> list[str]:

@@ -4,7 +4,9 @@ import contextlib
 import pytest
 
 from deskhand import daemon
-from deskhand.packs.agents import crew, run, scheduler
+from deskhand.packs.agents import service
+from deskhand.packs.agents.running import run
+from deskhand.packs.agents.scheduling import scheduler
 from deskhand.server.mcp.relays import Relays
 from deskhand.server.mcp.server import McpServer
 from support.agents import Boss, install_scripted_agent, repository
@@ -25,7 +27,7 @@ class Office(Desk):
         )
 
     async def _hang_up(self):
-        self.crew.halt()
+        self.service.halt()
         self._server.close()
         await self._relays.close()
 
@@ -34,8 +36,8 @@ class Office(Desk):
         super().close()
 
     @property
-    def crew(self):
-        return self.services.get(crew.Crew)
+    def service(self):
+        return self.services.get(service.AgentService)
 
     def agents(self, **settings):
         return self.configure(agents=self._settings["agents"] | settings)
@@ -44,8 +46,8 @@ class Office(Desk):
 @pytest.fixture
 def desk(home, monkeypatch):
     monkeypatch.setenv("SHELL", "/bin/true")  # No login shell to wait for.
-    monkeypatch.setattr(crew, "RETRY_SECONDS", 0.01)
-    monkeypatch.setattr(crew, "TICK_SECONDS", 0.05)
+    monkeypatch.setattr(service, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(service, "TICK_SECONDS", 0.05)
     monkeypatch.setattr(run, "BEAT_SECONDS", 0.05)
     monkeypatch.setattr(scheduler, "COOL_DOWN_SECONDS", 0.05)
     with contextlib.closing(Office(home)) as desk:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from deskhand.gate.checks import Scene
+from deskhand.gate.checks import CheckContext
 from deskhand.packs.agents import checks
 from deskhand.packs.agents.settings import AgentSettings
 from support.agents import answers, call, do, say, sh, turns
@@ -63,7 +63,7 @@ def test_the_default_is_checked_before_it_is_saved_and_then_used(desk, boss):
 
 def test_doctor_fails_a_default_that_cannot_work(desk):
     def verdict():
-        scene = Scene(desk.services.state, desk.services.settings.current(), desk.services)
+        scene = CheckContext(desk.services.state, desk.services.settings.current(), desk.services)
         return desk.submit(checks.default_agent(scene)).result(60).verdict
 
     assert verdict() == "ok"

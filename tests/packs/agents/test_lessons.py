@@ -24,7 +24,7 @@ def judge(agent, lesson, outcome):
 def marked(desk):
     stranger = desk.agent(conversation="marked")
     session = desk.services.sessions.id_of("tester", ("marked",))
-    desk.submit(desk.services.provenance.mark(session, "example.com")).result(30)
+    desk.submit(desk.services.taints.add(session, "example.com")).result(30)
     return stranger
 
 
@@ -38,7 +38,7 @@ def test_only_approved_and_relevant_lessons_of_the_role_are_injected(desk, boss)
     assert not taught()
     judge(desk, lesson["lesson_id"], "approve")
     assert taught() and not taught("Change the colour of the logo.") and not taught(role="reviewer")
-    desk.submit(desk.services.provenance.mark(desk.services.sessions.id_of("tester"), "example.com")).result(30)
+    desk.submit(desk.services.taints.add(desk.services.sessions.id_of("tester"), "example.com")).result(30)
     assert not taught()
 
 
@@ -87,7 +87,7 @@ def test_deleted_and_expired_lessons_leave_no_text_behind(desk):
     desk.ok("lesson_delete", role="coder", confirm=True)
     desk.services.database.run("UPDATE lessons SET touched_at = 1 WHERE id = ?", old)
     assert desk.ok("lesson_export")["lessons"] == []
-    desk.crew.lessons.expire()
+    desk.service.lessons.expire()
     assert not on_disk(b"zebra") and not on_disk(b"okapi")
 
 

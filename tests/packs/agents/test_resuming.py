@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from deskhand.packs.agents import scheduler
-from deskhand.packs.agents.faults import TRANSIENT, Fault
+from deskhand.packs.agents.running.faults import TRANSIENT, Fault
+from deskhand.packs.agents.scheduling import scheduler
 from support.agents import call, do, say, sh, turns
 from support.disk import put, until
 
@@ -80,7 +80,7 @@ def test_a_change_that_was_never_reported_still_rules_out_a_replay(desk, boss, r
 @pytest.mark.parametrize("step", [sh("touch begun; sleep 300"), call("run_command", command="touch begun; sleep 300")])
 def test_cut_short_in_a_side_effect_it_goes_on_only_once_the_person_has_looked(desk, boss, step):
     agent = boss.spawn(turns([step], [say("ok")]), retries=1)
-    until(lambda: (desk.work / "begun").exists() and desk.crew.store.effects(agent).unknown, 60)
+    until(lambda: (desk.work / "begun").exists() and desk.service.store.effects(agent).unknown, 60)
     desk.restart()
     assert boss.get(agent)["status"] == "outcome_unknown"
     assert [refusal(desk, action, agent) for action in ("retry", "resume")] == [
@@ -95,7 +95,7 @@ def test_a_conversation_that_is_gone_is_not_guessed_at(desk, boss):
     steps = turns([APPEND, ["fail", "odd"]], [APPEND])
     assert refusal(desk, "resume", boss.run(steps, provider="forgetful")["agent_id"]) == "outcome_unknown"
     agent = boss.run(steps)["agent_id"]
-    shutil.rmtree(f"{desk.crew.works.folder(desk.crew.agents[agent])}/home")
+    shutil.rmtree(f"{desk.service.checkouts.folder(desk.service.agents[agent])}/home")
     boss.act("resume", agent)
     assert boss.wait(agent)["status"] == "outcome_unknown" and (desk.work / "log").read_text() == "xx"
 

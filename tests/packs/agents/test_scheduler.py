@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from deskhand.packs.agents.scheduler import LEASE_SECONDS, Capacity, Claim, Scheduler, Ticket
+from deskhand.packs.agents.scheduling.scheduler import LEASE_SECONDS, Capacity, Claim, Scheduler, Ticket
 
 RESOURCES = ("path:/", "path:/a", "path:/a/b", "path:/a/b/c", "path:/a/d", "path:/ab", "clipboard:", "browser_tab:1")
 ROOMY = Capacity(8, 8)

@@ -6,7 +6,7 @@ from deskhand.base.paths import within
 from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
 from deskhand.host.macos.sandbox import Seatbelt
-from deskhand.packs.agents import enclosure
+from deskhand.packs.agents.running import sandbox
 from deskhand.sandbox.rules import confine
 from deskhand.sandbox.survey import Findings
 from deskhand.workspace.policy import PathPolicy
@@ -87,7 +87,7 @@ def test_its_tools_bind_through_every_route(desk, boss):
     listed, found, direct, invoked, plan, passed_on = answers(done)
     assert listed == ["read_file", "tool_discover", "tool_invoke"] and "write_file" not in str(found["tools"])
     assert {each["code"] for each in (direct, invoked, plan.get("error", plan), passed_on)} == {"scope_denied"}
-    assert not (desk.work / "a").exists() and not desk.crew.agents[done["agent_id"]].order.own_shell
+    assert not (desk.work / "a").exists() and not desk.service.agents[done["agent_id"]].spec.own_shell
 
 
 @pytest.mark.parametrize("settings", [{"shell": {"enabled": False}}, {"approvals": "critical"}])
@@ -169,7 +169,7 @@ def test_a_mark_goes_down_with_a_task_and_up_with_a_result(desk, boss, site):
 def test_its_token_works_only_while_it_runs(desk, boss):
     agent = boss.spawn(do(["hang"]))
     boss.until_logged(agent, "hanging")
-    token = desk.crew._runs[agent][0].token
+    token = desk.service._runs[agent][0].token
     assert desk.services.tokens.identify(token).name == f"agent:{agent}"
     boss.act("cancel", agent)
     assert desk.services.tokens.identify(token) is None
@@ -228,7 +228,7 @@ def test_a_program_in_a_masked_folder_runs_and_the_rest_of_that_folder_stays_clo
     desk.agents(acp=[f"scripted={program}"])
     done = boss.run(do(sh(f"cat {desk.home}/.codex/auth.json")))
     assert done["status"] == "completed" and "private" not in done["result"]
-    assert enclosure._installation("/opt/a/node_modules/b/node_modules/c/bin/x") == "/opt/a/node_modules"
+    assert sandbox._installation("/opt/a/node_modules/b/node_modules/c/bin/x") == "/opt/a/node_modules"
 
 
 def test_a_lent_login_comes_back_only_as_a_renewal(desk, boss):
@@ -238,15 +238,17 @@ def test_a_lent_login_comes_back_only_as_a_renewal(desk, boss):
     assert "oauth" in login.read_text()
     done = boss.run(do(sh("sed -i.old s/one/two/ ~/.tool/login.json")))
     assert "two" in login.read_text()
-    assert not os.path.exists(f"{desk.crew.works.folder(desk.crew.agents[done['agent_id']])}/home/.tool/login.json")
+    assert not os.path.exists(
+        f"{desk.service.checkouts.folder(desk.service.agents[done['agent_id']])}/home/.tool/login.json"
+    )
 
 
 def test_on_macos_no_mask_covers_its_own_home_and_the_state_stays_masked(desk):
     """The profile's text only: the last rule that matches a path decides."""
-    reach = desk.services.reach()
-    os.makedirs(home := f"{reach.delegated}/0/agent/home")
-    reach = PathPolicy(desk.services.settings.current(), desk.state)
-    rules = enclosure.rules(confine(reach, Findings(), (), "/", ""), reach, home=home, program="/bin/sh")
+    path_policy = desk.services.path_policy()
+    os.makedirs(home := f"{path_policy.delegated}/0/agent/home")
+    path_policy = PathPolicy(desk.services.settings.current(), desk.state)
+    rules = sandbox.rules(confine(path_policy, Findings(), (), "/", ""), path_policy, home=home, program="/bin/sh")
     _, _, profile, *words = Seatbelt("/bin/sh").wrap(rules, [])
     places = dict(word.split("=", 1) for word in words if word.startswith("P"))
 
@@ -255,7 +257,7 @@ def test_on_macos_no_mask_covers_its_own_home_and_the_state_stays_masked(desk):
         return [line for line in profile.splitlines() if "subpath" in line and any(map(line.count, names))][-1]
 
     assert rule_for(f"{home}/config").startswith("(allow file-read-data file-read-xattr file-write*")
-    assert rule_for(f"{reach.delegated}/0/other/home").startswith("(deny file-read-data")
+    assert rule_for(f"{path_policy.delegated}/0/other/home").startswith("(deny file-read-data")
     assert rule_for(str(desk.state / "agent.sock")).startswith(
         "(deny file-read-data file-read-xattr file-read-metadata"
     )
@@ -271,7 +273,7 @@ def test_agents_that_wait_for_their_own_never_take_every_place(desk, boss, limit
     spawn, go = call("spawn_agent", prompt=do(say("below")), cwd=str(desk.work / "own")), desk.home / "go"
     last = boss.spawn(do(["until", str(go)], spawn), access_mode="full", cwd="other")
     first = boss.spawn(do(spawn, call("wait_agents", agent_ids=["$agent_id"])), access_mode="full", cwd="own")
-    until(lambda: desk.ok("list_agents")["queued"] and len(desk.crew.agents) == 3, 60)
+    until(lambda: desk.ok("list_agents")["queued"] and len(desk.service.agents) == 3, 60)
     go.touch()
     assert "could never start" in answers(boss.wait(last))[0]["message"]
     assert answers(boss.wait(first))[1]["agents"][0]["result"] == "below"
@@ -285,6 +287,6 @@ def test_a_fourth_level_of_agents_is_refused(desk, boss):
             call("spawn_agent", prompt=prompt, access_mode="full"), call("wait_agents", agent_ids=["$agent_id"])
         )
     boss.run(prompt, access_mode="full")
-    _, _, deepest = desk.crew.agents
+    _, _, deepest = desk.service.agents
     (refusal,) = answers(boss.get(deepest))
     assert refusal["code"] == "scope_denied" and "at most 3 deep" in refusal["message"]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from deskhand.packs.agents.prompts import verdict
+from deskhand.packs.agents.running.prompts import verdict
 from support.agents import do, git, say, sh, turns
 from support.disk import put, until
 
@@ -196,7 +196,7 @@ def test_teams_share_the_limits_and_a_blocked_task_holds_no_other_up(desk, boss)
     message = {"action": "message", "agent_id": waiting["tasks"]["passes"]["agent_id"], "message": "Also this."}
     for _ in range(5):  # A message to one that is under way needs no place in the queue.
         boss.ok("agent_action", **message)
-    assert desk.refused("agent_action", **message)["code"] == "message_queue_full" and len(desk.crew.agents) == 5
+    assert desk.refused("agent_action", **message)["code"] == "message_queue_full" and len(desk.service.agents) == 5
     boss.act("cancel", first)
     assert boss.wait_team(second, mode="majority")["success"] and boss.wait_team(first)["outcome"] == "cancelled"
 

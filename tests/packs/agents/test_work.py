@@ -204,9 +204,9 @@ def test_unapplied_work_outlives_despawn_and_its_checkout(desk, boss, repo):
 
 
 def expire_everything(desk):
-    for agent in desk.crew.agents.values():
+    for agent in desk.service.agents.values():
         agent.ended_at = time.time() - 8 * 86400
-    desk.submit(actions.expire(desk.crew)).result(60)
+    desk.submit(actions.expire(desk.service)).result(60)
 
 
 def rewrite_history(repo):

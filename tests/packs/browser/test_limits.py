@@ -124,7 +124,7 @@ def test_only_the_trusted_profile_runs_scripts(web):
 def test_a_secret_asks_before_it_is_typed_or_uploaded(own):
     (own.desk.work / "keys.txt").write_text(TOKEN)
     own.do("<input aria-label=Note><input type=file>")
-    assert own.desk.services.provenance.source(own.service.tabs[own.tab].driver.id)
+    assert own.desk.services.taints.source(own.service.tabs[own.tab].driver.id)
     for action in ({"type": "upload", "path": "keys.txt"}, fill({"Note": TOKEN})):
         asked = own.refused("browser_act", actions=[action])
         assert asked["code"] == "approval_required"

@@ -199,7 +199,7 @@ def test_a_browser_that_died_is_started_again(desk, site):
     web.do("One")
     [browser] = [
         one
-        for one in psutil.Process(desk.services.nursery.pid).children(recursive=True)
+        for one in psutil.Process(desk.services.fork_server.pid).children(recursive=True)
         if one.parent().name().startswith("python") and "chrom" in one.name().lower() and "crashpad" not in one.name()
     ]
     browser.kill()

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from deskhand.base.settings import Undo
-from deskhand.packs.documents import held, retention
-from deskhand.packs.documents.library import Library
+from deskhand.packs.documents import locked, retention
+from deskhand.packs.documents.service import DocumentService
 
 TEXT = "one two three\n\nfour five six\n"
 
@@ -63,7 +63,7 @@ def test_a_restore_is_recorded_and_no_old_revision_comes_back(paper):
 
 def test_at_500_unreviewed_changes_edits_wait_for_the_person(paper):
     doc = paper("")
-    for number in range(held.BACKLOG_LIMIT):
+    for number in range(locked.BACKLOG_LIMIT):
         doc.call("write", content=str(number))
     assert (doc.refused("write", content="x")["code"], doc.path.read_text()) == ("REVIEW_BACKLOG_FULL", "499")
     doc.judge(doc.history()["changes"][-1]["id"], "keep")
@@ -76,7 +76,7 @@ def test_retention_spares_what_is_unreviewed_and_erasing_spares_nothing(desk, pa
     doc.judge(kept, "keep")
     for table in ("transactions", "document_versions"):
         desk.services.database.run(f"UPDATE {table} SET at = 0")
-    retention.enforce(desk.services.get(Library).shelf, Undo(), time.time())
+    retention.enforce(desk.services.get(DocumentService).document_store, Undo(), time.time())
     desk.services.tidy()
     desk.restart()
     assert [one["id"] for one in doc.history()["versions"]] == [waiting]

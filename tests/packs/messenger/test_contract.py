@@ -8,7 +8,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from deskhand.gate.loader import imported
-from deskhand.packs.messenger import line, manifest
+from deskhand.packs.messenger import connection, manifest
 from deskhand.packs.messenger.network import KINDS, Network
 from support.messenger import NAMES, flagged, picture, texts
 
@@ -204,7 +204,7 @@ def test_text_arrives_as_it_was_written(world, agent):
 
 @everywhere
 def test_own_messages_are_edited_and_any_are_forwarded_and_pinned(world, agent, monkeypatch):
-    monkeypatch.setattr(line, "LIFE_SECONDS", 0)  # Planning, doing and reading back each get a new connection.
+    monkeypatch.setattr(connection, "LIFE_SECONDS", 0)  # Planning, doing and reading back each get a new connection.
     team, other = world.group("Team"), world.group("Other")
     theirs, mine = world.say(team, "theirs"), world.say(team, "mine", by="me")
     assert agent.ok("messenger_messages_edit", chat=team, message=mine, text="*mended*")["outcome"] == "confirmed"

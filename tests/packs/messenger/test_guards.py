@@ -10,7 +10,7 @@ from deskhand.base.errors import ToolError
 from deskhand.base.settings import Profile
 from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
-from deskhand.packs.messenger.ledger import Entry
+from deskhand.packs.messenger.send_log import Entry
 from deskhand.packs.messenger.service import Messenger
 from deskhand.packs.messenger.writing import due_time
 from deskhand.person import inbox
@@ -41,7 +41,7 @@ def test_a_damaged_record_of_logins_closes_the_messenger_alone(desk):
 
 
 def test_old_records_go_though_the_daemon_never_lasts_an_hour(desk, monkeypatch):
-    desk.services.get(Messenger).ledger.refuse(Entry("default", "", "", "", None, "Old", at=1, weight=0), "refused")
+    desk.services.get(Messenger).send_log.refuse(Entry("default", "", "", "", None, "Old", at=1, weight=0), "refused")
     assert desk.control("GET", "messenger/log")
     monkeypatch.setattr(tasks, "FIRST_TIDY_SECONDS", 0)
     desk.restart()

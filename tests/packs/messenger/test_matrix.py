@@ -104,7 +104,7 @@ def test_a_held_message_is_not_sent_to_a_room_that_was_upgraded_meanwhile(world,
     agent.ok("messenger_messages_send", chat=old, text="later", at="2h")
     world.api("me", "POST", "rooms", old, "upgrade", new_version="11")
     messenger = desk.services.get(Messenger)
-    (row,) = messenger.ledger.waiting()
+    (row,) = messenger.send_log.waiting()
     with pytest.raises(Refused, match="replaced"):
         desk.submit(outbox._send(messenger, row)).result(60)
     assert world.heard(old) == []

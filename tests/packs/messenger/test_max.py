@@ -7,8 +7,8 @@ import stat
 import pytest
 
 from deskhand.base.errors import ToolError
-from deskhand.gate.checks import Scene, Verdict
-from deskhand.packs.messenger import checks, line
+from deskhand.gate.checks import CheckContext, Verdict
+from deskhand.packs.messenger import checks, connection
 from deskhand.packs.messenger.model import Message
 from deskhand.packs.messenger.network import read_at_most
 from deskhand.packs.messenger.networks import addresses, max_bot, max_http
@@ -39,7 +39,7 @@ def test_the_secret_is_in_one_private_file_and_a_renewed_one_replaces_it(world, 
     assert {stat.S_IMODE(path.stat().st_mode) for path in desk.state.rglob("*") if path.is_file()} == {0o600}
     desk.restart()
     agent.ok("messenger_inbox")
-    scene = Scene(desk.services.state, desk.services.settings.current(), desk.services)
+    scene = CheckContext(desk.services.state, desk.services.settings.current(), desk.services)
     assert [finding.verdict for finding in checks.logins(scene)] == [Verdict.OK]
     assert desk.control("POST", "messenger/logout")["revoked"]
     assert holders(desk, "renewed-token") == holders(desk, "quokka") == []
@@ -52,7 +52,7 @@ def test_a_connection_is_made_on_first_use_shared_and_closed_when_idle(world, ag
     for call in [agent.begin("messenger_chats_list") for _ in range(5)]:
         call.result(60)
     assert (world.logins, len(world.sockets)) == (2, 1)
-    monkeypatch.setattr(line, "IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "IDLE_SECONDS", 0.05)
     agent.ok("messenger_chats_list")
     until(lambda: not world.sockets)
     agent.ok("messenger_chats_list")
@@ -60,7 +60,7 @@ def test_a_connection_is_made_on_first_use_shared_and_closed_when_idle(world, ag
 
 
 def test_a_connection_ends_at_its_age_though_it_is_not_idle(world, agent, monkeypatch):
-    monkeypatch.setattr(line, "LIFE_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "LIFE_SECONDS", 0.2)
     until(lambda: agent.ok("messenger_chats_list") and world.logins > 2)
     until(lambda: not world.sockets)
 

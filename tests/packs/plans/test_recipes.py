@@ -143,7 +143,7 @@ def test_a_value_stays_a_value(key, template, value, expected):
 def test_a_mark_travels_with_a_recipe_until_the_person_reviews_it(desk, site):
     def marked(client):
         desk.agent(client).ok("recipe", action="run", **recipe, values={"month": "May"})
-        return desk.services.provenance.source(desk.services.sessions.enter(desk.agent(client).caller).id)
+        return desk.services.taints.source(desk.services.sessions.enter(desk.agent(client).caller).id)
 
     desk.configure(web={"allow_private": ["127.0.0.1"]}).ok("http_request", url=site.url)
     recipe = active(desk)

@@ -383,12 +383,12 @@ def test_a_workspace_under_tmp_is_held_as_tightly(sandboxed):
 
 
 def keeper_of(desk):
-    (keeper,) = [
+    (reaper,) = [
         child
-        for child in psutil.Process(desk.services.nursery.pid).children()
+        for child in psutil.Process(desk.services.fork_server.pid).children()
         if any("recordings/" in file.path for file in child.open_files())
     ]
-    return keeper
+    return reaper
 
 
 def test_a_command_whose_recorder_was_killed_is_stopped_and_undone(shell):

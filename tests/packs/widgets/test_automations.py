@@ -80,7 +80,7 @@ def test_links_and_recipes_go_through_the_gate_as_whoever_asked(home):
         click(desk, "automations", "run", tile="Report")
         report = ("run", "r_1", {"day": "Monday"})
         assert seen == [("tester", "http://127.0.0.1/docs"), ("tester", *report), ("person", *report)]
-        desk.submit(desk.services.provenance.mark(desk.services.sessions.enter(desk.caller).id, "a page")).result(9)
+        desk.submit(desk.services.taints.add(desk.services.sessions.enter(desk.caller).id, "a page")).result(9)
         assert desk.refused("automations_run", tile="Docs")["code"] == "approval_required" and len(seen) == 3
 
 

@@ -1,7 +1,7 @@
 """The first process of a sandbox. It starts one command after another there, so that only the first waits for set-up.
 
 As pid 1 it cannot be killed or stopped from inside, and every orphan comes to it. Its stdin is a socket on which the
-daemon sends a channel for each command. On that channel the command's keeper sends descriptors and an order; it gets a
+daemon sends a channel for each command. On that channel the command's reaper sends descriptors and an order; it gets a
 pidfd and the seccomp listener, then the exit code. The channel closes when the last process is gone.
 
 Its loopback is not the computer's, and a socket stays in the network where it was made. So this also makes sockets and
@@ -24,7 +24,7 @@ CONNECT_SECONDS = 5
 
 
 def _start(order: dict[str, Any], streams: list[int], network: socket.socket | None) -> tuple[int, list[int]]:
-    """The pid, and the descriptors that the keeper needs."""
+    """The pid, and the descriptors that the reaper needs."""
     try:
         if network and order["proxy_port"]:
             with socket.create_server(("127.0.0.1", order["proxy_port"])) as proxy:

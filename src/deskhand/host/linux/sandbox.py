@@ -87,7 +87,7 @@ class Bubblewrap:
         readable = [*confinement.readable, *needed, *filter(os.path.exists, STILL_NEEDED)]
         mounts, seals = _mounts(confinement, readable)
         # Neither --die-with-parent, which would kill a background child when the command ends, nor --new-session:
-        # the keeper ends the tree, and has already given it a session with no terminal of the person's.
+        # the reaper ends the tree, and has already given it a session with no terminal of the person's.
         return [
             *(program, "--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
             # Root with no capabilities may not map itself into a further user namespace. Any other user may.

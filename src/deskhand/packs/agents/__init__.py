@@ -1,8 +1,8 @@
 """Delegated agents and teams.
 
-A call makes *orders*, no wider than its caller. The *scheduler* says when each may start, and a *run* takes it through
-one turn with its *provider*: in a *checkout* of its own, and below `trusted` inside Deskhand's sandbox. The *crew*
-holds the records, and moves teams on. What an agent leaves is *work*, which only the person applies.
+A tool turns its arguments into a spec (`specs.py`) that allows no more than the caller may do. `service.py` keeps the
+records and starts each agent when `scheduling/` says so. `running/` takes it through a turn with one of the
+`providers/`, in a copy of the project from `checkouts/`. Only the person applies its work to their own files.
 """
 
 from deskhand.base.manifest import Manifest
@@ -10,7 +10,7 @@ from deskhand.base.manifest import Manifest
 manifest = Manifest(
     __name__,
     "Delegate work to Codex, Claude Code, OpenCode or another agent, alone or as a team with reviewers.",
-    modules=("checks", "control", "lesson_tools", "tools", "panel.tools"),
+    modules=("checks", "control", "tools.agent_tools", "tools.lesson_tools", "panel.tools"),
     tools=("agent", "deskhand", "get", "lesson", "list", "spawn", "wait"),
     routes=("agents", "lessons"),
     settings=(".settings:AgentSettings",),

@@ -12,12 +12,12 @@ from deskhand.gate.services import Services
 from deskhand.packs.agents import actions, views
 from deskhand.packs.agents.actions import Subject
 from deskhand.packs.agents.arguments import Name, Prompt
-from deskhand.packs.agents.crew import Crew
 from deskhand.packs.agents.lessons import Feedback
 from deskhand.packs.agents.pack import pack
 from deskhand.packs.agents.records import Agent, Team
-from deskhand.packs.agents.teams import Graph
-from deskhand.packs.agents.transcript import Transcript
+from deskhand.packs.agents.running.transcript import Transcript
+from deskhand.packs.agents.scheduling.teams import Graph
+from deskhand.packs.agents.service import AgentService
 
 RECENT, DAYS, LOG_LINES, DIFF_LIMIT = 20, 7, 300, 4_000_000
 
@@ -26,8 +26,8 @@ def _row(agent: Agent) -> dict[str, Any]:
     row = {
         "agent_id": agent.id,
         "label": agent.label,
-        "provider": agent.order.provider,
-        "model": agent.order.model,
+        "provider": agent.spec.provider,
+        "model": agent.spec.model,
         "status": agent.status,
         "team_id": agent.team_id,
         "tokens": agent.usage.total,
@@ -38,27 +38,27 @@ def _row(agent: Agent) -> dict[str, Any]:
     return {name: value for name, value in row.items() if value is not None}
 
 
-def _newest(crew: Crew) -> list[Agent]:
-    return sorted(crew.agents.values(), key=lambda agent: (agent.status.finished, -agent.created_at))
+def _newest(service: AgentService) -> list[Agent]:
+    return sorted(service.agents.values(), key=lambda agent: (agent.status.finished, -agent.created_at))
 
 
 @pack.routes.on("GET", "/agents/summary")
 async def summary(services: Services) -> dict[str, Any]:
-    crew = services.get(Crew)
+    service = services.get(AgentService)
     return {
-        "running": len(crew.scheduler.active),
-        "queued": len(crew.scheduler.queue),
-        "limit": crew.capacity.total,
-        "agents": list(map(_row, _newest(crew)[:RECENT])),
-        "days": [{"day": day, **dict(used), "total": used.total} for day, used in crew.store.days(DAYS).items()],
+        "running": len(service.scheduler.active),
+        "queued": len(service.scheduler.queue),
+        "limit": service.capacity.total,
+        "agents": list(map(_row, _newest(service)[:RECENT])),
+        "days": [{"day": day, **dict(used), "total": used.total} for day, used in service.store.days(DAYS).items()],
     }
 
 
 @pack.routes.on("GET", "/agents/catalog")
 async def catalog(services: Services) -> dict[str, Any]:
-    found = await views.providers(crew := services.get(Crew))
+    found = await views.providers(service := services.get(AgentService))
     return {
-        "default": views.Default.of(crew).model_dump(),
+        "default": views.Default.of(service).model_dump(),
         "providers": [provider.model_dump(exclude_none=True) for provider in found],
     }
 
@@ -74,8 +74,8 @@ class DefaultChoice(Arguments):
 async def save_default(services: Services, args: DefaultChoice) -> dict[str, str]:
     values = args.model_dump()
     if args.provider:
-        (roster := services.get(Crew).roster).forget(args.provider)
-        (ready := await roster.ready(args.provider)).check(args.model, args.reasoning)
+        (registry := services.get(AgentService).registry).forget(args.provider)
+        (ready := await registry.ready(args.provider)).check(args.model, args.reasoning)
         values["provider"] = ready.provider.name
     elif args.model or args.reasoning:
         raise Invalid("invalid_arguments", "A model and a reasoning level belong to a provider. Name one.")
@@ -87,59 +87,59 @@ async def save_default(services: Services, args: DefaultChoice) -> dict[str, str
 
 @pack.routes.on("GET", "/agents")
 async def everything(services: Services) -> dict[str, Any]:
-    crew = services.get(Crew)
+    service = services.get(AgentService)
 
     def described(agent: Agent) -> dict[str, Any]:
         about = {"label": agent.label, "created_at": agent.created_at, "owner": agent.owner}
         about |= {"depends_on": agent.depends_on, "review_of": agent.review_of, "revisions": agent.revisions}
-        task = services.activity.redacted(agent.order.prompt.strip().partition("\n")[0])
-        return views.report(crew, agent).model_dump(exclude_none=True) | about | {"task": task}
+        task = services.activity.redacted(agent.spec.prompt.strip().partition("\n")[0])
+        return views.report(service, agent).model_dump(exclude_none=True) | about | {"task": task}
 
     return await summary(services) | {
-        "agents": list(map(described, _newest(crew))),
-        "teams": [views.team(crew, Graph(team, crew.agents)) for team in reversed(crew.teams.values())],
+        "agents": list(map(described, _newest(service))),
+        "teams": [views.team(service, Graph(team, service.agents)) for team in reversed(service.teams.values())],
         "cooling": {
             name: round(left)
-            for name, cool_down in crew.scheduler.cool_downs.items()
+            for name, cool_down in service.scheduler.cool_downs.items()
             if (left := cool_down.until - time.monotonic()) > 0
         },
     }
 
 
-class One(Arguments):
+class AgentOrTeamId(Arguments):
     id: str
 
     def subject(self, services: Services) -> Subject:
-        return Subject.named(services.get(Crew), self.id)
+        return Subject.named(services.get(AgentService), self.id)
 
 
 @pack.routes.on("GET", "/agents/{id}")
-async def one(services: Services, args: One) -> Any:
-    crew, record = services.get(Crew), args.subject(services).record
+async def one(services: Services, args: AgentOrTeamId) -> Any:
+    service, record = services.get(AgentService), args.subject(services).record
     if isinstance(record, Team):
-        graph = Graph(record, crew.agents)
-        tasks = [views.report(crew, task).model_dump(exclude_none=True) for task in graph.tasks.values()]
-        return views.team(crew, graph).model_dump(exclude_none=True) | {"agents": tasks}
-    view = views.detail(crew, record)
+        graph = Graph(record, service.agents)
+        tasks = [views.report(service, task).model_dump(exclude_none=True) for task in graph.tasks.values()]
+        return views.team(service, graph).model_dump(exclude_none=True) | {"agents": tasks}
+    view = views.detail(service, record)
     view.result, view.logs = (
         record.result,
-        await asyncio.to_thread(Transcript(crew.works.log_path(record)).tail, LOG_LINES),
+        await asyncio.to_thread(Transcript(service.checkouts.log_path(record)).tail, LOG_LINES),
     )
-    return view.model_dump(exclude_none=True) | {"prompt": services.secrets.mask(record.order.prompt)}
+    return view.model_dump(exclude_none=True) | {"prompt": services.secrets.mask(record.spec.prompt)}
 
 
-class Diff(One):
+class Diff(AgentOrTeamId):
     exact: bool = False
     """Add `patch`: all of it in base64, with binary files, as `git apply` takes it."""
 
 
 @pack.routes.on("GET", "/agents/{id}/diff")
 async def diff(services: Services, args: Diff) -> dict[str, Any]:
-    patch = await actions.patch(services.get(Crew), subject := args.subject(services))
+    patch = await actions.patch(services.get(AgentService), subject := args.subject(services))
     text = await asyncio.to_thread(patch.diff)
     return {
         "tree": patch.tree,
-        "folder": patch.ledger.base.source,
+        "folder": patch.repo.base.source,
         "diff": shorten(text, DIFF_LIMIT),
         "truncated": len(text) > DIFF_LIMIT,
         "run_later": patch.run_later,
@@ -147,7 +147,7 @@ async def diff(services: Services, args: Diff) -> dict[str, Any]:
     } | ({"patch": base64.b64encode(await asyncio.to_thread(patch.exact)).decode()} if args.exact else {})
 
 
-class Apply(One):
+class Apply(AgentOrTeamId):
     tree: str | None = None
     """From the diff that was read. If the work has changed since, nothing is applied."""
     allow_run_later: bool = False
@@ -155,21 +155,21 @@ class Apply(One):
 
 @pack.routes.on("POST", "/agents/{id}/apply")
 async def apply(services: Services, args: Apply) -> dict[str, Any]:
-    subject, state = args.subject(services), services.get(Crew).works.state
-    applying = actions.apply(services.get(Crew), subject, seen=args.tree, run_later=args.allow_run_later)
+    subject, state = args.subject(services), services.get(AgentService).checkouts.state
+    applying = actions.apply(services.get(AgentService), subject, seen=args.tree, run_later=args.allow_run_later)
     patch, transaction_id = await asyncio.shield(applying)
-    works = [agent.work for agent in (*subject.agents, *patch.agents) if agent.work]
+    checkouts = [agent.work for agent in (*subject.agents, *patch.agents) if agent.work]
     return {
         "ok": True,
         "transaction_id": transaction_id,
-        "folder": patch.ledger.base.source,
+        "folder": patch.repo.base.source,
         "files": [printable(change.name) for change in patch.changes],
-        "left_out": list(dict.fromkeys(name for work in works for name in work.left_out)),
+        "left_out": list(dict.fromkeys(name for work in checkouts for name in work.left_out)),
         "unapplied": [agent.id for agent in subject.agents if agent.work and state(agent.work) == "unapplied"],
     }
 
 
-class Act(One):
+class Act(AgentOrTeamId):
     action: Literal["cancel", "retry", "resume", "discard", "despawn"]
     message: Prompt | None = None
     checked: bool = False
@@ -178,38 +178,38 @@ class Act(One):
 
 @pack.routes.on("POST", "/agents/{id}/{action}")
 async def act(services: Services, args: Act) -> dict[str, bool]:
-    crew, subject = services.get(Crew), args.subject(services)
+    service, subject = services.get(AgentService), args.subject(services)
     if args.action == "cancel":
         changed = not all(agent.status.finished for agent in subject.agents)
-        await crew.cancel(subject.agents, "The person cancelled it.")
+        await service.cancel(subject.agents, "The person cancelled it.")
         return {"ok": True, "changed": changed}
     if args.action in ("retry", "resume"):
         await actions.take_up(
-            crew, subject, args.action, args.message, checked=args.checked and args.action == "resume"
+            service, subject, args.action, args.message, checked=args.checked and args.action == "resume"
         )
     else:
-        await asyncio.shield((actions.discard if args.action == "discard" else actions.despawn)(crew, subject))
+        await asyncio.shield((actions.discard if args.action == "discard" else actions.despawn)(service, subject))
     return {"ok": True}
 
 
 @pack.routes.on("GET", "/lessons")
 def lessons(services: Services) -> Any:
-    return services.get(Crew).lessons.all()
+    return services.get(AgentService).lessons.all()
 
 
-class Judge(One):
+class Judge(AgentOrTeamId):
     outcome: Feedback
 
 
 @pack.routes.on("POST", "/lessons/{id}/{outcome}")
 def judge_lesson(services: Services, args: Judge) -> Any:
-    lesson = services.get(Crew).lessons.feedback(args.id, args.outcome, (), by_person=True)
+    lesson = services.get(AgentService).lessons.feedback(args.id, args.outcome, (), by_person=True)
     services.events.publish("lessons")
     return lesson
 
 
 @pack.routes.on("DELETE", "/lessons/{id}")
-def delete_lesson(services: Services, args: One) -> dict[str, bool]:
-    (kept := services.get(Crew).lessons).delete([kept.get(args.id)])
+def delete_lesson(services: Services, args: AgentOrTeamId) -> dict[str, bool]:
+    (kept := services.get(AgentService).lessons).delete([kept.get(args.id)])
     services.events.publish("lessons")
     return {"ok": True}

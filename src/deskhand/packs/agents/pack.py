@@ -6,21 +6,25 @@ from deskhand.base.tasks import Tasks, keep_tidy
 from deskhand.gate.pack import Pack
 from deskhand.gate.services import Services
 from deskhand.packs.agents import actions, manifest
-from deskhand.packs.agents.crew import Crew
+from deskhand.packs.agents.service import AgentService
 
 
 @contextlib.asynccontextmanager
-async def running(services: Services) -> AsyncIterator[Crew]:
-    crew, chores = await asyncio.to_thread(Crew, services), Tasks()
-    services.tokens.accept(crew.identify)
-    crew.take_up_queue()
-    for chore in (crew.keep_going(), crew.halt_with_daemon(), keep_tidy(lambda: actions.expire(crew), "agents")):
+async def running(services: Services) -> AsyncIterator[AgentService]:
+    service, chores = await asyncio.to_thread(AgentService, services), Tasks()
+    services.tokens.accept(service.identify)
+    service.take_up_queue()
+    for chore in (
+        service.keep_going(),
+        service.halt_with_daemon(),
+        keep_tidy(lambda: actions.expire(service), "agents"),
+    ):
         chores.start(chore)
     try:
-        yield crew
+        yield service
     finally:
         await chores.cancel()
-        await crew.close()
+        await service.close()
 
 
 pack = Pack.of(

@@ -4,7 +4,7 @@ import time
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from deskhand.base.settings import Profile, Settings
 from deskhand.base.state import new_id
@@ -100,10 +100,10 @@ class Base(Record):
     commit: str
     objects: str
     lend_objects: bool
-    ledger: str = Field(default_factory=lambda: new_id("base"))
+    repo: str = Field(default_factory=lambda: new_id("base"))
 
 
-class Order(Record):
+class AgentSpec(Record):
     """What an agent was asked, with names resolved. It never changes."""
 
     prompt: str
@@ -161,7 +161,7 @@ class Delivery(Record):
 
 
 class Work(Record):
-    """An agent's checkout, as git trees in its base's ledger."""
+    """An agent's checkout, as git trees in its base's shadow repository."""
 
     start: str
     """The base with its dependencies' patches."""
@@ -188,7 +188,8 @@ class Problem(Record):
 
 class Agent(Record):
     id: str = Field(default_factory=lambda: new_id("agent"))
-    order: Order
+    spec: AgentSpec = Field(validation_alias=AliasChoices("spec", "order"))
+    """Release 0.1.0 stored it as `order`."""
     owner: str
     owner_session: str
     ancestors: list[str] = []
@@ -236,7 +237,7 @@ class Agent(Record):
 
     @property
     def label(self) -> str:
-        return self.order.title or self.task_id or self.id
+        return self.spec.title or self.task_id or self.id
 
     def become(self, status: Status, code: str = "", message: str = "") -> None:
         if not self.status.may_become(status):

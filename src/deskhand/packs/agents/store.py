@@ -77,7 +77,7 @@ class Store:
         with self._database.write() as db:
             return db.execute("INSERT INTO agent_effects VALUES (NULL, ?, ?, ?, 'unknown')", row).lastrowid or 0
 
-    def settle(self, intent: int, outcome: Outcome) -> None:
+    def record_outcome(self, intent: int, outcome: Outcome) -> None:
         if outcome is Outcome.NOT_EXECUTED:
             self._database.run("DELETE FROM agent_effects WHERE id = ?", intent)
         elif outcome is Outcome.COMPLETED:

@@ -6,11 +6,11 @@ from typing import Any
 from deskhand.base.text import printable
 from deskhand.base.times import iso
 from deskhand.gate.arguments import Result
-from deskhand.packs.agents import checkpoints
-from deskhand.packs.agents.crew import Crew
 from deskhand.packs.agents.records import Access, Agent, Problem, Record, Status, Usage
+from deskhand.packs.agents.scheduling import checkpoints
+from deskhand.packs.agents.scheduling.teams import Graph, Standing, Tally
+from deskhand.packs.agents.service import AgentService
 from deskhand.packs.agents.settings import AgentSettings
-from deskhand.packs.agents.teams import Graph, Standing, Tally
 
 FILES_SHOWN = 10
 
@@ -83,41 +83,41 @@ class AgentDetail(AgentView):
     diff: str | None = None
 
 
-def place(crew: Crew, agent: Agent) -> Place | None:
-    if (ticket := crew.scheduler.queue.get(agent.id)) is None:
+def place(service: AgentService, agent: Agent) -> Place | None:
+    if (ticket := service.scheduler.queue.get(agent.id)) is None:
         return None
     return Place(
-        position=list(crew.scheduler.queue).index(agent.id) + 1,
-        reason="paused" if crew.services.paused else ticket.reason,
+        position=list(service.scheduler.queue).index(agent.id) + 1,
+        reason="paused" if service.services.paused else ticket.reason,
     )
 
 
-def brief(crew: Crew, agent: Agent) -> AgentView:
+def brief(service: AgentService, agent: Agent) -> AgentView:
     return AgentView(
         agent_id=agent.id,
         status=agent.status,
-        provider=agent.order.provider,
-        model=agent.order.model,
-        title=agent.order.title,
+        provider=agent.spec.provider,
+        model=agent.spec.model,
+        title=agent.spec.title,
         team_id=agent.team_id,
         task_id=agent.task_id,
         parent_id=agent.ancestors[-1] if agent.ancestors else None,
-        queue=place(crew, agent),
+        queue=place(service, agent),
         verdict=None if agent.approves is None else "approve" if agent.approves else "revise",
         tokens=agent.usage.total or None,
         duration_s=round((agent.ended_at or time.time()) - agent.started_at, 1) if agent.started_at else None,
     )
 
 
-def report(crew: Crew, agent: Agent) -> AgentView:
+def report(service: AgentService, agent: Agent) -> AgentView:
     """With how it ended and what it left, and without its result."""
-    view, work, graph = brief(crew, agent), agent.work, crew.graph(agent)
+    view, work, graph = brief(service, agent), agent.work, service.graph(agent)
     view.error, view.not_undoable = graph.problem(agent) if graph else agent.problem, agent.not_undoable
-    if work and agent.order.base and agent.order.writes and (checkout := crew.works.checkout(agent)):
+    if work and agent.spec.base and agent.spec.writes and (checkout := service.checkouts.checkout(agent)):
         view.worktree = Worktree(
             path=printable(checkout.path) if work.on_disk else None,
-            base=agent.order.base.commit[:12],
-            state=crew.works.state(work),
+            base=agent.spec.base.commit[:12],
+            state=service.checkouts.state(work),
             changed_files=work.files[:FILES_SHOWN],
             file_count=work.file_count,
             insertions=work.insertions,
@@ -129,7 +129,7 @@ def report(crew: Crew, agent: Agent) -> AgentView:
     if agent.status.finished:
         view.transaction_ids = agent.transactions or None
     if agent.status.finished and agent.status not in (Status.COMPLETED, Status.SKIPPED):
-        effects = crew.store.effects(agent.id)
+        effects = service.store.effects(agent.id)
         view.checkpoint = Checkpoint(
             retry_safe=checkpoints.may_replay(agent, effects),
             resumable=checkpoints.may_resume(agent, effects),
@@ -139,17 +139,17 @@ def report(crew: Crew, agent: Agent) -> AgentView:
     return view
 
 
-def detail(crew: Crew, agent: Agent) -> AgentDetail:
-    order = agent.order
-    claims = [f"{'write' if resource.write else 'read'} {resource.name}" for resource in order.resources]
+def detail(service: AgentService, agent: Agent) -> AgentDetail:
+    spec = agent.spec
+    claims = [f"{'write' if resource.write else 'read'} {resource.name}" for resource in spec.resources]
     return AgentDetail(
-        **dict(report(crew, agent)),
-        access_mode=order.access,
-        sandboxed=order.confined,
-        cwd=order.cwd,
-        role=order.role,
-        reasoning=order.reasoning,
-        session_id=crew.session_of(agent),
+        **dict(report(service, agent)),
+        access_mode=spec.access,
+        sandboxed=spec.confined,
+        cwd=spec.cwd,
+        role=spec.role,
+        reasoning=spec.reasoning,
+        session_id=service.session_of(agent),
         created_at=iso(agent.created_at),
         usage=agent.usage,
         tool_calls=agent.tool_calls,
@@ -186,7 +186,7 @@ class TeamView(Record):
     note: str | None
 
 
-def team(crew: Crew, graph: Graph) -> TeamView:
+def team(service: AgentService, graph: Graph) -> TeamView:
     team, tasks = graph.team, graph.tasks.values()
     ended = max((task.ended_at or time.time() for task in tasks), default=team.opened_at)
     budgets: dict[str, tuple[Any, float]] = {
@@ -198,7 +198,7 @@ def team(crew: Crew, graph: Graph) -> TeamView:
         Overlap(tasks=[one.task_id or one.id, other.task_id or other.id], files=files[:5])
         for one, other, files in graph.overlaps()
     ]
-    waits = any(graph.standing(task) is Standing.SUCCEEDED and crew.works.is_unapplied(task) for task in tasks)
+    waits = any(graph.standing(task) is Standing.SUCCEEDED and service.checkouts.is_unapplied(task) for task in tasks)
     return TeamView(
         team_id=team.id,
         title=team.title,
@@ -232,9 +232,9 @@ class ProviderView(Record):
     takes_any_model: bool | None
 
 
-async def providers(crew: Crew, only: str | None = None) -> list[ProviderView]:
+async def providers(service: AgentService, only: str | None = None) -> list[ProviderView]:
     found = []
-    for provider, ready in await crew.roster.everyone(only):
+    for provider, ready in await service.registry.everyone(only):
         offer = None if isinstance(ready, Exception) else ready.offer
         found.append(
             ProviderView(
@@ -258,5 +258,5 @@ class Default(Record):
     reasoning: str
 
     @classmethod
-    def of(cls, crew: Crew) -> "Default":
-        return cls.model_validate(crew.services.settings.or_defaults().of(AgentSettings), from_attributes=True)
+    def of(cls, service: AgentService) -> "Default":
+        return cls.model_validate(service.services.settings.or_defaults().of(AgentSettings), from_attributes=True)

@@ -15,7 +15,7 @@ from deskhand.gate.arguments import Result
 from deskhand.gate.call import Call
 from deskhand.host.desktop import App
 from deskhand.host.scripting import Scripting
-from deskhand.packs.apps.orders import Order
+from deskhand.packs.apps.arguments import AppArguments
 from deskhand.targeting.words import plain
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def answer(**facts: Any) -> Answer:
 
 @dataclass(frozen=True)
 class Action:
-    run: Callable[["Visit", Order], Awaitable[Answer]]
+    run: Callable[["Visit", AppArguments], Awaitable[Answer]]
     needs: tuple[str, ...]
     takes: tuple[str, ...]
 
@@ -116,7 +116,7 @@ def same_text(one: str | None, other: str | None) -> bool:
     return (one or "").replace("\ufffc", "").split() == (other or "").split()
 
 
-def matches(order: Order, title: str | None, *more: str | None) -> bool:
+def matches(order: AppArguments, title: str | None, *more: str | None) -> bool:
     wanted = plain(order.query or "")
     return plain(title or "") == wanted if order.exact else any(wanted in plain(text or "") for text in (title, *more))
 
@@ -131,7 +131,7 @@ def one_named(items: Sequence[Item], name: str, what: str, key: str = "name") ->
     return found[0]
 
 
-def listed(items: list[Item], order: Order, **more: Any) -> Answer:
+def listed(items: list[Item], order: AppArguments, **more: Any) -> Answer:
     shown = [{name: value for name, value in item.items() if value is not None} for item in items[: order.limit]]
     return answer(items=shown, truncated=len(items) > order.limit or None, **more)
 

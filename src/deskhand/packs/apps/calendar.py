@@ -21,8 +21,8 @@ from deskhand.packs.apps.adapter import (
     same_text,
     written,
 )
+from deskhand.packs.apps.arguments import AppArguments, EventFields
 from deskhand.packs.apps.moments import Span
-from deskhand.packs.apps.orders import EventFields, Order
 
 adapter = Adapter("Calendar", "com.apple.iCal", "calendar")
 TEXTS = ("title", "location", "notes")
@@ -79,7 +79,7 @@ async def _by_id(visit: Visit, item_id: str | None) -> list[Event]:
 
 
 @adapter.action(takes="query exact date_from date_to timezone calendar limit")
-async def find_events(visit: Visit, order: Order) -> Answer:
+async def find_events(visit: Visit, order: AppArguments) -> Answer:
     start = moments.beginning(moments.read(order.date_from, order.timezone) if order.date_from else date.today())
     last = moments.read(order.date_to, order.timezone) if order.date_to else start + timedelta(USUAL_DAYS)
     span = Span(start, moments.beginning(last if isinstance(last, datetime) else last + moments.DAY), False)
@@ -97,7 +97,7 @@ async def find_events(visit: Visit, order: Order) -> Answer:
 
 
 @adapter.action(needs="item_id")
-async def open_event(visit: Visit, order: Order) -> Answer:
+async def open_event(visit: Visit, order: AppArguments) -> Answer:
     event, *_ = await _by_id(visit, order.item_id)
     await visit.ask("open", place=event.calendar["place"], id=order.item_id)
     return opened(**event.facts())
@@ -115,7 +115,7 @@ def _texts(fields: EventFields) -> dict[str, str]:
     return {name: text for name in TEXTS if (text := getattr(fields, name)) is not None}
 
 
-def _wanted(fields: EventFields, order: Order, calendars: list[Item]) -> Wanted:
+def _wanted(fields: EventFields, order: AppArguments, calendars: list[Item]) -> Wanted:
     if not (fields.title and fields.start):
         raise Invalid("invalid_arguments", "Each event needs `title` and `start`.")
     zone, writable = fields.timezone or order.timezone, [one for one in calendars if one["writable"]]
@@ -146,7 +146,7 @@ async def _create(visit: Visit, wanted: Wanted) -> Item:
 
 
 @adapter.action(takes="title start end timezone calendar location notes recurrence events")
-async def create_event(visit: Visit, order: Order) -> Answer:
+async def create_event(visit: Visit, order: AppArguments) -> Answer:
     if order.events and (extra := order.model_fields_set & {*TEXTS, "start", "end", "recurrence"}):
         raise Invalid("invalid_arguments", f"With `events`, give `{min(extra)}` inside each.")
     calendars, items = await _calendars(visit), []
@@ -162,7 +162,7 @@ async def create_event(visit: Visit, order: Order) -> Answer:
 
 
 @adapter.action(needs="item_id", takes="title start end timezone location notes recurrence series")
-async def update_event(visit: Visit, order: Order) -> Answer:
+async def update_event(visit: Visit, order: AppArguments) -> Answer:
     event, *others = await _by_id(visit, order.item_id)
     if not event.calendar["writable"]:
         raise Invalid("calendar_read_only", f"The calendar {event.calendar['name']} cannot be changed.")

@@ -5,7 +5,7 @@ from email.utils import parseaddr
 from urllib.parse import quote, unquote
 
 from deskhand.base.errors import Invalid
-from deskhand.base.text import fit
+from deskhand.base.text import truncate
 from deskhand.packs.apps import moments
 from deskhand.packs.apps.adapter import (
     Adapter,
@@ -20,7 +20,7 @@ from deskhand.packs.apps.adapter import (
     same_text,
     written,
 )
-from deskhand.packs.apps.orders import Order
+from deskhand.packs.apps.arguments import AppArguments
 from deskhand.workspace import descriptors
 
 adapter = Adapter("Mail", "com.apple.mail", "mail")
@@ -44,11 +44,11 @@ def _located(item_id: str) -> Item:
 
 
 @adapter.action(takes="query exact sender mailbox account limit")
-async def find_messages(visit: Visit, order: Order) -> Answer:
+async def find_messages(visit: Visit, order: AppArguments) -> Answer:
     place = {"account": "", "mailbox": (order.mailbox or "inbox").lower()}
     if order.account or place["mailbox"] not in SHARED:
         place = {"account": (await _account(visit, order.account))["name"], "mailbox": order.mailbox or "INBOX"}
-    await visit.call.mark("Mail")
+    await visit.call.taint("Mail")
     limit = MESSAGES_SCANNED if order.exact else order.limit + 1
     found = await visit.ask(
         "find", place=place, title=order.query, sender=order.sender, scan=MESSAGES_SCANNED, limit=limit
@@ -60,16 +60,16 @@ async def find_messages(visit: Visit, order: Order) -> Answer:
 
 
 @adapter.action(needs="item_id")
-async def read_message(visit: Visit, order: Order) -> Answer:
+async def read_message(visit: Visit, order: AppArguments) -> Answer:
     located = _located(order.item_id or "")
-    await visit.call.mark("Mail")
+    await visit.call.taint("Mail")
     message = await visit.ask("get", **located)
-    text = fit(message["text"] or "", visit.call.room - 4096)
+    text = truncate(message["text"] or "", visit.call.max_bytes - 4096)
     return answer(**_facts(message, located["place"]), text=text, truncated=text != (message["text"] or "") or None)
 
 
 @adapter.action(needs="item_id")
-async def open_message(visit: Visit, order: Order) -> Answer:
+async def open_message(visit: Visit, order: AppArguments) -> Answer:
     await visit.ask("open", **_located(order.item_id or ""))
     return opened(item_id=order.item_id)
 
@@ -91,7 +91,7 @@ async def _account(visit: Visit, named: str | None) -> Item:
 
 
 @adapter.action(needs="title", takes="body to cc account sender attachments")
-async def create_draft(visit: Visit, order: Order) -> Answer:
+async def create_draft(visit: Visit, order: AppArguments) -> Answer:
     def is_it(draft: Item) -> bool:
         people = all(
             {one.casefold() for one in draft[name]} == {one.casefold() for one in getattr(order, name)}
@@ -112,7 +112,7 @@ async def create_draft(visit: Visit, order: Order) -> Answer:
         drafts = [await visit.ask("get", place=DRAFTS, id=heading["id"]) for heading in found["items"]]
         return next(filter(is_it, drafts), None)
 
-    paths = [visit.call.reach.readable(path) for path in order.attachments]
+    paths = [visit.call.path_policy.readable(path) for path in order.attachments]
     for path in paths:  # Mail would zip a folder, with whatever is hidden inside it.
         descriptors.open_file(path).close()
     if not (addresses := (await _account(visit, order.sender or order.account))["addresses"]):

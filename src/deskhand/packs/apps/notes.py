@@ -2,7 +2,7 @@
 
 import html
 
-from deskhand.base.text import fit
+from deskhand.base.text import truncate
 from deskhand.packs.apps import moments
 from deskhand.packs.apps.adapter import (
     Adapter,
@@ -17,7 +17,7 @@ from deskhand.packs.apps.adapter import (
     same_text,
     written,
 )
-from deskhand.packs.apps.orders import Order
+from deskhand.packs.apps.arguments import AppArguments
 
 adapter = Adapter("Notes", "com.apple.Notes", "notes")
 
@@ -26,7 +26,7 @@ def _facts(note: Item) -> Item:
     return {"item_id": note["item_id"], "title": note["title"], "modified": moments.shown(note["modified"])}
 
 
-async def _folder(visit: Visit, order: Order) -> Item:
+async def _folder(visit: Visit, order: AppArguments) -> Item:
     """Folders' names are in the person's language, so the usual one is asked for and never named."""
     known = await visit.ask("folders")
     folders: list[Item] = known["all"]
@@ -40,7 +40,7 @@ async def _folder(visit: Visit, order: Order) -> Item:
 
 
 @adapter.action(takes="query exact folder account limit")
-async def find_notes(visit: Visit, order: Order) -> Answer:
+async def find_notes(visit: Visit, order: AppArguments) -> Answer:
     folder = (await _folder(visit, order))["id"] if order.folder or order.account else None
     found = await visit.ask("find", folder=folder, query=order.query)
     found = [note for note in found if not order.exact or matches(order, note["title"])]
@@ -48,21 +48,21 @@ async def find_notes(visit: Visit, order: Order) -> Answer:
 
 
 @adapter.action(needs="item_id")
-async def read_note(visit: Visit, order: Order) -> Answer:
+async def read_note(visit: Visit, order: AppArguments) -> Answer:
     note = await visit.ask("get", id=order.item_id)
-    text = fit(note["text"] or "", visit.call.room - 2048)
+    text = truncate(note["text"] or "", visit.call.max_bytes - 2048)
     return answer(**_facts(note), text=text, truncated=text != (note["text"] or "") or None)
 
 
 @adapter.action(needs="item_id")
-async def open_note(visit: Visit, order: Order) -> Answer:
+async def open_note(visit: Visit, order: AppArguments) -> Answer:
     note = await visit.ask("get", id=order.item_id)
     await visit.ask("open", id=order.item_id)
     return opened(**_facts(note))
 
 
 @adapter.action(needs="title", takes="body folder account")
-async def create_note(visit: Visit, order: Order) -> Answer:
+async def create_note(visit: Visit, order: AppArguments) -> Answer:
     async def read_back(item_id: str) -> Item | None:
         return found if same_text((found := await visit.ask("get", id=item_id))["text"], text) else None
 

@@ -15,7 +15,7 @@ from deskhand.gate.services import Services
 from deskhand.host.scripting import Scripting
 from deskhand.packs.apps import calendar, checks, mail, manifest, notes, reminders, viewers
 from deskhand.packs.apps.adapter import Action, Adapter, Answer, Visit, answer
-from deskhand.packs.apps.orders import Order
+from deskhand.packs.apps.arguments import AppArguments
 from deskhand.shared import app_rules
 
 ADAPTERS = (
@@ -46,7 +46,7 @@ pack = Pack.of(manifest, lifespan=running)
 pack.checks.append(checks.of(ADAPTERS))
 
 
-def _meant(call: Call, order: Order) -> tuple[Adapter, Action | None]:
+def _meant(call: Call, order: AppArguments) -> tuple[Adapter, Action | None]:
     if not call.service(Apps).scripting.available:
         message = "These adapters need macOS. Here, work an app with desktop_observe and desktop_act."
         raise Unavailable("macos_only", message, retry=Retry.NEVER_RETRY)
@@ -67,7 +67,7 @@ def _meant(call: Call, order: Order) -> tuple[Adapter, Action | None]:
     return adapter, action
 
 
-async def _intent(call: Call, order: Order) -> Intent:
+async def _intent(call: Call, order: AppArguments) -> Intent:
     adapter, action = _meant(call, order)
     given = order.model_dump(exclude_defaults=True, exclude=set(ALWAYS))
     summary = "\n".join([f"In {adapter.name}: {order.action}", *(f"{name}: {compact(given[name])}" for name in given)])
@@ -88,7 +88,7 @@ async def _intent(call: Call, order: Order) -> Intent:
     aliases=("mac_app",),
     keywords="calendar event meeting reminder todo note email draft finder preview settings schedule",
 )
-async def app(call: Call, args: Order) -> Answer:
+async def app(call: Call, args: AppArguments) -> Answer:
     """Find, open and create in Calendar, Reminders, Notes, Mail (drafts only), Finder, Preview and System Settings.
     The default action lists an app's actions and their arguments. A repeated create returns the existing item.
     """

@@ -16,7 +16,7 @@ from deskhand.packs.apps.adapter import (
     same_text,
     written,
 )
-from deskhand.packs.apps.orders import Order
+from deskhand.packs.apps.arguments import AppArguments
 
 adapter = Adapter("Reminders", "com.apple.reminders", "reminders")
 
@@ -28,7 +28,7 @@ def _facts(reminder: Item, holder: Item | None = None) -> Item:
 
 
 @adapter.action(takes="list_name query exact include_completed limit")
-async def list_reminders(visit: Visit, order: Order) -> Answer:
+async def list_reminders(visit: Visit, order: AppArguments) -> Answer:
     lists, found = (await visit.ask("lists"))["all"], []
     for holder in [one_named(lists, order.list_name, "list")] if order.list_name else lists:
         reminders = await visit.ask("list", list=holder["id"], completed=order.include_completed)
@@ -38,7 +38,7 @@ async def list_reminders(visit: Visit, order: Order) -> Answer:
 
 
 @adapter.action(needs="title", takes="start timezone notes list_name")
-async def create_reminder(visit: Visit, order: Order) -> Answer:
+async def create_reminder(visit: Visit, order: AppArguments) -> Answer:
     def is_it(reminder: Item) -> bool:
         at = reminder["due"] and datetime.fromisoformat(reminder["due"])
         return same_text(reminder["title"], order.title) and same_text(reminder["notes"], order.notes) and at == due
@@ -60,7 +60,7 @@ async def create_reminder(visit: Visit, order: Order) -> Answer:
 
 
 @adapter.action(needs="item_id")
-async def complete_reminder(visit: Visit, order: Order) -> Answer:
+async def complete_reminder(visit: Visit, order: AppArguments) -> Answer:
     async def read_back(_: None = None) -> Item | None:
         return found if (found := await visit.ask("get", id=order.item_id))["completed"] else None
 

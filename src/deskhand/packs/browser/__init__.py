@@ -1,9 +1,8 @@
 """Web pages, worked in background tabs.
 
-A `Browser` (driver.py) gives tabs and input: Deskhand's own Chromium, the person's Chrome through the companion
-extension, or Safari. One page script (script/) describes each document and watches it. A `Visit` is one call's use of
-one tab, and checks the address of everything that it is told against the allow lists. `targeting` chooses among the
-elements that the script describes, and a `Batch` runs actions and reads back what came of them.
+A call goes down through `tools/`, `actions/` and `reading/` to a `Visit`, which is its use of one tab and checks every
+address against the allow lists. Below that, `driver.py` says what a browser must offer, and `chromium/` and `safari.py`
+offer it. One script, in `script/`, runs inside each document to describe and watch it.
 """
 
 from deskhand.base.manifest import Manifest
@@ -11,7 +10,10 @@ from deskhand.base.manifest import Manifest
 manifest = Manifest(
     __name__,
     "Open, read and work web pages in background tabs, in Deskhand's own browser or the person's.",
-    modules=("checkpoints", "checks", "control", "single_tools", "source_tools", "tab_tools", "tools", "transfers"),
+    modules=(
+        *("tools.core", "tools.single", "tools.source", "tools.tabs", "tools.transfers", "tools.checkpoints"),
+        *("checks", "control"),
+    ),
     tools=("browser",),
     routes=("browser",),
     settings=(".settings:BrowserSettings", "deskhand.shared.settings:DecisionSettings"),

@@ -1,7 +1,7 @@
 import os
 
 from deskhand import host
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.host import browsers
 from deskhand.host.packages import install_command
 from deskhand.packs.browser.browsers import Browsers
@@ -14,42 +14,42 @@ SETTINGS = Button("Open settings", page="settings")
 
 
 @pack.check("Browser")
-def own(scene: Scene) -> Finding:
-    if needs_sites(scene.settings):
+def own(context: CheckContext) -> Finding:
+    if needs_sites(context.settings):
         fix = "Run `deskhand config add browser.allow HOST`."
         return Finding(Verdict.OFF, "No site is allowed yet.", fix, button=SETTINGS)
-    if program := program_of(scene.settings, scene.find_program):
-        windowed = browsers.has_display() and not scene.settings.of(BrowserSettings).headless
+    if program := program_of(context.settings, context.find_program):
+        windowed = browsers.has_display() and not context.settings.of(BrowserSettings).headless
         return Finding(Verdict.OK, program if windowed else f"{program}, with no window")
-    if named := os.path.expanduser(scene.settings.of(BrowserSettings).program):
+    if named := os.path.expanduser(context.settings.of(BrowserSettings).program):
         detail, fix = f"{named} is no program outside the workspaces.", "Run `deskhand config set browser.program ''`."
         return Finding(Verdict.FAIL, detail, fix, "browser_program", button=SETTINGS)
     # Sites may be allowed for the person's own browser alone, or only along with web.allow at the first start.
-    verdict = Verdict.FAIL if scene.settings.of(BrowserSettings).default == "deskhand" else Verdict.WARN
+    verdict = Verdict.FAIL if context.settings.of(BrowserSettings).default == "deskhand" else Verdict.WARN
     fix = f"Run `{install_command('--cask google-chrome' if host.MACOS else 'chromium')}`."
     return Finding(verdict, "Neither Chromium nor Chrome is installed.", fix, "browser_missing")
 
 
 @pack.check("Your Chrome")
-def companion(scene: Scene) -> Finding:
+def companion(context: CheckContext) -> Finding:
     page = Button("Open Browser", page="browser")
-    if not scene.state.read(RECORD):
+    if not context.state.read(RECORD):
         return Finding(Verdict.OFF, "Its companion is not set up.", "Run `deskhand browser setup`.", button=page)
-    if scene.services is None:
+    if context.services is None:
         return Finding(Verdict.OFF, "Its companion connects while Deskhand runs.")
-    if (found := scene.services.get(Browsers).companion).running:
+    if (found := context.services.get(Browsers).companion).running:
         return Finding(Verdict.OK, "Its companion is connected.")
     fix = f"Open Chrome. If it is open, load {found.folder} at chrome://extensions, with Load unpacked."
     return Finding(Verdict.WARN, "Its companion is not connected.", fix, "companion_away", button=page)
 
 
 @pack.check("Safari")
-def safari(scene: Scene) -> list[Finding]:
+def safari(context: CheckContext) -> list[Finding]:
     if not host.MACOS:
         return []
     from deskhand.host.macos.grants import Grants
     from deskhand.ops.grant_findings import finding
 
-    missing = Verdict.FAIL if scene.settings.of(BrowserSettings).default == "safari" else Verdict.OFF
+    missing = Verdict.FAIL if context.settings.of(BrowserSettings).default == "safari" else Verdict.OFF
     grant = Grants().automation("com.apple.Safari")
-    return [finding(scene, "Automation: Safari", "Automation", grant, "the browser tools in Safari", missing=missing)]
+    return [finding(context, "Automation: Safari", "Automation", grant, "the browser tools in Safari", missing=missing)]

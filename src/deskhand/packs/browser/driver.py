@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from deskhand.base.errors import Conflict, NotFound, Outcome, Retry, ToolError, Unavailable
 from deskhand.base.text import shorten
-from deskhand.packs.browser.keys import Key
+from deskhand.packs.browser.actions.keys import Key
 
 Answer = dict[str, Any]
 Point = tuple[float, float]

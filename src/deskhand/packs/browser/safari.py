@@ -14,8 +14,8 @@ from typing import Any
 from deskhand.base.errors import Invalid, Refused
 from deskhand.host.safari import AppleEventTabs, ScriptedTabs, TabGone
 from deskhand.packs.browser import driver, scripts
+from deskhand.packs.browser.actions.keys import Key, Modifier
 from deskhand.packs.browser.driver import ANSWER_SECONDS, TOP, Admit, Answer, Frame, Listing, Navigated, Page, Spot
-from deskhand.packs.browser.keys import Key, Modifier
 from deskhand.packs.browser.sites import BLANK, Sites
 
 POLL_SECONDS = 0.05

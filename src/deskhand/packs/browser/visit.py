@@ -74,7 +74,7 @@ class Visit:
             await (self.rules.admit(url) if frame is TOP else self.rules.admit_frame(url))
             self._admitted.add(key)
             if frame is TOP:
-                await self.call.mark(sites.origin(url))
+                await self.call.taint(sites.origin(url))
         self.addresses[frame] = url
         if frame is TOP:
             self.tab.url = url
@@ -93,7 +93,7 @@ class Visit:
 
     async def go(self, url: str, *, wait: bool = True) -> None:
         self.page.refusal = None
-        await self.call.mark(sites.origin(url))
+        await self.call.taint(sites.origin(url))
         await self.page.navigate(url, self.load_seconds)
         if not self.page.refusal:
             self.tab.url = url
@@ -103,7 +103,7 @@ class Visit:
             if not isinstance(refusal, Refused):
                 raise refusal
             message = f"The page sent the browser on, and was stopped: {refusal.message}"
-            raise Refused("browser_redirect_blocked", message, opening=refusal.opening, reason=refusal.code)
+            raise Refused("browser_redirect_blocked", message, opening=refusal.suggestion, reason=refusal.code)
         self.tab.stirred_at = time.monotonic()
 
     def take_refusal(self) -> ToolError | None:

@@ -12,14 +12,14 @@ from deskhand.gate import policy
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.desktop import pictures
+from deskhand.packs.desktop.action_context import ActionContext
 from deskhand.packs.desktop.actions import Action, Expect
 from deskhand.packs.desktop.desktop import Desktop, InApp, Name
 from deskhand.packs.desktop.focus import FocusGuard
 from deskhand.packs.desktop.gestures import GESTURES
-from deskhand.packs.desktop.hand import Hand
 from deskhand.packs.desktop.pack import pack
+from deskhand.packs.desktop.poller import Poller
 from deskhand.packs.desktop.view import View
-from deskhand.packs.desktop.watch import Watch
 from deskhand.shared import app_rules, batches
 from deskhand.targeting import outline
 from deskhand.targeting.outcomes import ACTION_LIMIT, ActionResult, all_ok
@@ -96,54 +96,56 @@ async def desktop_act(call: Call, args: Act) -> Acted:
     async with desktop.turn(app):
         call.services.leases.take(f"app:{app.name.casefold()}", call.session, deadline - time.monotonic())
         try:
-            watch, guard = Watch(call, args, await View.of(call, app, args)), await FocusGuard.of(desktop.screen)
+            poller, guard = Poller(call, args, await View.of(call, app, args)), await FocusGuard.of(desktop.screen)
             before, result = (
-                memory.outline(args.observation_id or "") or watch.view.lines(),
+                memory.outline(args.observation_id or "") or poller.view.lines(),
                 Acted(app=app.name, actions=[]),
             )
             for action in args.actions:
-                windows = {window.ref for window in watch.view.windows}
+                windows = {window.ref for window in poller.view.windows}
                 barred: ToolError | None = next(map(memory.stale, unknown.intersection(action.element_ids())), None)
                 if result.actions and (reason := batches.reason_to_stop(call, deadline)):
                     barred = Conflict(*reason)
-                hand = Hand(desktop.access, desktop.screen, watch)
-                result.actions.append(await _run(call, hand, action, barred, follows=bool(result.actions)))
-                opened = any(window.ref not in windows for window in watch.view.windows)
-                await guard.check(app, likely=opened or hand.pointed)
+                context = ActionContext(desktop.access, desktop.screen, poller)
+                result.actions.append(await _run(call, context, action, barred, follows=bool(result.actions)))
+                opened = any(window.ref not in windows for window in poller.view.windows)
+                await guard.check(app, likely=opened or context.pointed)
                 if result.actions[-1].outcome.ends_batch:
                     break
         finally:
             call.services.leases.release(f"app:{app.name.casefold()}")
     result.ok, result.not_run = all_ok(result.actions), len(args.actions) - len(result.actions) or None
     result.focus_taken, result.note = bool(guard.note) or None, guard.note
-    _add_state(watch.view, before, args.state, result)
+    _add_state(poller.view, before, args.state, result)
     if args.include_screenshot:
         try:
-            await pictures.add_window(call, watch.view, result)
+            await pictures.add_window(call, poller.view, result)
         except ToolError as error:  # The actions have run, and their outcomes must not be lost.
             result.note = f"{result.note or ''} No picture: {error.message}".strip()
     return result
 
 
-async def _run(call: Call, hand: Hand, action: Action, barred: ToolError | None, *, follows: bool) -> ActionResult:
-    held = action.expect is not None and _holds(action.expect, hand.view)
-    hand.expects = action.expect is not None and not held
+async def _run(
+    call: Call, context: ActionContext, action: Action, barred: ToolError | None, *, follows: bool
+) -> ActionResult:
+    held = action.expect is not None and _holds(action.expect, context.view)
+    context.expects = action.expect is not None and not held
     try:
         if barred:
             raise barred
         app_rules.require_no_question(call.services.inbox)
-        outcome = await GESTURES[action.type](hand, action)
+        outcome = await GESTURES[action.type](context, action)
         if expect := action.expect:
             seconds = EXPECT_SECONDS if action.timeout_s is None else action.timeout_s
-            if not await hand.watch.until(lambda view: _holds(expect, view), seconds):
+            if not await context.poller.until(lambda view: _holds(expect, view), seconds):
                 raise Conflict("expectation_failed", f"What was expected did not show in {seconds:g} s.")
-            outcome, note = batches.once_expectation_is_met(outcome, hand.note, held_before=held)
-            hand.note = hand.note or note
+            outcome, note = batches.once_expectation_is_met(outcome, context.note, held_before=held)
+            context.note = context.note or note
         result = ActionResult(type=action.type, outcome=outcome)
     except ToolError as error:
-        batches.amend(error, call, action_began=hand.acted, batch_began=follows)
+        batches.amend(error, call, action_began=context.acted, batch_began=follows)
         result = ActionResult.of_error(action.type, error)
-    result.target, result.value, result.note = hand.target, hand.value, hand.note
+    result.target, result.value, result.note = context.target, context.value, context.note
     return result
 
 
@@ -161,5 +163,5 @@ def _add_state(view: View, before: list[str], state: str, result: Acted) -> None
         lines = view.lines()
         if state == "delta" and len(changes := outline.changes(before, lines)) < len(lines):
             lines, result.changes_only = changes, True
-        result.outline, more = outline.page(lines, room=outline.ROOM // 2)
+        result.outline, more = outline.page(lines, max_bytes=outline.MAX_BYTES // 2)
         result.truncated = bool(more) or None

@@ -57,16 +57,16 @@ class Artifact(Result):
 
 def _path(call: Call, args: Step) -> str:
     if args.path:
-        return call.reach.readable(args.path)
+        return call.path_policy.readable(args.path)
     if row := call.services.database.row("SELECT path FROM artifacts WHERE id = ?", args.artifact_id):
-        return call.reach.readable(os.fsdecode(row["path"]))
+        return call.path_policy.readable(os.fsdecode(row["path"]))
     raise NotFound("artifact_not_found", "There is no such artifact. Register the file by its `path`.")
 
 
 def _registered(call: Call, path: str, expected: str | None) -> Artifact:
     with descriptors.open_file(path) as file:
         size, digest = os.fstat(file.fileno()).st_size, hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    shown, artifact_id = call.reach.shown(path), "art_" + call.services.state.keyed_hash(path, digest)[:16]
+    shown, artifact_id = call.path_policy.shown(path), "art_" + call.services.state.keyed_hash(path, digest)[:16]
     if expected not in (None, artifact_id):
         raise Conflict("artifact_changed", f"{shown} is not the file that was registered. Look, and register it again.")
     with call.services.database.write(durable=False) as db:
@@ -112,7 +112,7 @@ async def artifact_pipeline(call: Call, args: Step) -> Artifact:
     elif args.action == "preview_save_as":
         asked = {"source": path, "destination": args.destination, "overwrite": args.overwrite}
         copied, original = (await call.invoke("copy_file", asked)).data, result
-        result = await asyncio.to_thread(_registered, call, call.reach.readable(copied["path"]), None)
+        result = await asyncio.to_thread(_registered, call, call.path_policy.readable(copied["path"]), None)
         result.ok, result.transaction_id = result.sha256 == original.sha256, copied.get("transaction_id")
         result.outcome, result.undoable = (
             ActionOutcome.CONFIRMED if result.ok else ActionOutcome.FAILED,

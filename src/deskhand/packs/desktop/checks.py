@@ -1,7 +1,7 @@
 import asyncio
 
 from deskhand import host
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.host.packages import install_command
 from deskhand.packs.desktop.pack import pack
 from deskhand.shared import app_rules
@@ -11,12 +11,12 @@ FROM_THE_DESKTOP = "From a terminal in the desktop session, run `deskhand restar
 
 
 @pack.check("Accessibility")
-async def accessibility(scene: Scene) -> list[Finding]:
+async def accessibility(context: CheckContext) -> list[Finding]:
     # The trusted profile has the tools on unasked, also on a computer that has no desktop.
-    missing = Verdict.FAIL if scene.settings.of(DesktopSettings).apps else Verdict.OFF
+    missing = Verdict.FAIL if context.settings.of(DesktopSettings).apps else Verdict.OFF
     if host.MACOS:
-        return await asyncio.to_thread(_granted, scene, missing)
-    if app_rules.switched_off(scene.settings):
+        return await asyncio.to_thread(_granted, context, missing)
+    if app_rules.switched_off(context.settings):
         fix, settings = "Run `deskhand config add desktop.apps NAME`.", Button("Open settings", page="settings")
         return [Finding(Verdict.OFF, "No app is allowed yet.", fix, button=settings)]
     from deskhand.host.linux.grants import obstacle
@@ -34,12 +34,14 @@ async def accessibility(scene: Scene) -> list[Finding]:
     return [Finding(missing, detail, fix, code)]
 
 
-def _granted(scene: Scene, missing: Verdict) -> list[Finding]:
+def _granted(context: CheckContext, missing: Verdict) -> list[Finding]:
     from deskhand.host.macos.grants import Grants
     from deskhand.ops.grant_findings import finding
 
     grants, lesser = Grants(), Verdict.WARN if missing is Verdict.FAIL else missing
     return [
-        finding(scene, "Accessibility", "Accessibility", grants.accessibility(), "the desktop tools", missing=missing),
-        finding(scene, "Screen Recording", "ScreenCapture", grants.screen_recording(), "screenshots", missing=lesser),
+        finding(
+            context, "Accessibility", "Accessibility", grants.accessibility(), "the desktop tools", missing=missing
+        ),
+        finding(context, "Screen Recording", "ScreenCapture", grants.screen_recording(), "screenshots", missing=lesser),
     ]

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from deskhand.base.errors import Outcome, Refused, Retry, ToolError, Unavailable
-from deskhand.base.text import fit
+from deskhand.base.text import truncate
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
@@ -38,7 +38,7 @@ async def clipboard_get(call: Call, args: FromOffset) -> Clipboard:
     """Read the text on the clipboard, unless a password manager put it there."""
     if (text := await call.service(Desktop).machine.clipboard()) is None:
         raise Refused("clipboard_secret", "A password manager marked what is on the clipboard as secret.")
-    result = Clipboard(content=fit(text[args.offset :], call.room))
+    result = Clipboard(content=truncate(text[args.offset :], call.max_bytes))
     if (end := args.offset + len(result.content)) < len(text):
         result.truncated, result.next_offset = True, end
     return result

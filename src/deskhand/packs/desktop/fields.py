@@ -8,10 +8,10 @@ from decimal import Decimal
 from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError, Unavailable
 from deskhand.base.text import shorten
 from deskhand.host.desktop import ANSWER_SECONDS, TEXT_LIMIT, Element, Unsupported
+from deskhand.packs.desktop.action_context import ActionContext
 from deskhand.packs.desktop.actions import Action
-from deskhand.packs.desktop.hand import Hand
+from deskhand.packs.desktop.poller import REACTION_SECONDS
 from deskhand.packs.desktop.view import View
-from deskhand.packs.desktop.watch import REACTION_SECONDS
 from deskhand.targeting import matching, outcomes
 from deskhand.targeting.node import CHOICES, FIELDS, TOGGLES, TYPED, Node
 from deskhand.targeting.outcomes import ActionOutcome
@@ -26,44 +26,44 @@ TICKS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no":
 VALUE_SHOWN = 200
 
 
-async def type_(hand: Hand, action: Action) -> ActionOutcome:
+async def type_(context: ActionContext, action: Action) -> ActionOutcome:
     target: Target = action
     if not action.given:  # The field that has the caret, or else the only one.
-        writable = [node for node in hand.view.in_sight() if node.role in TYPED and "readonly" not in node.states]
+        writable = [node for node in context.view.in_sight() if node.role in TYPED and "readonly" not in node.states]
         # If all are covered, one is taken so that the refusal says by what.
         open_ones = [node for node in writable if "covered" not in node.states] or writable[:1]
         focused = [node for node in open_ones if "focused" in node.states]
         target = Target(element_id=matching.choose(focused or open_ones, Target()).id)
     clear = action.type == "type" if action.clear is None else action.clear
-    return await write(hand, await hand.take(target, TYPED), action.text or "", clear=clear)
+    return await write(context, await context.take(target, TYPED), action.text or "", clear=clear)
 
 
-async def write(hand: Hand, element: Element, text: str, *, clear: bool = True) -> ActionOutcome:
-    if "readonly" in element.states and (node := hand.view.node(element)):
+async def write(context: ActionContext, element: Element, text: str, *, clear: bool = True) -> ActionOutcome:
+    if "readonly" in element.states and (node := context.view.node(element)):
         raise outcomes.disabled(node, "read-only")
     if element.role == "slider" or (element.role == "spinbutton" and _is_number(element.value or "0")):
-        return await _set_number(hand, element, text)
+        return await _set_number(context, element, text)
     inside = {one.role for one in element.walk()}
     if element.role == "combobox" and "textbox" not in inside and inside.intersection(OPTIONS):
-        return await _select_in(hand, element, text)
+        return await _select_in(context, element, text)
     shown = (one for one in element.walk() if "hidden" not in one.states)
     element = next((one for one in shown if one.role == "textbox"), element)  # Of a combo box that can be typed in.
     try:
-        await hand.do((hand.access.set_text if clear else hand.access.append_text)(hand.app, element, text))
+        await context.do((context.access.set_text if clear else context.access.append_text)(context.app, element, text))
     except Unsupported:
         if element.role != "combobox":
             raise
-        return await _select_in(hand, element, text)
+        return await _select_in(context, element, text)
     if "secure" in element.states or (not clear and len(element.value or "") + len(text) > TEXT_LIMIT):
-        await hand.watch.look()
-        hand.note = "A secure field is never read back." if "secure" in element.states else "Too long to read back."
+        await context.poller.look()
+        context.note = "A secure field is never read back." if "secure" in element.states else "Too long to read back."
         return ActionOutcome.UNCONFIRMED
     wanted = text if clear else (element.value or "") + text
-    if not await hand.watch.until(lambda view: _value(view, element) == wanted):
-        hand.value = shorten(held := _value(hand.view, element) or "", VALUE_SHOWN)
+    if not await context.poller.until(lambda view: _value(view, element) == wanted):
+        context.value = shorten(held := _value(context.view, element) or "", VALUE_SHOWN)
         if held == element.value or not _is_set_out(wanted, held):
-            raise _not_taken(f"It holds {hand.value!r}")
-        hand.note = "The field set the text out in its own way. Check `value`."
+            raise _not_taken(f"It holds {context.value!r}")
+        context.note = "The field set the text out in its own way. Check `value`."
         return ActionOutcome.PAGE_REACTED
     return ActionOutcome.CONFIRMED
 
@@ -82,21 +82,21 @@ def _is_number(text: str | None) -> bool:
     return False
 
 
-async def _set_number(hand: Hand, element: Element, text: str) -> ActionOutcome:
+async def _set_number(context: ActionContext, element: Element, text: str) -> ActionOutcome:
     def is_set(view: View) -> bool:
         # An app may keep it in single precision. However large it is, one cent off is another number.
         return abs(float(_value(view, element) or "nan") - number) <= min(abs(number) * 1e-6, 1e-3)
 
     if not _is_number(text):
         raise Invalid("invalid_arguments", f"This {element.role} takes a number, such as 2.5.")
-    await hand.do(hand.access.set_number(hand.app, element, number := float(text)))
-    if not await hand.watch.until(is_set):
-        hand.value = _value(hand.view, element)
-        raise _not_taken(f"It holds {hand.value}")
+    await context.do(context.access.set_number(context.app, element, number := float(text)))
+    if not await context.poller.until(is_set):
+        context.value = _value(context.view, element)
+        raise _not_taken(f"It holds {context.value}")
     return ActionOutcome.CONFIRMED
 
 
-async def tick(hand: Hand, element: Element, on: bool) -> ActionOutcome:
+async def tick(context: ActionContext, element: Element, on: bool) -> ActionOutcome:
     """A toggle that is gone afterwards, with its menu or dialog, cannot be read back."""
 
     def is_done(view: View) -> bool:
@@ -105,66 +105,66 @@ async def tick(hand: Hand, element: Element, on: bool) -> ActionOutcome:
     if ("checked" in element.states) == on and "mixed" not in element.states:
         return ActionOutcome.CONFIRMED
     # In a GTK 3 table a box's own action opens its row. Only a few apps, such as zenity, take that for a tick.
-    if not (element.row is not None and await _space_on(hand, element) and await hand.watch.until(is_done)):
-        await hand.press(element)
-        if not await hand.watch.until(is_done):
+    if not (element.row is not None and await _space_on(context, element) and await context.poller.until(is_done)):
+        await context.press(element)
+        if not await context.poller.until(is_done):
             raise _not_taken(f"It is still {'un' * on}checked")
-    return ActionOutcome.CONFIRMED if hand.view.again(element) else ActionOutcome.PAGE_REACTED
+    return ActionOutcome.CONFIRMED if context.view.again(element) else ActionOutcome.PAGE_REACTED
 
 
-async def _space_on(hand: Hand, cell: Element) -> bool:
-    window = hand.view.window_of(cell)
-    await hand.do(hand.access.focus(hand.app, cell))
-    hand.pointed = True
-    if await hand.watch.until(lambda view: "focused" in (view.again(cell) or cell).states, ANSWER_SECONDS):
+async def _space_on(context: ActionContext, cell: Element) -> bool:
+    window = context.view.window_of(cell)
+    await context.do(context.access.focus(context.app, cell))
+    context.pointed = True
+    if await context.poller.until(lambda view: "focused" in (view.again(cell) or cell).states, ANSWER_SECONDS):
         with contextlib.suppress(Unavailable):  # There are no keys under Wayland.
-            await hand.key(window, " ")
+            await context.key(window, " ")
             return True
     return False
 
 
-async def select(hand: Hand, action: Action) -> ActionOutcome:
+async def select(context: ActionContext, action: Action) -> ActionOutcome:
     if action.given:
-        return await _select_in(hand, await hand.take(action, HOLDERS), action.option or "")
-    option = await hand.take(Target(query=action.option, within=action.within, wait_s=action.wait_s), OPTIONS)
-    if (holder := holder_of(hand.view, option)) is None:
+        return await _select_in(context, await context.take(action, HOLDERS), action.option or "")
+    option = await context.take(Target(query=action.option, within=action.within, wait_s=action.wait_s), OPTIONS)
+    if (holder := holder_of(context.view, option)) is None:
         raise Unsupported("That is not an item of a list. Click it.")
-    return await pick(hand, holder, option)
+    return await pick(context, holder, option)
 
 
-async def _select_in(hand: Hand, holder: Element, wording: str) -> ActionOutcome:
+async def _select_in(context: ActionContext, holder: Element, wording: str) -> ActionOutcome:
     # Qt gives a combo box's label to the list inside it.
-    holder = next((outer for outer in hand.view.above(holder) if outer.role == "combobox"), holder)
+    holder = next((outer for outer in context.view.above(holder) if outer.role == "combobox"), holder)
     target = Target(query=wording)
-    options = [node for node in hand.view.inside(holder) if node.role in OPTIONS]
-    option = _among(options, target) if options else await find_by_opening(hand, holder, target)
+    options = [node for node in context.view.inside(holder) if node.role in OPTIONS]
+    option = _among(options, target) if options else await find_by_opening(context, holder, target)
     if not options and holder.value == option.name:
-        await shut(hand, holder)
+        await shut(context, holder)
         return ActionOutcome.CONFIRMED
-    return await pick(hand, holder, hand.watch.require_usable(option))
+    return await pick(context, holder, context.poller.require_usable(option))
 
 
-async def find_by_opening(hand: Hand, holder: Element, target: Target) -> Node:
+async def find_by_opening(context: ActionContext, holder: Element, target: Target) -> Node:
     """For a list or menu that has its items only while it is open."""
 
     def new_in(view: View) -> list[Node]:
         return [node for node in view.nodes if node.role in OPTIONS and node.id not in known]
 
-    known = {node.id for node in hand.view.nodes}
-    await hand.press(holder)
-    opened = await hand.watch.until(new_in, max(target.wait_s, REACTION_SECONDS))
+    known = {node.id for node in context.view.nodes}
+    await context.press(holder)
+    opened = await context.poller.until(new_in, max(target.wait_s, REACTION_SECONDS))
     try:
-        return _among(new_in(hand.view), target)
+        return _among(new_in(context.view), target)
     except ToolError:
         if opened:
-            await shut(hand, holder)
+            await shut(context, holder)
         raise
 
 
-async def shut(hand: Hand, holder: Element) -> None:
+async def shut(context: ActionContext, holder: Element) -> None:
     """Left open, it would hold the person's keyboard and swallow the next click."""
     with contextlib.suppress(ToolError):
-        await hand.reaction(hand.key(hand.view.window_of(hand.view.again(holder) or holder), "Escape"))
+        await context.reaction(context.key(context.view.window_of(context.view.again(holder) or holder), "Escape"))
 
 
 def _among(options: list[Node], target: Target) -> Node:
@@ -182,7 +182,7 @@ def holder_of(view: View, item: Element) -> Element | None:
     return next((outer for outer in holders if outer.role == "combobox"), next(iter(holders), None))
 
 
-async def pick(hand: Hand, holder: Element, option: Element) -> ActionOutcome:
+async def pick(context: ActionContext, holder: Element, option: Element) -> ActionOutcome:
     def is_picked(view: View) -> bool:
         if holder.role == "combobox":
             return _value(view, holder) == option.name
@@ -190,19 +190,19 @@ async def pick(hand: Hand, holder: Element, option: Element) -> ActionOutcome:
         around = (now, *itertools.takewhile(lambda outer: outer.role not in HOLDERS, view.above(now))) if now else ()
         return any("selected" in one.states for one in around if one.role in ITEMS)
 
-    if is_picked(hand.view):
+    if is_picked(context.view):
         return ActionOutcome.CONFIRMED
     try:
-        await hand.do(hand.access.choose(hand.app, holder, option))
+        await context.do(context.access.choose(context.app, holder, option))
     except Unsupported:
-        await (_pick_by_keys(hand, holder, option) if holder.role == "combobox" else hand.press(option))
-    if await hand.watch.until(lambda view: is_picked(view) or not view.again(holder)):
-        return ActionOutcome.CONFIRMED if is_picked(hand.view) else ActionOutcome.PAGE_REACTED
-    hand.value = _value(hand.view, holder)
+        await (_pick_by_keys(context, holder, option) if holder.role == "combobox" else context.press(option))
+    if await context.poller.until(lambda view: is_picked(view) or not view.again(holder)):
+        return ActionOutcome.CONFIRMED if is_picked(context.view) else ActionOutcome.PAGE_REACTED
+    context.value = _value(context.view, holder)
     raise _not_taken(f"{shorten(option.name, 80)!r} is not selected")
 
 
-async def pick_alone(hand: Hand, holder: Element, option: Element) -> ActionOutcome:
+async def pick_alone(context: ActionContext, holder: Element, option: Element) -> ActionOutcome:
     """As a click does. Otherwise a Delete that follows would also take what was selected before."""
 
     def others(view: View) -> list[Element]:
@@ -213,33 +213,33 @@ async def pick_alone(hand: Hand, holder: Element, option: Element) -> ActionOutc
         selected = (one for one in whole.walk() if one.role in ITEMS and "selected" in one.states)
         return [one for one in selected if one not in own and (now.row is None or one.row != now.row)]
 
-    outcome = await pick(hand, holder, option)
-    if not (selected := others(hand.view)):
+    outcome = await pick(context, holder, option)
+    if not (selected := others(context.view)):
         return outcome
-    await hand.do(hand.access.deselect(hand.app, holder, selected))
-    if not await hand.watch.until(lambda view: not others(view)):
+    await context.do(context.access.deselect(context.app, holder, selected))
+    if not await context.poller.until(lambda view: not others(view)):
         raise _not_taken("Other items are still selected")
-    return await pick(hand, holder, option)
+    return await pick(context, holder, option)
 
 
-async def _pick_by_keys(hand: Hand, holder: Element, option: Element) -> None:
+async def _pick_by_keys(context: ActionContext, holder: Element, option: Element) -> None:
     """Qt's and GTK 4's drop-down lists take a choice only while they are open, as from a person."""
     if "hidden" in option.states:
-        await hand.press(holder)
-        if not await hand.watch.until(lambda view: (now := view.again(option)) and "hidden" not in now.states):
+        await context.press(holder)
+        if not await context.poller.until(lambda view: (now := view.again(option)) and "hidden" not in now.states):
             raise _not_taken("Its list did not open")
-    window = hand.view.window_of(hand.view.again(holder) or option)
+    window = context.view.window_of(context.view.again(holder) or option)
     # The keys pass over disabled items, which Qt does not mark. A run that went too far is walked back step by step.
     seen: set[int] = set()
-    while (steps := _steps_to(hand.view, option)) and steps not in seen:
+    while (steps := _steps_to(context.view, option)) and steps not in seen:
         for _ in range(1 if seen else abs(steps)):
-            await hand.key(window, "ArrowDown" if steps > 0 else "ArrowUp")
+            await context.key(window, "ArrowDown" if steps > 0 else "ArrowUp")
         seen.add(steps if seen else 0)
-        await hand.watch.until(lambda view: _steps_to(view, option) == 0)
-    if not await hand.watch.until(lambda view: _steps_to(view, option) == 0, ANSWER_SECONDS):
-        await shut(hand, holder)
+        await context.poller.until(lambda view: _steps_to(view, option) == 0)
+    if not await context.poller.until(lambda view: _steps_to(view, option) == 0, ANSWER_SECONDS):
+        await shut(context, holder)
         raise _not_taken(f"{shorten(option.name, 80)!r} cannot be reached, and may be disabled")
-    await hand.key(window, "Enter")
+    await context.key(window, "Enter")
 
 
 def _steps_to(view: View, option: Element) -> int | None:
@@ -251,20 +251,20 @@ def _steps_to(view: View, option: Element) -> int | None:
     return items.index(now) - next((at for at, one in enumerate(items) if "selected" in one.states), 0)
 
 
-async def fill(hand: Hand, action: Action) -> ActionOutcome:
+async def fill(context: ActionContext, action: Action) -> ActionOutcome:
     found, filled = [], []
     for label, value in (action.values or {}).items():
         target = Target(query=label, within=action.within, intent=action.intent, wait_s=action.wait_s)
-        element = await hand.take(target, FIELDS)
+        element = await context.take(target, FIELDS)
         text = f"{Decimal(str(value)).normalize():f}" if isinstance(value, float) else str(value)
-        filled += [hand.target or ""] * ("secure" in element.states)
+        filled += [context.target or ""] * ("secure" in element.states)
         if element.role not in TOGGLES:
-            found.append(await (_select_in if element.role == "listbox" else write)(hand, element, text))
+            found.append(await (_select_in if element.role == "listbox" else write)(context, element, text))
         elif (on := TICKS.get(text.lower())) is None:
             raise Invalid("invalid_arguments", f"{shorten(label, 80)} is a {element.role}. Give true or false.")
         else:
-            found.append(await tick(hand, element, on))
-    hand.target = "\n".join(filled) or None
+            found.append(await tick(context, element, on))
+    context.target = "\n".join(filled) or None
     return next((outcome for outcome in found if outcome is not ActionOutcome.CONFIRMED), ActionOutcome.CONFIRMED)
 
 

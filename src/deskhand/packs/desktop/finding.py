@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from deskhand.base.errors import ToolError
-from deskhand.base.text import weight
+from deskhand.base.text import json_size
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
@@ -34,16 +34,20 @@ class Found(Result):
 @pack.tool(effect=Effect.READ, keywords="mdfind locate index find files whole computer")
 async def spotlight_search(call: Call, args: Search) -> Found:
     """Find files in the system's index: by name and content with Spotlight, by name on Linux."""
-    reach = call.reach
-    folders = reach.workspaces or [reach.base]
-    indexed = await call.service(Desktop).machine.search(args.query, folders if reach.confined else [])
+    path_policy = call.path_policy
+    folders = path_policy.workspaces or [path_policy.base]
+    indexed = await call.service(Desktop).machine.search(args.query, folders if path_policy.confined else [])
     if indexed is None:
         paths = [path for folder in folders for path in await _on_disk(call, folder, args.query)]
     else:
-        paths = await asyncio.to_thread(lambda: [reach.shown(path) for path in indexed if _may_see(call, path)])
-    paths, result, room = sorted(set(paths)), Found(paths=[], source="disk" if indexed is None else "index"), call.room
+        paths = await asyncio.to_thread(lambda: [path_policy.shown(path) for path in indexed if _may_see(call, path)])
+    paths, result, max_bytes = (
+        sorted(set(paths)),
+        Found(paths=[], source="disk" if indexed is None else "index"),
+        call.max_bytes,
+    )
     for path in paths[args.offset : args.offset + args.max_results]:
-        if (room := room - weight(path) - 1) < 0:
+        if (max_bytes := max_bytes - json_size(path) - 1) < 0:
             break
         result.paths.append(path)
     if (end := args.offset + len(result.paths)) < len(paths):
@@ -54,7 +58,7 @@ async def spotlight_search(call: Call, args: Search) -> Found:
 def _may_see(call: Call, path: str) -> bool:
     """An index knows of files that are hidden, or gone."""
     try:
-        return bool(call.reach.readable(path, follow=False))
+        return bool(call.path_policy.readable(path, follow=False))
     except (ToolError, OSError):
         return False
 

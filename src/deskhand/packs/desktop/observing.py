@@ -75,7 +75,10 @@ async def desktop_observe(call: Call, args: Observe) -> Observation:
         lines = outline.lines([node, *(inner for inner in view.inside(view.element(node)) if inner.name)])
         if node.value:
             rest = node.value[args.offset :]
-            result.outline, result.text = outline.line(dataclasses.replace(node, value=None)), rest[: call.room // 6]
+            result.outline, result.text = (
+                outline.line(dataclasses.replace(node, value=None)),
+                rest[: call.max_bytes // 6],
+            )
             if len(result.text) < len(rest):
                 result.truncated, result.next_offset = True, args.offset + len(result.text)
     elif args.query or args.role or args.identifier:

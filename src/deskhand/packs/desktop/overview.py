@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from deskhand.base.errors import ToolError
-from deskhand.base.text import shorten, weight
+from deskhand.base.text import json_size, shorten
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
@@ -102,7 +102,7 @@ async def desktop_snapshot(call: Call, args: Snapshot) -> Overview:
             except ToolError as error:
                 result.unavailable = (result.unavailable or {}) | {section: error.message}
     lists = [items for items in (result.apps, result.browser_tabs, result.selected_files) if items]
-    while any(lists) and weight(result.model_dump(exclude_none=True)) > min(args.max_output_bytes, call.room):
+    while any(lists) and json_size(result.model_dump(exclude_none=True)) > min(args.max_output_bytes, call.max_bytes):
         max(lists, key=len).pop()
         result.truncated = True
     return result

@@ -78,7 +78,7 @@ async def _what(call: Call, args: Screenshot) -> Intent:
     if args.path and not args.path.lower().endswith(".png"):
         raise Invalid("invalid_arguments", "`path` must end in .png.")
     effect = Effect.CHANGE_FILES if args.path else Effect.READ
-    saved = f", saved as {call.reach.writable(args.path)}" if args.path else ""
+    saved = f", saved as {call.path_policy.writable(args.path)}" if args.path else ""
     if not _is_whole(args):
         return Intent(effect, f"A picture of {(await call.service(Desktop).find(call, args)).name}{saved}")
     reason = "" if call.settings.profile is Profile.TRUSTED else "It shows every app, not only those in desktop.apps."
@@ -100,13 +100,13 @@ async def screenshot(call: Call, args: Screenshot) -> Shot:
     else:
         await add_window(call, await View.of(call, await desktop.find(call, args), args), result)
     if args.path and result.image:
-        await call.in_thread(_save, call, call.reach.writable(args.path), result.image.data, result)
+        await call.in_thread(_save, call, call.path_policy.writable(args.path), result.image.data, result)
     return result
 
 
 def _save(call: Call, path: str, data: bytes, result: Shot) -> None:
     with call.transaction([path]) as change:
         change.plan.write(path, data)
-    result.path = call.reach.shown(path)
+    result.path = call.path_policy.shown(path)
     if transaction := change.transaction:
         result.transaction_id, result.undoable = transaction.id, not transaction.irreversible

@@ -50,7 +50,7 @@ class Discovered(Result):
 
 
 def _remedy(closed: Refused) -> str:
-    return closed.message + (f" The person can run `{closed.opening.command}`." if closed.opening else "")
+    return closed.message + (f" The person can run `{closed.suggestion.command}`." if closed.suggestion else "")
 
 
 def _why_off(other: ToolSet) -> str:
@@ -92,7 +92,7 @@ async def tool_discover(call: Call, args: Discover) -> Discovered:
                     n + ("" if n in tool.input_schema.get("required", ()) else "?") for n in names
                 )
     (start,) = paging.position(args.cursor, int) if args.cursor else (0,)
-    tools, page = paging.take(list(enumerate(found, 1))[start:], args.limit, call.room, paging.cursor_at)
+    tools, page = paging.take(list(enumerate(found, 1))[start:], args.limit, call.max_bytes, paging.cursor_at)
     remedies = {}
     for best, _ in ranked[:3]:
         if isinstance(best, ToolSet):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from deskhand.base.text import shorten
-from deskhand.packs.documents.shelf import Shelf
+from deskhand.packs.documents.store import DocumentStore
 from deskhand.packs.documents.text import edits
 
 IN_ITS_PLACE = 300
@@ -22,8 +22,11 @@ class Anchor(BaseModel, defer_build=True):
     """What stands where a quote that is gone stood."""
 
 
-def any_in(shelf: Shelf, document_id: str) -> bool:
-    return shelf.database.row("SELECT 1 FROM document_threads WHERE document = ? LIMIT 1", document_id) is not None
+def any_in(document_store: DocumentStore, document_id: str) -> bool:
+    return (
+        document_store.database.row("SELECT 1 FROM document_threads WHERE document = ? LIMIT 1", document_id)
+        is not None
+    )
 
 
 def follow(db: sqlite3.Connection, document_id: str, text: str, changes: Sequence[edits.Edit]) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from deskhand.base.errors import ToolError
 from deskhand.base.paths import outermost
-from deskhand.packs.documents.held import inode_of, read_bytes
+from deskhand.packs.documents.locked import inode_of, read_bytes
 from deskhand.packs.documents.records import SUFFIXES, Document
-from deskhand.packs.documents.shelf import Shelf
+from deskhand.packs.documents.store import DocumentStore
 from deskhand.packs.documents.text.content import Content, digest_in
 from deskhand.workspace import descriptors, protected
 from deskhand.workspace.policy import PathPolicy
@@ -20,24 +20,28 @@ ALIKE = 60
 WORDS_COMPARED = 20_000
 
 
-def documents_in(reach: PathPolicy, roots: Iterable[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def documents_in(path_policy: PathPolicy, roots: Iterable[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """An entry can be asked for its status only until the next is taken."""
-    room = ENTRIES_LIMIT
+    max_bytes = ENTRIES_LIMIT
     for root in outermost(roots):
         with contextlib.closing(descriptors.walk(root, lambda _: None)) as folders:
             for folder, entries in folders:
-                if (room := room - len(entries)) < 0:
+                if (max_bytes := max_bytes - len(entries)) < 0:
                     return
                 for entry in list(entries):
                     path = os.path.join(folder, entry.name)
                     if entry.is_dir(follow_symlinks=False):
-                        if entry.name == ".git" or protected.is_rebuildable(folder, entry.name) or reach.conceals(path):
+                        if (
+                            entry.name == ".git"
+                            or protected.is_rebuildable(folder, entry.name)
+                            or path_policy.conceals(path)
+                        ):
                             entries.remove(entry)
                     elif entry.name.lower().endswith(SUFFIXES) and entry.is_file(follow_symlinks=False):
-                        yield from [] if reach.conceals(path) else [(path, entry)]
+                        yield from [] if path_policy.conceals(path) else [(path, entry)]
 
 
-def is_renamed(shelf: Shelf, document: Document, path: str) -> bool:
+def is_renamed(document_store: DocumentStore, document: Document, path: str) -> bool:
     """Whether a file that is not known here is one that has gone from its place."""
     from rapidfuzz import fuzz
 
@@ -49,21 +53,23 @@ def is_renamed(shelf: Shelf, document: Document, path: str) -> bool:
         if hashlib.sha256(data).hexdigest() == digest_in(document.saved):
             return True
         if inode_of(path) == document.inode:
-            old, new = (one.text.split()[:WORDS_COMPARED] for one in (shelf.content(document.saved), Content.of(data)))
+            old, new = (
+                one.text.split()[:WORDS_COMPARED] for one in (document_store.content(document.saved), Content.of(data))
+            )
             return fuzz.ratio(old, new) >= ALIKE
     return False
 
 
-def new_places(shelf: Shelf, reach: PathPolicy, gone: list[Document]) -> dict[str, str]:
+def new_places(document_store: DocumentStore, path_policy: PathPolicy, gone: list[Document]) -> dict[str, str]:
     """For each document that was renamed, where to. One with several equal copies counts as deleted."""
-    sizes = {document.id: shelf.journal.store.size(digest_in(document.saved) or "") for document in gone}
+    sizes = {document.id: document_store.journal.store.size(digest_in(document.saved) or "") for document in gone}
     found: dict[str, list[str]] = {document.id: [] for document in gone}
-    for path, entry in documents_in(reach, reach.workspaces):
+    for path, entry in documents_in(path_policy, path_policy.workspaces):
         with contextlib.suppress(OSError):
             status = entry.stat(follow_symlinks=False)
             for document in gone:
                 likely = status.st_size == sizes[document.id] or f"{status.st_dev}:{status.st_ino}" == document.inode
-                if likely and shelf.id_at(path) is None and is_renamed(shelf, document, path):
+                if likely and document_store.id_at(path) is None and is_renamed(document_store, document, path):
                     found[document.id].append(path)
     places: dict[str, str] = {}
     for document in gone:

@@ -7,20 +7,20 @@ from deskhand.base.settings import MIB, Undo
 from deskhand.base.times import DAY
 from deskhand.journal.records import pin
 from deskhand.packs.documents.records import forget_versions
-from deskhand.packs.documents.shelf import Shelf
+from deskhand.packs.documents.store import DocumentStore
 
 REVISIONS_KEPT = 100
 # The edges of a file that is gone wait this long, since it may only be on another branch or an unplugged disk.
 DELETED_DAYS = 90
 
 
-def enforce(shelf: Shelf, limits: Undo, now: float) -> None:
-    shelf.contents.clear()
+def enforce(document_store: DocumentStore, limits: Undo, now: float) -> None:
+    document_store.contents.clear()
     oldest = now - limits.keep_days * DAY
-    shelf.used_at = {name: at for name, at in shelf.used_at.copy().items() if at >= oldest}
-    with shelf.writing(durable=False) as db:
+    document_store.used_at = {name: at for name, at in document_store.used_at.copy().items() if at >= oldest}
+    with document_store.writing(durable=False) as db:
         _forget_versions(db, oldest, limits.keep_mb * MIB)
-        _thin_ledger(db)
+        _thin_dependencies(db)
         db.execute(
             "DELETE FROM coherence_revisions WHERE document IN"
             " (SELECT id FROM documents WHERE disk IS NULL AND changed_at < ?)",
@@ -33,24 +33,24 @@ def enforce(shelf: Shelf, limits: Undo, now: float) -> None:
             " WHERE at >= ?1 OR EXISTS (SELECT 1 FROM coherence_edges WHERE output = r.id OR pinned = r.id))",
             (oldest,),
         )
-        for document_id in {row[0] for row in idle.fetchall()} - set(shelf.used_at.copy()):
+        for document_id in {row[0] for row in idle.fetchall()} - set(document_store.used_at.copy()):
             db.execute("DELETE FROM documents WHERE id = ?", (document_id,))
             pin(db, document_id)
         db.execute("DELETE FROM coherence_grants WHERE until < ?", (time.time(),))
 
 
-def _forget_versions(db: sqlite3.Connection, oldest: float, room: int) -> None:
+def _forget_versions(db: sqlite3.Connection, oldest: float, max_bytes: int) -> None:
     # Newest first, so a revert is met before the change that it took back, which goes no later than it does.
     rows = db.execute(
         "SELECT id, at, size FROM document_versions WHERE review IS NULL OR review NOT IN ('unreviewed', 'conflict')"
         " ORDER BY at DESC"
     )
     forget_versions(
-        db, [row["id"] for row in rows.fetchall() if (room := room - row["size"]) < 0 or row["at"] < oldest]
+        db, [row["id"] for row in rows.fetchall() if (max_bytes := max_bytes - row["size"]) < 0 or row["at"] < oldest]
     )
 
 
-def _thin_ledger(db: sqlite3.Connection) -> None:
+def _thin_dependencies(db: sqlite3.Connection) -> None:
     """Of each document's older revisions, only those stay that an edge pins. Ancestry is kept across the gaps."""
     rows = db.execute(
         "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY document ORDER BY at DESC) AS age"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from deskhand.base.errors import Conflict, NotFound, Retry
 from deskhand.base.state import new_id
 from deskhand.packs.documents.records import Document
-from deskhand.packs.documents.shelf import Shelf
+from deskhand.packs.documents.store import DocumentStore
 
 TABS_LIMIT = 64
 # A browser wakes a page that is out of sight once a minute, and that is where it is while the person asks an agent.
@@ -23,8 +23,8 @@ class Tab:
 
 
 class Tabs:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, document_store: DocumentStore) -> None:
+        self._document_store = document_store
         self.seen_at = self.typed_at = float("-inf")
 
     @property
@@ -37,7 +37,7 @@ class Tabs:
         return time.monotonic() - self.typed_at < BUSY_SECONDS
 
     def all(self) -> list[Tab]:
-        rows = self._shelf.database.rows(
+        rows = self._document_store.database.rows(
             "SELECT d.*, t.id AS tab, pinned, focused_at FROM document_tabs t"
             " JOIN documents d ON d.id = t.document ORDER BY t.rowid"
         )
@@ -63,7 +63,7 @@ class Tabs:
     def open(self, document_id: str, *, focus: bool) -> Tab:
         if not self.of(document_id):
             self.require_room()
-        with self._shelf.writing(durable=False) as db:
+        with self._document_store.writing(durable=False) as db:
             db.execute("INSERT OR IGNORE INTO document_tabs (id, document) VALUES (?, ?)", (new_id("tab"), document_id))
             if focus:
                 db.execute("UPDATE document_tabs SET focused_at = ? WHERE document = ?", (time.time(), document_id))
@@ -72,16 +72,16 @@ class Tabs:
     def hand_over(self, document_id: str, successor: str) -> None:
         """The tab of one document, if it has one, shows another from now on."""
         if self.of(document_id):
-            with self._shelf.writing(durable=False) as db:
+            with self._document_store.writing(durable=False) as db:
                 db.execute(
                     "UPDATE OR REPLACE document_tabs SET document = ? WHERE document = ?", (successor, document_id)
                 )
 
     def pin(self, document_id: str, *, pinned: bool) -> None:
-        with self._shelf.writing(durable=False) as db:
+        with self._document_store.writing(durable=False) as db:
             db.execute("UPDATE document_tabs SET pinned = ? WHERE document = ?", (pinned, document_id))
 
     def close(self, document_id: str) -> None:
-        self._shelf.selections.pop(document_id, None)
-        with self._shelf.writing(durable=False) as db:
+        self._document_store.selections.pop(document_id, None)
+        with self._document_store.writing(durable=False) as db:
             db.execute("DELETE FROM document_tabs WHERE document = ?", (document_id,))

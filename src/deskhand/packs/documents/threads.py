@@ -12,9 +12,9 @@ from deskhand.base.state import new_id
 from deskhand.base.times import iso
 from deskhand.journal.records import PERSON
 from deskhand.packs.documents import anchors
-from deskhand.packs.documents.held import THE_PERSON, Held
+from deskhand.packs.documents.locked import THE_PERSON, LockedDocument
 from deskhand.packs.documents.records import Writer
-from deskhand.packs.documents.shelf import Shelf
+from deskhand.packs.documents.store import DocumentStore
 
 BODY_LIMIT, QUOTE_LIMIT = 8000, 4000
 THREADS_LIMIT, REPLIES_LIMIT = 500, 200
@@ -60,16 +60,16 @@ class Thread(BaseModel):
     model_config = {"serialize_by_alias": True, "defer_build": True}
 
 
-def listed(held: Held, *, after: int = 0) -> list[Thread]:
+def listed(locked: LockedDocument, *, after: int = 0) -> list[Thread]:
     """Oldest first."""
-    database, threads = held.shelf.database, []
+    database, threads = locked.document_store.database, []
     query = "SELECT rowid, * FROM document_threads WHERE document = ? AND rowid > ? ORDER BY rowid"
-    for row in database.rows(query, held.document.id, after):
+    for row in database.rows(query, locked.document.id, after):
         said = database.rows("SELECT * FROM document_comments WHERE thread = ? ORDER BY rowid", row["id"])
         threads.append(
             Thread(
                 **{name: row[name] for name in ("id", "generation", "state", "quote")},
-                anchor=anchors.anchor(held.text, row["quote"], row["start"], row["stop"]),
+                anchor=anchors.anchor(locked.text, row["quote"], row["start"], row["stop"]),
                 messages=[
                     Comment(author=author, label=label, at=iso(at), body=body) for _, at, author, label, body in said
                 ],
@@ -80,15 +80,15 @@ def listed(held: Held, *, after: int = 0) -> list[Thread]:
     return threads
 
 
-def document_of(shelf: Shelf, thread_id: str) -> str:
-    if not (row := shelf.database.row("SELECT document FROM document_threads WHERE id = ?", thread_id)):
+def document_of(document_store: DocumentStore, thread_id: str) -> str:
+    if not (row := document_store.database.row("SELECT document FROM document_threads WHERE id = ?", thread_id)):
         raise _unknown()
     return str(row[0])
 
 
-def begin(held: Held, start: int, stop: int, body: str) -> str:
+def begin(locked: LockedDocument, start: int, stop: int, body: str) -> str:
     """On a span or, with only a caret, on its paragraph."""
-    text = held.text
+    text = locked.text
     if start == stop:
         start = text.rfind("\n\n", 0, start) + 1
         stop = min(end if (end := text.find("\n\n", stop)) >= 0 else len(text), start + QUOTE_LIMIT)
@@ -97,12 +97,12 @@ def begin(held: Held, start: int, stop: int, body: str) -> str:
     if len(quote) > QUOTE_LIMIT:
         raise Invalid("COMMENT_LIMIT", f"A comment quotes up to {QUOTE_LIMIT:,} characters. Select less.")
     start = text.index(quote, start)
-    held.seal()
-    with held.shelf.writing() as db:
+    locked.seal()
+    with locked.document_store.writing() as db:
         query = "SELECT count(*) FROM document_threads WHERE document = ?"
-        if db.execute(query, (held.document.id,)).fetchone()[0] >= THREADS_LIMIT:
+        if db.execute(query, (locked.document.id,)).fetchone()[0] >= THREADS_LIMIT:
             raise Invalid("COMMENT_LIMIT", f"A document has up to {THREADS_LIMIT} threads. Delete resolved ones.")
-        values = (thread_id := new_id("cm"), held.document.id, State.OPEN, quote, start, start + len(quote))
+        values = (thread_id := new_id("cm"), locked.document.id, State.OPEN, quote, start, start + len(quote))
         db.execute("INSERT INTO document_threads VALUES (?, ?, ?, 0, ?, ?, ?)", values)
         reply(db, thread_id, THE_PERSON, body)
     return thread_id
@@ -133,10 +133,12 @@ def delete(db: sqlite3.Connection, thread_id: str) -> None:
     db.execute("DELETE FROM document_threads WHERE id = ?", (thread_id,))
 
 
-def answerable(held: Held, ids: Sequence[str]) -> list[str]:
+def answerable(locked: LockedDocument, ids: Sequence[str]) -> list[str]:
     """Of the threads that an edit says it addresses, those that still wait for that."""
     query = "SELECT id, state FROM document_threads WHERE document = ?"
-    states = {row[0]: State(row[1]) for row in held.shelf.database.rows(query, held.document.id)} if ids else {}
+    states = (
+        {row[0]: State(row[1]) for row in locked.document_store.database.rows(query, locked.document.id)} if ids else {}
+    )
     if unknown := [thread_id for thread_id in ids if thread_id not in states]:
         message = f"Nothing was written: this document has no comment {unknown[0]!r}. See `comments` list."
         raise Invalid("INVALID_ADDRESSES", message)

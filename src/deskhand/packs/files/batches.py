@@ -35,24 +35,24 @@ class Action(Arguments):
             raise ValueError(f"a {self.type} needs {' and '.join(needed)}")
         return self
 
-    def paths(self, reach: PathPolicy) -> list[str]:
+    def paths(self, path_policy: PathPolicy) -> list[str]:
         if self.type == "move":
-            source = reach.writable(self.source or "", follow=False)
-            return [source, planning.destination_of(reach, source, self.destination or "")]
+            source = path_policy.writable(self.source or "", follow=False)
+            return [source, planning.destination_of(path_policy, source, self.destination or "")]
         if self.type == "write":
-            return [planning.file_path(reach, self.path or "")]
-        return [reach.writable(self.path or "", follow=False)]
+            return [planning.file_path(path_policy, self.path or "")]
+        return [path_policy.writable(self.path or "", follow=False)]
 
-    def add_to(self, plan: Plan, reach: PathPolicy, paths: list[str]) -> None:
+    def add_to(self, plan: Plan, path_policy: PathPolicy, paths: list[str]) -> None:
         texts = (self.source, self.destination) if self.type == "move" else (self.path,)
         paths = [planning.as_typed_where_free(plan, path, text or "") for path, text in zip(paths, texts, strict=True)]
         require_revision(paths[0], self.expected_revision)
         if self.type == "write":
             planning.write(plan, paths[0], self.content or "")
         elif self.type == "move":
-            planning.relocate(reach, plan, paths[0], paths[1], overwrite=self.overwrite, moves=True)
+            planning.relocate(path_policy, plan, paths[0], paths[1], overwrite=self.overwrite, moves=True)
         else:
-            planning.delete(reach, plan, paths[0], recursive=self.recursive)
+            planning.delete(path_policy, plan, paths[0], recursive=self.recursive)
         if plan.irreversible:
             raise Invalid(plan.irreversible, "It replaces more content than can be kept to roll back. Do it alone.")
 
@@ -67,13 +67,13 @@ def file_transaction_batch(call: Call, args: Batch) -> Changed:
     number, paths = 0, []
     try:
         for number, action in enumerate(args.actions):  # noqa: B007
-            paths.append(action.paths(call.reach))
+            paths.append(action.paths(call.path_policy))
         with call.transaction(path for pair in paths for path in pair) as change:
             for number, action in enumerate(args.actions):
                 if action.type == "write" and not action.expected_revision:
                     staleness.require_fresh(call, change.plan, paths[number][0])
                 content = action.content and call.unmasked(paths[number][0], action.content)
-                action.model_copy(update={"content": content}).add_to(change.plan, call.reach, paths[number])
+                action.model_copy(update={"content": content}).add_to(change.plan, call.path_policy, paths[number])
             number = -1
     except (ToolError, OSError) as error:
         refusal = from_os_error(error) if isinstance(error, OSError) else error

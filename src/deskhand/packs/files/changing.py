@@ -46,7 +46,7 @@ class Changed(Result):
 
     @classmethod
     def of(cls, call: Call, change: Change, path: str | None = None) -> Self:
-        changed = cls(path=path and call.reach.shown(path))
+        changed = cls(path=path and call.path_policy.shown(path))
         if (transaction := change.transaction) is None:
             changed.unchanged = True
         elif transaction.irreversible:
@@ -71,10 +71,10 @@ class Write(Arguments):
 @pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="save create new overwrite add text", unmasks=True)
 def write_file(call: Call, args: Write) -> Changed:
     """Create, overwrite or append to a text file, making its folders."""
-    if guarded := call.reach.can_be_proposed(args.path):
+    if guarded := call.path_policy.can_be_proposed(args.path):
         content = Encoding().encode(call.unmasked(guarded, args.content))
         propose(call, guarded, lambda old: old * (args.mode == "append") + content)
-    path = planning.file_path(call.reach, args.path)
+    path = planning.file_path(call.path_policy, args.path)
     with call.transaction([path]) as change:
         require_revision(path, args.expected_revision)
         replaced = None
@@ -116,19 +116,19 @@ class Edit(Arguments):
 )
 def edit_file(call: Call, args: Edit) -> Changed:
     """Replace exact text in a file. All other bytes, the encoding and the line endings stay."""
-    if guarded := call.reach.can_be_proposed(args.path):
+    if guarded := call.path_policy.can_be_proposed(args.path):
         propose(call, guarded, lambda data: _edited(call, args, guarded, data))
-    path = call.reach.writable(args.path)
+    path = call.path_policy.writable(args.path)
     with call.transaction([path]) as change:
         if (node := change.plan.look(path)) is None:
-            call.reach.require_existing(path)
+            call.path_policy.require_existing(path)
         elif node.size > EDIT_LIMIT:
             raise Invalid("file_too_large", f"Files over {EDIT_LIMIT // MIB} MiB are not edited. Use a command.")
         require_revision(path, args.expected_revision)
         data = change.plan.read(path)
         if documents.kind_of(data[:1024], path):
             raise Invalid(
-                "binary_file", f"{call.reach.shown(path)} can be read, but it is not text and cannot be edited."
+                "binary_file", f"{call.path_policy.shown(path)} can be read, but it is not text and cannot be edited."
             )
         encoding = Encoding.of(data, args.encoding)
         change.plan.write(path, data := _edited(call, args, path, data, encoding))
@@ -156,22 +156,22 @@ class Relocate(Arguments):
 @pack.tool(effect=Effect.CHANGE_FILES, keywords="mv relocate put organize")
 def move_file(call: Call, args: Relocate) -> Changed:
     """Move or rename a file or folder."""
-    source = call.reach.writable(args.source, follow=False)
-    destination = planning.destination_of(call.reach, source, args.destination)
+    source = call.path_policy.writable(args.source, follow=False)
+    destination = planning.destination_of(call.path_policy, source, args.destination)
     with call.transaction([source, destination]) as change:
         require_revision(source, args.expected_revision)
-        planning.relocate(call.reach, change.plan, source, destination, overwrite=args.overwrite, moves=True)
+        planning.relocate(call.path_policy, change.plan, source, destination, overwrite=args.overwrite, moves=True)
     return Changed.of(call, change, destination)
 
 
 @pack.tool(effect=Effect.CHANGE_FILES, keywords="cp duplicate backup clone")
 def copy_file(call: Call, args: Relocate) -> Changed:
     """Copy a file or a whole folder, with its modes. Links inside a folder stay links."""
-    source = call.reach.readable(args.source)
-    destination = planning.destination_of(call.reach, source, args.destination)
+    source = call.path_policy.readable(args.source)
+    destination = planning.destination_of(call.path_policy, source, args.destination)
     with call.transaction([source, destination]) as change:
         require_revision(source, args.expected_revision)
-        planning.relocate(call.reach, change.plan, source, destination, overwrite=args.overwrite, moves=False)
+        planning.relocate(call.path_policy, change.plan, source, destination, overwrite=args.overwrite, moves=False)
     return Changed.of(call, change, destination)
 
 
@@ -184,10 +184,10 @@ class Delete(Arguments):
 @pack.tool(effect=Effect.CHANGE_FILES, keywords="remove rm erase trash unlink rid")
 def delete_path(call: Call, args: Delete) -> Changed:
     """Delete a file, link or folder. What is too large to keep for undo goes to the system's trash."""
-    path = call.reach.writable(args.path, follow=False)
+    path = call.path_policy.writable(args.path, follow=False)
     with call.transaction([path]) as change:
         require_revision(path, args.expected_revision)
-        planning.delete(call.reach, change.plan, path, recursive=args.recursive, trash=True)
+        planning.delete(call.path_policy, change.plan, path, recursive=args.recursive, trash=True)
     return Changed.of(call, change, path)
 
 
@@ -198,7 +198,7 @@ class MakeFolder(Arguments):
 @pack.tool(effect=Effect.CHANGE_FILES, keywords="mkdir new")
 def create_directory(call: Call, args: MakeFolder) -> Changed:
     """Make a folder, and those above it."""
-    path = call.reach.writable(args.path)
+    path = call.path_policy.writable(args.path)
     with call.transaction([path]) as change:
         change.plan.make_folder(path)
     return Changed.of(call, change, path)

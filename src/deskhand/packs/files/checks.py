@@ -2,7 +2,7 @@ import os
 import shlex
 
 from deskhand.base.text import counted, printable
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.host.packages import install_command
 from deskhand.journal import integrity
 from deskhand.packs.files.pack import pack
@@ -13,38 +13,38 @@ SETTINGS = Button("Open settings", page="settings")
 
 
 @pack.check("Workspaces")
-def workspaces(scene: Scene) -> list[Finding]:
-    reach, findings = PathPolicy(scene.settings, scene.state.folder), []
-    for folder in reach.missing:
+def workspaces(context: CheckContext) -> list[Finding]:
+    path_policy, findings = PathPolicy(context.settings, context.state.folder), []
+    for folder in path_policy.missing:
         fix = f"Bring it back, or run `deskhand config remove workspaces {shlex.quote(folder)}`."
         findings.append(Finding(Verdict.FAIL, f"{folder} is missing.", fix, "workspace_missing", button=SETTINGS))
-    for folder in reach.workspaces:
+    for folder in path_policy.workspaces:
         if not os.access(folder, os.R_OK | os.X_OK):
             fix = f"Run `chmod u+rx {shlex.quote(folder)}`."
             findings.append(Finding(Verdict.FAIL, f"{folder} cannot be read.", fix, "workspace_closed"))
-    if not scene.settings.workspaces:
+    if not context.settings.workspaces:
         return [Finding(Verdict.OFF, "None is open.", "Run `deskhand config add workspaces DIR`.", button=SETTINGS)]
-    return findings or [Finding(Verdict.OK, f"{counted(len(reach.workspaces), 'folder')}, all there.")]
+    return findings or [Finding(Verdict.OK, f"{counted(len(path_policy.workspaces), 'folder')}, all there.")]
 
 
 @pack.check("Fast search")
-def ripgrep(scene: Scene) -> Finding:
-    if program := scene.find_program("rg"):
+def ripgrep(context: CheckContext) -> Finding:
+    if program := context.find_program("rg"):
         return Finding(Verdict.OK, program)
     return Finding(Verdict.OFF, "Searches work, and are faster with ripgrep.", f"Run `{install_command('ripgrep')}`.")
 
 
 @pack.check("Undo's store")
-def store(scene: Scene) -> Finding:
-    if scene.services is None:
+def store(context: CheckContext) -> Finding:
+    if context.services is None:
         return Finding(Verdict.OFF, "It is checked while Deskhand runs.")
-    found = integrity.check(scene.services.journal, STORE_SECONDS)
+    found = integrity.check(context.services.journal, STORE_SECONDS)
     if found.damaged:
         detail = (
             f"The old content of {counted(len(found.damaged), 'file')} is missing or damaged, first "
             f"{printable(found.damaged[0])}. An undo names those, and brings back the rest."
         )
-        fix = f"If you have a backup of {scene.state.folder / 'store'}, copy it back."
+        fix = f"If you have a backup of {context.state.folder / 'store'}, copy it back."
         return Finding(Verdict.WARN, detail, fix, "store_damaged")
     if found.unclaimed:
         detail = f"It holds {counted(found.unclaimed, 'file')} from an earlier database, kept for undo.keep_days."

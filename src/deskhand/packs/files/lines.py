@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from deskhand.base.errors import Invalid
-from deskhand.base.text import Encoding, weight
+from deskhand.base.text import Encoding, json_size
 
 CHUNK = 1024 * 1024
 # Enough to tell an encoding by, and little enough to stay quick.
@@ -44,17 +44,17 @@ class Lines:
     def is_binary(self) -> bool:
         return "\0" in self._head[:8192].decode(self.encoding.codec, "replace")
 
-    def page(self, offset: int, length: int | None, byte_offset: int, room: int) -> Excerpt:
+    def page(self, offset: int, length: int | None, byte_offset: int, max_bytes: int) -> Excerpt:
         """From line `offset`, or that many lines from the end if it is negative, and `byte_offset` bytes further on."""
         if offset < 0:
             line_start, offset = self._back(-offset)
         else:
             line_start = self._forward(offset)
         start = min(line_start + byte_offset - byte_offset % len(self._newline), self._end)
-        data = self._read(start, room * len(self._newline))
+        data = self._read(start, max_bytes * len(self._newline))
         encoding = Encoding.of(data) if self._undecided else self.encoding
         asked = data[: self._after_lines(data, length)] if length else data
-        content, used = _fitting(asked, encoding.codec, room, final=start + len(asked) == self._end)
+        content, used = _fitting(asked, encoding.codec, max_bytes, final=start + len(asked) == self._end)
         if start + used == self._end:
             return Excerpt(content, encoding)
         if offset < 0 and line_start <= COUNTED:  # The end may have moved on by the time of the next page.
@@ -120,15 +120,15 @@ class Lines:
         return 0, left - count - 1
 
 
-def _fitting(data: bytes, codec: str, room: int, *, final: bool) -> tuple[str, int]:
+def _fitting(data: bytes, codec: str, max_bytes: int, *, final: bool) -> tuple[str, int]:
     """As much of the start as fits in a reply, in whole characters, and the bytes that this takes up."""
     size = len(data)
     while True:
         decoder = codecs.getincrementaldecoder(codec)("replace")
         text = decoder.decode(data[:size], final and size == len(data))
-        if (needed := weight(text)) <= max(room, 2):
+        if (needed := json_size(text)) <= max(max_bytes, 2):
             return text, size - len(decoder.getstate()[0])
-        size = min(size - 1, size * room // needed)
+        size = min(size - 1, size * max_bytes // needed)
 
 
 def require_text(lines: Lines, shown: str) -> None:

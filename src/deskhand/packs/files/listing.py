@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from deskhand.base import paging
 from deskhand.base.errors import Invalid
-from deskhand.base.text import printable, weight
+from deskhand.base.text import json_size, printable
 from deskhand.base.times import iso
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
@@ -41,8 +41,8 @@ class Walk:
         self.deadline = time.monotonic() + SECONDS
 
     def folders(self) -> Iterator[tuple[str, descriptors.Entries]]:
-        reach = self.call.reach
-        for folder, entries in descriptors.walk(self.top, lambda path: self.skipped.add(reach.shown(path))):
+        path_policy = self.call.path_policy
+        for folder, entries in descriptors.walk(self.top, lambda path: self.skipped.add(path_policy.shown(path))):
             self.call.checkpoint()
             if time.monotonic() > self.deadline:
                 self.timed_out = True
@@ -52,13 +52,15 @@ class Walk:
             if not self.everything:
                 self.skipped.update(entry.name for entry in inner if entry.name in SKIPPED)
                 inner = [entry for entry in inner if entry.name not in SKIPPED]
-            entries[:] = [entry for entry in inner if not reach.conceals(os.path.join(folder, entry.name))]
+            entries[:] = [entry for entry in inner if not path_policy.conceals(os.path.join(folder, entry.name))]
 
 
 def folder_at(call: Call, text: str) -> str:
-    path = call.reach.readable(text)
+    path = call.path_policy.readable(text)
     if not os.path.isdir(path):
-        raise Invalid("not_a_folder", f"{call.reach.shown(path)} is not a folder. Use read_file or get_file_info.")
+        raise Invalid(
+            "not_a_folder", f"{call.path_policy.shown(path)} is not a folder. Use read_file or get_file_info."
+        )
     return path
 
 
@@ -82,13 +84,13 @@ def _page(call: Call, paths: list[str], limit: int, cursor: str | None, *, dated
 
     def entries() -> Iterator[tuple[str, Entry]]:
         for path in sorted(paths):
-            if path > after and not call.reach.conceals(path) and (status := _status(path)):
-                entry = Entry(path=call.reach.shown(path), type=Kind.of(status.st_mode))
+            if path > after and not call.path_policy.conceals(path) and (status := _status(path)):
+                entry = Entry(path=call.path_policy.shown(path), type=Kind.of(status.st_mode))
                 if entry.type is Kind.FILE:
                     entry.size, entry.modified = status.st_size, iso(status.st_mtime)[:16] if dated else None
                 yield path, entry
 
-    found, page = paging.take(entries(), limit, call.room - 1024, paging.cursor_at)
+    found, page = paging.take(entries(), limit, call.max_bytes - 1024, paging.cursor_at)
     return Listing(entries=found, page=page, truncated=page.has_more or None)
 
 
@@ -181,7 +183,7 @@ def directory_tree(call: Call, args: Outline) -> Tree:
     # Level by level, so that if room runs out it is the deepest that is missing.
     lines: dict[tuple[str, ...], str] = {}
     pending: list[tuple[str, ...]] = [()]
-    room = call.room
+    max_bytes = call.max_bytes
     for above in pending:
         call.checkpoint()
         try:
@@ -191,7 +193,7 @@ def directory_tree(call: Call, args: Outline) -> Tree:
         if above:
             lines[above] = lines[above].removesuffix("…")
         for name in listed:
-            if call.reach.conceals(path := os.path.join(top, *above, name)) or not (status := _status(path)):
+            if call.path_policy.conceals(path := os.path.join(top, *above, name)) or not (status := _status(path)):
                 continue
             kind = Kind.of(status.st_mode)
             line = (
@@ -199,7 +201,7 @@ def directory_tree(call: Call, args: Outline) -> Tree:
                 + printable(name).replace("\n", "\\n")
                 + {Kind.FOLDER: "/…", Kind.LINK: "@"}.get(kind, "")
             )
-            if (room := room - weight(line)) < 0:
+            if (max_bytes := max_bytes - json_size(line)) < 0:
                 text = "\n".join(lines[key] for key in sorted(lines))
                 return Tree(
                     tree=text, truncated=True, note="There is more. Ask for a deeper `path`, or use list_directory."

@@ -11,7 +11,7 @@ from deskhand.workspace.protected import is_env_file
 
 def viewed(call: Call, path: str, file: BinaryIO) -> BinaryIO:
     """Its secrets are masked before it is paged or searched, so that neither can give one away in pieces."""
-    if not (is_env_file(path) and call.reach.confined):
+    if not (is_env_file(path) and call.path_policy.confined):
         return file
     file.seek(0)
     encoding = Encoding.of(data := file.read(SIZE_LIMIT))

@@ -40,18 +40,18 @@ def _as_continuation(file: BinaryIO, path: str, content: str) -> bytes:
     return ending.encoding.encode(content.replace("\n", "\r\n") if crlf else content)
 
 
-def file_path(reach: PathPolicy, text: str) -> str:
+def file_path(path_policy: PathPolicy, text: str) -> str:
     if text.endswith("/"):
         raise Invalid("not_a_file", f"{text} names a folder. Add a file's name, or use create_directory.")
-    return reach.writable(text)
+    return path_policy.writable(text)
 
 
-def destination_of(reach: PathPolicy, source: str, text: str) -> str:
+def destination_of(path_policy: PathPolicy, source: str, text: str) -> str:
     """As with `mv`, a final slash means into that folder. A name that only looks new is the one that is there."""
-    if text.endswith("/") and (not os.path.isdir(source) or os.path.isdir(reach.writable(text))):
+    if text.endswith("/") and (not os.path.isdir(source) or os.path.isdir(path_policy.writable(text))):
         text += os.path.basename(source)
-    alike = reach.writable(text, follow=False)
-    return reach.writable(text, follow=False, alike=False) if alike == source else alike
+    alike = path_policy.writable(text, follow=False)
+    return path_policy.writable(text, follow=False, alike=False) if alike == source else alike
 
 
 def as_typed_where_free(plan: Plan, path: str, text: str) -> str:
@@ -63,37 +63,41 @@ def as_typed_where_free(plan: Plan, path: str, text: str) -> str:
 
 
 def _require_free_tree(
-    reach: PathPolicy, plan: Plan, source: str, destination: str | None = None, *, moves: bool = False
+    path_policy: PathPolicy, plan: Plan, source: str, destination: str | None = None, *, moves: bool = False
 ) -> None:
     """Refuse a change that would get something protected out of a folder, or slip something into a protected place."""
     for path, _ in plan.tree(source):
-        if reach.conceals(path):
-            message = f"{reach.shown(source)} holds a protected or hidden path, so it is not moved, copied or deleted."
+        if path_policy.conceals(path):
+            message = (
+                f"{path_policy.shown(source)} holds a protected or hidden path, so it is not moved, copied or deleted."
+            )
             raise Refused("protected_path", message, retry=Retry.NEVER_RETRY)
         if destination:
-            reach.require_visible(new := destination + path[len(source) :])
-            if not reach.guards(path):
-                reach.require_unguarded(new)
-            elif moves and not reach.guards(new):
-                reach.require_unguarded(path)
+            path_policy.require_visible(new := destination + path[len(source) :])
+            if not path_policy.guards(path):
+                path_policy.require_unguarded(new)
+            elif moves and not path_policy.guards(new):
+                path_policy.require_unguarded(path)
 
 
-def relocate(reach: PathPolicy, plan: Plan, source: str, destination: str, *, overwrite: bool, moves: bool) -> None:
+def relocate(
+    path_policy: PathPolicy, plan: Plan, source: str, destination: str, *, overwrite: bool, moves: bool
+) -> None:
     if plan.look(source) is None:
-        reach.require_existing(source)
+        path_policy.require_existing(source)
     if moves:
-        reach.require_removable(source)
+        path_policy.require_removable(source)
     if overwrite and plan.look(destination):
-        reach.require_removable(destination)
-        _require_free_tree(reach, plan, destination)
-    _require_free_tree(reach, plan, source, destination, moves=moves)
+        path_policy.require_removable(destination)
+        _require_free_tree(path_policy, plan, destination)
+    _require_free_tree(path_policy, plan, source, destination, moves=moves)
     (plan.move if moves else plan.copy)(source, destination, overwrite=overwrite)
 
 
-def delete(reach: PathPolicy, plan: Plan, path: str, *, recursive: bool, trash: bool = False) -> None:
+def delete(path_policy: PathPolicy, plan: Plan, path: str, *, recursive: bool, trash: bool = False) -> None:
     if plan.look(path) is None:
-        reach.require_existing(path)
-    reach.require_removable(path)
+        path_policy.require_existing(path)
+    path_policy.require_removable(path)
     if recursive:
-        _require_free_tree(reach, plan, path)
+        _require_free_tree(path_policy, plan, path)
     plan.delete(path, recursive=recursive, trash=trash)

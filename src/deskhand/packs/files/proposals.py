@@ -11,7 +11,7 @@ from deskhand.sandbox.guards.quarantine import SHOWN_LIMIT, Withheld
 
 
 def propose(call: Call, path: str, change: Callable[[bytes], bytes]) -> NoReturn:
-    old, shown = read(path), call.reach.shown(path)
+    old, shown = read(path), call.path_policy.shown(path)
     if len(new := change(old or b"")) > SHOWN_LIMIT // 2:
         raise Refused("protected_path", f"{shown} is run outside the sandbox later, and this is too long to ask about.")
     message = f"{shown} is run outside the sandbox later, so this edit waits for the person's yes. Do not repeat it."

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from deskhand.base.errors import Invalid, ToolError, from_os_error
-from deskhand.base.text import printable, weight
+from deskhand.base.text import json_size, printable
 from deskhand.base.times import iso
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
@@ -55,13 +55,13 @@ class Content(Result):
     error: str | None = None
 
 
-def _read(call: Call, args: Read, room: int) -> Content:
+def _read(call: Call, args: Read, max_bytes: int) -> Content:
     journal, version = call.services.journal, None
-    path = call.reach.named(args.path) if args.before else call.reach.readable(args.path)
+    path = call.path_policy.named(args.path) if args.before else call.path_policy.readable(args.path)
     if args.before:
         name, version = versions.before(journal, path, args.before, call.client)
-        call.reach.require_inside(name)
-    shown, position = call.reach.shown(path), journal.records.position()
+        call.path_policy.require_inside(name)
+    shown, position = call.path_policy.shown(path), journal.records.position()
     with versions.open_version(journal, path, version) as file:
         found = Content(revision=None if version else revision_of(file))
         if found.revision:
@@ -74,7 +74,7 @@ def _read(call: Call, args: Read, room: int) -> Content:
             raise Invalid("invalid_arguments", f"{shown} has no pages or sheets. Use `offset` and `length`.")
         else:
             require_text(lines := Lines(masking.viewed(call, path, file), args.encoding), shown)
-        excerpt = lines.page(args.offset, args.length, args.byte_offset, room - weight([shown, found.sheets]))
+        excerpt = lines.page(args.offset, args.length, args.byte_offset, max_bytes - json_size([shown, found.sheets]))
     if not args.path.endswith(os.path.basename(path)):
         found.path = shown
     if kind != "image":
@@ -91,7 +91,7 @@ def read_file(call: Call, args: Read) -> Content:
     """Read text, an image, a PDF (all, or one `page`), Word, or an Excel `sheet` as CSV.
     To go on, pass back next_offset and any next_byte_offset.
     """
-    return _read(call, args, call.room)
+    return _read(call, args, call.max_bytes)
 
 
 class ReadMany(Arguments):
@@ -109,14 +109,14 @@ class Contents(Result):
 def read_multiple_files(call: Call, args: ReadMany) -> Contents:
     """Read several files within one total. A file that fails does not stop the others."""
     result = Contents(files=[])
-    room, characters = call.room - weight(args.paths), args.max_total_chars
+    max_bytes, characters = call.max_bytes - json_size(args.paths), args.max_total_chars
     for number, path in enumerate(args.paths):
         call.checkpoint()
-        if number and (room < SMALLEST_SHARE or characters <= 0 or call.time_left <= 5):
+        if number and (max_bytes < SMALLEST_SHARE or characters <= 0 or call.time_left <= 5):
             result.not_read, result.truncated = args.paths[number:], True
             break
         try:
-            found = _read(call, Read(path=path), min(room - 200, characters + weight([path, None]) + 2))
+            found = _read(call, Read(path=path), min(max_bytes - 200, characters + json_size([path, None]) + 2))
         except (ToolError, OSError) as error:
             found = Content(error=printable((from_os_error(error) if isinstance(error, OSError) else error).message))
         if found.image and found.content is None:
@@ -124,7 +124,7 @@ def read_multiple_files(call: Call, args: ReadMany) -> Contents:
         found.path = found.path or path
         result.files.append(found)
         result.truncated = result.truncated or found.truncated
-        room -= weight(found.model_dump(exclude_none=True))
+        max_bytes -= json_size(found.model_dump(exclude_none=True))
         characters = 0 if found.truncated else characters - len(found.content or "")
     return result
 
@@ -147,7 +147,7 @@ class Info(Result):
 @pack.tool(effect=Effect.READ, keywords="stat size date modified permissions exists metadata how big large")
 def get_file_info(call: Call, args: About) -> Info:
     """The type, size, mode and date of a path. A link is described itself, with its target."""
-    path = call.reach.readable(args.path, follow=False)
+    path = call.path_policy.readable(args.path, follow=False)
     with descriptors.parent_of(path) as (folder, name):
         status = os.stat(name, dir_fd=folder, follow_symlinks=False)
     kind = Kind.of(status.st_mode)

@@ -76,7 +76,7 @@ def search_files(call: Call, args: Search) -> Matches:
             "invalid_pattern", f"`pattern` is not a regular expression: {error}. Set `literal` for plain text."
         ) from None
     after = paging.position(args.cursor, str, int) if args.cursor else ("", 0)
-    walk = Walk(call, call.reach.readable(args.path), args.include_ignored)
+    walk = Walk(call, call.path_policy.readable(args.path), args.include_ignored)
     endings = tuple("." + extension.lower().lstrip("*.") for extension in args.include_extensions or ()) or ""
     paths = sorted(
         path
@@ -90,13 +90,13 @@ def search_files(call: Call, args: Search) -> Matches:
     def matches() -> Iterator[tuple[tuple[str, int], Match]]:
         for path in paths:
             call.checkpoint()
-            if call.reach.conceals(path):
+            if call.path_policy.conceals(path):
                 continue
             try:
                 with descriptors.open_file(path) as file:
                     for number, text in _matching_lines(masking.viewed(call, path, file), pattern, deadline):
                         if (path, number) > after:
-                            yield (path, number), Match(path=call.reach.shown(path), line=number, text=text)
+                            yield (path, number), Match(path=call.path_policy.shown(path), line=number, text=text)
             except TimeoutError:
                 walk.timed_out = True
                 return
@@ -106,7 +106,7 @@ def search_files(call: Call, args: Search) -> Matches:
 
     with contextlib.closing(found := matches()):  # type: ignore[type-var]
         wanted = itertools.islice(found, 0 if args.cursor else args.offset, None)
-        taken, page = paging.take(wanted, args.limit, call.room - 1024, lambda place: paging.cursor_at(*place))
+        taken, page = paging.take(wanted, args.limit, call.max_bytes - 1024, lambda place: paging.cursor_at(*place))
     note = f"Stopped after {SECONDS} s, so there may be more. Narrow `path` or the pattern." if walk.timed_out else None
     if not (taken or note or args.include_ignored or args.cursor) and os.path.isdir(walk.top):
         note = "Not searched: PDF, Word and Excel files, nor .git, node_modules and caches (include_ignored)."

@@ -35,7 +35,7 @@ def require_fresh(call: Call, plan: Plan, path: str) -> None:
             return
     raise Conflict(
         "file_revision_conflict",
-        f"{call.reach.shown(path)} has changed since you read it, and overwriting it would lose that edit. "
+        f"{call.path_policy.shown(path)} has changed since you read it, and overwriting it would lose that edit. "
         "Read it again, then redo the change.",
         retry=Retry.OBSERVE_AGAIN,
     )

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from deskhand.base import paging
 from deskhand.base.errors import Conflict, ToolError
-from deskhand.base.text import fit
+from deskhand.base.text import truncate
 from deskhand.base.times import moment
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
@@ -51,7 +51,7 @@ class Undone(histories.Outcome, Result):
 def file_transaction_undo(call: Call, args: Undo) -> Undone:
     """Take back a change or all that a command did to files. An undo can itself be undone."""
     journal, records = call.services.journal, call.services.journal.records
-    only, but = ([call.reach.named(path) for path in paths or ()] for paths in (args.paths, args.except_paths))
+    only, but = ([call.path_policy.named(path) for path in paths or ()] for paths in (args.paths, args.except_paths))
     choice = undo.Choice(only, but, paths_vouch=False)
     if args.since:
         select = functools.partial(
@@ -65,7 +65,7 @@ def file_transaction_undo(call: Call, args: Undo) -> Undone:
         # An id grants nothing: the settings may have narrowed since. What is only guarded may be restored.
         for step in plan.steps:
             for path in step.paths:
-                call.reach.require_inside(path)
+                call.path_policy.require_inside(path)
         call.vet(plan)
 
     asked, seen = args.model_dump_json(exclude={"force"}), call.session.conflicts_seen
@@ -83,7 +83,7 @@ def file_transaction_undo(call: Call, args: Undo) -> Undone:
             call.session.conflicts_seen = {asked: token}
         raise
     call.session.conflicts_seen = {}
-    outcome = histories.outcome(done, call.reach.shown, SHOWN)
+    outcome = histories.outcome(done, call.path_policy.shown, SHOWN)
     return Undone.model_validate(dict(outcome) | {"undone": outcome.undone[:100]})
 
 
@@ -105,12 +105,13 @@ def history(call: Call, args: Recent) -> History:
     """This client's changes to files, newest first, from this chat and earlier ones."""
     journal = call.services.journal
     (before,) = paging.position(args.cursor, float) if args.cursor else (float("inf"),)
-    path, since = call.reach.named(args.path) if args.path else None, moment(args.since) if args.since else 0
+    path, since = call.path_policy.named(args.path) if args.path else None, moment(args.since) if args.since else 0
     found = histories.recent(journal, client=call.client, path=path, since=since, before=before, limit=args.limit + 1)
     entries = (
-        (transaction.at, histories.entry(journal, transaction, call.reach.shown, SUMMARY)) for transaction in found
+        (transaction.at, histories.entry(journal, transaction, call.path_policy.shown, SUMMARY))
+        for transaction in found
     )
-    transactions, page = paging.take(entries, args.limit, call.room, paging.cursor_at)
+    transactions, page = paging.take(entries, args.limit, call.max_bytes, paging.cursor_at)
     return History(transactions=transactions, page=page)
 
 
@@ -134,13 +135,13 @@ def transaction_diff(call: Call, args: OneChange) -> Diff:
 
     def allows(path: str) -> bool:
         try:
-            call.reach.require_inside(path)
+            call.path_policy.require_inside(path)
         except ToolError:
             return False
         return True
 
     def bounded(file: diffs.FileDiff) -> diffs.FileDiff:
-        if (patch := fit(file.patch, call.room // 2)) != file.patch:
+        if (patch := truncate(file.patch, call.max_bytes // 2)) != file.patch:
             file.patch, file.note = patch, "The patch is cut short. read_file with `before` gives the old text."
         return file
 
@@ -148,12 +149,12 @@ def transaction_diff(call: Call, args: OneChange) -> Diff:
         journal,
         args.transaction_id,
         call.services.read_document,
-        shown=call.reach.shown,
+        shown=call.path_policy.shown,
         allows=allows,
         masked=call.masked_file,
     )
     numbered = ((number, bounded(file)) for number, file in enumerate(found, 1) if number > done)
-    files, page = paging.take(numbered, args.limit, call.room, paging.cursor_at)
+    files, page = paging.take(numbered, args.limit, call.max_bytes, paging.cursor_at)
     return Diff(files=files, page=page)
 
 
@@ -166,9 +167,9 @@ class Restore(Arguments):
 @pack.tool(effect=Effect.CHANGE_FILES, keywords="version earlier previous older bring back")
 def file_restore(call: Call, args: Restore) -> Changed:
     """Make one file as it was before a change. That is a change too, and can be undone."""
-    journal, path = call.services.journal, call.reach.writable(args.path)
+    journal, path = call.services.journal, call.path_policy.writable(args.path)
     name, version = versions.before(journal, path, args.before, call.client)
-    call.reach.require_inside(name)
+    call.path_policy.require_inside(name)
     with call.transaction([path]) as change:
         versions.restore(journal, change.plan, path, version)
     return Changed.of(call, change, path)

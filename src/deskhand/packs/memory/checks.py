@@ -2,21 +2,21 @@ import os
 import shlex
 
 from deskhand.base.extras import install_command
-from deskhand.gate.checks import Finding, Scene, Verdict
+from deskhand.gate.checks import CheckContext, Finding, Verdict
 from deskhand.packs.memory.meaning import Meaning
 from deskhand.packs.memory.pack import pack
 from deskhand.packs.memory.settings import MemorySettings
 
 
 @pack.check("Memory")
-def memory(scene: Scene) -> Finding:
-    folder = os.path.expanduser(scene.settings.of(MemorySettings).folder or scene.state.folder / "memory")
+def memory(context: CheckContext) -> Finding:
+    folder = os.path.expanduser(context.settings.of(MemorySettings).folder or context.state.folder / "memory")
     if os.path.lexists(folder) and not (os.path.isdir(folder) and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
         fix = f"Run `chmod u+rwx {shlex.quote(folder)}`, or `deskhand config set memory.folder DIR`."
         return Finding(Verdict.FAIL, f"{folder} is not a folder that Deskhand can write.", fix, "memory_folder")
-    if scene.services is None:
+    if context.services is None:
         return Finding(Verdict.OFF, "Its search is checked while Deskhand runs.")
-    if not (meaning := scene.services.get(Meaning)).installed:
+    if not (meaning := context.services.get(Meaning)).installed:
         return Finding(
             Verdict.OK, "It is searched by words.", f"To search by meaning too: `{install_command('semantic')}`"
         )

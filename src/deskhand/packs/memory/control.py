@@ -16,7 +16,7 @@ from deskhand.packs.memory.meaning import Meaning
 from deskhand.packs.memory.pack import pack
 from deskhand.packs.memory.recall import Search, Shown, recall
 from deskhand.packs.memory.store import Memories
-from deskhand.packs.memory.tools import PAGE_LIMIT, One
+from deskhand.packs.memory.tools import PAGE_LIMIT, MemoryId
 
 
 @pack.routes.on("GET", "/memory")
@@ -84,6 +84,6 @@ async def erase(services: Services, args: Erase) -> Any:
 
 
 @pack.routes.on("DELETE", "/memory/{memory_id}")
-def delete(services: Services, args: One) -> Any:
+def delete(services: Services, args: MemoryId) -> Any:
     services.get(Memories).delete(args.memory_id)
     return {"ok": True}

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from deskhand.base import paging
 from deskhand.base.errors import Invalid
-from deskhand.base.text import fit
+from deskhand.base.text import truncate
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
@@ -47,9 +47,9 @@ def _page(call: Call, args: Search) -> Found:
     found = recall(call.services, args, paging.given_before(args.cursor) + limit + 1)
     for memory in found.memories:
         memory.created_at = None
-        if (excerpt := fit(memory.content, EXCERPT_BYTES)) != memory.content:
+        if (excerpt := truncate(memory.content, EXCERPT_BYTES)) != memory.content:
             memory.content, memory.truncated = excerpt, True
-    memories, page = paging.numbered(found.memories, args.cursor, limit, call.room)
+    memories, page = paging.numbered(found.memories, args.cursor, limit, call.max_bytes)
     cut = "memory_get gives a truncated memory whole." if any(memory.truncated for memory in memories) else None
     about_files = None if over_rest(call.settings) else found.note
     return Found(
@@ -66,7 +66,7 @@ def memory_search(call: Call, args: Search) -> Found:
     return _page(call, args)
 
 
-class One(Arguments):
+class MemoryId(Arguments):
     memory_id: str
 
 
@@ -74,7 +74,7 @@ class Got(Result, Shown):
     next_offset: int | None = None
 
 
-class Get(One):
+class Get(MemoryId):
     offset: Annotated[int, Field(ge=0)] = 0
     """In characters, for a memory too long for one reply."""
 
@@ -85,7 +85,7 @@ def memory_get(call: Call, args: Get) -> Got:
     with call.service(Memories).current() as index:
         got = Got.of(require(index, args.memory_id))
     rest = got.content[args.offset :]
-    got.content = fit(rest, call.room)
+    got.content = truncate(rest, call.max_bytes)
     if got.content != rest:
         got.truncated, got.next_offset = True, args.offset + len(got.content)
     return got

@@ -1,8 +1,8 @@
 """The messenger: read freely, and write only as the person allows.
 
 A `network` is one protocol with a back end for each service. The `service` gives each profile a `line` to it, and
-keeps what is read in a `local_copy`. `access` decides which tools a client has. Every change is one of the `deeds`,
-which pass the `guards` and go into the `ledger`.
+keeps what is read in a `local_copy`. `access` decides which tools a client has. Every change is one of the `mutations`,
+which pass the `guards` and go into the `send_log`.
 """
 
 from deskhand.base.manifest import Manifest

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from deskhand.base.errors import Opening, Refused, Retry
+from deskhand.base.errors import Refused, Retry, SuggestedSetting
 from deskhand.base.settings import Settings
 from deskhand.gate.limits import Limits
 from deskhand.packs.messenger.logins import Login
@@ -72,6 +72,8 @@ class Need:
         for permission in self.permissions:
             if permission not in view.allow:
                 key = view.key_of("allow")
-                opening = Opening("messenger", key, permission, f"Let agents use `{permission}` in the messenger")
-                return Refused("permission_not_allowed", f"`{permission}` is not in {key}.", opening=opening)
+                suggestion = SuggestedSetting(
+                    "messenger", key, permission, f"Let agents use `{permission}` in the messenger"
+                )
+                return Refused("permission_not_allowed", f"`{permission}` is not in {key}.", suggestion=suggestion)
         return None

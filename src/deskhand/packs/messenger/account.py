@@ -10,9 +10,9 @@ from deskhand.gate.call import Call
 from deskhand.packs.messenger import guards, names
 from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.chats import OnePerson
-from deskhand.packs.messenger.deeds import Deed, acts
 from deskhand.packs.messenger.listing import InChat, Name
 from deskhand.packs.messenger.model import Chat
+from deskhand.packs.messenger.mutations import Mutation, acts
 from deskhand.packs.messenger.pack import login_of
 from deskhand.packs.messenger.service import Visit
 
@@ -21,17 +21,19 @@ GROUPS = Need(None, ("groups",))
 
 
 @acts(CONTACTS, "save")
-async def messenger_contacts_add(call: Call, visit: Visit, args: OnePerson) -> Deed:
+async def messenger_contacts_add(call: Call, visit: Visit, args: OnePerson) -> Mutation:
     """Add someone to the contacts."""
     person = await visit.person(args.contact)
-    return Deed(f"Add {person.label} to your contacts.", lambda it: it.set_contact(person, kept=True), weight=0)
+    return Mutation(f"Add {person.label} to your contacts.", lambda it: it.set_contact(person, kept=True), weight=0)
 
 
 @acts(CONTACTS, "forget")
-async def messenger_contacts_remove(call: Call, visit: Visit, args: OnePerson) -> Deed:
+async def messenger_contacts_remove(call: Call, visit: Visit, args: OnePerson) -> Mutation:
     """Remove someone from the contacts."""
     person = await visit.person(args.contact)
-    return Deed(f"Remove {person.label} from your contacts.", lambda it: it.set_contact(person, kept=False), weight=0)
+    return Mutation(
+        f"Remove {person.label} from your contacts.", lambda it: it.set_contact(person, kept=False), weight=0
+    )
 
 
 class Rename(OnePerson):
@@ -39,7 +41,7 @@ class Rename(OnePerson):
 
 
 @acts(Need(None, ("contacts",), "rename_contact"), "nickname")
-async def messenger_contacts_rename(call: Call, visit: Visit, args: Rename) -> Deed:
+async def messenger_contacts_rename(call: Call, visit: Visit, args: Rename) -> Mutation:
     """Keep someone in the contacts under a name that only the person sees."""
     person = await visit.person(args.contact)
 
@@ -47,21 +49,21 @@ async def messenger_contacts_rename(call: Call, visit: Visit, args: Rename) -> D
         return (now := await visit.network.person(person.id)) is not None and now.name == args.name
 
     summary = f"Rename your contact {person.label} to: {args.name}"
-    return Deed(summary, lambda it: it.rename_contact(person, args.name), said=(args.name,), weight=0, check=check)
+    return Mutation(summary, lambda it: it.rename_contact(person, args.name), said=(args.name,), weight=0, check=check)
 
 
 @acts(BLOCKING, "ignore ban spam")
-async def messenger_contacts_block(call: Call, visit: Visit, args: OnePerson) -> Deed:
+async def messenger_contacts_block(call: Call, visit: Visit, args: OnePerson) -> Mutation:
     """Block someone."""
     person = await visit.person(args.contact)
-    return Deed(f"Block {person.label}.", lambda it: it.block(person, blocked=True), weight=0)
+    return Mutation(f"Block {person.label}.", lambda it: it.block(person, blocked=True), weight=0)
 
 
 @acts(BLOCKING, "unignore")
-async def messenger_contacts_unblock(call: Call, visit: Visit, args: OnePerson) -> Deed:
+async def messenger_contacts_unblock(call: Call, visit: Visit, args: OnePerson) -> Mutation:
     """Unblock someone."""
     person = await visit.person(args.contact)
-    return Deed(f"Unblock {person.label}.", lambda it: it.block(person, blocked=False), weight=0)
+    return Mutation(f"Unblock {person.label}.", lambda it: it.block(person, blocked=False), weight=0)
 
 
 async def _group(visit: Visit, typed: str) -> Chat:
@@ -76,21 +78,21 @@ class Join(Arguments):
 
 
 @acts(Need(None, ("groups",), "join"), "group channel invitation subscribe enter")
-async def messenger_chats_join(call: Call, visit: Visit, args: Join) -> Deed:
+async def messenger_chats_join(call: Call, visit: Visit, args: Join) -> Mutation:
     """Join a group or channel."""
     link = args.link.strip()
-    return Deed(f"Join {link}", lambda it: it.join(link), said=(link,), weight=0, makes="chat")
+    return Mutation(f"Join {link}", lambda it: it.join(link), said=(link,), weight=0, makes="chat")
 
 
 @acts(GROUPS, "group channel quit unsubscribe exit")
-async def messenger_chats_leave(call: Call, visit: Visit, args: InChat) -> Deed:
+async def messenger_chats_leave(call: Call, visit: Visit, args: InChat) -> Mutation:
     """Leave a group or channel."""
     chat = await _group(visit, args.chat)
 
     async def check(visit: Visit) -> bool:
         return all(other.id != chat.id for other in await visit.chats())
 
-    return Deed(f"Leave {chat.label}.", lambda it: it.leave(chat), chat, weight=0, check=check)
+    return Mutation(f"Leave {chat.label}.", lambda it: it.leave(chat), chat, weight=0, check=check)
 
 
 class NewGroup(Arguments):
@@ -100,7 +102,7 @@ class NewGroup(Arguments):
 
 
 @acts(Need(None, ("groups",), "create_group"), "new group room invite")
-async def messenger_chats_create(call: Call, visit: Visit, args: NewGroup) -> Deed:
+async def messenger_chats_create(call: Call, visit: Visit, args: NewGroup) -> Mutation:
     """Create a private group, with members."""
     people = list({person.id: person for typed in args.members if (person := await visit.person(typed))}.values())
     view = View.of(call.settings)
@@ -111,7 +113,7 @@ async def messenger_chats_create(call: Call, visit: Visit, args: NewGroup) -> De
             raise Refused("recipient_not_allowed", message)
         guards.require_recipient(view, await visit.chat(person.chat_id), await visit.chats())
     invited = f" with {', '.join(person.label for person in people)}" if people else ""
-    return Deed(
+    return Mutation(
         f"Create a group{invited}, named: {args.title}",
         lambda it: it.create_group(args.title, people),
         said=(args.title,),
@@ -125,7 +127,7 @@ class Admin(InChat):
     """Their id or name."""
 
 
-async def _set_admin(visit: Visit, args: Admin, *, admin: bool) -> Deed:
+async def _set_admin(visit: Visit, args: Admin, *, admin: bool) -> Mutation:
     chat = await _group(visit, args.chat)
     person = names.resolve(args.member, await visit.members(chat, args.member.strip()), "member", whole_words=True)
     if person.role == "owner":
@@ -135,17 +137,17 @@ async def _set_admin(visit: Visit, args: Admin, *, admin: bool) -> Deed:
         return any(each.id == person.id and each.is_admin == admin for each in await visit.members(chat, person.id))
 
     summary = f"In {chat.label}, make {person.label} {'an admin' if admin else 'an ordinary member'}."
-    return Deed(summary, lambda it: it.set_admin(chat, person, admin=admin), chat, weight=0, check=check)
+    return Mutation(summary, lambda it: it.set_admin(chat, person, admin=admin), chat, weight=0, check=check)
 
 
 @acts(GROUPS, "promote moderator")
-async def messenger_chats_admins_add(call: Call, visit: Visit, args: Admin) -> Deed:
+async def messenger_chats_admins_add(call: Call, visit: Visit, args: Admin) -> Mutation:
     """Make a member an admin, who can pin and delete messages and remove members."""
     return await _set_admin(visit, args, admin=True)
 
 
 @acts(GROUPS, "demote moderator")
-async def messenger_chats_admins_remove(call: Call, visit: Visit, args: Admin) -> Deed:
+async def messenger_chats_admins_remove(call: Call, visit: Visit, args: Admin) -> Mutation:
     """Make an admin an ordinary member."""
     return await _set_admin(visit, args, admin=False)
 
@@ -162,7 +164,7 @@ class Update(Arguments):
 
 
 @acts(Need(None, ("profile",), "update_account"), "display name bio about")
-async def messenger_account_update(call: Call, visit: Visit, args: Update) -> Deed:
+async def messenger_account_update(call: Call, visit: Visit, args: Update) -> Mutation:
     """Change the person's name or description."""
     if args.description is not None and not (kind := login_of(call).kind).descriptions:
         raise Invalid("not_supported", f"{kind.title} has no descriptions.", retry=Retry.FIX_ARGUMENTS)
@@ -172,7 +174,7 @@ async def messenger_account_update(call: Call, visit: Visit, args: Update) -> De
         now = await visit.network.person(visit.network.me.id)
         return all((getattr(now, what, None) or "").split() == value.split() for what, value in changes.items())
 
-    return Deed(
+    return Mutation(
         "Change your profile.\n" + "".join(f"\n{what.title()}: {value}" for what, value in changes.items()),
         lambda it: it.update_account(args.name, args.description),
         said=tuple(changes.values()),

@@ -44,7 +44,7 @@ async def messenger_status(call: Call, args: Arguments) -> Status:
         confirm_send=CONFIRM in view.flags,
         recipients=view.recipients,
         sends_per_hour=view.sends_per_hour,
-        used_this_hour=await asyncio.to_thread(messenger.ledger.busiest_hour, view.name, time.time()),
+        used_this_hour=await asyncio.to_thread(messenger.send_log.busiest_hour, view.name, time.time()),
     )
     if login := messenger.logins.get(view.name):
         status.logged_in, status.network, status.account = True, login.network, login.account
@@ -84,7 +84,7 @@ async def messenger_chats_list(call: Call, args: ListChats) -> Listing:
             and args.type in (None, chat.type)
             and (not args.unread or (chat.unread != 0 and login_of(call).kind.has_unread))
         ]
-    return page_of(chats[args.skip :], args, call.room)
+    return page_of(chats[args.skip :], args, call.max_bytes)
 
 
 class ShownChat(Answer, Details, Chat):
@@ -112,7 +112,7 @@ async def messenger_chats_members(call: Call, args: ListMembers) -> Listing:
         chat = await visit.chat(args.chat)
         members = await take(visit.network.members(chat), args.enough)
     known = all(member.role for member in members)
-    return page_of(members[args.skip :], args, call.room, chat_id=chat.id, roles_known=known)
+    return page_of(members[args.skip :], args, call.max_bytes, chat_id=chat.id, roles_known=known)
 
 
 class ListEvents(Paged, InChat):
@@ -134,7 +134,7 @@ async def messenger_chats_events(call: Call, args: ListEvents) -> Listing:
             message = await visit.network.message(chat, args.since)
             since = message.at if message else times.moment(args.since)
         events = await take(visit.network.events(chat, since), args.enough)
-    return page_of(events[args.skip :], args, call.room, chat_id=chat.id, since=since)
+    return page_of(events[args.skip :], args, call.max_bytes, chat_id=chat.id, since=since)
 
 
 @reads("moderation")
@@ -144,7 +144,7 @@ async def messenger_chats_rules(call: Call, args: InChat) -> Listing:
     async with messenger.visit(login, call.time_left) as visit:
         chat = await visit.chat(args.chat)
     rules = await asyncio.to_thread(messenger.rules.of, login.owner, chat.id)
-    return page_of(rules, Paged(limit=200), call.room, chat_id=chat.id)
+    return page_of(rules, Paged(limit=200), call.max_bytes, chat_id=chat.id)
 
 
 class ListContacts(Paged):
@@ -157,7 +157,7 @@ async def messenger_contacts_list(call: Call, args: ListContacts) -> Listing:
     """The people with whom there is a direct chat."""
     async with reading(call) as visit:
         people = [person for person in await visit.contacts() if plain(args.query or "") in plain(person.name)]
-    return page_of(people[args.skip :], args, call.room)
+    return page_of(people[args.skip :], args, call.max_bytes)
 
 
 class OnePerson(Arguments):

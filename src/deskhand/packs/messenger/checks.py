@@ -1,20 +1,20 @@
-from deskhand.gate.checks import Finding, Scene, Verdict
+from deskhand.gate.checks import CheckContext, Finding, Verdict
 from deskhand.packs.messenger.access import View
 from deskhand.packs.messenger.logins import Login, Logins
 from deskhand.packs.messenger.pack import pack
 
 
 @pack.check("Messenger")
-def logins(scene: Scene) -> Finding | list[Finding]:
+def logins(context: CheckContext) -> Finding | list[Finding]:
     """It does not connect, and so cannot tell whether a login is still accepted."""
-    saved = Logins(scene.state)
+    saved = Logins(context.state)
     if not (found := saved.all()):
         return Finding(Verdict.OFF, "No account is logged in.", "Run `deskhand messenger login --help`.")
-    return [_finding(scene, login, saved.keys.place(login.key)) for login in found.values()]
+    return [_finding(context, login, saved.keys.place(login.key)) for login in found.values()]
 
 
-def _finding(scene: Scene, login: Login, place: str | None) -> Finding:
-    view, title = View.of(scene.settings, login.profile), f"Messenger ({login.profile})"
+def _finding(context: CheckContext, login: Login, place: str | None) -> Finding:
+    view, title = View.of(context.settings, login.profile), f"Messenger ({login.profile})"
     if missing := login.kind.missing:
         return Finding(Verdict.FAIL, "Its library is not installed.", missing.message, "extra_missing", title)
     if place is None:

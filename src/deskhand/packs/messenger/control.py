@@ -17,12 +17,12 @@ from deskhand.gate.tokens import Caller, Client
 from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import names
 from deskhand.packs.messenger.access import View, limits_with
-from deskhand.packs.messenger.ledger import Status
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat
 from deskhand.packs.messenger.pack import pack
 from deskhand.packs.messenger.rules import Action, Consent, Match, Rule
+from deskhand.packs.messenger.send_log import Status
 from deskhand.packs.messenger.service import Messenger, Visit
 from deskhand.packs.messenger.switches import DEFAULT, SWITCHES
 
@@ -63,9 +63,9 @@ async def log_out(services: Services, args: Profiled) -> Any:
         async with messenger.visit(login, WAIT_SECONDS) as visit:
             revoked = await visit.network.log_out()
     await asyncio.to_thread(messenger.logins.remove, args.profile)
-    for row in await asyncio.to_thread(messenger.ledger.waiting):
+    for row in await asyncio.to_thread(messenger.send_log.waiting):
         if row["profile"] == args.profile:
-            await asyncio.to_thread(messenger.ledger.release, row["id"], Status.FAILED, "logged_out")
+            await asyncio.to_thread(messenger.send_log.release, row["id"], Status.FAILED, "logged_out")
     await messenger.follow_logins()
     return {"ok": True, "revoked": revoked}
 
@@ -76,7 +76,7 @@ class Log(Profiled):
 
 @routes.on("GET", "/messenger/log")
 def send_log(services: Services, args: Log) -> Any:
-    return services.get(Messenger).ledger.latest(args.profile, args.limit)
+    return services.get(Messenger).send_log.latest(args.profile, args.limit)
 
 
 class Unschedule(Arguments):
@@ -85,7 +85,7 @@ class Unschedule(Arguments):
 
 @routes.on("POST", "/messenger/unschedule")
 def unschedule(services: Services, args: Unschedule) -> Any:
-    if not services.get(Messenger).ledger.release(int(args.id.rpartition("-")[2]), Status.FAILED, "cancelled"):
+    if not services.get(Messenger).send_log.release(int(args.id.rpartition("-")[2]), Status.FAILED, "cancelled"):
         message = f"Deskhand holds no message {args.id}. One that MAX holds is cancelled in MAX's own app."
         raise NotFound("message_not_found", message)
     return {"ok": True}

@@ -135,11 +135,11 @@ async def _digest(
                 threads.append(Thread(**vars(chat), messages=shown[::-1], has_more=len(found) > len(shown) or None))
     if args.transcribe:
         notes.append(await media.transcribe_all(call, [(t, message) for t in threads for message in t.messages]) or "")
-    excess = sum(map(size, threads)) + 16 * len(threads) - call.room
+    excess = sum(map(size, threads)) + 16 * len(threads) - call.max_bytes
     while excess > 0 and len((longest := max(threads, key=lambda thread: len(thread.messages))).messages) > 1:
         excess, longest.has_more = excess - size(longest.messages.pop(0)), True
     if any(thread.has_more for thread in threads):
         notes.append("For a chat with hasMore, give its first message's id to messenger_messages_list as `before`.")
-    listing = page_of(threads, args, call.room, note=" ".join(filter(None, notes)) or None, **facts)
+    listing = page_of(threads, args, call.max_bytes, note=" ".join(filter(None, notes)) or None, **facts)
     listing.has_more |= len(chats) > examined
     return listing

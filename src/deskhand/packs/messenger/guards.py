@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Sequence
 
-from deskhand.base.errors import Opening, Outcome, Refused, Retry, ToolError
+from deskhand.base.errors import Outcome, Refused, Retry, SuggestedSetting, ToolError
 from deskhand.base.text import shorten
 from deskhand.gate.effect import Effect
 from deskhand.packs.messenger import names
 from deskhand.packs.messenger.access import View
-from deskhand.packs.messenger.ledger import Status
 from deskhand.packs.messenger.model import Chat
 from deskhand.packs.messenger.network import Lost
+from deskhand.packs.messenger.send_log import Status
 from deskhand.packs.messenger.service import Messenger
 
 ACTING = Effect.NETWORK | Effect.SEND | Effect.MESSAGE
@@ -23,7 +23,7 @@ def require_recipient(view: View, chat: Chat, chats: Sequence[Chat]) -> None:
         raise Refused(
             "recipient_not_allowed",
             f"{chat.label} is not in {key}." + " A name there allows no chat once two have it." * shared,
-            opening=Opening("messenger", key, chat.id, f"Write to {chat.label}"),
+            suggestion=SuggestedSetting("messenger", key, chat.id, f"Write to {chat.label}"),
         )
 
 
@@ -58,4 +58,4 @@ async def once(messenger: Messenger, number: int, change: Awaitable[str | None])
         status = Status.FAILED
         raise
     finally:
-        await asyncio.to_thread(messenger.ledger.settle, number, status, detail)
+        await asyncio.to_thread(messenger.send_log.record_outcome, number, status, detail)

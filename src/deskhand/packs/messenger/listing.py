@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, SerializeAsAny
 
-from deskhand.base.text import fit, weight
+from deskhand.base.text import json_size, truncate
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.packs.messenger.model import Chat, Message, Shape, Time
 
@@ -66,20 +66,20 @@ class Listing(Answer):
 
 
 def size(item: Shape) -> int:
-    return weight(item.model_dump(mode="json", exclude_none=True)) + 1
+    return json_size(item.model_dump(mode="json", exclude_none=True)) + 1
 
 
 def shortened(message: Message) -> Message:
-    text = fit(message.text, TEXT_BYTES)
+    text = truncate(message.text, TEXT_BYTES)
     return message if text == message.text else message.model_copy(update={"text": text, "truncated": True})
 
 
-def page_of(items: Sequence[Shape], args: Paged, room: int, **facts: Any) -> Listing:
+def page_of(items: Sequence[Shape], args: Paged, max_bytes: int, **facts: Any) -> Listing:
     """`items` start at the page's first, and go on past its last if there are more."""
     taken: list[Shape] = []
     for item in items[: args.limit]:
         shown = shortened(item) if isinstance(item, Message) else item
-        if (room := room - size(shown)) < 0 and taken:
+        if (max_bytes := max_bytes - size(shown)) < 0 and taken:
             note = f"Only {len(taken)} fit in a reply. Page through with a `limit` of {len(taken)} or less."
             facts |= {"truncated": True, "note": note}
             break

@@ -6,12 +6,12 @@ from typing import Annotated
 from pydantic import Field
 
 from deskhand.base import times
-from deskhand.base.text import fit, weight
+from deskhand.base.text import json_size, truncate
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media, names
 from deskhand.packs.messenger.listing import Answer, InChat, Listing, Name, OneMessage, Paged, page_of, shortened, size
 from deskhand.packs.messenger.model import Draft, Message
-from deskhand.packs.messenger.pack import login_of, mark, reading, reads
+from deskhand.packs.messenger.pack import login_of, reading, reads, taint
 from deskhand.packs.messenger.service import Messenger
 
 ENCRYPTED = "This chat is end-to-end encrypted. Deskhand holds no keys, so it cannot read or write there."
@@ -35,7 +35,7 @@ async def messenger_messages_list(call: Call, args: ListMessages) -> Listing:
         messages = (await visit.history(chat, args.enough, since, before))[args.skip :]
     spoken = [(chat, message) for message in messages[: args.limit] if args.transcribe]
     note = await media.transcribe_all(call, spoken) or (ENCRYPTED if chat.encrypted else None)
-    listing = page_of(messages, args, call.room - size(chat), chat=chat, note=note)
+    listing = page_of(messages, args, call.max_bytes - size(chat), chat=chat, note=note)
     listing.items.reverse()
     if listing.truncated:
         listing.note = "The older ones did not fit in a reply. Give the first one's id as `before`."
@@ -65,10 +65,10 @@ async def messenger_messages_search(call: Call, args: Search) -> Listing:
         for message in found:
             message.chat = titles.get(message.chat_id or "")
         note = None if found else "Only what has been read here is searched. messenger_review reads recent chats in."
-        return page_of(found, args, call.room, note=note)
+        return page_of(found, args, call.max_bytes, note=note)
 
     listing = await call.in_thread(search)
-    await mark(call)
+    await taint(call)
     return listing
 
 
@@ -95,12 +95,12 @@ async def messenger_messages_context(call: Call, args: Around) -> Context:
         after = await visit.network.following(chat, message, args.after) if args.after else []
         await visit.keep(chat, after)
     before, after = list(map(shortened, before)), list(map(shortened, after))
-    excess, cut = sum(map(size, [*before, message, *after])) - call.room, None
+    excess, cut = sum(map(size, [*before, message, *after])) - call.max_bytes, None
     while excess > 0 and (before or after):
         excess, cut = excess - size(max(before, after, key=len).pop()), True
     note = "The furthest ones did not fit in a reply." if cut else None
     if excess > 0:
-        text, cut = fit(message.text, weight(message.text) - excess), True
+        text, cut = truncate(message.text, json_size(message.text) - excess), True
         message = message.model_copy(update={"text": text, "truncated": True})
         note = "The message itself is longer than a reply. The person can read its end in their messenger."
     return Context(chat_id=chat.id, before=before[::-1], message=message, after=after, truncated=cut, note=note)
@@ -119,10 +119,10 @@ async def messenger_messages_scheduled(call: Call, args: ListScheduled) -> Listi
         chats = [await visit.chat(args.chat)] if args.chat else await visit.chats()
         waiting = []
         if "scheduled" in login.kind.can:
-            used = await asyncio.to_thread(messenger.ledger.chats_with_later, login.owner)
+            used = await asyncio.to_thread(messenger.send_log.chats_with_later, login.owner)
             for chat in (chat for chat in chats if args.chat or chat.id in used):
                 waiting += [m.model_copy(update={"chat_id": chat.id}) for m in await visit.network.scheduled(chat)]
-    for row in await asyncio.to_thread(messenger.ledger.waiting):
+    for row in await asyncio.to_thread(messenger.send_log.waiting):
         if row["owner"] == login.owner and any(chat.id == row["chat"] for chat in chats):
             draft = Draft.model_validate_json(row["draft"])
             waiting.append(
@@ -135,4 +135,4 @@ async def messenger_messages_scheduled(call: Call, args: ListScheduled) -> Listi
                     reply_to=draft.reply_to,
                 )
             )
-    return page_of(sorted(waiting, key=lambda message: message.scheduled_for or 0)[args.skip :], args, call.room)
+    return page_of(sorted(waiting, key=lambda message: message.scheduled_for or 0)[args.skip :], args, call.max_bytes)

@@ -11,12 +11,12 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.messenger import guards
 from deskhand.packs.messenger.access import Need, View
-from deskhand.packs.messenger.deeds import LEAST_SECONDS, Deed, Planned, asks, carry_out, intent_of
 from deskhand.packs.messenger.listing import Answer, InChat, Name
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat, Message, Shape
+from deskhand.packs.messenger.mutations import LEAST_SECONDS, Mutation, Planned, asks, carry_out, intent_of
 from deskhand.packs.messenger.network import CHAT_REFUSALS
-from deskhand.packs.messenger.pack import declare, login_of, mark
+from deskhand.packs.messenger.pack import declare, login_of, taint
 from deskhand.packs.messenger.rules import Action, Consent, Rule
 from deskhand.packs.messenger.service import Messenger, Visit
 from deskhand.packs.messenger.switches import MODERATE
@@ -86,8 +86,8 @@ async def _plan(call: Call, login: Login, visit: Visit, chat: Chat, since: float
     judged = [message for message in reversed(messages) if message.sender_id not in spared]
     steps = steps_for(rules, judged, {member.id for member in members})
     plan = Plan(login, chat, since, steps, len(messages))
-    room = view.sends_per_hour - await asyncio.to_thread(messenger.ledger.busiest_hour, view.name, time.time())
-    for step in plan.due[max(min(room, STEP_LIMIT), 0) :]:
+    max_bytes = view.sends_per_hour - await asyncio.to_thread(messenger.send_log.busiest_hour, view.name, time.time())
+    for step in plan.due[max(min(max_bytes, STEP_LIMIT), 0) :]:
         step.status = "deferred"
     return plan
 
@@ -126,7 +126,7 @@ async def messenger_chats_check(call: Call, args: Check) -> Checked:
     assert isinstance(call.intent, Planned)
     plan: Plan = call.intent.plan
     waited = asks(call, call.intent)
-    await mark(call)
+    await taint(call)
     if not args.dry_run and plan.due:
         if waited:
             await _require_unchanged(call, plan)
@@ -160,7 +160,7 @@ async def _run(call: Call, plan: Plan) -> None:
             step.status = "not_run"
             continue
         try:
-            await carry_out(call, plan.login, _deed(plan.chat, step))
+            await carry_out(call, plan.login, _mutation(plan.chat, step))
             step.status = "done"
         except ToolError as error:
             step.status, step.error = "unknown" if error.outcome is Outcome.UNKNOWN else "failed", error.message
@@ -169,11 +169,11 @@ async def _run(call: Call, plan: Plan) -> None:
     await call.in_thread(call.service(Messenger).copy(plan.login).forget, plan.chat.id, deleted)
 
 
-def _deed(chat: Chat, step: Step) -> Deed:
+def _mutation(chat: Chat, step: Step) -> Mutation:
     summary = f"In {chat.label}: {step.words}"
     if message_id := step.message_id:
-        return Deed(summary, lambda network: network.delete_for_all(chat, message_id), chat)
-    return Deed(summary, lambda network: network.remove_member(chat, str(step.person_id)), chat)
+        return Mutation(summary, lambda network: network.delete_for_all(chat, message_id), chat)
+    return Mutation(summary, lambda network: network.remove_member(chat, str(step.person_id)), chat)
 
 
 declare(

@@ -11,9 +11,9 @@ from deskhand.base.settings_file import BrokenSettings
 from deskhand.gate import policy
 from deskhand.packs.messenger import guards
 from deskhand.packs.messenger.access import Need, View
-from deskhand.packs.messenger.ledger import Status
 from deskhand.packs.messenger.model import Draft
 from deskhand.packs.messenger.network import Lost
+from deskhand.packs.messenger.send_log import Status
 from deskhand.packs.messenger.service import Messenger
 from deskhand.person.inbox import Notice
 
@@ -28,7 +28,7 @@ SEND_SECONDS = 45
 async def keep_sending(messenger: Messenger) -> None:
     while True:
         messenger.outbox_changed.clear()
-        waiting = await asyncio.to_thread(messenger.ledger.waiting)
+        waiting = await asyncio.to_thread(messenger.send_log.waiting)
         waits = []
         for row in waiting:
             if (left := row["at"] - time.time()) <= 0:
@@ -55,7 +55,7 @@ async def _attempt(messenger: Messenger, row: sqlite3.Row) -> None:
     except (Lost, BrokenSettings):
         return
     except ToolError as error:
-        await asyncio.to_thread(messenger.ledger.release, row["id"], Status.FAILED, error.code)
+        await asyncio.to_thread(messenger.send_log.release, row["id"], Status.FAILED, error.code)
         title = "A scheduled message " + ("may not have gone" if error.outcome is Outcome.UNKNOWN else "was not sent")
         await messenger.services.inbox.notify(Notice(row["client"], title, f"{row['summary']} ({error.code})"), "Pop")
 
@@ -72,7 +72,7 @@ async def _send(messenger: Messenger, row: sqlite3.Row) -> None:
     async with messenger.visit(login, SEND_SECONDS) as visit:
         guards.require_live(chat := await visit.chat(row["chat"]))
         guards.require_recipient(view, chat, await visit.chats())
-        if await asyncio.to_thread(messenger.ledger.release, row["id"], Status.BEGUN):
+        if await asyncio.to_thread(messenger.send_log.release, row["id"], Status.BEGUN):
             try:
                 await guards.once(
                     messenger, row["id"], visit.network.send(chat, Draft.model_validate_json(row["draft"]))

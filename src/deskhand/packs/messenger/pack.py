@@ -95,14 +95,14 @@ def login_of(call: Call) -> Login:
     return call.service(Messenger).login(View.of(call.settings))
 
 
-async def mark(call: Call) -> None:
+async def taint(call: Call) -> None:
     """Others wrote what the session is about to read. The person's own commands have no session to sway."""
     if call.client != PERSON:
-        await call.mark("the messenger")
+        await call.taint("the messenger")
 
 
 @contextlib.asynccontextmanager
 async def reading(call: Call) -> AsyncIterator[Visit]:
     async with call.service(Messenger).visit(login_of(call), call.time_left) as visit:
         yield visit
-    await mark(call)
+    await taint(call)

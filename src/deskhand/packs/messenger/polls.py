@@ -8,9 +8,9 @@ from deskhand.base.errors import Invalid
 from deskhand.base.words import plain
 from deskhand.gate.call import Call
 from deskhand.packs.messenger.access import Need
-from deskhand.packs.messenger.deeds import Deed, acts
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage
 from deskhand.packs.messenger.model import Chat, Message, Option, Poll
+from deskhand.packs.messenger.mutations import Mutation, acts
 from deskhand.packs.messenger.service import Visit
 from deskhand.packs.messenger.switches import SEND
 from deskhand.packs.messenger.writing import writable
@@ -23,7 +23,7 @@ class NewPoll(InChat):
 
 
 @acts(Need(SEND, ("poll",), "create_poll"), "survey ask vote")
-async def messenger_polls_create(call: Call, visit: Visit, args: NewPoll) -> Deed:
+async def messenger_polls_create(call: Call, visit: Visit, args: NewPoll) -> Mutation:
     """Start a poll in a chat."""
     if len({option.strip() for option in args.options}) < len(args.options):
         raise Invalid("invalid_arguments", "The `options` must differ.")
@@ -31,7 +31,7 @@ async def messenger_polls_create(call: Call, visit: Visit, args: NewPoll) -> Dee
     options = [Option(id=str(number), text=text) for number, text in enumerate(args.options, 1)]
     poll = Poll(question=args.question, options=options, multiple=args.multiple)
     listed = "".join(f"\n- {text}" for text in args.options)
-    return Deed(
+    return Mutation(
         f"In {chat.label}, start a poll{' with several choices' * args.multiple}:\n\n{args.question}{listed}",
         lambda network: network.create_poll(chat, poll),
         chat,
@@ -66,7 +66,7 @@ def _option(poll: Poll, typed: str) -> Option:
 
 
 @acts(Need(SEND, ("poll",), "vote"), "survey choose retract")
-async def messenger_polls_vote(call: Call, visit: Visit, args: Vote) -> Deed:
+async def messenger_polls_vote(call: Call, visit: Visit, args: Vote) -> Mutation:
     """Vote in a poll, or take the vote back."""
     chat, message, poll = await _open_poll(visit, args)
     chosen = {option.id: option.text for option in (_option(poll, typed) for typed in args.options)}
@@ -74,11 +74,11 @@ async def messenger_polls_vote(call: Call, visit: Visit, args: Vote) -> Deed:
         raise Invalid("invalid_arguments", "That poll takes one option.")
     doing = f"vote for {', '.join(chosen.values())}" if chosen else "take back your vote"
     summary = f'In {chat.label}, {doing} in the poll "{message.excerpt}".'
-    return Deed(summary, lambda network: network.vote(chat, message, list(chosen)), chat)
+    return Mutation(summary, lambda network: network.vote(chat, message, list(chosen)), chat)
 
 
 @acts(Need(None, ("poll",), "close_poll"), "survey end stop")
-async def messenger_polls_close(call: Call, visit: Visit, args: OneMessage) -> Deed:
+async def messenger_polls_close(call: Call, visit: Visit, args: OneMessage) -> Mutation:
     """Close one of the person's own polls."""
     chat, message, _ = await _open_poll(visit, args)
     if not message.mine:
@@ -89,4 +89,4 @@ async def messenger_polls_close(call: Call, visit: Visit, args: OneMessage) -> D
         return bool(poll and poll.closed)
 
     summary = f'In {chat.label}, close the poll "{message.excerpt}".'
-    return Deed(summary, lambda network: network.close_poll(chat, message), chat, weight=0, check=check)
+    return Mutation(summary, lambda network: network.close_poll(chat, message), chat, weight=0, check=check)

@@ -13,13 +13,13 @@ from deskhand.base.text import shorten
 from deskhand.gate.services import Services
 from deskhand.packs.messenger import names
 from deskhand.packs.messenger.access import Need, View
-from deskhand.packs.messenger.ledger import Ledger
-from deskhand.packs.messenger.line import Line
+from deskhand.packs.messenger.connection import Connection
 from deskhand.packs.messenger.local_copy import LocalCopy
 from deskhand.packs.messenger.logins import Login, Logins
 from deskhand.packs.messenger.model import Chat, Message, Person
 from deskhand.packs.messenger.network import Access, Network, Stream, take
 from deskhand.packs.messenger.rules import Rules
+from deskhand.packs.messenger.send_log import SendLog
 from deskhand.person.transcriber import Whisper
 
 MEMBER_LIMIT = 5000
@@ -108,13 +108,13 @@ class Visit:
 class Messenger:
     def __init__(self, services: Services) -> None:
         self.services, self.logins = services, Logins(services.state)
-        self.ledger, self.rules = Ledger(services.database), Rules(services.database)
+        self.send_log, self.rules = SendLog(services.database), Rules(services.database)
         self.whisper, self.tasks = Whisper(), Tasks()
         self.transcribing: dict[tuple[str, str, str], asyncio.Task[str | ToolError]] = {}
         self.promised: dict[str, tuple[float, float]] = {}
         """By call, when a relative time was first worked out and what it came to."""
         self.outbox_changed = asyncio.Event()
-        self._lines: dict[Login, Line] = {}
+        self._lines: dict[Login, Connection] = {}
         self._copies: dict[str, LocalCopy] = {}
         self._opening = threading.Lock()
 
@@ -138,7 +138,7 @@ class Messenger:
     @contextlib.asynccontextmanager
     async def visit(self, login: Login, seconds: float, *, whole_words: bool = False) -> AsyncIterator[Visit]:
         if login not in self._lines:
-            self._lines[login] = Line(partial(self._network, login))
+            self._lines[login] = Connection(partial(self._network, login))
         async with self._lines[login].open(seconds) as network:
             yield Visit(network, await asyncio.to_thread(self.copy, login), whole_words)
 
@@ -181,7 +181,7 @@ class Messenger:
 
     def tidy(self) -> None:
         """This blocks."""
-        self.ledger.tidy()
+        self.send_log.tidy()
         self._erase_unowned()
         with self._opening:
             for copy in self._copies.values():

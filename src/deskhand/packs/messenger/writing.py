@@ -12,10 +12,10 @@ from deskhand.base.errors import Invalid, Refused, Retry
 from deskhand.base.text import counted
 from deskhand.gate.call import Call
 from deskhand.packs.messenger.access import Need
-from deskhand.packs.messenger.deeds import Deed, acts, promise_key
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage, Said
 from deskhand.packs.messenger.messages import ENCRYPTED
 from deskhand.packs.messenger.model import Chat, Draft
+from deskhand.packs.messenger.mutations import Mutation, acts, promise_key
 from deskhand.packs.messenger.pack import login_of
 from deskhand.packs.messenger.service import Messenger, Visit
 from deskhand.packs.messenger.switches import DELETE, MARK_READ, SEND
@@ -79,7 +79,7 @@ class Send(InChat):
 
 
 @acts(Need(SEND, ("send",)), "write reply answer text tell schedule")
-async def messenger_messages_send(call: Call, visit: Visit, args: Send) -> Deed:
+async def messenger_messages_send(call: Call, visit: Visit, args: Send) -> Mutation:
     """Send a message as the person, now or later. If the outcome is unknown, never send it again."""
     _require_fit(call, args.text)
     due = _promised(call, args.at) if args.at else None
@@ -94,7 +94,7 @@ async def messenger_messages_send(call: Call, visit: Visit, args: Send) -> Deed:
         *(["as Markdown"] * args.markdown),
         *([f'in reply to "{answered.excerpt}"'] if answered else []),
     ]
-    return Deed(
+    return Mutation(
         f"{', '.join([f'Send to {chat.label}', *manner])}:\n\n{args.text}",
         lambda network: network.send(chat, draft),
         chat,
@@ -111,7 +111,7 @@ class Edit(OneMessage):
 
 
 @acts(Need(SEND, ("edit",)), "change correct fix")
-async def messenger_messages_edit(call: Call, visit: Visit, args: Edit) -> Deed:
+async def messenger_messages_edit(call: Call, visit: Visit, args: Edit) -> Mutation:
     """Replace the text of one of the person's own messages."""
     _require_fit(call, args.text)
     chat = await writable(visit, args.chat)
@@ -125,7 +125,7 @@ async def messenger_messages_edit(call: Call, visit: Visit, args: Edit) -> Deed:
         text = (await visit.message(chat, message.id)).text
         return text == args.text or (args.markdown and text != message.text)
 
-    return Deed(
+    return Mutation(
         f'In {chat.label}, change "{message.excerpt}" to{" this Markdown" * args.markdown}:\n\n{args.text}',
         lambda network: network.edit(chat, message, Draft(text=args.text, markdown=args.markdown)),
         chat,
@@ -141,12 +141,12 @@ class Forward(OneMessage):
 
 
 @acts(Need(SEND, ("forward",)), "share pass on")
-async def messenger_messages_forward(call: Call, visit: Visit, args: Forward) -> Deed:
+async def messenger_messages_forward(call: Call, visit: Visit, args: Forward) -> Mutation:
     """Forward a message to another chat."""
     source, chat = await writable(visit, args.chat), await writable(visit, args.to)
     message = await visit.message(source, args.message)
     held = "".join(f"[{attachment.type}] " for attachment in message.attachments or ())
-    return Deed(
+    return Mutation(
         f"Forward to {chat.label}{', silently,' * args.silent} message {message.id} of {source.label}:\n\n"
         f"{held}{message.words}",
         lambda network: network.forward(source, message, chat, silent=args.silent),
@@ -161,7 +161,7 @@ class Pin(OneMessage):
 
 
 @acts(Need(SEND, ("pin",)), "")
-async def messenger_messages_pin(call: Call, visit: Visit, args: Pin) -> Deed:
+async def messenger_messages_pin(call: Call, visit: Visit, args: Pin) -> Mutation:
     """Pin a message in a group or channel. On MAX it replaces the one that is pinned."""
     chat = await visit.chat(args.chat)
     if chat.type == "direct":
@@ -172,11 +172,11 @@ async def messenger_messages_pin(call: Call, visit: Visit, args: Pin) -> Deed:
         return message.id in (await visit.network.details(chat)).pinned
 
     summary = f'In {chat.label}, pin "{message.excerpt}"{" and notify everyone" * args.notify}.'
-    return Deed(summary, lambda network: network.pin(chat, message, notify=args.notify), chat, check=check)
+    return Mutation(summary, lambda network: network.pin(chat, message, notify=args.notify), chat, check=check)
 
 
 @acts(Need(SEND, ("pin",)), "")
-async def messenger_messages_unpin(call: Call, visit: Visit, args: OneMessage) -> Deed:
+async def messenger_messages_unpin(call: Call, visit: Visit, args: OneMessage) -> Mutation:
     """Unpin a message. A chat on MAX has one pin, which goes whatever `message` is."""
     chat = await visit.chat(args.chat)
     pinned = (await visit.network.details(chat)).pinned
@@ -189,7 +189,7 @@ async def messenger_messages_unpin(call: Call, visit: Visit, args: OneMessage) -
         return target not in (await visit.network.details(chat)).pinned
 
     summary = f'In {chat.label}, unpin "{message.excerpt if message else target}".'
-    return Deed(summary, lambda network: network.unpin(chat, target), chat, check=check)
+    return Mutation(summary, lambda network: network.unpin(chat, target), chat, check=check)
 
 
 class React(OneMessage):
@@ -197,7 +197,7 @@ class React(OneMessage):
 
 
 @acts(Need(SEND, ("reaction",), "react"), "react emoji like")
-async def messenger_reactions_add(call: Call, visit: Visit, args: React) -> Deed:
+async def messenger_reactions_add(call: Call, visit: Visit, args: React) -> Mutation:
     """React to a message with an emoji."""
     chat = await writable(visit, args.chat)
     message = await visit.message(chat, args.message)
@@ -206,11 +206,11 @@ async def messenger_reactions_add(call: Call, visit: Visit, args: React) -> Deed
         return args.emoji in ((await visit.message(chat, message.id)).reactions or {})
 
     summary = f'In {chat.label}, react with {args.emoji} to "{message.excerpt}".'
-    return Deed(summary, lambda network: network.react(chat, message, args.emoji), chat, check=check)
+    return Mutation(summary, lambda network: network.react(chat, message, args.emoji), chat, check=check)
 
 
 @acts(Need(SEND, ("reaction",), "react"), "react emoji unlike")
-async def messenger_reactions_remove(call: Call, visit: Visit, args: OneMessage) -> Deed:
+async def messenger_reactions_remove(call: Call, visit: Visit, args: OneMessage) -> Mutation:
     """Take back the person's reaction to a message."""
     chat = await visit.chat(args.chat)
     message = await visit.message(chat, args.message)
@@ -220,7 +220,7 @@ async def messenger_reactions_remove(call: Call, visit: Visit, args: OneMessage)
         return sum(left.values()) < sum((message.reactions or {}).values())
 
     summary = f'In {chat.label}, take back your reaction to "{message.excerpt}".'
-    return Deed(summary, lambda network: network.react(chat, message, None), chat, check=check)
+    return Mutation(summary, lambda network: network.react(chat, message, None), chat, check=check)
 
 
 class MarkRead(InChat):
@@ -229,13 +229,13 @@ class MarkRead(InChat):
 
 
 @acts(Need(MARK_READ, ("read",), "mark_read"), "seen receipt unread")
-async def messenger_chats_mark_read(call: Call, visit: Visit, args: MarkRead) -> Deed:
+async def messenger_chats_mark_read(call: Call, visit: Visit, args: MarkRead) -> Mutation:
     """Mark a chat as read. The others see that it was."""
     chat = await visit.chat(args.chat)
     if not (found := [await visit.message(chat, args.message)] if args.message else await visit.history(chat, 1)):
         raise Invalid("message_not_found", "That chat has no messages.")
     summary = f'Mark {chat.label} as read, up to "{found[0].excerpt}".'
-    return Deed(summary, lambda network: network.mark_read(chat, found[0]), chat)
+    return Mutation(summary, lambda network: network.mark_read(chat, found[0]), chat)
 
 
 class Delete(InChat):
@@ -244,7 +244,7 @@ class Delete(InChat):
 
 
 @acts(Need(DELETE, ("delete",), "delete_for_me"), "remove erase")
-async def messenger_messages_delete(call: Call, visit: Visit, args: Delete) -> Deed:
+async def messenger_messages_delete(call: Call, visit: Visit, args: Delete) -> Mutation:
     """Delete up to ten messages for the person alone. The others keep theirs. It cannot be undone."""
     chat = await visit.chat(args.chat)
     messages = {found.id: found for given in args.messages if (found := await visit.message(chat, given))}
@@ -255,6 +255,6 @@ async def messenger_messages_delete(call: Call, visit: Visit, args: Delete) -> D
 
     listed = "\n".join(message.excerpt for message in messages.values())
     summary = f"In {chat.label}, delete {counted(len(messages), 'message')} for you alone, for good:\n\n{listed}"
-    return Deed(
+    return Mutation(
         summary, lambda network: network.delete_for_me(chat, list(messages)), chat, weight=len(messages), check=check
     )

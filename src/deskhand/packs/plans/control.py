@@ -12,15 +12,15 @@ from deskhand.packs.plans.parameters import Value
 from deskhand.packs.plans.recipes import Recipe, Recipes, Status
 
 
-class One(Arguments):
+class RecipeId(Arguments):
     recipe_id: str
 
 
-class Run(One):
+class Run(RecipeId):
     values: dict[str, Value] = Field({})
 
 
-class Move(One):
+class Move(RecipeId):
     move: Literal["activate", "pause"]
 
 
@@ -53,7 +53,7 @@ def move(services: Services, args: Move) -> Any:
 
 
 @pack.routes.on("DELETE", "/recipes/{recipe_id}")
-def delete(services: Services, args: One) -> Any:
+def delete(services: Services, args: RecipeId) -> Any:
     return services.get(Recipes).delete(args.recipe_id)
 
 

@@ -30,7 +30,7 @@ def draft(call: Call, name: str, plan: Plan, results: Results) -> Recipe:
     kept = plan.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"save_as_recipe"})
     _prepare(call.services.state, kept["steps"], results)
     kept["steps"] = _sealed(call, kept["steps"])
-    mark = call.services.provenance.source(call.session.id)
+    mark = call.services.taints.source(call.session.id)
     return Recipe(recipe_id=new_id("rcp"), name=name, plan=kept, client=call.client, mark=mark)
 
 

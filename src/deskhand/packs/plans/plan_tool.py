@@ -65,7 +65,7 @@ def _require_free(call: Call, plan: Plan) -> None:
         elif resource.kind in ("app", "native_app"):
             names.append(f"app:{resource.id.casefold()}")
         else:
-            resolve = call.reach.readable if resource.mode == "read" else call.reach.writable
+            resolve = call.path_policy.readable if resource.mode == "read" else call.path_policy.writable
             names.append(f"path:{resolve(resource.id)}")
     for name in names:
         call.services.leases.require_free(name, call.session)
@@ -106,7 +106,7 @@ async def computer_plan(call: Call, args: RunPlan) -> Ran:
         raise cancelled from None
     except Failure as failure:
         result.ok, result.failed_step, result.error = False, progress.reports[-1].id, failure.error
-    result.steps, result.recoveries = _shortened(progress.reports, call.room - 2048), progress.recoveries or None
+    result.steps, result.recoveries = _shortened(progress.reports, call.max_bytes - 2048), progress.recoveries or None
     result.image = runner.image
     if (error := result.error) and error["code"] in ASKING and error["outcome"] == Outcome.NOT_EXECUTED:
         if not progress.changed:
@@ -124,14 +124,14 @@ async def computer_plan(call: Call, args: RunPlan) -> Ran:
     return result
 
 
-def _shortened(reports: list[Report], room: int) -> list[Report]:
+def _shortened(reports: list[Report], max_bytes: int) -> list[Report]:
     """The last step gets most of the room. What a page looked like between two batches is of no use afterwards."""
     shown = []
     for report in reports[:-1]:
         kept = dict(report.result or {})
         if "actions" in kept:
             kept.pop("outline", None)
-        brief = Reply.bounded(kept, max(room // 2 // len(reports), 400)).data
+        brief = Reply.bounded(kept, max(max_bytes // 2 // len(reports), 400)).data
         shown.append(report.model_copy(update={"result": brief}))
     last = reports[-1]
-    return [*shown, last.model_copy(update={"result": last.result and Reply.bounded(last.result, room // 2).data})]
+    return [*shown, last.model_copy(update={"result": last.result and Reply.bounded(last.result, max_bytes // 2).data})]

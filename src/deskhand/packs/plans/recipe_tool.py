@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from deskhand.base.errors import Invalid, NotFound, Refused
-from deskhand.base.text import compact, weight
+from deskhand.base.text import compact, json_size
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
@@ -35,7 +35,7 @@ class Literally(Arguments):
         return one.model_copy(update={"literal": given["literal"]}) if is_whole else one
 
 
-class Order(Arguments):
+class RecipeArguments(Arguments):
     action: Literal["list", "inspect", "update", "activate", "run", "pause", "resume", "delete"] = "list"
     recipe_id: Name | None = None
     name: Annotated[Name, Field(min_length=1)] | None = None
@@ -68,7 +68,7 @@ class Told(Result):
     ok: bool = True
 
 
-async def _intent(call: Call, args: Order) -> Intent:
+async def _intent(call: Call, args: RecipeArguments) -> Intent:
     reads = args.action in ("list", "inspect", "run")  # A run's steps take the gate by themselves.
     return Intent(Effect.READ if reads else Effect.CHANGE_OWN_DATA, f"{args.action} the recipe {args.reference}")
 
@@ -80,17 +80,17 @@ async def _intent(call: Call, args: Order) -> Intent:
     prepare=_intent,
     keywords="saved plan macro routine shortcut automation repeat parameter",
 )
-async def recipe(call: Call, args: Order) -> Told:
+async def recipe(call: Call, args: RecipeArguments) -> Told:
     """Plans that computer_plan saved. A draft is given parameters with update, then activated, then run with values."""
     recipes = call.service(Recipes)
     if args.action == "list":
-        return _listed(await call.in_thread(recipes.all), args, call.room)
+        return _listed(await call.in_thread(recipes.all), args, call.max_bytes)
     if args.action == "run":
         return await _run(call, recipes.get(args.reference), args.values)
     if args.action == "inspect":
         found = recipes.get(args.reference)
         if found.mark:
-            await call.mark(found.mark)
+            await call.taint(found.mark)
         return Told(**found.model_dump(include=LISTED, exclude_none=True), **found.plan)
     if args.action == "delete":
         return Told.model_validate({"deleted": (await call.in_thread(recipes.delete, args.reference)).recipe_id})
@@ -100,11 +100,13 @@ async def recipe(call: Call, args: Order) -> Told:
     )
 
 
-def _listed(recipes: list[Recipe], args: Order, room: int) -> Told:
+def _listed(recipes: list[Recipe], args: RecipeArguments, max_bytes: int) -> Told:
     wanted = [one for one in recipes if args.include_drafts or one.status is not Status.DRAFT][args.offset :]
     shown: list[dict[str, Any]] = []
     for one in wanted:
-        if (room := room - weight(facts := one.model_dump(include=LISTED, exclude_none=True))) < 0 and shown:
+        if (
+            max_bytes := max_bytes - json_size(facts := one.model_dump(include=LISTED, exclude_none=True))
+        ) < 0 and shown:
             return Told.model_validate({"recipes": shown, "truncated": True, "next_offset": args.offset + len(shown)})
         shown.append(facts)
     return Told.model_validate({"recipes": shown})
@@ -116,7 +118,7 @@ async def _run(call: Call, found: Recipe, given: dict[str, Value]) -> Told:
 
     plan = ready(found, given)
     if found.mark:
-        await call.mark(found.mark)
+        await call.taint(found.mark)
     reply = await call.invoke("computer_plan", plan)
     with contextlib.suppress(NotFound):  # It was deleted as it ran.
         await call.in_thread(call.service(Recipes).change, found.recipe_id, note)
@@ -130,7 +132,7 @@ def ready(found: Recipe, given: dict[str, Value]) -> dict[str, Any]:
     return found.plan | {"steps": parameters.filled(found.plan["steps"], values)}
 
 
-def _edit(call: Call, found: Recipe, args: Order) -> None:
+def _edit(call: Call, found: Recipe, args: RecipeArguments) -> None:
     if found.held and args.action != "pause":
         raise Refused("recipe_held", f"The person paused {found.name}. Only they can resume it, in the dashboard.")
     if args.action == "update":
@@ -142,7 +144,7 @@ def _edit(call: Call, found: Recipe, args: Order) -> None:
         found.status = Status.PAUSED if args.action == "pause" else Status.ACTIVE
 
 
-def _update(call: Call, found: Recipe, args: Order) -> None:
+def _update(call: Call, found: Recipe, args: RecipeArguments) -> None:
     said = [args.name or "", args.summary or "", *(one.model_dump_json() for one in args.parameters.values())]
     named = [f"{name}={one.default}" for name, one in args.parameters.items() if one.default is not None]
     if kind := call.services.secrets.find([*said, *named]):
@@ -168,7 +170,7 @@ def _update(call: Call, found: Recipe, args: Order) -> None:
         raise Invalid("invalid_arguments", "In a link, `id` names the recipe. Call the parameter something else.")
     if unused := found.parameters.keys() - set(parameters.PLACEHOLDER.findall(compact(found.plan))):
         raise Invalid("invalid_arguments", f"No step uses {{{{{min(unused)}}}}}. Add it with `parameterize`.")
-    found.mark = found.mark or call.services.provenance.source(call.session.id)
+    found.mark = found.mark or call.services.taints.source(call.session.id)
     if args.parameterize or args.parameters:
         found.status = Status.DRAFT
 

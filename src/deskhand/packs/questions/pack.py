@@ -38,11 +38,11 @@ class Room:
 
 @contextlib.asynccontextmanager
 async def _running(services: Services) -> AsyncIterator[Room]:
-    room = Room(services)
+    max_bytes = Room(services)
     try:
-        yield room
+        yield max_bytes
     finally:
-        await room.tasks.cancel()
+        await max_bytes.tasks.cancel()
 
 
 pack = Pack.of(

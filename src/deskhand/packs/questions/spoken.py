@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from deskhand.base.errors import Opening, Refused, ToolError, Unavailable
+from deskhand.base.errors import Refused, SuggestedSetting, ToolError, Unavailable
 from deskhand.base.settings import Settings
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
@@ -26,7 +26,7 @@ RECORD, ALWAYS, DECLINE = "Record", "Always allow", "Decline"
 LEAST_LISTENING_SECONDS = 5
 # For speaking and transcribing, beyond the time that the call asked for. Past it, something hangs.
 GRACE_SECONDS = 120
-OPENING = Opening("pack", "voice.enabled", True, "Ask questions aloud, and record the answers")
+OPENING = SuggestedSetting("pack", "voice.enabled", True, "Ask questions aloud, and record the answers")
 
 
 class Spoken(Arguments):
@@ -51,7 +51,7 @@ def _skipped(reason: str, note: str) -> Heard:
 
 def _needs(settings: Settings) -> Refused | None:
     if not settings.of(VoiceSettings).enabled:
-        return Refused("voice_disabled", "Voice is switched off.", opening=OPENING, fallback_tool="ask_user")
+        return Refused("voice_disabled", "Voice is switched off.", suggestion=OPENING, fallback_tool="ask_user")
     return transcriber.missing_extra()
 
 
@@ -76,13 +76,15 @@ async def _intent(call: Call, args: Spoken) -> Intent:
 )
 async def ask_user_voice(call: Call, args: Spoken) -> Heard:
     """Ask the person aloud, and get what they say as text. If it is `skipped`, use `fallback_tool`."""
-    room, voice = call.service(Room), call.settings.of(VoiceSettings)
+    max_bytes, voice = call.service(Room), call.settings.of(VoiceSettings)
     seconds = args.timeout_s or voice.timeout_s
-    if missing := room.sound.missing(speech=voice.speaker == "system"):
+    if missing := max_bytes.sound.missing(speech=voice.speaker == "system"):
         raise Unavailable("sound_missing", missing, fallback_tool="ask_user")
     if voice.transcriber == "groq":
         await cloud_voice.key(call.services)
-    elif not await call.wait(asyncio.shield(trial := room.trial(voice)), call.time_left, "Fetching the speech model"):
+    elif not await call.wait(
+        asyncio.shield(trial := max_bytes.trial(voice)), call.time_left, "Fetching the speech model"
+    ):
         return _skipped("model_downloading", "The speech model is still being downloaded. Try again later.")
     elif problem := trial.result():
         raise Unavailable(problem.code, problem.message, fallback_tool="ask_user")
@@ -91,10 +93,10 @@ async def ask_user_voice(call: Call, args: Spoken) -> Heard:
     try:
         if consent in ("declined", "unanswered"):
             heard = _skipped(consent, "Nothing was spoken or recorded, since the person did not agree.")
-        elif room.turn.locked():
+        elif max_bytes.turn.locked():
             heard = _skipped("busy", "Another question is being asked aloud.")
         else:
-            async with room.turn:
+            async with max_bytes.turn:
                 heard = await _with_progress(call, args, deadline)
         outcome = heard.reason or "answered"
         return heard
@@ -149,23 +151,25 @@ def _cue() -> bytes:
 
 
 async def _talk(call: Call, args: Spoken, deadline: float) -> Heard:
-    room, voice = call.service(Room), call.settings.of(VoiceSettings)
+    max_bytes, voice = call.service(Room), call.settings.of(VoiceSettings)
     text, name = call.services.secrets.mask(args.question), args.voice or voice.voice
     if voice.speaker == "edge-tts":
-        await room.sound.play(await cloud_voice.synthesise(text, name, voice.rate), voice.output_device)
+        await max_bytes.sound.play(await cloud_voice.synthesise(text, name, voice.rate), voice.output_device)
     else:
         pace, language = WORDS_A_MINUTE * (100 + voice.rate) // 100, transcriber.language_of(voice)
-        await room.sound.speak(text, voice=name, language=language, words_a_minute=pace, device=voice.output_device)
-    await room.sound.play(_cue(), voice.output_device)
+        await max_bytes.sound.speak(
+            text, voice=name, language=language, words_a_minute=pace, device=voice.output_device
+        )
+    await max_bytes.sound.play(_cue(), voice.output_device)
     seconds = max(deadline - time.monotonic(), LEAST_LISTENING_SECONDS)
-    recording = await listening.until_silence(room.sound.listen(voice.input_device), seconds)
+    recording = await listening.until_silence(max_bytes.sound.listen(voice.input_device), seconds)
     if (file := recording.wav()) is None:
         dead = "" if any(recording.levels) else " The microphone gave no sound at all: it may be muted, or not allowed."
         return _skipped("no_speech", f"Nobody spoke. Do not take that for a yes.{dead}")
     if voice.transcriber == "groq":
         said = await cloud_voice.transcribe(call.services, voice, file)
     else:
-        said = await room.whisper.transcribe(file, voice)
+        said = await max_bytes.whisper.transcribe(file, voice)
     if not said:
         return _skipped("no_speech", "There was a sound, but no words. Do not take that for a yes.")
     note = "The time ran out, so the answer may be cut short." if recording.cut_short else None

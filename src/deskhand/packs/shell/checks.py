@@ -3,7 +3,7 @@ import asyncio
 from deskhand import host
 from deskhand.base.settings import Profile
 from deskhand.base.text import printable
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.ops import undo_words
 from deskhand.packs.shell.pack import pack
 from deskhand.sandbox import scratch, trial
@@ -13,14 +13,14 @@ from deskhand.workspace.policy import PathPolicy
 
 
 @pack.check("Sandbox")
-async def sandbox(scene: Scene) -> Finding:
-    if not scene.settings.shell.enabled or scene.settings.profile is Profile.READ_ONLY:
-        fix = "" if scene.settings.shell.enabled else "Run `deskhand config set shell.enabled true`."
+async def sandbox(context: CheckContext) -> Finding:
+    if not context.settings.shell.enabled or context.settings.profile is Profile.READ_ONLY:
+        fix = "" if context.settings.shell.enabled else "Run `deskhand config set shell.enabled true`."
         return Finding(Verdict.OFF, "The shell is off.", fix, button=Button("Open settings", page="settings"))
-    if scene.settings.profile is Profile.TRUSTED:
+    if context.settings.profile is Profile.TRUSTED:
         return Finding(Verdict.OFF, "Under the trusted profile, commands run unconfined.")
-    found = host.new_sandbox(scene.find_program)
-    scratch_folder = await asyncio.to_thread(scratch.prepared, PathPolicy(scene.settings, scene.state.folder))
+    found = host.new_sandbox(context.find_program)
+    scratch_folder = await asyncio.to_thread(scratch.prepared, PathPolicy(context.settings, context.state.folder))
     if fault := await trial.fault_of(found, scratch_folder):
         code = "no_sandbox" if fault == trial.MISSING else "sandbox_forbidden"
         return Finding(Verdict.FAIL, f"Commands are refused. {fault}", found.install_hint, code)
@@ -28,15 +28,15 @@ async def sandbox(scene: Scene) -> Finding:
 
 
 @pack.check("Undo for commands")
-def undo(scene: Scene) -> Finding:
-    if not scene.settings.shell.enabled or scene.settings.profile is Profile.READ_ONLY:
+def undo(context: CheckContext) -> Finding:
+    if not context.settings.shell.enabled or context.settings.profile is Profile.READ_ONLY:
         return Finding(Verdict.OFF, "The shell is off.")
-    services = scene.services
-    methods = services.runner.methods if services else Methods(lambda: scene.settings.undo)
-    status = undo_status(scene.settings, methods, services.journal if services else None)
+    services = context.services
+    methods = services.runner.methods if services else Methods(lambda: context.settings.undo)
+    status = undo_status(context.settings, methods, services.journal if services else None)
     detail = undo_words.describe(status)
     if services and status["method"] == "compare":
-        for root in services.reach().workspaces:
+        for root in services.path_policy().workspaces:
             if obstacle := services.journal.baselines.obstacle(root):
                 detail += f" Commands in {printable(root)} cannot be undone: {obstacle}."
                 return Finding(Verdict.WARN, detail, "Make smaller folders workspaces.", "workspace_not_covered")

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from deskhand.base.errors import Invalid
-from deskhand.base.text import weight
+from deskhand.base.text import json_size
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
@@ -21,8 +21,8 @@ from deskhand.packs.shell.job import TIMEOUT_GRACE_SECONDS
 from deskhand.packs.shell.launcher import Options
 from deskhand.packs.shell.pack import pack
 from deskhand.packs.shell.records import Effects, Status
+from deskhand.packs.shell.request import CommandRequest
 from deskhand.packs.shell.shell import Run, Shell
-from deskhand.packs.shell.terms import Terms
 from deskhand.processes import environment
 
 RUNS = Effect.SHELL | Effect.COMMAND
@@ -50,7 +50,7 @@ Seconds = Annotated[float, Field(gt=0)]
 Wait = Annotated[float, Field(ge=0, le=3600)]
 
 
-class Setting(Arguments):
+class CommandArguments(Arguments):
     cwd: str = "."
     env: Variables | None = None
     network: bool = False
@@ -72,17 +72,17 @@ class Setting(Arguments):
     def options(self) -> Options:
         return Options(self.env or {}, timeout=self.timeout_s)
 
-    def terms(self, call: Call) -> Terms:
-        folders = [call.reach.readable(folder) for folder in (self.cwd or ".", self.reversible_root) if folder]
+    def request(self, call: Call) -> CommandRequest:
+        folders = [call.path_policy.readable(folder) for folder in (self.cwd or ".", self.reversible_root) if folder]
         if not all(map(os.path.isdir, folders)):
             raise Invalid("not_a_folder", "`cwd` must be a folder.")
         options = self.options()
         extras = [f"{name}={shlex.quote(value)}" for name, value in options.variables.items()]
-        return Terms(
+        return CommandRequest(
             self.lines(),
             folders[0],
-            (*call.reach.workspaces, *folders[1:]),
-            sandboxed=call.reach.confined and not self.unconfined,
+            (*call.path_policy.workspaces, *folders[1:]),
+            sandboxed=call.path_policy.confined and not self.unconfined,
             network=self.network,
             unconfined=self.unconfined,
             joins=tuple(self.join_transaction_ids or ()),
@@ -94,31 +94,31 @@ class Setting(Arguments):
         )
 
 
-async def _prepare(call: Call, args: Setting) -> Intent:
-    terms, runner = args.terms(call), call.services.runner
-    if terms.sandboxed:
-        await runner.require_sandbox(call.reach)
-    spec = terms.spec(call)
+async def _prepare(call: Call, args: CommandArguments) -> Intent:
+    request, runner = args.request(call), call.services.runner
+    if request.sandboxed:
+        await runner.require_sandbox(call.path_policy)
+    spec = request.spec(call)
     obstacle = spec.obstacle(await call.in_thread(runner.uncovered, spec))
-    terms.require_reversible([obstacle] if obstacle else [])
-    if not (terms.sandboxed and terms.network):
-        return terms.intent(obstacle)
+    request.require_reversible([obstacle] if obstacle else [])
+    if not (request.sandboxed and request.network):
+        return request.intent(obstacle)
     guard = call.services.guard(call.settings, call.own_servers, any_public_host=True)
     variables = environment.inherited() | (args.env or {})
-    await call.in_thread(needs.require_no_ssh, terms.commands, terms.cwd)
-    hosts = await call.in_thread(needs.private_hosts, terms.commands, terms.cwd, variables, guard)
-    return replace(terms.intent(obstacle), private_hosts=hosts)
+    await call.in_thread(needs.require_no_ssh, request.commands, request.cwd)
+    hosts = await call.in_thread(needs.private_hosts, request.commands, request.cwd, variables, guard)
+    return replace(request.intent(obstacle), private_hosts=hosts)
 
 
-async def _attend(call: Call, args: Setting, wait: float | None) -> Run:
+async def _attend(call: Call, args: CommandArguments, wait: float | None) -> Run:
     """Start the commands and wait. If any process is left when the wait ends, they go on as jobs."""
     shell = call.service(Shell)
-    run = await shell.start(call, args.terms(call), args.options())
+    run = await shell.start(call, args.request(call), args.options())
     seconds = call.time_left if wait is None else wait
     if args.timeout_s and args.timeout_s <= seconds:
         seconds += TIMEOUT_GRACE_SECONDS + 1
     try:
-        await call.wait(asyncio.gather(*(job.settled() for job in run.jobs)), seconds, "Running")
+        await call.wait(asyncio.gather(*(job.finished_or_detached() for job in run.jobs)), seconds, "Running")
         if all(job.tree and job.tree.gone.done() for job in run.jobs):
             for job in run.jobs:
                 await job.done.wait()
@@ -134,7 +134,9 @@ async def _attend(call: Call, args: Setting, wait: float | None) -> Run:
 
 
 async def _outcomes(call: Call, run: Run, *, with_output: bool = True) -> list[views.JobState]:
-    room = (call.room - weight(run.effects.model_dump(exclude_none=True))) // len(run.jobs) - 400 * (len(run.jobs) > 1)
+    max_bytes = (call.max_bytes - json_size(run.effects.model_dump(exclude_none=True))) // len(run.jobs) - 400 * (
+        len(run.jobs) > 1
+    )
 
     def outcomes() -> list[views.JobState]:
         found = []
@@ -147,7 +149,7 @@ async def _outcomes(call: Call, run: Run, *, with_output: bool = True) -> list[v
             elif job.record.status is Status.RUNNING:
                 left = "It left a process running" if job.record.exit_code is not None else "It is still running"
                 view.note = f"{view.note or ''} {left}, as a job. Use get_job_output, wait_jobs or stop_job.".strip()
-            found.append(views.with_output(view, job, room - weight(view.note)) if with_output else view)
+            found.append(views.with_output(view, job, max_bytes - json_size(view.note)) if with_output else view)
         return found
 
     shell = call.service(Shell)
@@ -158,7 +160,7 @@ async def _outcomes(call: Call, run: Run, *, with_output: bool = True) -> list[v
     return found
 
 
-class RunOne(Setting):
+class RunOne(CommandArguments):
     command: Command
     stdin: str | None = None
     wait_s: Wait | None = None
@@ -184,7 +186,7 @@ async def run_command(call: Call, args: RunOne) -> views.JobReport:
     return views.report((await _outcomes(call, run))[0], run.effects)
 
 
-class RunMany(Setting):
+class RunMany(CommandArguments):
     commands: Annotated[list[Command], Field(min_length=1, max_length=16)]
     return_output: bool = True
     wait_s: Wait | None = None
@@ -207,7 +209,7 @@ async def run_commands_parallel(call: Call, args: RunMany) -> Ran:
     return Ran(ok=all(result.ok for result in results), results=results, **dict(run.effects))
 
 
-class StartJob(Setting):
+class StartJob(CommandArguments):
     command: Command
     tty: bool = False
     """Give it a terminal, for prompts and REPLs. All its output is then stdout."""
@@ -228,5 +230,5 @@ class StartJob(Setting):
 )
 async def start_background_job(call: Call, args: StartJob) -> views.JobReport:
     """Start a command and return at once. Follow it with get_job_output, and type to it with send_job_input."""
-    run = await call.service(Shell).start(call, args.terms(call), args.options())
+    run = await call.service(Shell).start(call, args.request(call), args.options())
     return views.report(views.state(run.jobs[0].record), run.effects)

@@ -5,7 +5,7 @@ import os
 from deskhand.base.paths import outermost
 from deskhand.journal import history
 from deskhand.packs.shell.records import Effects
-from deskhand.packs.shell.terms import Terms
+from deskhand.packs.shell.request import CommandRequest
 from deskhand.sandbox.spec import Report
 from deskhand.workspace.policy import PathPolicy
 
@@ -18,7 +18,7 @@ def skipped(report: Report, policy: PathPolicy) -> list[str]:
     return sorted(policy.shown(path) for path in by_name.values() if path != policy.state_folder)[:SHOWN]
 
 
-def describe(report: Report, terms: Terms, policy: PathPolicy) -> Effects:
+def describe(report: Report, request: CommandRequest, policy: PathPolicy) -> Effects:
     shown, notes = policy.shown, []
     effects = Effects(
         transaction_id=report.transaction_id,
@@ -30,7 +30,7 @@ def describe(report: Report, terms: Terms, policy: PathPolicy) -> Effects:
     )
     if effects.uncertain:
         notes.append("What `uncertain` names changed meanwhile, perhaps by the person's hand. Only they can undo it.")
-    if effects.overlaps and not terms.joins:
+    if effects.overlaps and not request.joins:
         notes.append("It ran beside the commands in `overlaps`, and a change may be theirs.")
     if report.running and effects.changes:
         notes.append("These are its changes so far.")
@@ -38,14 +38,14 @@ def describe(report: Report, terms: Terms, policy: PathPolicy) -> Effects:
     gaps = [
         *skipped(report, policy),
         *report.missed,
-        *([] if terms.sandboxed else [*others, "anything outside the workspaces"]),
+        *([] if request.sandboxed else [*others, "anything outside the workspaces"]),
     ]
     if lost := sorted(shown(path) for path in report.skipped if not os.path.lexists(path))[:SHOWN]:
         notes.append(f"Undo will not bring back: {', '.join(lost)}.")
         effects.undoable, effects.irreversible_reason = False, report.obstacle or "it deleted what was not kept"
-    if others and terms.sandboxed:
+    if others and request.sandboxed:
         notes.append(f"Too large to undo, and so read-only for this command: {', '.join(others)}.")
-    if terms.network or terms.unconfined:
+    if request.network or request.unconfined:
         notes.append("Remote effects cannot be undone.")
     if report.held_back:
         notes.append(

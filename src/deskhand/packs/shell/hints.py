@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from deskhand.base.errors import Opening
+from deskhand.base.errors import SuggestedSetting
 from deskhand.base.paths import within
 from deskhand.base.text import printable
 from deskhand.gate import approvals
@@ -74,11 +74,11 @@ def _of_setup(call: Call, output: str, rules: Confinement, command: str) -> str 
     if "no new privileges" in output:
         return f"Nothing in the sandbox can raise its privileges; {_LEAVE}."
     checkout = checkout_of(f"{rules.cwd}/-") if re.search(r"not a git repository|\.lock", output) else None
-    if checkout and os.path.isdir(checkout.common) and call.reach.workspace_of(checkout.common) is None:
+    if checkout and os.path.isdir(checkout.common) and call.path_policy.workspace_of(checkout.common) is None:
         folder = checkout.common.removesuffix("/.git")
-        if not within(call.reach.home, folder):
-            opening = Opening("folder", "workspaces", folder, f"Use the folder {folder}")
-            remedy = approvals.leave_request(call, opening)
+        if not within(call.path_policy.home, folder):
+            suggestion = SuggestedSetting("folder", "workspaces", folder, f"Use the folder {folder}")
+            remedy = approvals.leave_request(call, suggestion)
             return f"Its repository is {printable(folder)}, outside the workspaces. {remedy}"
     return None
 
@@ -110,7 +110,7 @@ def _of_writes(call: Call, output: str, rules: Confinement, command: str) -> str
             "That file is run outside the sandbox later, so a command changes it only through git. "
             "Use write_file or edit_file, which ask the person."
         )
-    paths = list(_paths_in(lines, rules, call.reach.home))
+    paths = list(_paths_in(lines, rules, call.path_policy.home))
     is_writable = all(any(within(path, top) for top in (*rules.writable, rules.temp)) for path in paths)
     if lines and (not is_writable or denial.startswith("Read-only")):
         return f"The sandbox writes only in `workspaces` and $TMPDIR; {_LEAVE}."
@@ -118,23 +118,25 @@ def _of_writes(call: Call, output: str, rules: Confinement, command: str) -> str
 
 
 def _of_reads(call: Call, output: str, rules: Confinement, command: str) -> str | None:
-    reach, lines = call.reach, [line for line in output.splitlines() if _MASKED.search(line)]
+    path_policy, lines = call.path_policy, [line for line in output.splitlines() if _MASKED.search(line)]
     words = (
         os.path.normpath(os.path.join(rules.cwd, word)) for line in lines for word in re.findall(r"[\w./@-]+", line)
     )
-    if any(reach.conceals(path) and os.path.lexists(path) for path in words):
+    if any(path_policy.conceals(path) and os.path.lexists(path) for path in words):
         return "The sandbox hides secrets and what the `hidden` setting names. Leave that path out of the command."
-    for path in _paths_in(f"{output}\n{command}", rules, reach.home):
+    for path in _paths_in(f"{output}\n{command}", rules, path_policy.home):
         is_open = any(within(path, top) or within(top, path) for top in (*rules.writable, *rules.readable))
-        if is_open or not within(path, reach.home) or not (owner := toolchains.owner_of(path, reach.home)):
+        if is_open or not within(path, path_policy.home) or not (owner := toolchains.owner_of(path, path_policy.home)):
             continue
-        if reach.conceals(path):
+        if path_policy.conceals(path):
             return "The sandbox hides secrets and what the `hidden` setting names. Leave that path out of the command."
         if os.path.exists(path) and printable(owner) == owner:
-            opening = Opening("folder", "shell.readable", owner, f"Let commands read {owner}, with any logins in it")
+            suggestion = SuggestedSetting(
+                "folder", "shell.readable", owner, f"Let commands read {owner}, with any logins in it"
+            )
             return (
                 f"In the home folder, the sandbox shows only `workspaces` and toolchains, and so not {owner}. "
-                + approvals.leave_request(call, opening)
+                + approvals.leave_request(call, suggestion)
             )
     return None
 

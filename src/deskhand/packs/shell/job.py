@@ -47,7 +47,7 @@ class Job:
             self.record.pid, self.record.exit_code = self.tree.pid, self.tree.exit_code
             self.record.output_bytes = self.stdout.size + self.stderr.size
 
-    async def settled(self) -> None:
+    async def finished_or_detached(self) -> None:
         """Return when it has finished, or when the command has exited and left something running."""
         if self.tree:
             await self.tree.exited.wait()

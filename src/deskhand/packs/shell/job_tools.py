@@ -7,7 +7,7 @@ from pydantic import Field
 
 from deskhand.base import paging
 from deskhand.base.errors import Conflict, Invalid, Outcome, Retry
-from deskhand.base.text import weight
+from deskhand.base.text import json_size
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
@@ -103,15 +103,17 @@ async def get_job_output(call: Call, args: ReadOutput) -> views.JobState:
         for name in ("stdout", "stderr")
     ]
     parts = {}
-    for name, room in zip(
-        ("stdout", "stderr"), excerpts.share(sizes[0], sizes[1], call.room - weight(job.record.note)), strict=True
+    for name, max_bytes in zip(
+        ("stdout", "stderr"),
+        excerpts.share(sizes[0], sizes[1], call.max_bytes - json_size(job.record.note)),
+        strict=True,
     ):
         if name in offsets and (offset := offsets[name]) is not None and not args.tail_lines:
-            parts[name] = excerpts.onward(getattr(job, name), offset, room, final=final)
+            parts[name] = excerpts.onward(getattr(job, name), offset, max_bytes, final=final)
         elif name in offsets and args.tail_lines:
-            parts[name] = excerpts.ending(getattr(job, name), room, args.tail_lines)
+            parts[name] = excerpts.ending(getattr(job, name), max_bytes, args.tail_lines)
         elif name in offsets:
-            parts[name] = excerpts.start_and_end(getattr(job, name), room, name, final=final)
+            parts[name] = excerpts.start_and_end(getattr(job, name), max_bytes, name, final=final)
     view = views.with_excerpts(views.state(job.record), job, parts.get("stdout"), parts.get("stderr"))
     view.matched, view.next_offset = matched, next(iter(parts.values())).next_offset
     view.next_stderr_offset = (parts["stderr"].next_offset or None) if len(parts) == 2 else None
@@ -143,7 +145,7 @@ async def wait_jobs(call: Call, args: WaitJobs) -> Waited:
         view = views.report(views.state(job.record), job.record.effects)
         if args.return_output:
             views.with_output(
-                view, job, max(call.room // len(jobs) - weight(view.model_dump(exclude_none=True)) - 100, 400)
+                view, job, max(call.max_bytes // len(jobs) - json_size(view.model_dump(exclude_none=True)) - 100, 400)
             )
         reports.append(view)
     timed_out = not all(job.done.is_set() for job in jobs)
@@ -170,7 +172,7 @@ async def list_jobs(call: Call, args: ListJobs) -> Jobs:
         record for record in records if record.started_at < before and args.status_filter in (None, record.status)
     )
     jobs, page = paging.take(
-        ((r.started_at, views.described(r)) for r in wanted), args.limit, call.room, paging.cursor_at
+        ((r.started_at, views.described(r)) for r in wanted), args.limit, call.max_bytes, paging.cursor_at
     )
     return Jobs(jobs=jobs, page=page)
 

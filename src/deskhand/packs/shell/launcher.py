@@ -21,7 +21,7 @@ from deskhand.outbound.proxy import USER, Proxy
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.pipes import Pipes
 from deskhand.packs.shell.records import STREAMS, JobRecord, JobRecords
-from deskhand.packs.shell.terms import Terms
+from deskhand.packs.shell.request import CommandRequest
 from deskhand.processes import environment
 from deskhand.processes.output import Output
 from deskhand.processes.tree import Launch
@@ -55,19 +55,19 @@ class Launcher:
         self._path: asyncio.Task[str] | None = None
 
     async def path(self) -> str:
-        self._path = self._path or asyncio.create_task(environment.login_path(self._services.nursery))
+        self._path = self._path or asyncio.create_task(environment.login_path(self._services.fork_server))
         return await asyncio.shield(self._path)
 
     async def launch(
-        self, call: Call, run: SandboxedRun, terms: Terms, command: str, options: Options
+        self, call: Call, run: SandboxedRun, request: CommandRequest, command: str, options: Options
     ) -> tuple[Job, PortForwards | None]:
         job_id = new_id("job")
         record = JobRecord(
             job_id=job_id,
             client=call.client,
             command=self._services.activity.redacted(command),
-            cwd=printable(terms.cwd),
-            sandboxed=terms.sandboxed,
+            cwd=printable(request.cwd),
+            sandboxed=request.sandboxed,
             terminal=options.terminal,
             ports=list(options.ports),
             started_at=time.time(),
@@ -75,7 +75,7 @@ class Launcher:
         stdout, stderr = (Output(self._records.stream_path(job_id, name)) for name in STREAMS)
         job = Job(record, stdout, stderr, effect=call.intent.effect)
         variables = (
-            environment.inherited() | dict(environment.UNATTENDED) | {"PATH": await self.path(), "PWD": terms.cwd}
+            environment.inherited() | dict(environment.UNATTENDED) | {"PATH": await self.path(), "PWD": request.cwd}
         )
         # With no terminal an editor would wait for ever. Git says what to pass instead when this one fails.
         variables |= {"TERM": "dumb"} if options.terminal else {"EDITOR": "false", "VISUAL": "false"}
@@ -91,7 +91,7 @@ class Launcher:
             if run.rules:
                 password = secrets.token_hex(12)
                 proxy = Proxy(functools.partial(_guard, call), functools.partial(_note_refusal, call, job), password)
-                forwards = run.forwards(proxy.serve if terms.network else None, options.ports)
+                forwards = run.forwards(proxy.serve if request.network else None, options.ports)
                 unwind.push_async_callback(forwards.close)
                 proxy.inside, peers = forwards.connect_inside, self._services.runner.ports_of(call.session.id)
                 job.confinement = replace(
@@ -106,7 +106,7 @@ class Launcher:
             unwind.callback(job.pipes.close)
             try:
                 job.tree = await run.start(
-                    Launch(argv, variables, terms.cwd, options.terminal),
+                    Launch(argv, variables, request.cwd, options.terminal),
                     job.pipes.far_ends,
                     rules=job.confinement,
                     forwards=forwards,
@@ -127,9 +127,9 @@ def _guard(call: Call) -> Guard:
 
 
 def _inside(call: Call, proxy_port: int | None, password: str) -> dict[str, str]:
-    cache = f"{scratch.folder(call.reach)}/cache"
+    cache = f"{scratch.folder(call.path_policy)}/cache"
     variables = {name: cache + folder for name, folder in CACHE_VARIABLES}
-    if os.path.isdir(browsers := f"{call.reach.home}/.cache/ms-playwright"):
+    if os.path.isdir(browsers := f"{call.path_policy.home}/.cache/ms-playwright"):
         variables["PLAYWRIGHT_BROWSERS_PATH"] = os.environ.get("PLAYWRIGHT_BROWSERS_PATH", browsers)
     if proxy_port:
         # Loopback is the sandbox's own, where its tests may run a server. Only the proxy also knows this computer's.
@@ -142,10 +142,12 @@ def _inside(call: Call, proxy_port: int | None, password: str) -> dict[str, str]
 
 
 def _note_refusal(call: Call, job: Job, refusal: Refused) -> None:
-    local = refusal.opening and re.fullmatch(r"(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)", str(refusal.opening.value))
+    local = refusal.suggestion and re.fullmatch(
+        r"(?:localhost|127\.0\.0\.1|\[::1\]):(\d+)", str(refusal.suggestion.value)
+    )
     if local and not network.is_taken(int(local[1])):
         return  # Nothing listens there, inside or out.
     if refusal.message not in job.refusals and len(job.refusals) < 10:
-        remedy = f" {approvals.leave_request(call, refusal.opening)}" if refusal.opening else ""
+        remedy = f" {approvals.leave_request(call, refusal.suggestion)}" if refusal.suggestion else ""
         job.refusals[refusal.message] = f"The sandbox's proxy refused a connection: {refusal.message}{remedy}"
         call.services.activity.security(refusal.code, call.client, call.session.id, f"{call.name}: {refusal.message}")

@@ -98,7 +98,7 @@ class JobRecords:
                 self.delete(record.job_id)
 
     def recover(self) -> None:
-        """After a crash. The keepers ended every job when the daemon went, so none is still running."""
+        """After a crash. The reapers ended every job when the daemon went, so none is still running."""
         records = self.newest()
         for record in (record for record in records if record.status is Status.RUNNING):
             streams = [path.stat() for name in STREAMS if (path := self.stream_path(record.job_id, name)).exists()]

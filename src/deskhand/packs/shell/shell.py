@@ -17,7 +17,7 @@ from deskhand.packs.shell import effects, hints
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.launcher import Launcher, Options
 from deskhand.packs.shell.records import STREAMS, Effects, JobRecord, JobRecords, Status
-from deskhand.packs.shell.terms import Terms
+from deskhand.packs.shell.request import CommandRequest
 from deskhand.processes.output import Output
 from deskhand.sandbox import scratch
 from deskhand.sandbox.network import PortForwards
@@ -35,7 +35,7 @@ class Run:
     """The jobs of one call, which are one transaction."""
 
     call: Call
-    terms: Terms
+    request: CommandRequest
     sandboxed: SandboxedRun
     jobs: list[Job] = field(default_factory=list)
     effects: Effects = field(default_factory=Effects)
@@ -52,7 +52,7 @@ class Run:
         await self.done.wait()
 
     async def note(self, report: Report) -> None:
-        describe = functools.partial(effects.describe, report, self.terms, self.sandboxed.spec.policy)
+        describe = functools.partial(effects.describe, report, self.request, self.sandboxed.spec.policy)
         self.set_effects(await asyncio.to_thread(describe) if report.steps or report.skipped else describe())
 
     def set_effects(self, found: Effects) -> None:
@@ -69,27 +69,27 @@ class Shell:
         self._live: dict[str, Job] = {}
         self._tasks = Tasks()
 
-    async def start(self, call: Call, terms: Terms, options: Options) -> Run:
-        if len(self._live) + len(terms.commands) > RUNNING_LIMIT:
+    async def start(self, call: Call, request: CommandRequest, options: Options) -> Run:
+        if len(self._live) + len(request.commands) > RUNNING_LIMIT:
             raise Refused("too_many_jobs", f"At most {RUNNING_LIMIT} commands run at once. Stop some jobs first.")
-        spec = terms.spec(call, await self.launcher.path(), background=options.background)
+        spec = request.spec(call, await self.launcher.path(), background=options.background)
         try:
             sandboxed = await self._services.runner.run(
                 spec, seconds=max(call.time_left, 5), progress=call.report, checkpoint=call.checkpoint
             )
         except asyncio.CancelledError:
             raise Cancelled from None
-        run = Run(call, terms, sandboxed, in_background=options.background)
+        run = Run(call, request, sandboxed, in_background=options.background)
         sandboxed.must_stop, sandboxed.before_put_back = run.stop, run.stop_for_put_back
         try:
-            terms.require_consent(call, sandboxed.obstacle, effects.skipped(sandboxed.coverage(), call.reach))
+            request.require_consent(call, sandboxed.obstacle, effects.skipped(sandboxed.coverage(), call.path_policy))
         except BaseException:
             await sandboxed.close()
             raise
         endings: list[asyncio.Task[Status]] = []
         try:
-            for command in terms.commands:
-                job, forwards = await self.launcher.launch(call, sandboxed, terms, command, options)
+            for command in request.commands:
+                job, forwards = await self.launcher.launch(call, sandboxed, request, command, options)
                 self._live[job.record.job_id] = job
                 run.jobs.append(job)
                 endings.append(self._tasks.start(self._see_out(job, forwards, options)))
@@ -116,7 +116,7 @@ class Shell:
             else:
                 loop.call_later(REVOCATION_SECONDS, look)
 
-        by_grant = run.terms.network and "network" in run.call.session.grants and not run.call.settings.shell.network
+        by_grant = run.request.network and "network" in run.call.session.grants and not run.call.settings.shell.network
         (loop := asyncio.get_running_loop()).call_later(REVOCATION_SECONDS, look)
 
     async def _see_out(self, job: Job, forwards: PortForwards | None, options: Options) -> Status:
@@ -227,7 +227,7 @@ class Shell:
         await asyncio.to_thread(self.records.expire)
         if not self._live:
             live = [session.id for session in self._services.sessions.live()]
-            await asyncio.to_thread(scratch.trim, self._services.reach(), live)
+            await asyncio.to_thread(scratch.trim, self._services.path_policy(), live)
 
     async def close(self) -> None:
         for job in self._live.values():

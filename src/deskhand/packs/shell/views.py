@@ -66,9 +66,9 @@ def with_excerpts(view: JobState, job: Job, stdout: Excerpt | None, stderr: Exce
     return view
 
 
-def with_output(view: JobState, job: Job, room: int) -> JobState:
+def with_output(view: JobState, job: Job, max_bytes: int) -> JobState:
     final = job.record.status is not Status.RUNNING
-    for_stdout, for_stderr = excerpts.share(job.stdout.total, job.stderr.total, room)
+    for_stdout, for_stderr = excerpts.share(job.stdout.total, job.stderr.total, max_bytes)
     stdout = excerpts.start_and_end(job.stdout, for_stdout, "stdout", final=final)
     stderr = excerpts.start_and_end(job.stderr, for_stderr, "stderr", final=final)
     if job.listed:

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 from deskhand.gate.pack import Pack, Resource
 from deskhand.gate.services import Services
 from deskhand.packs.skills import manifest
-from deskhand.packs.skills.library import OWN, Library
+from deskhand.packs.skills.catalog import OWN, SkillCatalog
 
 
 @contextlib.asynccontextmanager
-async def _running(services: Services) -> AsyncIterator[Library]:
-    yield await asyncio.to_thread(Library, services.state, services.database)
+async def _running(services: Services) -> AsyncIterator[SkillCatalog]:
+    yield await asyncio.to_thread(SkillCatalog, services.state, services.database)
 
 
 pack = Pack.of(

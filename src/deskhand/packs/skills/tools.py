@@ -11,12 +11,12 @@ from pydantic import BaseModel, Field
 from deskhand.base import paging, words
 from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
 from deskhand.base.settings import MIB
-from deskhand.base.text import Encoding, fit, printable, shorten, weight
+from deskhand.base.text import Encoding, json_size, printable, shorten, truncate
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.skills import skill
-from deskhand.packs.skills.library import Indexed, Library, Origin, Survey, digest, file_in
+from deskhand.packs.skills.catalog import Indexed, Origin, SkillCatalog, Survey, digest, file_in
 from deskhand.packs.skills.pack import pack
 from deskhand.packs.skills.skill import FILE, Skill
 from deskhand.workspace import descriptors, protected
@@ -45,7 +45,7 @@ class Skills(Result):
 
 
 def _survey(call: Call) -> Survey:
-    return call.service(Library).survey(call.settings, call.reach)
+    return call.service(SkillCatalog).survey(call.settings, call.path_policy)
 
 
 def _problem(call: Call, path: str, problem: str) -> Problem:
@@ -61,8 +61,8 @@ def _problems(call: Call, survey: Survey) -> list[Problem] | None:
 
 def _page(call: Call, found: list[Indexed], limit: int, cursor: str | None, problems: list[Problem] | None) -> Skills:
     listed = [Listed(name=one.skill.name, description=one.skill.description, origin=one.origin) for one in found]
-    room = call.room - weight([problem.model_dump() for problem in problems or ()])
-    skills, page = paging.numbered(listed, cursor, limit, room)
+    max_bytes = call.max_bytes - json_size([problem.model_dump() for problem in problems or ()])
+    skills, page = paging.numbered(listed, cursor, limit, max_bytes)
     return Skills(skills=skills, page=page, problems=problems)
 
 
@@ -94,17 +94,17 @@ def skill_search(call: Call, args: Search) -> Skills:
 
 def _at(call: Call, given: str) -> Skill:
     """The skill at a path that the agent may read."""
-    path = call.reach.readable(given)
+    path = call.path_policy.readable(given)
     if os.path.isdir(path):
         if not (file := file_in(path)):
-            raise NotFound("skill_not_found", f"{call.reach.shown(path)} has no {FILE}.")
-        path = call.reach.readable(file)
+            raise NotFound("skill_not_found", f"{call.path_policy.shown(path)} has no {FILE}.")
+        path = call.path_policy.readable(file)
     if os.path.basename(path).lower() != FILE.lower():
         raise Invalid("invalid_skill", f"Give a skill's folder, or its {FILE}.")
     try:
         return skill.read(path)
     except Invalid as error:
-        raise Invalid(error.code, f"{call.reach.shown(path)}: {error.message}") from None
+        raise Invalid(error.code, f"{call.path_policy.shown(path)}: {error.message}") from None
 
 
 def _named(call: Call, name: str) -> Indexed:
@@ -144,7 +144,7 @@ class Got(Result):
 
 def _conceals(call: Call, one: Skill, path: str) -> bool:
     """The person may keep skills in a protected place, such as the state folder. Choosing it opens just the skills."""
-    return call.reach.conceals(path) and not call.reach.conceals(one.path)
+    return call.path_policy.conceals(path) and not call.path_policy.conceals(one.path)
 
 
 def _resources(call: Call, one: Skill) -> Iterator[str]:
@@ -182,13 +182,13 @@ def skill_get(call: Call, args: Get) -> Got:
     got = Got(name=one.name, content="")
     if not args.resource and not args.offset:
         listed = list(itertools.islice(_resources(call, one), min(args.resource_limit, 10_000) + 1))
-        sizes = itertools.accumulate(weight(name) + 1 for name in listed)
-        got.resources = listed[: min(args.resource_limit, sum(size <= call.room // 3 for size in sizes))]
+        sizes = itertools.accumulate(json_size(name) + 1 for name in listed)
+        got.resources = listed[: min(args.resource_limit, sum(size <= call.max_bytes // 3 for size in sizes))]
         got.more_resources = len(got.resources) < len(listed) or None
         got.description, got.metadata, got.warnings = one.description, one.facts or None, list(one.warnings) or None
-        got.folder = None if call.reach.conceals(one.path) or over_rest(call.settings) else printable(one.folder)
+        got.folder = None if call.path_policy.conceals(one.path) or over_rest(call.settings) else printable(one.folder)
     rest = (_resource_text(call, one, args.resource) if args.resource else one.instructions)[args.offset :]
-    got.content = fit(rest, call.room - weight(got.model_dump(mode="json")))
+    got.content = truncate(rest, call.max_bytes - json_size(got.model_dump(mode="json")))
     if got.content != rest:
         got.truncated, got.next_offset = True, args.offset + len(got.content)
     return got
@@ -223,7 +223,7 @@ def skill_register(call: Call, args: Register) -> Registered:
     other = _survey(call).skills.get(words.plain(one.name))
     if other and other.skill.path != one.path:
         raise Conflict("skill_name_taken", f"There is a skill named {one.name}. Give this one another `name`.")
-    call.service(Library).register(one)
+    call.service(SkillCatalog).register(one)
     return Registered(name=one.name, warnings=list(one.warnings) or None)
 
 
@@ -234,7 +234,7 @@ class Named(Arguments):
 @pack.tool(effect=Effect.CHANGE_OWN_DATA, keywords="remove forget")
 def skill_unregister(call: Call, args: Named) -> Registered:
     """Forget a registered skill. Its files stay."""
-    library = call.service(Library)
+    library = call.service(SkillCatalog)
     if words.plain(args.name) not in _survey(call).skills and len(unusable := library.registered_in(args.name)) == 1:
         library.unregister(unusable[0])
         return Registered(name=args.name, warnings=None)
@@ -257,7 +257,7 @@ class Reindexed(Result):
 @pack.tool(effect=Effect.CHANGE_OWN_DATA, keywords="reindex refresh rescan rebuild")
 def skill_update_index(call: Call, args: Arguments) -> Reindexed:
     """Read every skill again, and forget the registered ones whose files are gone."""
-    removed = call.service(Library).start_afresh()
+    removed = call.service(SkillCatalog).start_afresh()
     survey = _survey(call)
     return Reindexed(
         skills=len(survey.skills), removed=removed, broken=len(survey.problems), problems=_problems(call, survey)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from deskhand.base.database import Database
 from deskhand.base.times import DAY
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.gate.tokens import Tokens
 from deskhand.host import programs
 from deskhand.ops import health, public, service, supervision
@@ -23,8 +23,8 @@ SETTINGS = Button("Open settings", page="settings")
 
 
 @pack.check("Server")
-def server(scene: Scene) -> Finding:
-    report = health.status(scene.state, local_only=True)
+def server(context: CheckContext) -> Finding:
+    report = health.status(context.state, local_only=True)
     found, state = report["server"], report["state"]
     if not found["health"]:
         detail = {"stopped": "It is not running.", "unresponsive": "It does not answer."}.get(state, "It cannot start.")
@@ -41,8 +41,8 @@ def server(scene: Scene) -> Finding:
 
 
 @pack.check("Supervision")
-def supervisor(scene: Scene) -> Finding:
-    report, crashes = supervision.report(scene.state), Button("View the log", log="crash")
+def supervisor(context: CheckContext) -> Finding:
+    report, crashes = supervision.report(context.state), Button("View the log", log="crash")
     last = report["last_recovery"]
     lost = f"Deskhand was last lost at {last['time'][:16].replace('T', ' ')}. {last['text']}" if last else ""
     if report["backing_off"]:
@@ -52,26 +52,26 @@ def supervisor(scene: Scene) -> Finding:
         return Finding(Verdict.WARN, lost, "See `deskhand logs crash`.", last["cause"], button=crashes)
     if report["running"]:
         return Finding(Verdict.OK, f"A crash or a hang would be mended. {lost}".strip())
-    if not scene.settings.supervisor.enabled:
+    if not context.settings.supervisor.enabled:
         fix = "Run `deskhand config set supervisor.enabled true`, then `deskhand restart`."
         return Finding(Verdict.OFF, "Switched off.", fix, button=SETTINGS)
     return Finding(Verdict.OFF, "It runs beside a daemon that was started in the background.")
 
 
 @pack.check("Start at login")
-def login(scene: Scene) -> Finding:
-    found, fix = service.status(scene.state), "Run `deskhand service install`."
+def login(context: CheckContext) -> Finding:
+    found, fix = service.status(context.state), "Run `deskhand service install`."
     if not found["installed"]:
         return Finding(Verdict.OFF, "Not set up. A client starts Deskhand when it needs it.", fix)
     if found["moved"]:
         return Finding(Verdict.WARN, f"{found['path']} runs another copy of Deskhand.", fix, "service_moved")
-    if scene.services and not found["running"]:
+    if context.services and not found["running"]:
         return Finding(Verdict.WARN, f"{found['manager']} is not running {found['path']}.", fix, "service_not_running")
     return Finding(Verdict.OK, f"Through {found['manager']}: {found['path']}")
 
 
 @pack.check("Python")
-def python(scene: Scene) -> Finding:
+def python(context: CheckContext) -> Finding:
     from deskhand.ops.installation import Installation
 
     own, version = Installation.of_this_copy(), platform.python_version()
@@ -87,7 +87,7 @@ def python(scene: Scene) -> Finding:
 
 
 @pack.check("Updates")
-def update(scene: Scene) -> Finding:
+def update(context: CheckContext) -> Finding:
     from deskhand.ops import updates
     from deskhand.ops.installation import Installation
 
@@ -108,18 +108,18 @@ def update(scene: Scene) -> Finding:
 
 
 @pack.check("Clients")
-def clients(scene: Scene) -> list[Finding]:
-    if scene.services:
-        statuses = Clients(scene.state, scene.services.tokens).statuses()
+def clients(context: CheckContext) -> list[Finding]:
+    if context.services:
+        statuses = Clients(context.state, context.services.tokens).statuses()
     else:  # Opening the real database could migrate it.
         with tempfile.TemporaryDirectory() as scratch, contextlib.closing(Database(Path(scratch, "none"))) as empty:
-            statuses = Clients(scene.state, Tokens(empty)).statuses()
+            statuses = Clients(context.state, Tokens(empty)).statuses()
     findings = []
     for one in statuses:
         fix, repair = f"Run `deskhand connect {one.name}`.", Button("Repair", post=("clients", one.name, "connect"))
         if one.state == "valid":
             findings.append(Finding(Verdict.OK, "Connected.", title=one.title))
-        elif one.state == "token_invalid" and not scene.services:
+        elif one.state == "token_invalid" and not context.services:
             findings.append(Finding(Verdict.OFF, "Its token is checked while Deskhand runs.", title=one.title))
         elif one.state == "unreadable":
             findings.append(Finding(Verdict.WARN, one.detail or "", f"Mend {one.path}.", one.state, one.title))
@@ -131,16 +131,16 @@ def clients(scene: Scene) -> list[Finding]:
 
 
 @pack.check("Public address")
-def endpoint(scene: Scene) -> Finding:
-    if (mode := scene.settings.public.mode) == "none":
+def endpoint(context: CheckContext) -> Finding:
+    if (mode := context.settings.public.mode) == "none":
         return Finding(Verdict.OFF, "None: only this computer reaches Deskhand.")
     try:
-        public.tunnel_command(scene.settings, scene.state, 0)
+        public.tunnel_command(context.settings, context.state, 0)
     except public.NotReady as error:
         return Finding(Verdict.FAIL, "It cannot open.", error.message, error.code, button=SETTINGS)
-    if scene.services is None:
+    if context.services is None:
         return Finding(Verdict.FAIL, "It is closed while Deskhand is not running.", "Run `deskhand start`.", "closed")
-    report = health.status(scene.state)
+    report = health.status(context.state)
     if (outside := report["public_endpoint"]).get("route"):
         return Finding(Verdict.OK, f"{outside['url']} leads here ({mode}).")
     stopped, program = outside.get("tunnel_running") is False, public.PROGRAMS.get(mode)
@@ -152,21 +152,21 @@ def endpoint(scene: Scene) -> Finding:
 
 
 @pack.check("Sleep")
-async def sleep(scene: Scene) -> list[Finding]:
-    from deskhand.host.sleep import habit
+async def sleep(context: CheckContext) -> list[Finding]:
+    from deskhand.host.sleep import sleep_rule
 
-    if scene.settings.public.mode == "none":
+    if context.settings.public.mode == "none":
         return []
-    if found := await habit(scene.find_program):
+    if found := await sleep_rule(context.find_program):
         detail = f"The computer sleeps {found.when}, and the public address with it."
         return [Finding(Verdict.WARN, detail, found.fix, "sleeps")]
     return [Finding(Verdict.OK, "No setting was found that puts the computer to sleep on mains power.")]
 
 
 @pack.check("Programs")
-def passed_over(scene: Scene) -> list[Finding]:
+def passed_over(context: CheckContext) -> list[Finding]:
     """Or a program that is there would only be called missing."""
-    workspaces = PathPolicy(scene.settings, scene.state.folder).workspaces
+    workspaces = PathPolicy(context.settings, context.state.folder).workspaces
     folders = [
         folder for folder in os.get_exec_path() if programs.lies_in(folder, workspaces) and os.path.isdir(folder)
     ]

@@ -48,8 +48,8 @@ def get_system_info(call: Call, args: Arguments) -> SystemInfo:
     """The system, its load, memory and disk, and Deskhand's profile and workspaces."""
     import psutil
 
-    reach, memory, battery = call.reach, psutil.virtual_memory(), None
-    disk = psutil.disk_usage(next(iter(reach.workspaces), "/"))
+    path_policy, memory, battery = call.path_policy, psutil.virtual_memory(), None
+    disk = psutil.disk_usage(next(iter(path_policy.workspaces), "/"))
     with contextlib.suppress(OSError):
         battery = psutil.sensors_battery()
     return SystemInfo(
@@ -64,10 +64,10 @@ def get_system_info(call: Call, args: Arguments) -> SystemInfo:
         disk_gb={"total": round(disk.total / GIB, 1), "free": round(disk.free / GIB, 1)},
         battery_percent=round(battery.percent) if battery else None,
         shell=environment.shell(),
-        home=printable(reach.home),
+        home=printable(path_policy.home),
         profile=call.settings.profile,
-        workspaces=list(map(printable, reach.workspaces)),
-        missing_workspaces=list(reach.missing) or None,
+        workspaces=list(map(printable, path_policy.workspaces)),
+        missing_workspaces=list(path_policy.missing) or None,
         deskhand=__version__,
     )
 
@@ -99,7 +99,7 @@ async def process_list(call: Call, args: ListProcesses) -> Processes:
     """Running processes, newest first, with secrets in their command lines masked."""
     import psutil
 
-    owners, wanted = await call.services.nursery.owners(), (args.filter or "").lower()
+    owners, wanted = await call.services.fork_server.owners(), (args.filter or "").lower()
     after = paging.position(args.cursor, float, int) if args.cursor else (float("inf"), 0)
 
     def described(info: dict[str, Any]) -> Process:
@@ -127,7 +127,7 @@ async def process_list(call: Call, args: ListProcesses) -> Processes:
         matching = (
             (place, process) for place, process in listed if wanted in f"{process.name} {process.command}".lower()
         )
-        return paging.take(matching, args.limit, call.room, lambda place: paging.cursor_at(*place))
+        return paging.take(matching, args.limit, call.max_bytes, lambda place: paging.cursor_at(*place))
 
     processes, more = await call.in_thread(page)
     return Processes(processes=processes, page=more)
@@ -158,10 +158,10 @@ async def _prepare_kill(call: Call, args: Kill) -> Intent:
         raise Refused(
             "permission_denied", f"Process {args.pid} belongs to another user.", retry=Retry.NEVER_RETRY
         ) from None
-    nursery = call.services.nursery
-    if args.pid in (os.getpid(), nursery.pid) or parent == nursery.pid:
+    fork_server = call.services.fork_server
+    if args.pid in (os.getpid(), fork_server.pid) or parent == fork_server.pid:
         raise Refused("protected_process", f"Process {args.pid} is part of Deskhand.", retry=Retry.NEVER_RETRY)
-    started_here = await nursery.owners(call.may_see_work_of)
+    started_here = await fork_server.owners(call.may_see_work_of)
     effect = Effect.KILL if args.pid in started_here else Effect.KILL | Effect.OTHERS_PROCESS
     # With its start time, so that a grant does not pass to another process that is given the same number.
     return Intent(effect, f"Send {args.signal} to process {args.pid}, started {started}:\n{printable(name)}")

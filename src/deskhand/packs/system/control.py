@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from deskhand import host, rendezvous
+from deskhand import daemon_connect, host
 from deskhand.base.errors import Unavailable
 from deskhand.gate.arguments import Arguments
-from deskhand.gate.checks import Scene
+from deskhand.gate.checks import CheckContext
 from deskhand.gate.loader import Packs
 from deskhand.gate.services import Services
 from deskhand.host.running import start_detached
@@ -27,9 +27,9 @@ class Scope(Arguments):
 async def examine(services: Services, args: Scope) -> Any:
     from deskhand.ops import doctor
 
-    scene = Scene(services.state, services.settings.or_defaults(), services)
-    report = await doctor.examine(scene, await services.get(Packs).all(), local_only=args.local_only)
-    return report | {"bundle": await asyncio.to_thread(doctor.bundle, report, scene)}
+    context = CheckContext(services.state, services.settings.or_defaults(), services)
+    report = await doctor.examine(context, await services.get(Packs).all(), local_only=args.local_only)
+    return report | {"bundle": await asyncio.to_thread(doctor.bundle, report, context)}
 
 
 @pack.routes.on("POST", "/health/modes")
@@ -73,8 +73,8 @@ def read_log(services: Services, args: Tail) -> Any:
 async def restart(services: Services) -> Any:
     """It answers once the checks have passed. How it went is then in `deskhand status`."""
     await asyncio.to_thread(lifecycle.require_restartable, services.state)
-    command = rendezvous.module_command("deskhand", "restart")
-    await start_detached(command, rendezvous.daemon_environment(str(services.state.folder)))
+    command = daemon_connect.module_command("deskhand", "restart")
+    await start_detached(command, daemon_connect.daemon_environment(str(services.state.folder)))
     return {"restarting": os.getpid()}
 
 

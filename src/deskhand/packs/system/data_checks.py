@@ -12,7 +12,7 @@ from pathlib import Path
 from deskhand.base.settings import MIB
 from deskhand.base.settings_file import BrokenSettings, SettingsFile
 from deskhand.base.state import State
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.ops import backups, logs, notes
 from deskhand.ops.logs import size
 from deskhand.packs.system.pack import pack
@@ -24,13 +24,13 @@ LARGEST_SHOWN = 6
 
 
 @pack.check("Settings")
-def settings(scene: Scene) -> Finding:
-    file = scene.services.settings if scene.services else SettingsFile(scene.state)
+def settings(context: CheckContext) -> Finding:
+    file = context.services.settings if context.services else SettingsFile(context.state)
     try:
         current = file.current()
     except BrokenSettings as error:
         return Finding(Verdict.FAIL, error.message, f"Edit {file.path}. It applies at once.", error.code)
-    ports = notes.read(scene.state, "daemon") if scene.services else {}
+    ports = notes.read(context.state, "daemon") if context.services else {}
     for key in ("port", "control_port"):
         if key in ports and getattr(current, key) not in (0, ports[key]):
             detail, restart = f"The new {key} is not in use yet.", Button("Restart", post=("restart",))
@@ -40,11 +40,11 @@ def settings(scene: Scene) -> Finding:
 
 
 @pack.check("Database")
-def database(scene: Scene) -> Finding:
-    if not (path := scene.state.database).exists():
+def database(context: CheckContext) -> Finding:
+    if not (path := context.state.database).exists():
         return Finding(Verdict.OFF, "There is none until the first start.")
     try:
-        with logs.reading(scene.state) as connection:
+        with logs.reading(context.state) as connection:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
@@ -55,7 +55,7 @@ def database(scene: Scene) -> Finding:
         return Finding(Verdict.OK, "It passes SQLite's own check.")
     here, aside = shlex.quote(str(path)), shlex.quote(str(path.with_name("damaged")))
     steps = ["deskhand stop", f"mkdir -pm 700 {aside}", f"mv {here}* {aside}"]
-    copies = sorted(scene.state.folder.glob(f"{backups.FOLDER}/*/{path.name}"))
+    copies = sorted(context.state.folder.glob(f"{backups.FOLDER}/*/{path.name}"))
     steps += [f"cp -p {shlex.quote(str(copies[-1]))} {here}"] if copies else []
     how = "go back to the last update's backup" if copies else "begin again, without tokens, history or widgets' data"
     fix = f"To {how}: `{' && '.join(steps)} && deskhand start`"
@@ -63,10 +63,10 @@ def database(scene: Scene) -> Finding:
 
 
 @pack.check("Records")
-def records(scene: Scene) -> list[Finding]:
+def records(context: CheckContext) -> list[Finding]:
     """Those that hold something of the person's, such as keys and logins."""
     findings = []
-    for path in sorted(scene.state.folder.glob("*.json")):
+    for path in sorted(context.state.folder.glob("*.json")):
         if path.stem not in notes.FIELDS and _is_damaged(path):
             aside = shlex.join(["mv", str(path), f"{path}.damaged"])
             fix = f"Put back a copy of it, or set up again what it held after `{aside}`."
@@ -92,13 +92,13 @@ def exposed(state: State) -> list[Path]:
 
 
 @pack.check("File modes")
-def modes(scene: Scene) -> Finding:
-    if not (folder := scene.state.folder).exists():
+def modes(context: CheckContext) -> Finding:
+    if not (folder := context.state.folder).exists():
         return Finding(Verdict.OFF, f"{folder} is made at the first start.")
     if others := [path for path in (folder, *folder.glob("*.toml"), *folder.glob("*.db")) if not _is_own(path)]:
         fix = f"Run `sudo chown -R {os.getuid()} {shlex.quote(str(folder))}`."
         return Finding(Verdict.FAIL, f"{others[0]} belongs to another user.", fix, "wrong_owner")
-    if found := exposed(scene.state):
+    if found := exposed(context.state):
         detail = f"Open to other users: {', '.join(path.name for path in found)}."
         fix, mend = f"Run `chmod go= {shlex.join(map(str, found))}`.", Button("Make private", post=("health", "modes"))
         return Finding(Verdict.FAIL, detail, fix, "exposed", button=mend)
@@ -110,8 +110,8 @@ def _is_own(path: Path) -> bool:
 
 
 @pack.check("Disk")
-def disk(scene: Scene) -> Finding:
-    place = next(folder for folder in (scene.state.folder, *scene.state.folder.parents) if folder.exists())
+def disk(context: CheckContext) -> Finding:
+    place = next(folder for folder in (context.state.folder, *context.state.folder.parents) if folder.exists())
     if (free := shutil.disk_usage(place).free) >= LITTLE:
         return Finding(Verdict.OK, f"{size(free)} free.")
     detail = f"Only {size(free)} is free. A change whose old content cannot be kept is refused."
@@ -120,12 +120,12 @@ def disk(scene: Scene) -> Finding:
 
 
 @pack.check("Storage")
-def storage(scene: Scene) -> Finding:
+def storage(context: CheckContext) -> Finding:
     from deskhand.ops.installation import Installation
 
-    reach = PathPolicy(scene.settings, scene.state.folder)
-    places = {path.name: path for path in scene.state.folder.glob("*")}
-    places |= {"commands' caches": Path(scratch.folder(reach)), "agents' checkouts": Path(reach.delegated)}
+    path_policy = PathPolicy(context.settings, context.state.folder)
+    places = {path.name: path for path in context.state.folder.glob("*")}
+    places |= {"commands' caches": Path(scratch.folder(path_policy)), "agents' checkouts": Path(path_policy.delegated)}
     places |= {"installed versions": own.root} if (own := Installation.of_this_copy()) else {}
     used = {"undo" if name == "store" else name: _used(path) for name, path in places.items()}
     largest = [name for name in sorted(used, key=lambda name: -used[name])[:LARGEST_SHOWN] if used[name] >= MIB]

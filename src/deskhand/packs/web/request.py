@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from deskhand.base.errors import Invalid, Outcome, Refused, ToolError
 from deskhand.base.settings import MIB, Settings
-from deskhand.base.text import Encoding, fit, shorten, weight
+from deskhand.base.text import Encoding, json_size, shorten, truncate
 from deskhand.gate import approvals
 from deskhand.gate.arguments import Arguments, Image, Result
 from deskhand.gate.call import Call
@@ -146,9 +146,9 @@ async def http_request(call: Call, args: Fetch) -> Fetched:
         try:
             content = None if hop.body is None else hop.body.encode(errors="replace")
             answer = await fetch.exchange(guard, hop.method, hop.url, hop.headers, content, deadline)
-            await call.mark(origin := fetch.origin_of(hop.url))
+            await call.taint(origin := fetch.origin_of(hop.url))
             if answer.status not in (301, 302, 303, 307, 308) or "location" not in answer.headers:
-                return await call.in_thread(_fetched, answer, args, str(hop.url), redirected, call.room)
+                return await call.in_thread(_fetched, answer, args, str(hop.url), redirected, call.max_bytes)
             redirected = True
             hop = hop.redirected(answer.status, answer.headers["location"])
             if fetch.origin_of(hop.url) != origin:
@@ -166,7 +166,7 @@ async def http_request(call: Call, args: Fetch) -> Fetched:
     raise ToolError("too_many_redirects", f"It was redirected more than {REDIRECT_LIMIT} times.", outcome=outcome)
 
 
-def _fetched(answer: fetch.Exchange, args: Fetch, address: str, redirected: bool, room: int) -> Fetched:
+def _fetched(answer: fetch.Exchange, args: Fetch, address: str, redirected: bool, max_bytes: int) -> Fetched:
     headers = {name: shorten(value, 500) for name, value in answer.headers.items() if SHOWN_HEADERS.fullmatch(name)}
     result = Fetched(
         ok=answer.status < 400,
@@ -191,7 +191,7 @@ def _fetched(answer: fetch.Exchange, args: Fetch, address: str, redirected: bool
     if args.format == "markdown" and media_type in ("text/html", "application/xhtml+xml", ""):
         result.truncated = len(text) > readable.HTML_LIMIT or None
         text = readable.markdown(text, address)
-    result.body = fit(text[args.offset :], room - weight([headers, result.url]))
+    result.body = truncate(text[args.offset :], max_bytes - json_size([headers, result.url]))
     if answer.cut or result.truncated:
         result.truncated, result.note = True, "Only the start of the reply was read. Download the whole with a command."
     if args.offset + len(result.body) < len(text):

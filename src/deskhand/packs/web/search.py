@@ -89,7 +89,7 @@ async def _prepare(call: Call, args: Search) -> Intent:
 async def web_search(call: Call, args: Search) -> Hits:
     """Search the web."""
     found = await _query(call.services, call.settings, args.query, args.page)
-    await call.mark(f"a web search on {call.intent.destination}")
+    await call.taint(f"a web search on {call.intent.destination}")
     hits = [
         Hit(
             title=shorten(str(hit.get("title") or ""), 200),

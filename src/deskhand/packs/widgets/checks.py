@@ -1,11 +1,11 @@
-from deskhand.gate.checks import Button, Finding, Scene, Verdict
+from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.packs.widgets.pack import pack
-from deskhand.packs.widgets.shelf import Shelf
+from deskhand.packs.widgets.registry import WidgetRegistry
 
 
 @pack.check("Widgets")
-def widgets(scene: Scene) -> list[Finding]:
-    if scene.services is None:
+def widgets(context: CheckContext) -> list[Finding]:
+    if context.services is None:
         return []
     return [
         Finding(
@@ -15,6 +15,6 @@ def widgets(scene: Scene) -> list[Finding]:
             "widget_broken",
             button=Button("Open the board", page="board"),
         )
-        for slot in scene.services.get(Shelf).slots.values()
+        for slot in context.services.get(WidgetRegistry).slots.values()
         if slot.state == "broken"
     ] or [Finding(Verdict.OK, "Each that is switched on loads.")]

@@ -11,9 +11,9 @@ from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
 from deskhand.packs.widgets.built_in import board
 from deskhand.packs.widgets.pack import pack
+from deskhand.packs.widgets.registry import WidgetRegistry
 from deskhand.packs.widgets.runner import Runner, code_of
 from deskhand.packs.widgets.schedule import Schedule
-from deskhand.packs.widgets.shelf import Shelf
 from deskhand.packs.widgets.slot import TOPIC, Slot
 
 routes = pack.routes
@@ -64,7 +64,7 @@ class OneTab(Arguments):
 @routes.on("GET", "/board")
 async def show_board(services: Services, args: OneTab) -> Any:
     """The spaces, and the cards of one tab: the first, if there is no such tab."""
-    slots = services.get(Shelf).slots
+    slots = services.get(WidgetRegistry).slots
     spaces = board.arranged(services.get(Runner).read(board.widget.name).data, slots)
     tabs = [tab for space in spaces for tab in space["tabs"]]
     tab = next((tab for tab in tabs if tab["id"] == args.tab), tabs[0])
@@ -79,15 +79,15 @@ class Listing(Arguments):
 
 @routes.on("GET", "/widgets")
 async def widgets(services: Services, args: Listing) -> Any:
-    shelf = services.get(Shelf)
+    registry = services.get(WidgetRegistry)
     if args.refresh:
-        await shelf.refresh()
+        await registry.refresh()
     offered = {
-        (each.name, one.name): one.version for each in shelf.catalogs.all().values() for one in each.listing.widgets
+        (each.name, one.name): one.version for each in registry.catalogs.all().values() for one in each.listing.widgets
     }
     return [
         _described(slot) | {"update": newest if (newest := offered.get((slot.catalog, name))) != slot.version else None}
-        for name, slot in shelf.slots.items()
+        for name, slot in registry.slots.items()
     ]
 
 
@@ -102,14 +102,14 @@ class Choose(Named):
 
 @routes.on("PUT", "/widgets/{name}")
 async def choose(services: Services, args: Choose) -> Any:
-    shelf = services.get(Shelf)
+    registry = services.get(WidgetRegistry)
     if args.enabled is not None:
-        await asyncio.to_thread(shelf.set_enabled, args.name, args.enabled)
+        await asyncio.to_thread(registry.set_enabled, args.name, args.enabled)
         _record(services, "widget_enabled" if args.enabled else "widget_disabled", args.name)
     if args.shown is not None:
-        await asyncio.to_thread(shelf.set_shown, args.name, args.shown)
+        await asyncio.to_thread(registry.set_shown, args.name, args.shown)
         _record(services, "widget_shown" if args.shown else "widget_hidden", args.name)
-    return _described(shelf.slot(args.name))
+    return _described(registry.slot(args.name))
 
 
 class SetOption(Named):
@@ -119,8 +119,8 @@ class SetOption(Named):
 
 @routes.on("PUT", "/widgets/{name}/options/{option}")
 def set_option(services: Services, args: SetOption) -> Any:
-    (shelf := services.get(Shelf)).set_option(args.name, args.option, args.value)
-    return _described(shelf.slot(args.name))
+    (registry := services.get(WidgetRegistry)).set_option(args.name, args.option, args.value)
+    return _described(registry.slot(args.name))
 
 
 class Install(Named):
@@ -129,13 +129,13 @@ class Install(Named):
 
 @routes.on("POST", "/widgets/{name}/install")
 async def install(services: Services, args: Install) -> Any:
-    shelf = services.get(Shelf)
+    registry = services.get(WidgetRegistry)
     try:
-        slot = await shelf.install(await shelf.wanted(args.name, args.catalog))
+        slot = await registry.install(await registry.wanted(args.name, args.catalog))
     except ToolError as error:
-        if error.code != "already_installed" or args.catalog not in (None, shelf.slot(args.name).catalog):
+        if error.code != "already_installed" or args.catalog not in (None, registry.slot(args.name).catalog):
             raise
-        return _described(shelf.slot(args.name))
+        return _described(registry.slot(args.name))
     _record(services, "widget_installed", f"{slot.name} {slot.version}")
     return _described(slot)
 
@@ -146,7 +146,7 @@ class Remove(Named):
 
 @routes.on("DELETE", "/widgets/{name}")
 async def remove(services: Services, args: Remove) -> Any:
-    await asyncio.to_thread(services.get(Shelf).remove, args.name, erase=args.erase)
+    await asyncio.to_thread(services.get(WidgetRegistry).remove, args.name, erase=args.erase)
     _record(services, "widget_removed", args.name)
     return {"ok": True}
 
@@ -158,7 +158,7 @@ class Click(Named):
 
 @routes.on("POST", "/widgets/{name}/actions/{action}")
 def click(services: Services, args: Click) -> Any:
-    slot = services.get(Shelf).slot(args.name)
+    slot = services.get(WidgetRegistry).slot(args.name)
     if (action := code_of(slot)._actions.get(args.action)) is None:
         raise NotFound("unknown_action", f"The actions of {slot.name} are: {', '.join(code_of(slot)._actions)}.")
     return services.get(Runner).perform(slot, args.action, validate(action.arguments, args.arguments), None)
@@ -166,7 +166,7 @@ def click(services: Services, args: Click) -> Any:
 
 @routes.on("POST", "/widgets/{name}/refresh")
 async def refresh(services: Services, args: Named) -> Any:
-    if "refresh" not in code_of(slot := services.get(Shelf).slot(args.name))._hooks:
+    if "refresh" not in code_of(slot := services.get(WidgetRegistry).slot(args.name))._hooks:
         raise NotFound("unknown_action", f"{slot.title} has nothing to refresh.")
     attempt = services.get(Schedule).refresh(slot, None, now=True)
     if attempt.task:
@@ -176,12 +176,12 @@ async def refresh(services: Services, args: Named) -> Any:
 
 @routes.on("GET", "/widget-catalogs")
 async def catalogs(services: Services, args: Listing) -> Any:
-    shelf = services.get(Shelf)
-    problems = await shelf.refresh() if args.refresh else {}
+    registry = services.get(WidgetRegistry)
+    problems = await registry.refresh() if args.refresh else {}
     return [
         {"name": name, "source": each.source, "key": each.key, "widgets": [one.name for one in each.listing.widgets]}
         | {"problem": problems[name].message if name in problems else None}
-        for name, each in shelf.catalogs.all().items()
+        for name, each in registry.catalogs.all().items()
     ]
 
 
@@ -192,9 +192,9 @@ class NewCatalog(Named):
 
 @routes.on("PUT", "/widget-catalogs/{name}")
 async def add_catalog(services: Services, args: NewCatalog) -> Any:
-    shelf = services.get(Shelf)
-    catalog = await shelf.catalogs.add(args.name, args.source, args.key)
-    await asyncio.to_thread(shelf.arrange)
+    registry = services.get(WidgetRegistry)
+    catalog = await registry.catalogs.add(args.name, args.source, args.key)
+    await asyncio.to_thread(registry.arrange)
     services.events.publish(TOPIC)
     _record(services, "catalog_added", f"{catalog.name}: {catalog.source}")
     return {"name": catalog.name, "widgets": [one.name for one in catalog.listing.widgets]}
@@ -202,7 +202,7 @@ async def add_catalog(services: Services, args: NewCatalog) -> Any:
 
 @routes.on("DELETE", "/widget-catalogs/{name}")
 def remove_catalog(services: Services, args: Named) -> Any:
-    (shelf := services.get(Shelf)).catalogs.remove(args.name)
-    shelf.arrange()
+    (registry := services.get(WidgetRegistry)).catalogs.remove(args.name)
+    registry.arrange()
     services.events.publish(TOPIC)
     return {"ok": True}

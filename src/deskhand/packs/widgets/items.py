@@ -53,7 +53,7 @@ class Paged(Arguments):
 
 
 def page(context: Run, name: str, items: Sequence[Item], args: Paged) -> dict[str, Any]:
-    taken, more = paging.numbered(map(RootModel[Item], items), args.cursor, args.limit, context.room)
+    taken, more = paging.numbered(map(RootModel[Item], items), args.cursor, args.limit, context.max_bytes)
     return {name: [item.root for item in taken], "page": more.model_dump()}
 
 

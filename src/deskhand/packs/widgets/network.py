@@ -55,7 +55,7 @@ class Server:
             message = f"{self.slot.title} is offline: {error.message}"
             raise Unavailable("offline", message, outcome=outcome, retry=Retry.SAFE_RETRY) from None
         if call:
-            await call.mark(origin)
+            await call.taint(origin)
         try:
             parsed = json.loads(answer.body, parse_constant=lambda _: None)
         except (ValueError, RecursionError):

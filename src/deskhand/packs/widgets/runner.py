@@ -61,9 +61,9 @@ class Run:
         return self.keep().data
 
     @property
-    def room(self) -> int:
+    def max_bytes(self) -> int:
         """The bytes that the bulk of the result may take."""
-        return self.call.room if self.call else DATA_LIMIT
+        return self.call.max_bytes if self.call else DATA_LIMIT
 
     def keep(self) -> _Kept:
         """A function that changes the data has it to itself from its first look, so slow work should come before."""

@@ -44,14 +44,14 @@ class Scripts:
             await asyncio.shield(started.tree.gone)
 
     async def _run(self, started: Started, script: str) -> None:
-        nursery = self._services.nursery
+        fork_server = self._services.fork_server
         try:
-            variables = environment.inherited() | {"PATH": await environment.login_path(nursery)}
+            variables = environment.inherited() | {"PATH": await environment.login_path(fork_server)}
             launch = Launch([environment.shell(), "-c", script], variables, os.path.expanduser("~"))
             ours, theirs = os.pipe()
             pipe = FileIO(ours)
             with open(theirs, "wb"), open(os.devnull, "rb") as nothing:
-                started.tree = await nursery.start(launch, [nothing.fileno(), theirs, theirs])
+                started.tree = await fork_server.start(launch, [nothing.fileno(), theirs, theirs])
             reading = self._chores.start(self._read(started, pipe))
             await started.tree.exited.wait()
             await asyncio.wait([reading], timeout=LAST_WORDS_SECONDS)  # What it left running may keep the pipe open.

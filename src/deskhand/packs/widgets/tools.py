@@ -10,7 +10,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent, NeedsConsent
 from deskhand.gate.tool import Tool
 from deskhand.packs.widgets.pack import pack
-from deskhand.packs.widgets.shelf import Shelf, Wanted
+from deskhand.packs.widgets.registry import Wanted, WidgetRegistry
 from deskhand.packs.widgets.slot import Slot
 
 INSTALL = Effect.CHANGE_OWN_DATA
@@ -45,14 +45,16 @@ class Page(Arguments):
 
 def _page(call: Call, slots: list[Slot], args: Page) -> Widgets:
     available = call.services.catalog.available(call.settings)
-    widgets, page = paging.numbered((_described(slot, available) for slot in slots), args.cursor, args.limit, call.room)
+    widgets, page = paging.numbered(
+        (_described(slot, available) for slot in slots), args.cursor, args.limit, call.max_bytes
+    )
     return Widgets(widgets=widgets, page=page)
 
 
 @pack.tool(effect=Effect.READ, keywords="installed")
 async def widgets_list(call: Call, args: Page) -> Widgets:
     """The installed widgets, each with its tools or why it has none."""
-    return _page(call, [slot for slot in call.service(Shelf).slots.values() if slot.installed], args)
+    return _page(call, [slot for slot in call.service(WidgetRegistry).slots.values() if slot.installed], args)
 
 
 class Browse(Page):
@@ -62,11 +64,11 @@ class Browse(Page):
 @pack.tool(effect=Effect.READ, keywords="browse available store more")
 async def widgets_catalog(call: Call, args: Browse) -> Widgets:
     """Every widget that is installed or could be, from Deskhand and from the person's catalogs."""
-    shelf = call.service(Shelf)
-    problems, terms = await shelf.refresh(), set(words.terms(args.query))
+    registry = call.service(WidgetRegistry)
+    problems, terms = await registry.refresh(), set(words.terms(args.query))
     slots = [
         slot
-        for slot in shelf.slots.values()
+        for slot in registry.slots.values()
         if not terms or terms.intersection(words.terms(f"{slot.name} {slot.title} {slot.summary}"))
     ]
     result = _page(call, slots, args)
@@ -103,15 +105,15 @@ def _intent(wanted: Wanted) -> Intent:
 
 
 async def _prepare_install(call: Call, args: Install) -> Intent:
-    return _intent(await call.service(Shelf).wanted(args.name, args.catalog))
+    return _intent(await call.service(WidgetRegistry).wanted(args.name, args.catalog))
 
 
 @pack.tool(effect=INSTALL, prepare=_prepare_install, keywords="add update upgrade")
 async def widgets_install(call: Call, args: Install) -> Installed:
     """Install or update a widget from the catalog. This loads code, so the person is always asked first."""
-    shelf = call.service(Shelf)
-    if (intent := _intent(wanted := await shelf.wanted(args.name, args.catalog))) not in call.cleared:
+    registry = call.service(WidgetRegistry)
+    if (intent := _intent(wanted := await registry.wanted(args.name, args.catalog))) not in call.cleared:
         raise NeedsConsent(intent)  # The catalog changed while the person was deciding.
-    slot = await shelf.install(wanted)
+    slot = await registry.install(wanted)
     call.services.activity.security("widget_installed", call.client, call.session.id, f"{slot.name} {slot.version}")
     return Installed(widget=_described(slot, call.services.catalog.available(call.settings)))

@@ -26,10 +26,10 @@ def _as_recorded(services: Services, path: str) -> str:
     """A relative path starts from the first workspace."""
     given = os.path.expanduser(path)
     folder, name = os.path.split(
-        os.path.normpath(given if os.path.isabs(given) else f"{services.reach().base}/{given}")
+        os.path.normpath(given if os.path.isabs(given) else f"{services.path_policy().base}/{given}")
     )
     whole = os.path.join(os.path.realpath(folder), name)
-    return real if (real := os.path.realpath(whole)) in services.reach().workspaces else whole
+    return real if (real := os.path.realpath(whole)) in services.path_policy().workspaces else whole
 
 
 def _searched_for(services: Services, path: str) -> str:
@@ -61,7 +61,7 @@ def recent(services: Services, args: Filter) -> Any:
         entry = history.entry(journal, transaction).model_dump(exclude_none=True)
         entry["expires_at"] = iso(transaction.at + kept_for)
         if entry["paths"]:
-            entry["project"] = _repository_of(entry["paths"][0], services.reach().workspaces)
+            entry["project"] = _repository_of(entry["paths"][0], services.path_policy().workspaces)
         entries.append(entry)
     return entries
 

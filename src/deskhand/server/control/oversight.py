@@ -32,7 +32,7 @@ async def status(services: Services) -> Any:
         services.settings.current()
     except BrokenSettings as error:
         problem = error.message
-    settings, reach = services.settings.or_defaults(), services.reach()
+    settings, path_policy = services.settings.or_defaults(), services.path_policy()
     return {
         "pid": os.getpid(),
         "version": __version__,
@@ -40,13 +40,13 @@ async def status(services: Services) -> Any:
         "paused": services.paused,
         "profile": settings.profile,
         "shell": settings.shell.enabled,
-        "workspaces": list(map(printable, reach.workspaces)),
-        "missing_workspaces": reach.missing,
+        "workspaces": list(map(printable, path_policy.workspaces)),
+        "missing_workspaces": path_policy.missing,
         "settings_error": problem,
         "recording": settings.activity.enabled,
         "undo": undo_status(settings, services.runner.methods, services.journal),
         "waiting": len(services.inbox.pending()),
-        "home": printable(reach.home),
+        "home": printable(path_policy.home),
         "pages": [manifest.name for manifest in manifests() if manifest.page],
     }
 
@@ -148,7 +148,7 @@ def _session(services: Services, session: Session, *, live: bool) -> dict[str, A
         "last_tool": session.last_tool,
         "calls": session.calls,
         "waiting_for_person": waiting,
-        "marked_by": services.provenance.source(session.id),
+        "marked_by": services.taints.source(session.id),
         "allowed": [{"kind": kind, "title": title} for kind, title in session.grants.items()] if live else [],
         "running": [{"tool": call.name, "summary": redacted(call.subject), "at": call.at} for call in session.running],
         "instructions": list(session.sent),
@@ -203,7 +203,7 @@ async def steer(services: Services, args: Steer) -> Any:
 
 @routes.on("DELETE", "/sessions/{session_id}/mark")
 async def clear_mark(services: Services, args: OneSession) -> Any:
-    await asyncio.to_thread(services.provenance.clear, args.session_id)
+    await asyncio.to_thread(services.taints.clear, args.session_id)
     services.activity.security("mark_cleared", "person", args.session_id, "")
     services.events.publish("sessions")
     return {"ok": True}

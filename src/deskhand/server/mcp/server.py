@@ -24,7 +24,7 @@ from deskhand.gate.tokens import Caller
 from deskhand.gate.tool import Tool
 from deskhand.server.agent_port import CALLER
 from deskhand.server.mcp import calls, forms
-from deskhand.server.mcp.library import Library
+from deskhand.server.mcp.resources import Resources
 
 Context = ServerRequestContext[Any]
 SETTINGS_POLL_SECONDS = 1
@@ -48,7 +48,7 @@ class McpServer(Server[Any]):
     def __init__(self, gate: Gate) -> None:
         self.gate, self._services, self._bus = gate, gate.services, InMemorySubscriptionBus()
         self._listen = ListenHandler(self._bus)
-        library = Library(gate, _caller)
+        library = Resources(gate, _caller)
         super().__init__(
             "deskhand",
             title="Deskhand",
@@ -86,7 +86,7 @@ class McpServer(Server[Any]):
         except BrokenSettings as error:
             return error.message
         return self._services.catalog.instructions(
-            settings, self._services.reach(settings), self.gate.packs.not_loaded(settings)
+            settings, self._services.path_policy(settings), self.gate.packs.not_loaded(settings)
         )
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:

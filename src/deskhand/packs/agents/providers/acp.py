@@ -8,10 +8,10 @@ from typing import Any
 
 from deskhand import __version__
 from deskhand.base.tasks import temporary_folder
-from deskhand.packs.agents.faults import LOGGED_OUT, Fault
-from deskhand.packs.agents.programs import ANSWER_SECONDS, Line, Programs
 from deskhand.packs.agents.providers.provider import SERVER, Model, Offer, Provider, Turn
 from deskhand.packs.agents.records import Access, Usage
+from deskhand.packs.agents.running.faults import LOGGED_OUT, Fault
+from deskhand.packs.agents.running.programs import ANSWER_SECONDS, Pipes, Programs
 
 AUTH_REQUIRED, METHOD_NOT_FOUND = -32000, -32601
 LOOKS, EDITS = ("read", "search", "think"), ("edit", "delete", "move")
@@ -21,7 +21,7 @@ TEXT_LIMIT = 1_000_000
 class Connection:
     """The client's end. It offers no files and no terminal, and answers every request at once."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Pipes) -> None:
         self._line, self._events, self._numbers = line, line.events(), itertools.count()
         self.turn: Turn | None = None
         """Set once the prompt goes out. What comes before is a replay of earlier turns."""
@@ -85,12 +85,12 @@ def _is_ours(call: Mapping[str, Any]) -> bool:
 
 
 def _is_allowed(turn: Turn, call: Mapping[str, Any]) -> bool:
-    order, kind = turn.order, call.get("kind")
+    spec, kind = turn.spec, call.get("kind")
     if kind == "execute":
-        return order.own_shell and (order.confined or order.access is Access.FULL)
+        return spec.own_shell and (spec.confined or spec.access is Access.FULL)
     places = [Path(turn.programs.cwd, place["path"]).resolve() for place in call.get("locations") or ()]
-    inside = order.access is Access.FULL or all(any(map(place.is_relative_to, turn.folders)) for place in places)
-    return _is_ours(call) or (inside and (kind in LOOKS or (kind in EDITS and order.writes)))
+    inside = spec.access is Access.FULL or all(any(map(place.is_relative_to, turn.folders)) for place in places)
+    return _is_ours(call) or (inside and (kind in LOOKS or (kind in EDITS and spec.writes)))
 
 
 def _option(session: Mapping[str, Any], category: str) -> dict[str, Any]:
@@ -129,9 +129,9 @@ class Acp(Provider):
         # Usage is optional in the protocol, and agents that give it disagree on what it covers.
         return Offer(models, levels, counts_tokens=False)
 
-    def furnish(self, turn: Turn) -> dict[str, str]:
+    def write_config(self, turn: Turn) -> dict[str, str]:
         """Write the program's files, and give its variables. This blocks."""
-        if not turn.order.confined:
+        if not turn.spec.confined:
             return {}
         for name in self._files:
             turn.home.lend(name.removeprefix("~/"), Path(name).expanduser())
@@ -142,7 +142,7 @@ class Acp(Provider):
         return [turn.program, *self._arguments]
 
     async def work(self, turn: Turn) -> str:
-        variables = await asyncio.to_thread(self.furnish, turn)
+        variables = await asyncio.to_thread(self.write_config, turn)
         async with turn.programs.start(self.command(turn), variables) as line:
             session_id = await self._open(connection := Connection(line), turn)
             connection.turn, prompt = turn, [{"type": "text", "text": turn.prompt}]
@@ -173,7 +173,7 @@ class Acp(Provider):
         else:
             session_id = (session := await connection.ask("session/new", **setting))["sessionId"]
         await turn.report.opened(session_id if resumes or can.get("loadSession") else None)
-        for category, value in (("model", turn.order.model), ("thought_level", turn.order.reasoning)):
+        for category, value in (("model", turn.spec.model), ("thought_level", turn.spec.reasoning)):
             if value and (option := _option(session, category)).get("currentValue") != value:
                 if not option:
                     raise Fault("invalid_request", f"{self.title} offers no way to choose {value}.")

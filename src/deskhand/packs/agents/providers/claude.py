@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from deskhand.packs.agents.faults import LOGGED_OUT, Fault
-from deskhand.packs.agents.programs import Programs
 from deskhand.packs.agents.providers.provider import SERVER, Model, Offer, Provider, Turn
 from deskhand.packs.agents.records import Access, Usage
+from deskhand.packs.agents.running.faults import LOGGED_OUT, Fault
+from deskhand.packs.agents.running.programs import Programs
 
 # What says which model to use and how to reach it. Nothing else of the person's settings is taken over.
 KEPT = ("model", "env", "apiKeyHelper", "effortLevel")
@@ -79,26 +79,26 @@ class ClaudeCode(Provider):
         )
 
     def _command(self, turn: Turn) -> list[str]:
-        order, settings = turn.order, self._settings()
-        unchecked = order.confined or order.access is Access.FULL
-        shell = ["Bash"] * (order.own_shell and (unchecked or order.writes))
+        spec, settings = turn.spec, self._settings()
+        unchecked = spec.confined or spec.access is Access.FULL
+        shell = ["Bash"] * (spec.own_shell and (unchecked or spec.writes))
         if not unchecked:  # Where its sandbox cannot start, a command would have to ask, and so is refused.
             settings["sandbox"] = {"enabled": True, "autoAllowBashIfSandboxed": True, "allowUnsandboxedCommands": False}
         server = {"command": turn.server[0], "args": turn.server[1:], "env": dict(turn.server_variables)}
-        if order.confined:
+        if spec.confined:
             turn.home.folder("claude")
             turn.home.lend(f"claude/{LOGIN}", self._folder / LOGIN)
         options = {
             "settings": turn.home.put("settings.json", json.dumps(settings)),
             "mcp-config": turn.home.put("mcp.json", json.dumps({"mcpServers": {SERVER: server}})),
-            "tools": ",".join([*READS, *EDITS * order.writes, *shell]),
+            "tools": ",".join([*READS, *EDITS * spec.writes, *shell]),
             "allowedTools": ",".join([f"mcp__{SERVER}", *shell * unchecked]),
-            "permission-mode": "acceptEdits" if order.writes else "dontAsk",
-            "model": order.model,
-            "effort": order.reasoning,
+            "permission-mode": "acceptEdits" if spec.writes else "dontAsk",
+            "model": spec.model,
+            "effort": spec.reasoning,
             "resume": turn.conversation,
         }
-        folders = ["/"] if order.access is Access.FULL else turn.folders
+        folders = ["/"] if spec.access is Access.FULL else turn.folders
         return [
             *(turn.program, *STREAM),
             *(f"--{name}={value}" for name, value in options.items() if value),
@@ -107,7 +107,7 @@ class ClaudeCode(Provider):
 
     async def work(self, turn: Turn) -> str:
         variables = dict(QUIET, ENABLE_TOOL_SEARCH="false")
-        variables |= {"CLAUDE_CONFIG_DIR": f"{turn.home.path}/claude"} if turn.order.confined else {}
+        variables |= {"CLAUDE_CONFIG_DIR": f"{turn.home.path}/claude"} if turn.spec.confined else {}
         # Counted by message as it goes, since a turn that is cut short has no total.
         counted: dict[str, Usage] = {}
         async with turn.programs.start(await asyncio.to_thread(self._command, turn), variables) as line:

@@ -10,10 +10,10 @@ from typing import Any
 
 from deskhand.base.errors import ToolError
 from deskhand.base.settings import MIB
-from deskhand.packs.agents.faults import Fault
-from deskhand.packs.agents.programs import Programs
 from deskhand.packs.agents.providers.provider import SERVER, Model, Offer, Provider, Turn
 from deskhand.packs.agents.records import Access, Usage
+from deskhand.packs.agents.running.faults import Fault
+from deskhand.packs.agents.running.programs import Programs
 from deskhand.workspace import descriptors
 
 # What says which model to use and how to reach it. Nothing else of the person's configuration is taken over.
@@ -92,10 +92,10 @@ class Codex(Provider):
     def _furnish(self, turn: Turn, access: Access) -> None:
         import tomlkit
 
-        order = turn.order
+        spec = turn.spec
         configuration = {key: value for key, value in self._configuration().items() if key.startswith(KEPT)}
-        configuration |= {"model": order.model} if order.model else {}
-        configuration |= {"model_reasoning_effort": order.reasoning} if order.reasoning else {}
+        configuration |= {"model": spec.model} if spec.model else {}
+        configuration |= {"model_reasoning_effort": spec.reasoning} if spec.reasoning else {}
         configuration |= {
             "approval_policy": "never",
             "sandbox_mode": SANDBOX[list(Access).index(access)],
@@ -104,7 +104,7 @@ class Codex(Provider):
             "agents": {"enabled": False},
             "check_for_update_on_startup": False,
             "shell_environment_policy": {"ignore_default_excludes": False},
-            "features": dict.fromkeys(OFF, False) | {"shell_tool": order.own_shell},
+            "features": dict.fromkeys(OFF, False) | {"shell_tool": spec.own_shell},
             "mcp_servers": {
                 SERVER: {
                     "command": turn.server[0],
@@ -120,10 +120,10 @@ class Codex(Provider):
         turn.home.lend("codex/auth.json", self._folder / "auth.json")
 
     async def work(self, turn: Turn) -> str:
-        variables, access = {"CODEX_HOME": f"{turn.home.path}/codex"}, turn.order.access
+        variables, access = {"CODEX_HOME": f"{turn.home.path}/codex"}, turn.spec.access
         await asyncio.to_thread(self._furnish, turn, access)
         trial = [turn.program, "sandbox", "--", "/bin/sh", "-c", ":"]
-        if turn.order.confined and (tried := await turn.programs.output_of(trial, variables)).code:
+        if turn.spec.confined and (tried := await turn.programs.output_of(trial, variables)).code:
             turn.report.note(f"Deskhand's sandbox alone holds it: Codex's cannot start inside. {tried.complaint}")
             await asyncio.to_thread(self._furnish, turn, Access.FULL)
         command = [turn.program, "exec", *["resume"] * bool(turn.conversation), "--json", "--skip-git-repo-check"]

@@ -11,10 +11,10 @@ from typing import Any
 
 from deskhand.base.text import compact
 from deskhand.ops import jsonc
-from deskhand.packs.agents.programs import Programs
 from deskhand.packs.agents.providers.acp import Acp
 from deskhand.packs.agents.providers.provider import SERVER, Model, Offer, Turn
 from deskhand.packs.agents.records import Access, Usage
+from deskhand.packs.agents.running.programs import Programs
 
 # What says which model to use and how to reach it. Nothing else of the person's configuration is taken over.
 KEPT = ("provider", "model", "small_model", "enabled_providers", "disabled_providers")
@@ -92,12 +92,12 @@ class OpenCode(Acp):
             variables=[*keys, *re.findall(r"\{env:(\w+)\}", compact(configured))],
         )
 
-    def furnish(self, turn: Turn) -> dict[str, str]:
-        order = turn.order
-        unchecked = order.confined or order.access is Access.FULL
+    def write_config(self, turn: Turn) -> dict[str, str]:
+        spec = turn.spec
+        unchecked = spec.confined or spec.access is Access.FULL
         # It has no sandbox of its own, so its shell is for where Deskhand's holds it, or nothing is meant to.
-        allowed = ["read", "glob", "grep", "list", "todowrite", "invalid", f"{SERVER}_*", *["edit"] * order.writes]
-        allowed += ["bash"] * (order.own_shell and unchecked)
+        allowed = ["read", "glob", "grep", "list", "todowrite", "invalid", f"{SERVER}_*", *["edit"] * spec.writes]
+        allowed += ["bash"] * (spec.own_shell and unchecked)
         outside = "allow" if unchecked else {"*": "deny"} | {f"{folder}/*": "allow" for folder in turn.folders}
         configuration = self._configuration() | {
             "autoupdate": False,

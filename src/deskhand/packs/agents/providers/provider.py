@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from deskhand.base.errors import Unavailable
-from deskhand.packs.agents.faults import LOGGED_OUT
-from deskhand.packs.agents.home import Home
-from deskhand.packs.agents.programs import Programs
-from deskhand.packs.agents.records import Order, Usage
+from deskhand.packs.agents.records import AgentSpec, Usage
+from deskhand.packs.agents.running.faults import LOGGED_OUT
+from deskhand.packs.agents.running.home import Home
+from deskhand.packs.agents.running.programs import Programs
 
 SERVER = "deskhand"
 
@@ -56,7 +56,7 @@ class Report(Protocol):
 
 @dataclass(frozen=True)
 class Turn:
-    order: Order
+    spec: AgentSpec
     prompt: str
     conversation: str | None
     program: str

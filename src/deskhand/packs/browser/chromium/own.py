@@ -194,7 +194,7 @@ class OwnChromium:
         ours, theirs = socket.socketpair()
         with theirs, open(os.devnull, "r+b") as nothing:
             descriptors = [nothing.fileno(), nothing.fileno(), nothing.fileno(), theirs.fileno(), theirs.fileno()]
-            tree = await self._services.nursery.start(Launch(argv, _environment(), "/"), descriptors)
+            tree = await self._services.fork_server.start(Launch(argv, _environment(), "/"), descriptors)
         self._process = tree, proxy
         reader, writer = await asyncio.open_unix_connection(sock=ours, limit=MESSAGE_LIMIT)
 

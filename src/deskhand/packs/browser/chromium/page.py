@@ -9,10 +9,10 @@ from typing import Any
 
 from deskhand.base.errors import Conflict, Refused, Retry, ToolError
 from deskhand.packs.browser import driver, scripts, sites
+from deskhand.packs.browser.actions.keys import Key
 from deskhand.packs.browser.chromium.connection import Connection, ProtocolError
 from deskhand.packs.browser.chromium.events import WORLD, Tracked, World
 from deskhand.packs.browser.driver import ANSWER_SECONDS, Admit, Answer, DialogOpen, Frame, Navigated, Point, Spot
-from deskhand.packs.browser.keys import Key
 
 ASK = "function (name, request, expected) { return deskhand.ask(name, request, expected) }"
 ELEMENT = "function (id) { return deskhand.element(id) }"

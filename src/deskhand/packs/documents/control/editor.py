@@ -13,10 +13,10 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.packs.documents import finding
 from deskhand.packs.documents.control.units import Units
-from deskhand.packs.documents.held import THE_PERSON, read_bytes
-from deskhand.packs.documents.library import Library, file_name
+from deskhand.packs.documents.locked import THE_PERSON, read_bytes
 from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import MARKDOWN, Document
+from deskhand.packs.documents.service import DocumentService, file_name
 from deskhand.packs.documents.text import edits
 from deskhand.packs.documents.text.preview import preview
 
@@ -24,30 +24,30 @@ FILES_SHOWN, RECENT_SHOWN = 30, 12
 Position = Annotated[int, Field(ge=0)]
 
 
-class One(Arguments):
+class DocumentId(Arguments):
     document_id: str
 
 
-def _described(library: Library, document: Document) -> dict[str, Any]:
+def _described(service: DocumentService, document: Document) -> dict[str, Any]:
     named = ("id", "title", "kind", "revision", "dirty", "missing", "divergent")
     described = {name: getattr(document, name) for name in named} | {
         "path": document.path and printable(document.path),
-        "typing": document.typing is not None or library.will_save(document.id),
+        "typing": document.typing is not None or service.will_save(document.id),
         "encoding": document.current.split()[1],
-        "unreviewed": library.shelf.backlog(document.id),
-        "problem": library.problems.get(document.id),
+        "unreviewed": service.document_store.backlog(document.id),
+        "problem": service.problems.get(document.id),
     }
     return {name: value for name, value in described.items() if value is not None}
 
 
-def _folder_of(library: Library, document_id: str) -> str:
-    return os.path.dirname(library.shelf.document(document_id).path or "")
+def _folder_of(service: DocumentService, document_id: str) -> str:
+    return os.path.dirname(service.document_store.document(document_id).path or "")
 
 
 @pack.routes.on("GET", "/documents")
 async def overview(services: Services) -> Any:
     """Asking for this is what says that the editor is open."""
-    (library := services.get(Library)).attend()
+    (service := services.get(DocumentService)).attend()
 
     def gather() -> dict[str, Any]:
         others = services.database.rows(
@@ -57,12 +57,12 @@ async def overview(services: Services) -> Any:
         )
         listed = [row for place, row in enumerate(others) if row["waits"] or (place < RECENT_SHOWN and row["disk"])]
         listed += [row for row in others[:RECENT_SHOWN] if not (row["waits"] or row["path"])]
-        focused = library.tabs.focused()
+        focused = service.tabs.focused()
         return {
-            "tabs": [_described(library, tab.document) | {"pinned": tab.pinned} for tab in library.tabs.all()],
+            "tabs": [_described(service, tab.document) | {"pinned": tab.pinned} for tab in service.tabs.all()],
             "focused": focused and focused.document.id,
-            "others": [_described(library, Document.of(row)) for row in listed],
-            "fault": library.shelf.fault,
+            "others": [_described(service, Document.of(row)) for row in listed],
+            "fault": service.document_store.fault,
         }
 
     return await asyncio.to_thread(gather)
@@ -70,9 +70,9 @@ async def overview(services: Services) -> Any:
 
 @pack.routes.on("POST", "/documents/leave")
 def leave(services: Services) -> Any:
-    library = services.get(Library)
-    library.tabs.seen_at = float("-inf")
-    library.catch_up(at_once=True)
+    service = services.get(DocumentService)
+    service.tabs.seen_at = float("-inf")
+    service.catch_up(at_once=True)
     return {"ok": True}
 
 
@@ -83,8 +83,8 @@ class Search(Arguments):
 @pack.routes.on("GET", "/documents/files")
 def files(services: Services, args: Search) -> Any:
     """The workspaces' documents whose paths hold every word. Markdown comes first, then the shallowest."""
-    reach, words = services.reach(), args.query.casefold().split()
-    paths = (reach.shown(path) for path, _ in finding.documents_in(reach, reach.workspaces))
+    path_policy, words = services.path_policy(), args.query.casefold().split()
+    paths = (path_policy.shown(path) for path, _ in finding.documents_in(path_policy, path_policy.workspaces))
     found = (path for path in paths if all(word in path.casefold() for word in words))
     return sorted(found, key=lambda path: (not path.endswith(".md"), path.count("/"), path.casefold()))[:FILES_SHOWN]
 
@@ -101,44 +101,48 @@ class Open(Arguments):
 
 @pack.routes.on("POST", "/documents/open")
 def open_tab(services: Services, args: Open) -> Any:
-    library, reach = services.get(Library), services.reach()
-    folder = _folder_of(library, args.beside) if args.beside else ""
+    service, path_policy = services.get(DocumentService), services.path_policy()
+    folder = _folder_of(service, args.beside) if args.beside else ""
     if args.document_id:
-        document_id = library.shelf.document(args.document_id).id
+        document_id = service.document_store.document(args.document_id).id
     elif args.path:
-        document_id = library.at(reach.readable(os.path.join(folder, args.path)))
+        document_id = service.at(path_policy.readable(os.path.join(folder, args.path)))
     elif args.wiki:
         name = "/" + args.wiki.casefold().removesuffix(".md") + ".md"
-        found = [path for path, _ in finding.documents_in(reach, reach.workspaces) if path.casefold().endswith(name)]
+        found = [
+            path
+            for path, _ in finding.documents_in(path_policy, path_policy.workspaces)
+            if path.casefold().endswith(name)
+        ]
         if not found:
             raise NotFound("INVALID_PATH", f"No document in the workspaces is named {args.wiki}.")
-        document_id = library.at(min(found, key=lambda path: (os.path.dirname(path) != folder, len(path))))
+        document_id = service.at(min(found, key=lambda path: (os.path.dirname(path) != folder, len(path))))
     else:
-        document_id = library.untitled(MARKDOWN)
-    library.tabs.open(document_id, focus=True)
+        document_id = service.untitled(MARKDOWN)
+    service.tabs.open(document_id, focus=True)
     return {"id": document_id}
 
 
-class Pin(One):
+class Pin(DocumentId):
     pinned: bool
 
 
 @pack.routes.on("POST", "/documents/{document_id}/pin")
 def pin(services: Services, args: Pin) -> Any:
-    services.get(Library).tabs.pin(args.document_id, pinned=args.pinned)
+    services.get(DocumentService).tabs.pin(args.document_id, pinned=args.pinned)
     return {"ok": True}
 
 
 @pack.routes.on("POST", "/documents/{document_id}/close")
-def close(services: Services, args: One) -> Any:
-    (library := services.get(Library)).catch_up(at_once=True)
-    with library.holding(args.document_id, observe=False) as held:
-        held.discard()
-        library.tabs.close(args.document_id)
+def close(services: Services, args: DocumentId) -> Any:
+    (service := services.get(DocumentService)).catch_up(at_once=True)
+    with service.holding(args.document_id, observe=False) as locked:
+        locked.discard()
+        service.tabs.close(args.document_id)
     return {"ok": True}
 
 
-class Save(One):
+class Save(DocumentId):
     path: str | None = None
     keep: Literal["mine", "file"] | None = None
     """Which text wins, where the file has changed under unsaved text."""
@@ -146,22 +150,22 @@ class Save(One):
 
 @pack.routes.on("POST", "/documents/{document_id}/save")
 def save(services: Services, args: Save) -> Any:
-    library = services.get(Library)
-    with library.holding(args.document_id) as held:
-        saved = held
+    service = services.get(DocumentService)
+    with service.holding(args.document_id) as locked:
+        saved = locked
         if args.path:
-            saved = library.save_as(held, services.reach().writable(file_name(args.path)), THE_PERSON)
-        elif not held.document.path:
+            saved = service.save_as(locked, services.path_policy().writable(file_name(args.path)), THE_PERSON)
+        elif not locked.document.path:
             raise Invalid("INVALID_PATH", "The document has no file yet. Give it a name.")
         elif args.keep == "file":
-            held.discard()
+            locked.discard()
         else:
-            held.save(THE_PERSON, overwrite=args.keep == "mine")
-    library.problems.pop(args.document_id, None)
-    return _described(library, saved.document)
+            locked.save(THE_PERSON, overwrite=args.keep == "mine")
+    service.problems.pop(args.document_id, None)
+    return _described(service, saved.document)
 
 
-class Typing(One):
+class Typing(DocumentId):
     revision: str
     edit: tuple[Position, Position, str] | None = None
     selection: tuple[Position, Position] | None = None
@@ -172,27 +176,27 @@ class Typing(One):
 @pack.routes.on("POST", "/documents/{document_id}/typing")
 async def typing(services: Services, args: Typing) -> Any:
     """STALE if the editor is behind. It then merges, and sends what is left."""
-    (library := services.get(Library)).attend()
+    (service := services.get(DocumentService)).attend()
 
     def take() -> dict[str, str]:
-        with library.holding(args.document_id, observe=False) as held:
-            if args.stamp and (made := library.stamps.get(args.stamp)):
+        with service.holding(args.document_id, observe=False) as locked:
+            if args.stamp and (made := service.stamps.get(args.stamp)):
                 return {"revision": made}
-            held.require_revision(args.revision)
+            locked.require_revision(args.revision)
             if args.edit:
-                start, end = sorted(map(Units(held.text).from_browser, args.edit[:2]))
-                held.type([edits.Edit(start, end, args.edit[2])])
-                library.typed_in(args.document_id)
-                library.stamps.put(args.stamp or "", held.document.revision)
+                start, end = sorted(map(Units(locked.text).from_browser, args.edit[:2]))
+                locked.type([edits.Edit(start, end, args.edit[2])])
+                service.typed_in(args.document_id)
+                service.stamps.put(args.stamp or "", locked.document.revision)
             if args.selection:
-                start, end = sorted(map(Units(held.text).from_browser, args.selection))
-                library.shelf.selections[args.document_id] = start, end
-            return {"revision": held.document.revision}
+                start, end = sorted(map(Units(locked.text).from_browser, args.selection))
+                service.document_store.selections[args.document_id] = start, end
+            return {"revision": locked.document.revision}
 
     return await asyncio.to_thread(take)
 
 
-class Merge(One):
+class Merge(DocumentId):
     base: str = ""
     """The text at the revision that the editor has."""
     mine: str | None = None
@@ -202,8 +206,8 @@ class Merge(One):
 @pack.routes.on("POST", "/documents/{document_id}/merge")
 def merge(services: Services, args: Merge) -> Any:
     """The present text, and the edits that bring what the editor shows up to it. None takes out what was typed."""
-    with services.get(Library).holding(args.document_id, observe=False) as held:
-        text, revision = held.text, held.document.revision
+    with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
+        text, revision = locked.text, locked.document.revision
     base, mine = args.base, args.base if args.mine is None else args.mine
     typed = edits.narrowed(base, edits.between(base, mine))
     theirs = [edit for edit in edits.narrowed(base, edits.between(base, text)) if edit not in typed]
@@ -213,20 +217,22 @@ def merge(services: Services, args: Merge) -> Any:
 
 
 @pack.routes.on("GET", "/documents/{document_id}/preview")
-def rendered(services: Services, args: One) -> Any:
-    with services.get(Library).holding(args.document_id, observe=False) as held:
-        text, revision = held.text, held.document.revision
+def rendered(services: Services, args: DocumentId) -> Any:
+    with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
+        text, revision = locked.text, locked.document.revision
     return preview(text) | {"revision": revision}
 
 
-class Picture(One):
+class Picture(DocumentId):
     path: str
 
 
 @pack.routes.on("GET", "/documents/{document_id}/picture")
 def picture(services: Services, args: Picture) -> Any:
     """A file that the document shows. The page draws it, since an <img> could not send the token."""
-    folder = _folder_of(services.get(Library), args.document_id)
+    folder = _folder_of(services.get(DocumentService), args.document_id)
     return {
-        "data": base64.b64encode(read_bytes(services.reach().readable(os.path.join(folder, args.path))) or b"").decode()
+        "data": base64.b64encode(
+            read_bytes(services.path_policy().readable(os.path.join(folder, args.path))) or b""
+        ).decode()
     }

@@ -7,12 +7,12 @@ from pydantic import Field
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.packs.documents import review, threads
-from deskhand.packs.documents.control.editor import One, Position
+from deskhand.packs.documents.control.editor import DocumentId, Position
 from deskhand.packs.documents.control.units import Units
-from deskhand.packs.documents.held import BACKLOG_LIMIT, THE_PERSON
-from deskhand.packs.documents.library import Library
+from deskhand.packs.documents.locked import BACKLOG_LIMIT, THE_PERSON
 from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import Version
+from deskhand.packs.documents.service import DocumentService
 from deskhand.packs.documents.text.comparison import compare
 
 
@@ -21,14 +21,14 @@ def _described(version: Version) -> dict[str, Any]:
     return {name: value for name, value in described.items() if value} | {"has_before": version.before is not None}
 
 
-class Page(One):
+class Page(DocumentId):
     limit: Annotated[int, Field(ge=1)] = 50
 
 
 @pack.routes.on("GET", "/documents/{document_id}/history")
 def history(services: Services, args: Page) -> Any:
     """The newest versions, and every change that is not closed."""
-    versions = services.get(Library).shelf.versions(args.document_id)
+    versions = services.get(DocumentService).document_store.versions(args.document_id)
     return {
         "versions": list(map(_described, versions[: args.limit])),
         "total": len(versions),
@@ -37,16 +37,16 @@ def history(services: Services, args: Page) -> Any:
     }
 
 
-class OneVersion(One):
+class OneVersion(DocumentId):
     version_id: str
 
 
 @pack.routes.on("GET", "/documents/{document_id}/versions/{version_id}")
 def difference(services: Services, args: OneVersion) -> Any:
-    shelf = services.get(Library).shelf
-    version = shelf.version(args.document_id, args.version_id)
-    before = shelf.content(version.before).text if version.before else ""
-    return compare(before, shelf.content(version.after).text)._asdict()
+    document_store = services.get(DocumentService).document_store
+    version = document_store.version(args.document_id, args.version_id)
+    before = document_store.content(version.before).text if version.before else ""
+    return compare(before, document_store.content(version.after).text)._asdict()
 
 
 class Restore(OneVersion):
@@ -57,10 +57,10 @@ class Restore(OneVersion):
 
 @pack.routes.on("POST", "/documents/{document_id}/versions/{version_id}/restore")
 def restore(services: Services, args: Restore) -> Any:
-    with services.get(Library).holding(args.document_id) as held:
-        held.require_revision(args.revision)
-        review.restore(held, args.version_id, before=args.before)
-        return {"revision": held.document.revision}
+    with services.get(DocumentService).holding(args.document_id) as locked:
+        locked.require_revision(args.revision)
+        review.restore(locked, args.version_id, before=args.before)
+        return {"revision": locked.document.revision}
 
 
 class Judge(OneVersion):
@@ -69,33 +69,33 @@ class Judge(OneVersion):
 
 @pack.routes.on("POST", "/documents/{document_id}/versions/{version_id}/review")
 def judge(services: Services, args: Judge) -> Any:
-    with services.get(Library).holding(args.document_id, observe=args.verdict in ("revert", "undo")) as held:
-        return {"review": review.judge(held, args.version_id, args.verdict)}
+    with services.get(DocumentService).holding(args.document_id, observe=args.verdict in ("revert", "undo")) as locked:
+        return {"review": review.judge(locked, args.version_id, args.verdict)}
 
 
-class Several(One):
+class Several(DocumentId):
     versions: list[str]
 
 
 @pack.routes.on("POST", "/documents/{document_id}/keep")
 def keep(services: Services, args: Several) -> Any:
-    with services.get(Library).holding(args.document_id, observe=False) as held:
-        review.keep_all(held, set(args.versions))
+    with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
+        review.keep_all(locked, set(args.versions))
     return {"ok": True}
 
 
 @pack.routes.on("POST", "/documents/{document_id}/close-reviewed")
-def close_reviewed(services: Services, args: One) -> Any:
-    with services.get(Library).holding(args.document_id, observe=False) as held:
-        review.close_reviewed(held)
+def close_reviewed(services: Services, args: DocumentId) -> Any:
+    with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
+        review.close_reviewed(locked)
     return {"ok": True}
 
 
 @pack.routes.on("DELETE", "/documents/{document_id}/history")
-def erase(services: Services, args: One) -> Any:
-    with services.get(Library).holding(args.document_id, observe=False) as held:
-        review.erase(held)
-    held.shelf.contents.clear()
+def erase(services: Services, args: DocumentId) -> Any:
+    with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
+        review.erase(locked)
+    locked.document_store.contents.clear()
     services.journal.tidy()
     services.database.scrub()
     services.events.publish("changes")
@@ -103,15 +103,15 @@ def erase(services: Services, args: One) -> Any:
 
 
 @pack.routes.on("GET", "/documents/{document_id}/comments")
-def comments(services: Services, args: One) -> Any:
-    with services.get(Library).holding(args.document_id, observe=False) as held:
-        listed = threads.listed(held)
-        units = Units(held.text if listed else "").to_browser
+def comments(services: Services, args: DocumentId) -> Any:
+    with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
+        listed = threads.listed(locked)
+        units = Units(locked.text if listed else "").to_browser
         found = [one.model_dump(exclude_none=True) | {"span": list(map(units, one.span))} for one in listed]
-        return {"threads": found, "revision": held.document.revision}
+        return {"threads": found, "revision": locked.document.revision}
 
 
-class NewThread(One):
+class NewThread(DocumentId):
     revision: str
     span: tuple[Position, Position]
     body: str
@@ -119,10 +119,10 @@ class NewThread(One):
 
 @pack.routes.on("POST", "/documents/{document_id}/comments")
 def comment(services: Services, args: NewThread) -> Any:
-    with services.get(Library).holding(args.document_id, observe=False) as held:
-        held.require_revision(args.revision)
-        start, stop = sorted(map(Units(held.text).from_browser, args.span))
-        return {"commentId": threads.begin(held, start, stop, args.body)}
+    with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
+        locked.require_revision(args.revision)
+        start, stop = sorted(map(Units(locked.text).from_browser, args.span))
+        return {"commentId": threads.begin(locked, start, stop, args.body)}
 
 
 class OneThread(Arguments):
@@ -136,10 +136,10 @@ class Answer(OneThread):
 
 @pack.routes.on("POST", "/document-comments/{thread_id}")
 def answer(services: Services, args: Answer) -> Any:
-    library = services.get(Library)
+    service = services.get(DocumentService)
     with (
-        library.holding(threads.document_of(library.shelf, args.thread_id), observe=False),
-        library.shelf.writing() as db,
+        service.holding(threads.document_of(service.document_store, args.thread_id), observe=False),
+        service.document_store.writing() as db,
     ):
         if args.body is not None:
             threads.reply(db, args.thread_id, THE_PERSON, args.body)
@@ -150,6 +150,6 @@ def answer(services: Services, args: Answer) -> Any:
 
 @pack.routes.on("DELETE", "/document-comments/{thread_id}")
 def delete(services: Services, args: OneThread) -> Any:
-    with services.get(Library).shelf.writing() as db:
+    with services.get(DocumentService).document_store.writing() as db:
         threads.delete(db, args.thread_id)
     return {"ok": True}

@@ -11,21 +11,21 @@ from deskhand.base.times import DAY
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
-from deskhand.packs.documents import grants, ledger
-from deskhand.packs.documents.library import Library
+from deskhand.packs.documents import dependencies, grants
 from deskhand.packs.documents.pack import pack
+from deskhand.packs.documents.service import DocumentService
 
 Days = Annotated[float, Field(gt=0, le=365)]
 
 
 @pack.routes.on("GET", "/coherence")
 def overview(services: Services) -> Any:
-    library = services.get(Library)
+    service = services.get(DocumentService)
     return {
-        "edges": ledger.edges(library, lambda _: True),
-        "grants": grants.standing(library.shelf),
+        "edges": dependencies.edges(service, lambda _: True),
+        "grants": grants.standing(service.document_store),
         "clients": [client.name for client in services.tokens.clients()],
-        "workspaces": list(map(printable, services.reach().workspaces)),
+        "workspaces": list(map(printable, services.path_policy().workspaces)),
     }
 
 
@@ -34,7 +34,7 @@ class Resolve(Arguments):
     input: int
     upstream_rev: str
     """The source as the person saw it."""
-    resolution: ledger.Resolution
+    resolution: dependencies.Resolution
     reason: Annotated[str, Field(max_length=2000)] | None = None
     days: Days | None = None
     """After which a waiver lapses."""
@@ -42,12 +42,12 @@ class Resolve(Arguments):
 
 @pack.routes.on("POST", "/coherence/resolve")
 def resolve(services: Services, args: Resolve) -> Any:
-    library = services.get(Library)
-    edge = ledger.find(ledger.edges(library, lambda _: True), args.txf, args.input)
+    service = services.get(DocumentService)
+    edge = dependencies.find(dependencies.edges(service, lambda _: True), args.txf, args.input)
     if edge.upstream_rev != args.upstream_rev:
         raise Conflict("STALE", "The source has changed again since this was shown. Look at it once more.")
     until = time.time() + args.days * DAY if args.days and args.resolution == "waive" else None
-    ledger.resolve(library, edge, args.resolution, reason=args.reason, by=PERSON, until=until)
+    dependencies.resolve(service, edge, args.resolution, reason=args.reason, by=PERSON, until=until)
     return {"ok": True}
 
 
@@ -59,8 +59,8 @@ class NewGrant(Arguments):
 
 @pack.routes.on("POST", "/coherence/grants")
 def grant(services: Services, args: NewGrant) -> Any:
-    root = printable(services.reach().readable(args.root))
-    given = grants.give(services.get(Library).shelf, services.tokens, args.client, root, args.days)
+    root = printable(services.path_policy().readable(args.root))
+    given = grants.give(services.get(DocumentService).document_store, services.tokens, args.client, root, args.days)
     services.activity.security(
         "granted", args.client, "", f"May resolve stale sources in {root} for {args.days:g} days"
     )
@@ -73,5 +73,5 @@ class OneGrant(Arguments):
 
 @pack.routes.on("DELETE", "/coherence/grants/{grant_id}")
 def revoke(services: Services, args: OneGrant) -> Any:
-    grants.revoke(services.get(Library).shelf, args.grant_id)
+    grants.revoke(services.get(DocumentService).document_store, args.grant_id)
     return {"ok": True}

@@ -24,13 +24,13 @@ def compare(old: str, new: str, limit: int = 200) -> Comparison:
     blocks = list(changed_blocks(before, after))
     groups = grouped(blocks[:limit], CONTEXT)
     hunks: list[dict[str, object]] = []
-    room = TEXT_LIMIT
+    max_bytes = TEXT_LIMIT
     for group in groups:
         pieces = []
         for kind, text in _pieces(before, after, group):
-            if text and room > 0:
-                pieces.append((kind, text if len(text) <= room else text[:room] + "…"))
-                room -= len(text)
+            if text and max_bytes > 0:
+                pieces.append((kind, text if len(text) <= max_bytes else text[:max_bytes] + "…"))
+                max_bytes -= len(text)
         if pieces:
             hunks.append({"line": group[0][2] + 1, "pieces": pieces})
     return Comparison(hunks, len(blocks) - sum(map(len, groups[: len(hunks)])))

@@ -5,12 +5,12 @@ from typing import Literal
 from pydantic import Field
 
 from deskhand.base import paging
-from deskhand.base.text import shorten, weight
+from deskhand.base.text import json_size, shorten
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.packs.documents import threads
-from deskhand.packs.documents.library import Library
 from deskhand.packs.documents.pack import pack
+from deskhand.packs.documents.service import DocumentService
 from deskhand.packs.documents.tools import target
 from deskhand.packs.documents.tools.target import Aliased, Target, needed
 
@@ -48,16 +48,16 @@ def comments(call: Call, args: CommentArguments) -> Listed | Answered:
     """List the person's comments on a document, reply to one, or mark it addressed. Only they resolve one."""
     if args.action == "list":
         after = paging.position(args.cursor, int)[0] if args.cursor else 0
-        with target.holding(call, args) as held:
-            found = ((thread.place, _fitted(thread, call.room)) for thread in threads.listed(held, after=after))
-            taken, page = paging.take(found, PAGE, call.room, paging.cursor_at)
-            return Listed(comments=taken, revision=held.document.revision, page=page)
-    library, by = call.service(Library), target.writer(call)
+        with target.holding(call, args) as locked:
+            found = ((thread.place, _fitted(thread, call.max_bytes)) for thread in threads.listed(locked, after=after))
+            taken, page = paging.take(found, PAGE, call.max_bytes, paging.cursor_at)
+            return Listed(comments=taken, revision=locked.document.revision, page=page)
+    service, by = call.service(DocumentService), target.writer(call)
     thread_id = needed(args.comment_id, "commentId", args.action)
-    with library.holding(threads.document_of(library.shelf, thread_id), observe=False) as held:
-        target.require_access(call, held.document)
+    with service.holding(threads.document_of(service.document_store, thread_id), observe=False) as locked:
+        target.require_access(call, locked.document)
         expected = needed(args.expected_generation, "expectedCommentGen", args.action)
-        with library.shelf.writing() as db:
+        with service.document_store.writing() as db:
             if args.action == "reply":
                 threads.reply(db, thread_id, by, needed(args.body, "body", "reply"), expected)
             else:
@@ -66,9 +66,9 @@ def comments(call: Call, args: CommentArguments) -> Listed | Answered:
     return Answered(comment_id=thread_id, **row)
 
 
-def _fitted(thread: threads.Thread, room: int) -> threads.Thread:
+def _fitted(thread: threads.Thread, max_bytes: int) -> threads.Thread:
     """A thread too long for one reply keeps its first comment and its latest."""
-    while len(thread.messages) > 2 and weight(thread.model_dump(mode="json")) > room:
+    while len(thread.messages) > 2 and json_size(thread.model_dump(mode="json")) > max_bytes:
         del thread.messages[1]
         thread.quote, thread.left_out = shorten(thread.quote, 1000), (thread.left_out or 0) + 1
     return thread

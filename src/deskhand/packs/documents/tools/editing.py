@@ -7,15 +7,15 @@ from pydantic import BaseModel, Field
 
 from deskhand.base import paging
 from deskhand.base.errors import Invalid, Refused
-from deskhand.base.text import fit, shorten
+from deskhand.base.text import shorten, truncate
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal.records import PERSON
-from deskhand.packs.documents import ledger
-from deskhand.packs.documents.held import Held
-from deskhand.packs.documents.library import Library
+from deskhand.packs.documents import dependencies
+from deskhand.packs.documents.locked import LockedDocument
 from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import MARKDOWN, Cause
+from deskhand.packs.documents.service import DocumentService
 from deskhand.packs.documents.settings import DocumentSettings
 from deskhand.packs.documents.text import markdown
 from deskhand.packs.documents.text.content import normal, require_size
@@ -72,62 +72,62 @@ def document(call: Call, args: DocumentArguments) -> Read | Edited:
         return _write(call, args, needed(args.content, "content", "write"))
     if args.action == "transform":
         return _transform(call, args, needed(args.kind, "kind", "transform"))
-    with holding(call, args, codec=args.encoding) as held:
-        found, codec = held.document, held.content.encoding.codec
+    with holding(call, args, codec=args.encoding) as locked:
+        found, codec = locked.document, locked.content.encoding.codec
         read = Read(revision=found.revision, file_path=shown(found), kind=found.kind, dirty=found.dirty)
         read.encoding = None if codec == "utf-8" else codec
-        (_outline if args.action == "outline" else _read)(call, held, args, read)
+        (_outline if args.action == "outline" else _read)(call, locked, args, read)
         return read
 
 
-def _read(call: Call, held: Held, args: DocumentArguments, read: Read) -> None:
-    library, text, session = call.service(Library), held.text, call.session.id
+def _read(call: Call, locked: LockedDocument, args: DocumentArguments, read: Read) -> None:
+    service, text, session = call.service(DocumentService), locked.text, call.session.id
     part: Place = ()
     if args.heading:
         section = markdown.section(text, args.heading)
         text, part = text[section.start : section.end], section.place
     if args.offset > len(text):
         raise Invalid("invalid_arguments", f"`offset` is past the end: there are {len(text):,} characters.")
-    read.content = page = fit(text[args.offset : args.offset + call.room], call.room)
+    read.content = page = truncate(text[args.offset : args.offset + call.max_bytes], call.max_bytes)
     if args.offset + len(page) < len(text):
         read.content = page[: page.rfind("\n") + 1] or page
         read.truncated, read.next_offset = True, args.offset + len(read.content)
         read.note = f"Of {len(text):,} characters. Go on with `offset`, or use `outline` and `heading`."
     # Only a first page starts afresh: a change between two pages must still make a write STALE.
-    if not (args.offset and _seen(call, held)):
-        _note_seen(call, held, part)
+    if not (args.offset and _seen(call, locked)):
+        _note_seen(call, locked, part)
     if not (args.heading or args.offset):
-        sources = (library.sources.get(session) or {}) | {held.document.id: ledger.head(held)}
-        library.sources.put(session, dict(list(sources.items())[-ledger.SOURCES_LIMIT :]))
+        sources = (service.sources.get(session) or {}) | {locked.document.id: dependencies.head(locked)}
+        service.sources.put(session, dict(list(sources.items())[-dependencies.SOURCES_LIMIT :]))
 
 
-def _outline(call: Call, held: Held, args: DocumentArguments, read: Read) -> None:
+def _outline(call: Call, locked: LockedDocument, args: DocumentArguments, read: Read) -> None:
     headings = (
         (place, Heading(heading=shorten(one.heading, 500), line=one.line, characters=one.end - one.start))
-        for place, one in enumerate(markdown.sections(held.text)[args.offset :], args.offset + 1)
+        for place, one in enumerate(markdown.sections(locked.text)[args.offset :], args.offset + 1)
     )
-    read.headings, page = paging.take(headings, HEADINGS_LIMIT, call.room, str)
+    read.headings, page = paging.take(headings, HEADINGS_LIMIT, call.max_bytes, str)
     if page.next_cursor:
         read.truncated, read.next_offset = True, int(page.next_cursor)
-    if not _seen(call, held):
-        _note_seen(call, held, ())
+    if not _seen(call, locked):
+        _note_seen(call, locked, ())
 
 
 def _write(call: Call, args: DocumentArguments, content: str) -> Edited:
     require_size(len(content))
     text = normal(content).removeprefix("\ufeff")
-    with holding(call, args, to_change=True, new=args.save and not (args.heading or args.expected_revision)) as held:
-        old = held.text
+    with holding(call, args, to_change=True, new=args.save and not (args.heading or args.expected_revision)) as locked:
+        old = locked.text
         section = markdown.section(old, args.heading) if args.heading else None
         part = section.place if section else ()
         if not args.expected_revision:
-            _require_seen(call, held, part)
-        only_sections = bool(seen := _seen(call, held)) and () not in seen
+            _require_seen(call, locked, part)
+        only_sections = bool(seen := _seen(call, locked)) and () not in seen
         if section:
             text = markdown.with_section(old, section, text)
-        edited = edit(call, held, args, text, Cause.WRITE, save=args.save, whole=not args.heading)
-        _note_seen(call, held, part)
-    if not args.heading and (only_sections or len(old) > call.room >= len(text)):
+        edited = edit(call, locked, args, text, Cause.WRITE, save=args.save, whole=not args.heading)
+        _note_seen(call, locked, part)
+    if not args.heading and (only_sections or len(old) > call.max_bytes >= len(text)):
         less = "section" if only_sections else "page"
         edited.note = f"That replaced all {len(old):,} characters, not one {less}. To change a part, give `heading`."
     return edited
@@ -136,46 +136,50 @@ def _write(call: Call, args: DocumentArguments, content: str) -> Edited:
 def _transform(call: Call, args: DocumentArguments, kind: str) -> Edited:
     from deskhand.packs.documents.text import cjk
 
-    with holding(call, args, to_change=True) as held:
-        if held.document.kind != MARKDOWN:
+    with holding(call, args, to_change=True) as locked:
+        if locked.document.kind != MARKDOWN:
             raise Invalid("INVALID_TEXT", "That is YAML, and a transform is for Markdown.")
-        text = cjk.transformed(held.text, kind, call.settings.of(DocumentSettings))
+        text = cjk.transformed(locked.text, kind, call.settings.of(DocumentSettings))
         if args.heading:
-            old = markdown.section(held.text, args.heading)
+            old = markdown.section(locked.text, args.heading)
             new = next(one for one in markdown.sections(text) if one.line == old.line)
-            text = held.text[: old.start] + text[new.start : new.end] + held.text[old.end :]
-        return edit(call, held, args, text, Cause.TRANSFORM, save=args.save)
+            text = locked.text[: old.start] + text[new.start : new.end] + locked.text[old.end :]
+        return edit(call, locked, args, text, Cause.TRANSFORM, save=args.save)
 
 
-def _seen(call: Call, held: Held) -> dict[Place, int]:
-    return call.service(Library).seen.get((call.session.id, held.document.id)) or {}
+def _seen(call: Call, locked: LockedDocument) -> dict[Place, int]:
+    return call.service(DocumentService).seen.get((call.session.id, locked.document.id)) or {}
 
 
-def _note_seen(call: Call, held: Held, part: Place) -> None:
-    others = {other: number for other, number in _seen(call, held).items() if other[: len(part)] != part}
-    call.service(Library).seen.put((call.session.id, held.document.id), others | {part: held.document.number})
+def _note_seen(call: Call, locked: LockedDocument, part: Place) -> None:
+    others = {other: number for other, number in _seen(call, locked).items() if other[: len(part)] != part}
+    call.service(DocumentService).seen.put(
+        (call.session.id, locked.document.id), others | {part: locked.document.number}
+    )
 
 
-def _require_seen(call: Call, held: Held, part: Place) -> None:
+def _require_seen(call: Call, locked: LockedDocument, part: Place) -> None:
     """With no revision given, the one at which the session last saw this part stands for it, or else its oldest.
 
     A look at one section says nothing of what the person has typed in another.
     """
-    if held.document.missing and not held.document.dirty:
+    if locked.document.missing and not locked.document.dirty:
         return
-    held.seal()
-    document_id, session = held.document.id, call.session.id
-    parts = _seen(call, held)
+    locked.seal()
+    document_id, session = locked.document.id, call.session.id
+    parts = _seen(call, locked)
     around = (number for other, number in parts.items() if part[: len(other)] == other)
     if (seen := max(around, default=min(parts.values(), default=None))) is None:
-        since = itertools.takewhile(lambda version: version.kind is not Cause.WRITE, held.shelf.versions(document_id))
+        since = itertools.takewhile(
+            lambda version: version.kind is not Cause.WRITE, locked.document_store.versions(document_id)
+        )
         if any(version.by.client == PERSON or version.kind is Cause.OUTSIDE for version in since):
-            raise held.stale("The person has edited this document, and you have not read it with `document`")
+            raise locked.stale("The person has edited this document, and you have not read it with `document`")
     elif any(
         version.by.session != session or version.kind is Cause.COMMAND
-        for version in held.shelf.versions(document_id, after=seen)
+        for version in locked.document_store.versions(document_id, after=seen)
     ):
-        raise held.stale("The document has changed since you read it")
+        raise locked.stale("The document has changed since you read it")
 
 
 class SelectionArguments(EditTarget):
@@ -202,18 +206,18 @@ class Selected(Aliased):
 )
 def selection(call: Call, args: SelectionArguments) -> Selected | Edited:
     """Get or replace the text that the person has selected in the dashboard's editor."""
-    library = call.service(Library)
-    if not library.tabs.attended:
+    service = call.service(DocumentService)
+    if not service.tabs.attended:
         raise Refused("NO_EDITOR", "The editor is not open. The person can open Documents in `deskhand dashboard`.")
-    with holding(call, args, to_change=args.action == "set") as held:
-        found, key = held.document, (call.session.id, held.document.id)
-        if (span := library.shelf.selections.get(found.id)) is None:
+    with holding(call, args, to_change=args.action == "set") as locked:
+        found, key = locked.document, (call.session.id, locked.document.id)
+        if (span := service.document_store.selections.get(found.id)) is None:
             raise Refused("NO_EDITOR", f"The person has not put the caret in {found.title}. Ask them to select text.")
         start, end = span
-        whole = held.text[start:end]
+        whole = locked.text[start:end]
         if args.action == "get":
-            library.selected.put(key, (found.number, span))
-            text = fit(whole, call.room)
+            service.selected.put(key, (found.number, span))
+            text = truncate(whole, call.max_bytes)
             cut = len(text) < len(whole)
             return Selected(
                 text=text,
@@ -225,9 +229,9 @@ def selection(call: Call, args: SelectionArguments) -> Selected | Edited:
                 note=f"`document` read with offset {start + len(text)} goes on." if cut else None,
             )
         content = normal(needed(args.content, "content", "set"))
-        if library.selected.get(key) not in (None, (found.number, span)):
-            raise held.stale("The selection or the text has changed since you got it")
-        edited = edit(call, held, args, held.text[:start] + content + held.text[end:], Cause.SELECTION)
-        library.shelf.selections[found.id] = span = start, start + len(content)
-        library.selected.put(key, (held.document.number, span))
+        if service.selected.get(key) not in (None, (found.number, span)):
+            raise locked.stale("The selection or the text has changed since you got it")
+        edited = edit(call, locked, args, locked.text[:start] + content + locked.text[end:], Cause.SELECTION)
+        service.document_store.selections[found.id] = span = start, start + len(content)
+        service.selected.put(key, (locked.document.number, span))
         return edited

@@ -13,10 +13,10 @@ from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent, NeedsConsent
-from deskhand.packs.documents import ledger, threads
-from deskhand.packs.documents.held import Held
-from deskhand.packs.documents.library import Library, file_name
+from deskhand.packs.documents import dependencies, threads
+from deskhand.packs.documents.locked import LockedDocument
 from deskhand.packs.documents.records import Cause, Document, Writer
+from deskhand.packs.documents.service import DocumentService, file_name
 from deskhand.packs.documents.settings import DocumentSettings
 from deskhand.workspace import descriptors
 from deskhand.workspace.policy import PathPolicy
@@ -77,20 +77,22 @@ def shown(document: Document) -> str | None:
     return document.path and printable(document.path)
 
 
-def may_see(reach: PathPolicy, path: str | None) -> bool:
-    return not path or not (reach.conceals(path) or (reach.confined and reach.workspace_of(path) is None))
+def may_see(path_policy: PathPolicy, path: str | None) -> bool:
+    return not path or not (
+        path_policy.conceals(path) or (path_policy.confined and path_policy.workspace_of(path) is None)
+    )
 
 
 def require_access(call: Call, document: Document, *, to_change: bool = False) -> None:
     """An id grants nothing: the limits may have narrowed since the tab was opened."""
     if document.path:
-        call.reach.require_inside(document.path)
+        call.path_policy.require_inside(document.path)
         if to_change:
-            call.reach.require_unguarded(document.path)
+            call.path_policy.require_unguarded(document.path)
 
 
 def folder(call: Call, named: str) -> str:
-    if not os.path.isdir(path := call.reach.readable(named)):
+    if not os.path.isdir(path := call.path_policy.readable(named)):
         raise Invalid("INVALID_PATH", f"{printable(path)} is not a folder.")
     return path
 
@@ -106,22 +108,22 @@ def require_consent_to_create(call: Call, path: str) -> None:
 
 def locate(call: Call, args: Target, *, to_change: bool = False, new: bool = False, codec: str | None = None) -> str:
     """The document's id. With `new`, a file that is not there yet may be named."""
-    library = call.service(Library)
+    service = call.service(DocumentService)
     if args.file_path is None:
-        library.follow_renames([(tab := library.tabs.get(args.tab_id)).document])
+        service.follow_renames([(tab := service.tabs.get(args.tab_id)).document])
         return tab.document.id
     path = file_name(args.file_path)
     try:
-        path = call.reach.writable(path) if to_change else call.reach.readable(path)
+        path = call.path_policy.writable(path) if to_change else call.path_policy.readable(path)
         if new and descriptors.status(path) is None:
             require_consent_to_create(call, path)
         elif to_change:
-            call.reach.require_existing(path)
-        found = library.at(path, new=new, codec=codec)
+            call.path_policy.require_existing(path)
+        found = service.at(path, new=new, codec=codec)
     except (NotFound, Invalid) as error:
         error.code = "INVALID_PATH" if error.code in ("not_found", "not_a_file", "invalid_path") else error.code
         raise
-    if args.tab_id and library.tabs.get(args.tab_id).document.id != found:
+    if args.tab_id and service.tabs.get(args.tab_id).document.id != found:
         raise Invalid("INVALID_TAB", "`tabId` and `filePath` name different documents. Give one of them.")
     return found
 
@@ -129,31 +131,40 @@ def locate(call: Call, args: Target, *, to_change: bool = False, new: bool = Fal
 @contextlib.contextmanager
 def holding(
     call: Call, args: Target, *, to_change: bool = False, new: bool = False, codec: str | None = None
-) -> Iterator[Held]:
+) -> Iterator[LockedDocument]:
     document_id = locate(call, args, to_change=to_change, new=new, codec=codec)
-    with call.service(Library).holding(document_id, observe=False) as held:
-        require_access(call, held.document, to_change=to_change)
-        held.observe(codec)
+    with call.service(DocumentService).holding(document_id, observe=False) as locked:
+        require_access(call, locked.document, to_change=to_change)
+        locked.observe(codec)
         if not (new and args.file_path):
-            held.require_present()
+            locked.require_present()
         if isinstance(args, EditTarget):
-            held.require_revision(args.expected_revision)
-        yield held
+            locked.require_revision(args.expected_revision)
+        yield locked
 
 
 def edit(
-    call: Call, held: Held, args: EditTarget, text: str, cause: Cause, *, save: bool = True, whole: bool = False
+    call: Call,
+    locked: LockedDocument,
+    args: EditTarget,
+    text: str,
+    cause: Cause,
+    *,
+    save: bool = True,
+    whole: bool = False,
 ) -> Edited:
-    library, by = call.service(Library), writer(call)
-    content, addressed = held.content.holding(text), threads.answerable(held, args.addresses)
-    if save and held.document.path and held.document.missing:
-        require_consent_to_create(call, held.document.path)
-    if not save and not library.tabs.of(held.document.id):
-        library.tabs.require_room()
-    read = {} if cause is Cause.TRANSFORM else library.sources.get(by.session) or {}
-    sources = [revision for source, revision in read.items() if source != held.document.id]
+    service, by = call.service(DocumentService), writer(call)
+    content, addressed = locked.content.holding(text), threads.answerable(locked, args.addresses)
+    if save and locked.document.path and locked.document.missing:
+        require_consent_to_create(call, locked.document.path)
+    if not save and not service.tabs.of(locked.document.id):
+        service.tabs.require_room()
+    read = {} if cause is Cause.TRANSFORM else service.sources.get(by.session) or {}
+    sources = [revision for source, revision in read.items() if source != locked.document.id]
     # An edit that changes nothing and rests on nothing new must not retire the edges that there are.
-    entry = ledger.written(held, text, by.client, sources, whole=whole) if sources or text != held.text else None
+    entry = (
+        dependencies.written(locked, text, by.client, sources, whole=whole) if sources or text != locked.text else None
+    )
 
     def also(db: sqlite3.Connection) -> None:
         for thread_id in addressed:
@@ -162,15 +173,15 @@ def edit(
             entry(db)
 
     call.checkpoint()
-    version = held.edit(content, cause, by, save=save, also=also)
+    version = locked.edit(content, cause, by, save=save, also=also)
     if read:
-        library.sources.put(by.session, {})
-    document, transaction = held.document, held.transaction
+        service.sources.put(by.session, {})
+    document, transaction = locked.document, locked.transaction
     return Edited(
         revision=document.revision,
         saved=bool(document.path) and not document.dirty,
         unchanged=version is None or None,
-        tab_id=library.tabs.open(document.id, focus=False).id if document.dirty else None,
+        tab_id=service.tabs.open(document.id, focus=False).id if document.dirty else None,
         transaction_id=transaction.id if transaction else None,
         undoable=not transaction.irreversible if transaction else None,
         addressed=addressed or None,

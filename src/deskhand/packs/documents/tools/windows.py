@@ -9,9 +9,9 @@ from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
-from deskhand.packs.documents.library import Library, file_name, require_free
 from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import Document
+from deskhand.packs.documents.service import DocumentService, file_name, require_free
 from deskhand.packs.documents.tabs import Tab
 from deskhand.packs.documents.tools import target
 from deskhand.packs.documents.tools.target import Aliased, Target, needed
@@ -31,20 +31,20 @@ class State(Result):
 @pack.tool(effect=Effect.READ, keywords="editor open documents tabs markdown focused")
 def session(call: Call, args: SessionArguments) -> State:
     """List the documents that are open in the editor, and say which has the focus."""
-    library = call.service(Library)
-    library.catch_up()
-    focused = library.tabs.focused()
+    service = call.service(DocumentService)
+    service.catch_up()
+    focused = service.tabs.focused()
     tabs = [
         {"id": tab.id, "title": tab.document.title, "focused": bool(focused and tab.id == focused.id)}
         | {"dirty": tab.document.dirty, "revision": tab.document.revision, "kind": tab.document.kind}
         | ({"filePath": target.shown(tab.document)} if tab.document.path else {})
-        for tab in library.tabs.all()
-        if target.may_see(call.reach, tab.document.path)
+        for tab in service.tabs.all()
+        if target.may_see(call.path_policy, tab.document.path)
     ]
     capabilities = {
-        "editor": library.tabs.attended,
+        "editor": service.tabs.attended,
         "actionlint": call.services.find_program("actionlint") is not None,
-        "journal": library.shelf.fault is None,
+        "journal": service.document_store.fault is None,
     }
     return State(windows=[{"label": WINDOW, "focused": True, "tabs": tabs}], capabilities=capabilities)
 
@@ -87,19 +87,19 @@ class Done(Aliased):
 )
 def workspace(call: Call, args: WorkspaceArguments) -> Done:
     """Open, save, close and switch the editor's tabs. save_as asks the person, and never overwrites."""
-    library = call.service(Library)
+    service = call.service(DocumentService)
     if args.window_label not in (None, WINDOW):
         raise NotFound("INVALID_TAB", f"The editor has one window, {WINDOW!r}.")
     match args.action:
         case "new":
-            return _show(library, library.untitled(args.kind))
+            return _show(service, service.untitled(args.kind))
         case "open":
             needed(args.file_path, "filePath", "open")
-            with target.holding(call, args) as held:
-                return _show(library, held.document.id)
+            with target.holding(call, args) as locked:
+                return _show(service, locked.document.id)
         case "switch_tab":
-            with target.holding(call, args) as held:
-                if not (done := _show(library, held.document.id)).focused:
+            with target.holding(call, args) as locked:
+                if not (done := _show(service, locked.document.id)).focused:
                     raise Conflict("BUSY", "The person is typing in another tab.", retry=Retry.SAFE_RETRY)
                 return done
         case "open_workspace":
@@ -107,49 +107,49 @@ def workspace(call: Call, args: WorkspaceArguments) -> Done:
             return Done(folder_path=printable(target.folder(call, needed(args.folder_path, "folderPath", args.action))))
         case "focus_window":
             note = "Deskhand raises no window. The editor is the Documents page of `deskhand dashboard`."
-            return Done(focused=library.tabs.attended, note=note)
+            return Done(focused=service.tabs.attended, note=note)
         case "close":
-            return _close(call, library, args)
-    return _save(call, library, args)
+            return _close(call, service, args)
+    return _save(call, service, args)
 
 
-def _show(library: Library, document_id: str) -> Done:
-    tab = library.tabs.open(document_id, focus=not library.tabs.busy)
-    focused = library.tabs.focused()
+def _show(service: DocumentService, document_id: str) -> Done:
+    tab = service.tabs.open(document_id, focus=not service.tabs.busy)
+    focused = service.tabs.focused()
     return Done.of(tab.document, tab, focused=bool(focused and focused.id == tab.id))
 
 
-def _save(call: Call, library: Library, args: WorkspaceArguments) -> Done:
+def _save(call: Call, service: DocumentService, args: WorkspaceArguments) -> Done:
     if args.action == "save":
-        with target.holding(call, args, to_change=True) as held:
-            if not held.document.path:
+        with target.holding(call, args, to_change=True) as locked:
+            if not locked.document.path:
                 raise Invalid("INVALID_PATH", "The document has no file yet. Use save_as.")
-            if held.document.missing:
-                target.require_consent_to_create(call, held.document.path)
-            held.save(target.writer(call))
+            if locked.document.missing:
+                target.require_consent_to_create(call, locked.document.path)
+            locked.save(target.writer(call))
     else:
-        path = call.reach.writable(file_name(needed(args.file_path, "filePath", "save_as")))
-        with target.holding(call, Target(tabId=args.tab_id)) as held:
-            if path != held.document.path:
+        path = call.path_policy.writable(file_name(needed(args.file_path, "filePath", "save_as")))
+        with target.holding(call, Target(tabId=args.tab_id)) as locked:
+            if path != locked.document.path:
                 require_free(path)
-            if path != held.document.path or held.document.missing:
+            if path != locked.document.path or locked.document.missing:
                 target.require_consent_to_create(call, path)
-            held = library.save_as(held, path, target.writer(call))  # noqa: PLW2901
-    tab = library.tabs.of(held.document.id)
-    return Done.of(held.document, tab, saved=True, transaction_id=held.transaction and held.transaction.id)
+            locked = service.save_as(locked, path, target.writer(call))  # noqa: PLW2901
+    tab = service.tabs.of(locked.document.id)
+    return Done.of(locked.document, tab, saved=True, transaction_id=locked.transaction and locked.transaction.id)
 
 
-def _close(call: Call, library: Library, args: WorkspaceArguments) -> Done:
-    with library.holding(target.locate(call, args), observe=False) as held:
-        target.require_access(call, held.document)
-        if (tab := library.tabs.of(held.document.id)) is None:
-            raise NotFound("INVALID_TAB", f"{held.document.title} is not open.")
-        if held.document.dirty:
-            held.observe()
-        document = held.document
-        typing = document.typing is not None or (library.tabs.busy and library.tabs.focused() == tab)
+def _close(call: Call, service: DocumentService, args: WorkspaceArguments) -> Done:
+    with service.holding(target.locate(call, args), observe=False) as locked:
+        target.require_access(call, locked.document)
+        if (tab := service.tabs.of(locked.document.id)) is None:
+            raise NotFound("INVALID_TAB", f"{locked.document.title} is not open.")
+        if locked.document.dirty:
+            locked.observe()
+        document = locked.document
+        typing = document.typing is not None or (service.tabs.busy and service.tabs.focused() == tab)
         if tab.pinned or typing or (document.dirty and not args.force):
             return Done(closed=False, reason="PINNED" if tab.pinned else "DIVERGENT" if document.divergent else "DIRTY")
-        held.discard()
-        library.tabs.close(document.id)
+        locked.discard()
+        service.tabs.close(document.id)
         return Done(closed=True)

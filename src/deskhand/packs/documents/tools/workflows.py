@@ -7,7 +7,7 @@ from pydantic import Field
 from deskhand.base.errors import Invalid
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
-from deskhand.packs.documents.held import Held
+from deskhand.packs.documents.locked import LockedDocument
 from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import WORKFLOW, Cause
 from deskhand.packs.documents.tools.target import Aliased, Edited, EditTarget, by_action, edit, holding, needed
@@ -44,11 +44,11 @@ def workflow(call: Call, args: WorkflowArguments) -> Edited | Checked:
     """Patch a GitHub Actions workflow, leaving every other byte as it was, or check it with actionlint."""
     from deskhand.packs.documents.workflows.patches import patched
 
-    with holding(call, args, to_change=args.action == "apply_patch") as held:
-        text = _workflow(held)
+    with holding(call, args, to_change=args.action == "apply_patch") as locked:
+        text = _workflow(locked)
         if args.action == "apply_patch":
             text = patched(text, needed(args.patches, "patches", args.action), call.checkpoint)
-            return edit(call, held, args, text, Cause.PATCH)
+            return edit(call, locked, args, text, Cause.PATCH)
     if (program := call.services.find_program("actionlint")) is None:
         return Checked(ok=False, binary_available=False, diagnostics=[], note=actionlint.INSTALL)
     found = actionlint.check(program, text)
@@ -58,7 +58,7 @@ def workflow(call: Call, args: WorkflowArguments) -> Edited | Checked:
     return checked
 
 
-def _workflow(held: Held) -> str:
-    if held.document.kind != WORKFLOW:
-        raise Invalid("NOT_WORKFLOW", f"{held.document.title} is not a .yml or .yaml file.")
-    return held.text
+def _workflow(locked: LockedDocument) -> str:
+    if locked.document.kind != WORKFLOW:
+        raise Invalid("NOT_WORKFLOW", f"{locked.document.title} is not a .yml or .yaml file.")
+    return locked.text

@@ -83,14 +83,14 @@ class Source:
     def add(self, path: Path, place: int, value: Any, key: str | None = None) -> None:
         """Put an item into a list, or a new key into a mapping, at a place."""
         parent = self._own(path)
-        wanted, held = self._data(path)
+        wanted, locked = self._data(path)
         if key is None:
-            held.insert(place, value)
+            locked.insert(place, value)
         else:
-            later = {name: held.pop(name) for name in list(held)[place:]}
-            held.update({key: value} | later)
+            later = {name: locked.pop(name) for name in list(locked)[place:]}
+            locked.update({key: value} | later)
         if not parent.items and (key or isinstance(value, dict)):
-            return self._replace(path, held)
+            return self._replace(path, locked)
         quote = parent.items[-1].style if key is None and parent.items and parent.items[-1].style in "'\"" else ""
         if parent.style:
             name = f"{spelling.key(key, flow=True)}: " if key else ""
@@ -112,10 +112,10 @@ class Source:
         if not (parent := self.find(above)) or (place := parent.place_of(last)) is None:
             return None
         parent = self._own(above)
-        wanted, held = self._data(above)
-        del held[str(last) if parent.keys else place]
-        if not held:
-            return self._replace(above, held)
+        wanted, locked = self._data(above)
+        del locked[str(last) if parent.keys else place]
+        if not locked:
+            return self._replace(above, locked)
         final = place == len(parent.items) - 1
         start = self._entry(parent, place)
         if not parent.style and not self._text[self._line_start(start) : start].strip():
@@ -134,9 +134,9 @@ class Source:
 
     def make_keys(self, path: Path) -> None:
         """Turn a block list of names into keys with no values, each where it stands."""
-        wanted, held = self._data(path[:-1])
+        wanted, locked = self._data(path[:-1])
         parent, node = self._own(path[:-1]), self._own(path)
-        held[path[-1]] = dict.fromkeys(item.text for item in node.items)
+        locked[path[-1]] = dict.fromkeys(item.text for item in node.items)
         margin = " " * self._step * (self._column(node.start) == self._column(parent.start))
         edits = [
             Edit(self._entry(node, place), item.end, f"{margin}{self._text[item.outer : item.end]}:")
@@ -147,8 +147,8 @@ class Source:
     def move(self, path: Path, origin: int, destination: int) -> None:
         """An item of a list goes with the comments right above it. The lines between items stay where they are."""
         parent = self._own(path)
-        wanted, held = self._data(path)
-        held.insert(destination, held.pop(origin))
+        wanted, locked = self._data(path)
+        locked.insert(destination, locked.pop(origin))
         spans = [
             (item.outer, item.end) if parent.style else (self._lead(parent, place), self._line_end(item.end))
             for place, item in enumerate(parent.items)
@@ -180,17 +180,17 @@ class Source:
 
     def _data(self, path: Path) -> tuple[Any, Any]:
         """All the data, and the part of it that is at a path."""
-        held = whole = self.root.data()
+        locked = whole = self.root.data()
         for step in path:
-            held = held[int(step) if isinstance(held, list) else str(step)]
-        return whole, held
+            locked = locked[int(step) if isinstance(locked, list) else str(step)]
+        return whole, locked
 
     def _replace(self, path: Path, value: Any) -> None:
         *above, last = path
         parent = self._own(above)
         old = parent.items[place := parent.place_of(last) or 0]
-        wanted, held = self._data(above)
-        held[str(last) if parent.keys else place] = value
+        wanted, locked = self._data(above)
+        locked[str(last) if parent.keys else place] = value
         anchor = f"&{old.anchor} " if old.anchor else ""
         quote = old.style if old.style in ("'", '"') else ""
         one_line = anchor + spelling.inline(value, flow=bool(parent.style), quote=quote)

@@ -35,12 +35,12 @@ def list_(context: Run, args: Paged) -> dict[str, Any]:
     return page(context, "tiles", list(map(_facts, held(context, "tiles"))), args)
 
 
-class One(Arguments):
+class OneTile(Arguments):
     tile: Reference
 
 
 @widget.action(changes=True, keywords="tile shortcut launch")
-def run(context: Run, args: One) -> Item:
+def run(context: Run, args: OneTile) -> Item:
     """Open a link tile or run a recipe tile, within the usual limits. Only the person runs a script tile."""
     tile = pick(context.glance().get("tiles", []), args.tile, "tile")
     if tile["kind"] == "script":
@@ -81,13 +81,13 @@ def save(context: Run, args: Save) -> Item:
 
 
 @widget.action(changes=True, agents=False)
-def stop(context: Run, args: One) -> None:
+def stop(context: Run, args: OneTile) -> None:
     """End a tile's script, and all that it started."""
     context.wait(context.services.get(Scripts).stop(pick(context.glance().get("tiles", []), args.tile, "tile")["id"]))
 
 
 @widget.action(changes=True, agents=False)
-def remove(context: Run, args: One) -> None:
+def remove(context: Run, args: OneTile) -> None:
     """Remove a tile."""
     (tiles := held(context, "tiles")).remove(tile := pick(tiles, args.tile, "tile", exact=True))
     context.wait(context.services.get(Scripts).stop(tile["id"]))

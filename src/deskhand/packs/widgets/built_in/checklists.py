@@ -42,11 +42,11 @@ def list_(context: Run, args: Paged) -> dict[str, Any]:
     return page(context, "checklists", list(map(_facts, held(context, "checklists"))), args)
 
 
-class One(Arguments):
+class OneChecklist(Arguments):
     checklist: Reference
 
 
-class Get(Paged, One):
+class Get(Paged, OneChecklist):
     pass
 
 
@@ -57,7 +57,7 @@ def get(context: Run, args: Get) -> dict[str, Any]:
     return _facts(checklist) | page(context, "items", checklist["items"], args)
 
 
-class Titled(One):
+class Titled(OneChecklist):
     title: Title
 
 
@@ -67,7 +67,7 @@ def add_item(context: Run, args: Titled) -> Item:
     return append(_named(context, args.checklist)["items"], "item", ITEM_LIMIT, title=args.title, done=False)
 
 
-class OneItem(One):
+class OneItem(OneChecklist):
     item: Reference
 
 
@@ -92,7 +92,7 @@ def remove_item(context: Run, args: OneItem) -> Item:
 
 
 @widget.action(changes=True, keywords="uncheck")
-def reset(context: Run, args: One) -> Item:
+def reset(context: Run, args: OneChecklist) -> Item:
     """Untick every item of a checklist."""
     for item in (checklist := _named(context, args.checklist))["items"]:
         item["done"] = False
@@ -107,7 +107,7 @@ def update(context: Run, args: Titled) -> Item:
 
 
 @widget.action(changes=True, keywords="delete")
-def remove(context: Run, args: One) -> Item:
+def remove(context: Run, args: OneChecklist) -> Item:
     """Remove a checklist, named by its id or its whole title."""
     held(context, "checklists").remove(checklist := _named(context, args.checklist, exact=True))
     return {"removed": _facts(checklist)}

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from deskhand.base import words
 from deskhand.base.errors import Conflict
-from deskhand.base.text import fit, shorten
+from deskhand.base.text import shorten, truncate
 from deskhand.base.times import iso
 from deskhand.packs.widgets.items import ON_CARD, Item, Paged, Reference, Title, append, held, overflow, page
 from deskhand.packs.widgets.runner import Run
@@ -60,11 +60,11 @@ def list_(context: Run, args: List) -> dict[str, Any]:
     return page(context, "notes", [_facts(note) | {"preview": _preview(note, 120)} for note in found], args)
 
 
-class One(Arguments):
+class OneNote(Arguments):
     note: Reference
 
 
-class Get(One):
+class Get(OneNote):
     offset: Annotated[int, Field(ge=0)] = 0
 
 
@@ -72,7 +72,7 @@ class Get(One):
 def get(context: Run, args: Get) -> Item:
     """A note's text."""
     note = pick(held(context, "notes"), args.note, "note")
-    text = fit(rest := note["text"][args.offset :], context.room - 2000)
+    text = truncate(rest := note["text"][args.offset :], context.max_bytes - 2000)
     return (
         _facts(note)
         | {"text": text}
@@ -80,7 +80,7 @@ def get(context: Run, args: Get) -> Item:
     )
 
 
-class Append(One):
+class Append(OneNote):
     text: Annotated[str, Field(min_length=1, max_length=LENGTH_LIMIT)]
 
 
@@ -95,7 +95,7 @@ def append_(context: Run, args: Append) -> Item:
     return _facts(note)
 
 
-class Update(One):
+class Update(OneNote):
     title: Title | None = None
     text: Body | None = None
     expected_revision: str | None = None
@@ -114,7 +114,7 @@ def update(context: Run, args: Update) -> Item:
 
 
 @widget.action(changes=True, keywords="delete")
-def remove(context: Run, args: One) -> Item:
+def remove(context: Run, args: OneNote) -> Item:
     """Remove a note, named by its id or its whole title."""
     (notes := held(context, "notes")).remove(note := pick(notes, args.note, "note", exact=True))
     return {"removed": _facts(note)}

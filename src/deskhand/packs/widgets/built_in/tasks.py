@@ -46,7 +46,7 @@ def list_(context: Run, args: List) -> dict[str, Any]:
     return page(context, "tasks", [task for task in held(context, "tasks") if args.done in (None, task["done"])], args)
 
 
-class One(Arguments):
+class OneTask(Arguments):
     task: Reference
 
 
@@ -60,18 +60,18 @@ def _set(context: Run, reference: str, **facts: Any) -> Item:
 
 
 @widget.action(changes=True, keywords="todo done finish tick check")
-def complete(context: Run, args: One) -> Item:
+def complete(context: Run, args: OneTask) -> Item:
     """Mark a task as done."""
     return _set(context, args.task, done=True)
 
 
 @widget.action(changes=True, keywords="todo undone untick")
-def reopen(context: Run, args: One) -> Item:
+def reopen(context: Run, args: OneTask) -> Item:
     """Mark a task as not done."""
     return _set(context, args.task, done=False)
 
 
-class Update(One):
+class Update(OneTask):
     title: Title | None = None
     due: Day | None = None
     """An empty one removes the date."""
@@ -87,7 +87,7 @@ def update(context: Run, args: Update) -> Item:
 
 
 @widget.action(changes=True, keywords="todo delete")
-def remove(context: Run, args: One) -> Item:
+def remove(context: Run, args: OneTask) -> Item:
     """Remove a task, named by its id or its whole title."""
     held(context, "tasks").remove(task := _named(context, args.task, exact=True))
     return {"removed": task}

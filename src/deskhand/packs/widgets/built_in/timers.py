@@ -81,7 +81,7 @@ def list_(context: Run, args: Paged) -> dict[str, Any]:
     return page(context, "timers", list(map(_facts, held(context, "timers"))), args)
 
 
-class One(Arguments):
+class OneTimer(Arguments):
     timer: Reference
 
 
@@ -101,14 +101,14 @@ def _unfinished(context: Run, reference: str) -> Item:
 
 
 @widget.action(changes=True)
-def pause(context: Run, args: One) -> Item:
+def pause(context: Run, args: OneTimer) -> Item:
     """Hold a timer where it is."""
     (timer := _unfinished(context, args.timer)).update(left=_left(timer), state="paused")
     return _settled(context, timer)
 
 
 @widget.action(changes=True, keywords="continue")
-def resume(context: Run, args: One) -> Item:
+def resume(context: Run, args: OneTimer) -> Item:
     """Let a paused timer run."""
     if (timer := _unfinished(context, args.timer))["state"] == "paused":
         timer.update(ends_at=time.time() + timer["left"], state="running")
@@ -116,7 +116,7 @@ def resume(context: Run, args: One) -> Item:
 
 
 @widget.action(changes=True, keywords="stop remove delete dismiss")
-def cancel(context: Run, args: One) -> Item:
+def cancel(context: Run, args: OneTimer) -> Item:
     """Remove a timer, named by its id or its whole title."""
     (timers := held(context, "timers")).remove(timer := named(timers, args.timer, "timer", "state", exact=True))
     return {"removed": _settled(context, timer)}

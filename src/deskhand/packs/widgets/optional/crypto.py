@@ -91,18 +91,18 @@ def price(context: Context, args: Price) -> Item:
     return {"quotes": _quotes(context, coins, args.currency)}
 
 
-class One(Arguments):
+class OneCoin(Arguments):
     coin: Title
 
 
 @widget.action(changes=True, network=True, keywords="follow")
-def watch(context: Context, args: One) -> Item:
+def watch(context: Context, args: OneCoin) -> Item:
     """Put a coin on the card."""
     return prices.watch(context, _quotes(context, [_find(context, args.coin)])[0])
 
 
 @widget.action(changes=True)
-def unwatch(context: Context, args: One) -> Item:
+def unwatch(context: Context, args: OneCoin) -> Item:
     """Take a coin off the card."""
     return prices.unwatch(context, args.coin, "coin")
 

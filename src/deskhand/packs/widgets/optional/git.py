@@ -95,16 +95,16 @@ def _look(program: str, folder: str, deadline: float) -> Item:
     return state | {"clean": not any(state[fact] for fact in (*COUNTS, "in_progress"))}
 
 
-def _repositories(reach: PathPolicy) -> tuple[list[str], bool]:
+def _repositories(path_policy: PathPolicy) -> tuple[list[str], bool]:
     """And whether the search came to its end."""
     found: list[str] = []
     looked = 0
-    for top in reach.workspaces:
+    for top in path_policy.workspaces:
         with contextlib.closing(descriptors.walk(top, lambda _: None)) as folders:
             for folder, entries in folders:
                 if (looked := looked + 1) > FOLDER_LIMIT:
                     return sorted(set(found)), False
-                if any(entry.name == ".git" for entry in entries) and not reach.conceals(folder):
+                if any(entry.name == ".git" for entry in entries) and not path_policy.conceals(folder):
                     found.append(folder)
                 deep = folder[len(top) :].count("/") >= DEPTH
                 entries[:] = [
@@ -113,7 +113,7 @@ def _repositories(reach: PathPolicy) -> tuple[list[str], bool]:
                     if not deep
                     and entry.is_dir(follow_symlinks=False)
                     and not (entry.name.startswith(".") or protected.is_rebuildable(folder, entry.name))
-                    and not reach.conceals(os.path.join(folder, entry.name))
+                    and not path_policy.conceals(os.path.join(folder, entry.name))
                 ]
     return sorted(set(found)), True
 
@@ -121,8 +121,11 @@ def _repositories(reach: PathPolicy) -> tuple[list[str], bool]:
 def _survey(context: Run) -> tuple[list[Item], str | None]:
     if not (program := context.services.find_program("git")):
         raise Unavailable("program_missing", "Git is not installed.")
-    reach, deadline = context.call.reach if context.call else context.services.reach(), time.monotonic() + SECONDS
-    folders, whole = _repositories(reach)
+    path_policy, deadline = (
+        context.call.path_policy if context.call else context.services.path_policy(),
+        time.monotonic() + SECONDS,
+    )
+    folders, whole = _repositories(path_policy)
     with ThreadPoolExecutor(4) as pool:
         states = list(pool.map(lambda folder: _look(program, folder, deadline), folders))
     found = [
@@ -130,7 +133,7 @@ def _survey(context: Run) -> tuple[list[Item], str | None]:
         for folder, state in zip(folders, states, strict=True)
     ]
     notes = [] if whole else [f"Only the first {FOLDER_LIMIT:,} folders were searched."]
-    for top in reach.workspaces:
+    for top in path_policy.workspaces:
         around = next((str(above) for above in Path(top).parents if os.path.exists(above / ".git")), None)
         if around and top not in folders and around not in folders:
             notes.append(f"{printable(top)} is inside a repository that begins above it, which was not checked.")

@@ -55,12 +55,12 @@ def quote(context: Context, args: Quotes) -> Item:
     return {"quotes": [_quote(context, symbol) for symbol in symbols]}
 
 
-class One(Arguments):
+class OneSymbol(Arguments):
     symbol: Symbol
 
 
 @widget.action(changes=True, network=True, keywords="follow share ticker")
-def watch(context: Context, args: One) -> Item:
+def watch(context: Context, args: OneSymbol) -> Item:
     """Put a share on the card."""
     if "price" not in (found := _quote(context, args.symbol)):
         raise Problem(f"Finnhub has no price for {args.symbol}. Give a ticker symbol, such as AAPL.", code="not_found")
@@ -68,7 +68,7 @@ def watch(context: Context, args: One) -> Item:
 
 
 @widget.action(changes=True)
-def unwatch(context: Context, args: One) -> Item:
+def unwatch(context: Context, args: OneSymbol) -> Item:
     """Take a share off the card."""
     return prices.unwatch(context, args.symbol, "symbol")
 

@@ -1,0 +1,1 @@
+"""Deciding which agent starts, is revised or is resumed, and when."""

@@ -1,0 +1,1 @@
+"""The tools: they check a call, run its actions, and make the reply."""
