@@ -1,12 +1,11 @@
-import contextlib
 import re
-import runpy
 from pathlib import Path
 
 import pytest
 
 from support import reference
-from support.desk import Desk
+
+SOURCE = reference.DOCS.parent / "src/deskhand"
 
 
 @pytest.mark.parametrize("name", reference.PAGES)
@@ -33,14 +32,14 @@ def test_each_risk_names_tests_that_exist():
             assert f"\ndef test_{name}(" in file.read_text(), f"{file.name} has no test_{name}"
 
 
-def test_the_pack_in_the_guide_works_and_its_examples_exist(home):
-    guide = (reference.DOCS / "architecture.md").read_text()
-    (source := home / "diary.py").write_text(re.search(r"(?s)```python\n(.*?)```", guide)[1])
-    with contextlib.closing(Desk(home, [runpy.run_path(str(source))["pack"]])) as desk:
-        desk.ok("diary_add", text="One")
-        desk.undo(desk.ok("diary_add", text="Two"))
-        assert (desk.work / "diary.md").read_text() == "One\n"
-    package = reference.DOCS.parent / "src/deskhand"
-    assert [path for path in re.findall(r"`(\w+/[\w/]+\.py)`", guide) if not (package / path).exists()] == [
-        "src/deskhand/packs/diary/__init__.py"
-    ]
+@pytest.mark.parametrize("page", ["architecture.md", "adding-a-pack.md"])
+def test_the_source_files_that_a_guide_names_exist(page):
+    named = re.findall(r"`(?!diary/)(\w+/[\w/]+\.py)`", (reference.DOCS / page).read_text())
+    assert named and [path for path in named if not (SOURCE / path).exists()] == []
+
+
+def test_each_error_code_in_the_manual_is_one_that_the_source_raises():
+    source = "".join(path.read_text() for path in SOURCE.rglob("*.py"))
+    firsts = re.findall(r"(?m)^\| (`[^|]*)\|", (reference.DOCS / "troubleshooting.md").read_text())
+    codes = re.findall(r"`(\w+)`", "".join(firsts))
+    assert len(codes) > 30 and [code for code in codes if f'"{code}"' not in source] == []

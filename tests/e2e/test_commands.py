@@ -41,7 +41,18 @@ def test_the_first_start_asks_until_it_has_been_answered_once(installed):
     assert "Cursor" in screen.partition("Quit and reopen")[2] and "Then ask it" in screen
     settings = installed.json("config")
     assert (settings["workspaces"], settings["shell"]["enabled"], settings["web"]["allow"]) == ([str(folder)], True, [])
+    assert settings["browser"]["allow"] == [] and "The sandbox works." in screen and "Starting Deskhand" in screen
     assert "Welcome" not in on_a_terminal(installed, ["start"], {})
+
+
+def test_set_up_offers_the_browser_and_then_the_dashboard(installed):
+    opened = installed.home / "opened"
+    (opener := put(installed.home / "opener", f'#!/bin/sh\necho "$1" > {opened}\n')).chmod(0o755)
+    installed.environment |= {"BROWSER": str(opener), "DISPLAY": ":987"}
+    screen = on_a_terminal(installed, ["setup"], {"fill in forms": "y\n", "Connect": "n\n"})
+    settings = installed.json("config")
+    assert (settings["browser"]["allow"], settings["web"]["allow"]) == (["*"], [])
+    assert "deskhand browser setup" in screen and "The dashboard is open" in screen and opened.read_text().strip()
 
 
 def test_with_no_terminal_the_first_start_opens_nothing_and_prints_the_commands(installed):

@@ -99,3 +99,26 @@ def test_a_state_folder_too_deep_for_a_socket_address_works_and_is_private(insta
     installed.run("start", "--workspace", installed.work, "--port", "0")
     assert installed.json("mcp", "--health-check")["ok"]
     assert not [path for path in (state, *state.rglob("*")) if path.stat().st_mode & 0o077]
+
+
+def tool_names(listing):
+    return {tool["name"] for tool in listing.result(60)["tools"]}
+
+
+def test_the_tool_list_does_not_wait_for_the_daemon_and_is_then_announced_as_changed(installed):
+    listed = tool_names(installed.agent().ask("tools/list"))
+    crash(installed)
+    with daemon_connect.turn_to_start(str(installed.state)):  # No daemon can start meanwhile.
+        agent = installed.agent()
+        assert tool_names(agent.ask("tools/list")) == listed
+        call = agent.begin("list_directory")
+    assert "structuredContent" in call.result(60)
+    assert "notifications/tools/list_changed" in [message["method"] for message in agent.notifications]
+
+
+def test_a_remembered_tool_list_is_not_given_under_other_settings_or_once_stopped(installed):
+    assert "write_file" in tool_names(installed.agent().ask("tools/list"))
+    crash(installed)
+    assert "write_file" not in tool_names(installed.configure(profile="read_only").agent().ask("tools/list"))
+    installed.run("stop")
+    assert tool_names(installed.agent().ask("tools/list")) == set()

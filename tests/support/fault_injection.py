@@ -60,7 +60,7 @@ def batch(chance):
 
 
 def call_for(kind, desk, chance, deadly_step):
-    """The call that meets the mishap, after what must come before it."""
+    """The call that meets the fault, after what must come before it."""
     if kind == "write":
         path, mode = chance.choice(("notes.txt", "linked.txt", "new/d.txt")), chance.choice(("overwrite", "append"))
         return "write_file", {"path": path, "mode": mode, "content": chance.randbytes(50_000).hex()}
@@ -83,8 +83,8 @@ def call_for(kind, desk, chance, deadly_step):
 
 
 class Moments:
-    def __init__(self, chosen, mishap):
-        self.passed, self.counting, self._chosen, self._mishap = 0, False, chosen, mishap
+    def __init__(self, chosen, fault):
+        self.passed, self.counting, self._chosen, self._fault = 0, False, chosen, fault
         for name in SYSTEM_CALLS:
             setattr(os, name, self._counted(getattr(os, name)))
         connect = Database._connect
@@ -107,7 +107,7 @@ class Moments:
         if self.counting and not statement.startswith(("SELECT", "PRAGMA")):
             self.passed += 1
             if self.passed == self._chosen:
-                self._mishap()
+                self._fault()
 
 
 def in_a_life(work, *arguments):
@@ -133,14 +133,14 @@ def fill(ballast):
             file.write(bytes(1 << 16))
 
 
-def meet(home, mishap, kind, seed, moment=None, deadly_step=0):
+def meet(home, fault, kind, seed, moment=None, deadly_step=0):
     """Gives the number of moments, and what Deskhand said of the call."""
     chance, ballast = random.Random(seed), home / "ballast"
     furnish(home / "work", chance)
     (home / "original").write_bytes(pickle.dumps(snapshot(home / "work")))
-    moments = Moments(moment, lambda: fill(ballast) if mishap == "full" else os.kill(os.getpid(), signal.SIGKILL))
+    moments = Moments(moment, lambda: fill(ballast) if fault == "full" else os.kill(os.getpid(), signal.SIGKILL))
     if kind == "recorder":
-        runner.PROGRAM, os.environ["MISHAP"] = "support.faulty_recorder", f"{mishap} {moment or 0} {home}"
+        runner.PROGRAM, os.environ["FAULT"] = "support.faulty_recorder", f"{fault} {moment or 0} {home}"
     if kind == "migration":
         (home / "before").write_bytes((home / "original").read_bytes())
         moments.counting = True
@@ -184,24 +184,24 @@ def _works_in(home):
     return any(str(home) in (process.info["cwd"] or "") for process in psutil.process_iter(["cwd"]))
 
 
-def main(mishap, folder, rounds):
+def main(fault, folder, rounds):
     packs()
     logging.disable()
-    kinds = [kind for kind in (KINDS if mishap == "kill" else KINDS[:-1]) if not (host.MACOS and "record" in kind)]
+    kinds = [kind for kind in (KINDS if fault == "kill" else KINDS[:-1]) if not (host.MACOS and "record" in kind)]
     tally, home = collections.Counter(), Path(folder) / "home"
     os.environ["HOME"], known = str(home), {}
 
     def afresh(*plan):
         shutil.rmtree(home, ignore_errors=True)
         home.mkdir()
-        return in_a_life(meet, home, mishap, *plan)
+        return in_a_life(meet, home, fault, *plan)
 
     for number, kind in zip(range(int(rounds)), itertools.cycle(kinds)):
         if (key := (kind, number // ROUNDS_TO_A_SEED)) not in known:
             known[key] = afresh(*key)[0], snapshot(home / "work")
         moments, after = known[key]
         moment, step = (chance := random.Random(number)).randint(1, moments), 0
-        if kind in ("command", "recorded") and mishap == "kill" and number % 2:
+        if kind in ("command", "recorded") and fault == "kill" and number % 2:
             moment, step = None, chance.randint(1, 3)  # While a command runs, Deskhand itself passes no moment.
         print(f"Round {number}: {kind}, seed {key[1]}, moment {moment} of {moments}, step {step}", file=sys.stderr)
         _, said = (survived := afresh(*key, moment, step)) or (0, "unknown")

@@ -1,4 +1,4 @@
-"""The fork server's program, with recorders that are killed, or whose disk fills, at the moment that MISHAP gives."""
+"""The fork server's program, with recorders that are killed, or whose disk fills, at the moment that FAULT gives."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from deskhand.processes import reaper
 from deskhand.sandbox import recorder, supervisor
 
-MISHAP, MOMENT, HOME = os.environ["MISHAP"].split(" ", 2)
+FAULT, MOMENT, HOME = os.environ["FAULT"].split(" ", 2)
 passed = 0
 
 
@@ -16,7 +16,7 @@ def pass_a_moment():
     global passed
     if (passed := passed + 1) != int(MOMENT):
         return
-    if MISHAP == "kill":
+    if FAULT == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
     with contextlib.suppress(OSError), open(f"{HOME}/ballast", "wb", 0) as file:
         while True:

@@ -3,12 +3,14 @@
 import contextlib
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 from deskhand.conformance import samples
-from support.disk import until
+from support.disk import put, until
 
 NEEDED = ("Xvfb", "dbus-daemon", "openbox", "xdotool", "xprop")
 # As Deskhand does when it first connects. Qt 6 looks only as it starts.
@@ -16,6 +18,22 @@ ENABLE = (
     *("dbus-send", "--print-reply", "--dest=org.a11y.Bus", "/org/a11y/bus", "org.freedesktop.DBus.Properties.Set"),
     *("string:org.a11y.Status", "string:IsEnabled", "variant:boolean:true"),
 )
+
+BUS = """<busconfig>
+  <type>session</type>
+  <listen>unix:dir={home}</listen>
+  <servicedir>{home}/services</servicedir>
+  <policy context="default">
+    <allow send_destination="*" eavesdrop="true"/><allow eavesdrop="true"/><allow own="*"/>
+  </policy>
+</busconfig>"""
+
+
+def bus_config(home):
+    """A bus that can start only accessibility. The usual one also starts the machine's portals, keyring and so on."""
+    (home / "services").mkdir()
+    shutil.copy("/usr/share/dbus-1/services/org.a11y.Bus.service", home / "services")
+    return put(home / "bus.conf", BUS.format(home=home))
 
 
 class Screen:
@@ -28,7 +46,7 @@ class Screen:
         self._own |= {"GSK_RENDERER": "cairo", "GTK_USE_PORTAL": "0", "GIO_USE_VFS": "local"}
         number = self._first_line("Xvfb", "-displayfd", "1", "-screen", "0", "1280x900x24", "-noreset")
         self.variables["DISPLAY"] = f":{number}"
-        bus = ("dbus-daemon", "--session", "--nofork", "--print-address", f"--address=unix:dir={home}")
+        bus = ("dbus-daemon", f"--config-file={bus_config(Path(home))}", "--nofork", "--print-address")
         self.variables["DBUS_SESSION_BUS_ADDRESS"] = self._first_line(*bus)
         self.start("openbox")
         until(lambda: self.ask("get_num_desktops"))

@@ -45,6 +45,8 @@ class Manifest:
     """Its commands' help, by name. Each is the `cyclopts.App` of that name in its module `cli`."""
     has_resources: bool = False
     """It has MCP resources or prompts."""
+    reads_documents: bool = False
+    """It sets `Services.read_document`, so showing a diff loads it."""
     is_on: Callable[[Facts], bool] = lambda _: True
     """False where none of its tools can be on offer."""
     is_listed: Callable[[Facts], bool] = lambda _: False

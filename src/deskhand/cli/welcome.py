@@ -11,9 +11,10 @@ from deskhand import host, terminal
 from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.paths import within
 from deskhand.base.settings import Settings
+from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State
-from deskhand.cli import clients, config
-from deskhand.host import programs
+from deskhand.cli import clients, config, oversight
+from deskhand.host import browsers, programs
 from deskhand.ops import installation, lifecycle
 from deskhand.terminal import confirm, say, short
 
@@ -25,7 +26,8 @@ def setup() -> None:
     if not terminal.interactive():
         raise Invalid("no_terminal", "This asks questions, so it needs a terminal. `deskhand config` does not.")
     connected = ask(state := terminal.state())
-    lifecycle.start(state)
+    with terminal.progress("Starting Deskhand"):
+        lifecycle.start(state)
     send_off(connected, lifecycle.status(state))
 
 
@@ -50,9 +52,8 @@ def ask(state: State) -> list[str]:
     file.set("shell.enabled", shell)
     if shell:
         _try_the_sandbox(file.current(), state)
-    browse = confirm("May they read public web pages?")
-    for key in ("web.allow", "browser.allow"):
-        (file.add if browse else file.remove)(key, "*")
+    (file.add if confirm("May they read public web pages?") else file.remove)("web.allow", "*")
+    _offer_browser(file)
     connected = _connect_clients()
     _offer_path()
     state.set_flag(UNFINISHED, False)
@@ -68,8 +69,22 @@ def _try_the_sandbox(settings: Settings, state: State) -> None:
 
     policy = PathPolicy(settings, state.folder)
     sandbox = host.new_sandbox(lambda name: programs.find(name, policy.workspaces))
-    if fault := asyncio.run(trial.fault_of(sandbox, scratch.prepared(policy))):
+    with terminal.progress("Trying the sandbox"):
+        fault = asyncio.run(trial.fault_of(sandbox, scratch.prepared(policy)))
+    if fault:
         say((f"Commands are refused until the sandbox works. {fault} {sandbox.install_hint}", "yellow"))
+    else:
+        say(("The sandbox works.", "green"))
+
+
+def _offer_browser(file: SettingsFile) -> None:
+    if not confirm("May they click and fill in forms on public sites, in a browser that has none of your logins?"):
+        file.remove("browser.allow", "*")
+        return
+    file.add("browser.allow", "*")
+    if not browsers.find_chromium(lambda name: programs.find(name, file.current().workspaces)):
+        say((f"That needs Chromium or Chrome. Run `{browsers.install_hint()}`.", "yellow"))
+    say("To let them use your own Chrome too, run ", ("deskhand browser setup", "cyan"), ".")
 
 
 def _unquoted(typed: str) -> str:
@@ -118,6 +133,8 @@ def send_off(connected: list[str], report: dict[str, Any]) -> None:
     )
     say(("Then ask it: ", "bold"), f'"{first}"')
     say("See what it did, and take it back, with ", ("deskhand dashboard", "cyan"), ".")
+    if report["ok"] and browsers.has_display() and confirm("Open the dashboard in your browser now?", default=True):
+        oversight.dashboard()
 
 
 def print_commands(report: dict[str, Any]) -> None:
@@ -125,6 +142,7 @@ def print_commands(report: dict[str, Any]) -> None:
         *([] if report["workspaces"] else [("config add workspaces DIR", "let agents use a folder")]),
         *([] if report["shell"] else [("config set shell.enabled true", "let them run commands, in the sandbox")]),
         ("config add web.allow '*'", "let them read public web pages"),
+        ("config add browser.allow '*'", "let them use a browser, without your logins"),
         ("connect", "see which clients can be connected"),
     ]
     program = "deskhand" if shutil.which("deskhand") else shlex.join(installation.command())

@@ -7,7 +7,7 @@ from deskhand.base.errors import Refused, SuggestedSetting
 from deskhand.base.settings import Profile, Settings
 from deskhand.gate.effect import CHANGES, Effect, Intent
 
-SHELL_OPENING = SuggestedSetting("pack", "shell.enabled", True, "Run shell commands")
+ENABLE_SHELL = SuggestedSetting("pack", "shell.enabled", True, "Run shell commands")
 # What neither the sandbox nor the journal covers, and a tainted session must therefore ask for.
 UNCOVERED = Effect.UNCONFINED | Effect.REMEMBER | Effect.DESKTOP_INPUT | Effect.SPAWN | Effect.MESSAGE
 _AFTER_READING = (
@@ -29,7 +29,7 @@ def refusal(effect: Effect, settings: Settings) -> Refused | None:
             "The person can change that with `deskhand config set profile standard`.",
         )
     if effect & Effect.SHELL and not settings.shell.enabled:
-        return Refused("shell_disabled", "The shell is switched off.", suggestion=SHELL_OPENING)
+        return Refused("shell_disabled", "The shell is switched off.", suggestion=ENABLE_SHELL)
     if effect & Effect.OTHERS_PROCESS and settings.profile is not Profile.TRUSTED:
         return Refused(
             "profile_denied", "Deskhand did not start that process, and only the trusted profile signals others."

@@ -4,6 +4,7 @@ import os
 
 from deskhand import host
 from deskhand.host.linux import display
+from deskhand.host.packages import install_command
 from deskhand.host.programs import Finder
 
 _COMMANDS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
@@ -15,6 +16,10 @@ def find_chromium(find: Finder) -> str | None:
     folders = ("/Applications", os.path.expanduser("~/Applications")) if host.MACOS else ()
     bundled = [f"{folder}/{name}.app/Contents/MacOS/{name}" for folder in folders for name in _BUNDLES]
     return next(filter(None, map(find, (*bundled, *_COMMANDS))), None)
+
+
+def install_hint() -> str:
+    return install_command("--cask google-chrome" if host.MACOS else "chromium")
 
 
 def has_display() -> bool:

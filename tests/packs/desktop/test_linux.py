@@ -90,7 +90,8 @@ def test_a_frozen_app_times_out_alone(screen, desk):
     waiting = desk.begin("desktop_observe", app="frozen")
     assert "Greet" in desk.ok("desktop_observe", app="lively")["outline"]
     assert waiting.exception(30).code == "app_not_responding"
-    assert [app.get("error") for app in desk.ok("desktop_snapshot")["apps"]] == [None, "app_not_responding"]
+    errors = {app["name"]: app.get("error") for app in desk.ok("desktop_snapshot")["apps"]}
+    assert (errors["lively"], errors["frozen"]) == (None, "app_not_responding")
 
 
 def test_an_app_is_started_without_keeping_the_focus(screen, desk):
@@ -229,7 +230,8 @@ def test_a_qt_app_that_came_before_the_bus_is_found_and_its_preferences_work(des
 def test_a_window_with_no_accessibility_is_named_as_such(screen, desk):
     screen.start("xmessage", "Hello")
     desk.configure(desktop={"apps": ["xmessage"]})
-    assert until(lambda: desk.ok("get_running_apps")["apps"])[0]["accessible"] is False
+    (shown,) = until(lambda: [app for app in desk.ok("get_running_apps")["apps"] if app["allowed"]])
+    assert shown["accessible"] is False
     assert desk.refused("desktop_observe", app="xmessage")["code"] == "app_not_accessible"
 
 

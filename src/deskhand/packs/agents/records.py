@@ -100,7 +100,7 @@ class Base(Record):
     commit: str
     objects: str
     lend_objects: bool
-    repo: str = Field(default_factory=lambda: new_id("base"))
+    repo: str = Field(default_factory=lambda: new_id("base"), validation_alias=AliasChoices("repo", "ledger"))
 
 
 class AgentSpec(Record):

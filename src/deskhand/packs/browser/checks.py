@@ -3,7 +3,6 @@ import os
 from deskhand import host
 from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.host import browsers
-from deskhand.host.packages import install_command
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.chromium.companion import RECORD
 from deskhand.packs.browser.chromium.own import program_of
@@ -26,7 +25,7 @@ def own(context: CheckContext) -> Finding:
         return Finding(Verdict.FAIL, detail, fix, "browser_program", button=SETTINGS)
     # Sites may be allowed for the person's own browser alone, or only along with web.allow at the first start.
     verdict = Verdict.FAIL if context.settings.of(BrowserSettings).default == "deskhand" else Verdict.WARN
-    fix = f"Run `{install_command('--cask google-chrome' if host.MACOS else 'chromium')}`."
+    fix = f"Run `{browsers.install_hint()}`."
     return Finding(verdict, "Neither Chromium nor Chrome is installed.", fix, "browser_missing")
 
 

@@ -103,7 +103,7 @@ class Visit:
             if not isinstance(refusal, Refused):
                 raise refusal
             message = f"The page sent the browser on, and was stopped: {refusal.message}"
-            raise Refused("browser_redirect_blocked", message, opening=refusal.suggestion, reason=refusal.code)
+            raise Refused("browser_redirect_blocked", message, suggestion=refusal.suggestion, reason=refusal.code)
         self.tab.stirred_at = time.monotonic()
 
     def take_refusal(self) -> ToolError | None:

@@ -23,5 +23,6 @@ manifest = Manifest(
         "transaction",
         "write",
     ),
+    reads_documents=True,
     is_listed=lambda _: True,
 )

@@ -1,5 +1,6 @@
 """The person's view of the journal: every client's changes."""
 
+import asyncio
 import functools
 import itertools
 import os
@@ -12,6 +13,7 @@ from deskhand.base.errors import Conflict, NotFound
 from deskhand.base.text import printable
 from deskhand.base.times import DAY, iso, moment
 from deskhand.gate.arguments import Arguments
+from deskhand.gate.loader import Packs
 from deskhand.gate.pack import Routes
 from deskhand.gate.services import Services
 from deskhand.journal import diffs, history, lineage, undo, versions
@@ -80,7 +82,12 @@ class OneChange(Arguments):
 
 
 @routes.on("GET", "/history/{transaction_id}/diff")
-def diff(services: Services, args: OneChange) -> Any:
+async def diff(services: Services, args: OneChange) -> Any:
+    await services.get(Packs).where(lambda manifest: manifest.reads_documents)
+    return await asyncio.to_thread(_diff, services, args)
+
+
+def _diff(services: Services, args: OneChange) -> list[diffs.FileDiff]:
     services.journal.recordings.catch_up()
     path = args.path and _searched_for(services, args.path)
     names = lineage.names_of(services.journal.records, path) if path else {"/"}

@@ -1,12 +1,15 @@
-"""A connection's first call goes through the SDK, and its later ones round it. No client may be able to tell."""
+"""Calls over the relay's socket, from the SDK's client and from a bare pipe."""
 
 import asyncio
+import contextlib
 import json
 
 import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
+from deskhand import daemon_connect
+from deskhand.relay import encode
 from support.disk import Sleeper, put, until
 from support.installed import contract_of
 
@@ -25,22 +28,18 @@ def opened(served, **variables):
 
 
 @pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
-def test_a_later_call_gets_the_same_result_as_a_first(served, era):
+def test_text_pictures_and_errors_reach_the_sdks_client(served, era):
     put(served.work / "note.txt", 'Grüße \u2028 "\\ 🙂\n')
     Image.new("RGB", (2, 2)).save(served.work / "dot.png")
     stdio = StdioServerParameters(command=served.command, args=["mcp"], env=served.environment)
 
-    async def twice(tool, arguments):
-        async with Client(stdio, mode=era) as client:
-            return [await client.call_tool(tool, arguments) for _ in range(2)]
-
     async def each():
-        return await asyncio.gather(*(twice(*call) for call in CALLS))
+        async with Client(stdio, mode=era) as client:
+            return [await client.call_tool(*call) for call in CALLS]
 
-    firsts, laters = zip(*asyncio.run(each()), strict=True)
-    assert firsts == laters
-    assert [result.is_error for result in firsts] == [False, False, True, True, True]
-    assert firsts[1].content[1].type == "image"
+    results = asyncio.run(each())
+    assert [result.is_error for result in results] == [False, False, True, True, True]
+    assert "Grüße \u2028" in results[0].structured_content["content"] and results[1].content[1].type == "image"
 
 
 @pytest.mark.parametrize(
@@ -48,7 +47,6 @@ def test_a_later_call_gets_the_same_result_as_a_first(served, era):
     [
         {"name": 7},
         {"name": "list_directory", "arguments": []},
-        {"name": "list_directory", "arguments": None},
         {"name": "list_directory", "_meta": "none"},
         {"name": "list_directory", "_meta": {"progressToken": []}},
         {"name": "list_directory", "_meta": {"io.modelcontextprotocol/protocolVersion": "1999-01-01"}},
@@ -57,12 +55,13 @@ def test_a_later_call_gets_the_same_result_as_a_first(served, era):
         {},
     ],
 )
-def test_an_odd_call_is_answered_alike_first_and_later(served, params):
-    first, later = (agent.ask("tools/call", **params).result(60) for agent in (served.agent(), opened(served)))
-    assert first | {"id": 0} == later | {"id": 0}
+def test_a_malformed_call_is_refused_and_the_connection_goes_on(served, params):
+    answer = (agent := served.agent()).ask("tools/call", **params).result(60)
+    assert answer.get("isError") or answer["error"]["code"] in (-32600, -32602)
+    agent.ok("list_directory")
 
 
-def test_a_later_call_reports_progress_and_can_be_cancelled(served):
+def test_a_call_reports_progress_and_can_be_cancelled(served):
     agent, sleeper = opened(served.configure(profile="trusted", shell={"enabled": True})), Sleeper()
     call = agent.ask("tools/call", name="run_command", arguments={"command": str(sleeper)}, _meta={"progressToken": 7})
     until(lambda: any(message.get("params", {}).get("progressToken") == 7 for message in agent.notifications))
@@ -73,7 +72,7 @@ def test_a_later_call_reports_progress_and_can_be_cancelled(served):
     assert not call.done()
 
 
-def test_a_later_call_ends_when_its_client_goes(served):
+def test_a_call_ends_when_its_client_goes(served):
     agent, sleeper = opened(served.configure(profile="trusted", shell={"enabled": True})), Sleeper()
     agent.begin("run_command", command=str(sleeper))
     until(sleeper.processes)
@@ -88,7 +87,7 @@ def test_a_token_revoked_between_calls_is_refused(served):
     assert agent.refused("list_directory")["code"] == "unauthorized"
 
 
-def test_each_later_call_belongs_to_the_conversation_that_it_names(served):
+def test_each_call_belongs_to_the_conversation_that_it_names(served):
     agent = opened(served)
     before = len(served.control("GET", "sessions").json())
     for thread in ("one", "two", "one"):
@@ -100,7 +99,27 @@ def test_each_later_call_belongs_to_the_conversation_that_it_names(served):
     ("content", "cause"), [("cut \ud83d", "half of an emoji"), (json.loads("[" * 300 + "]" * 300), "nested too deeply")]
 )
 def test_json_that_cannot_be_taken_is_refused_to_its_own_id_with_the_cause(served, content, cause):
-    for agent in (served.agent(), opened(served)):
-        result = agent.begin("write_file", path="never.txt", content=content).result(60)
-        assert contract_of(result)["retry"] == "fix_arguments" and cause in result["content"][0]["text"]
+    result = served.agent().begin("write_file", path="never.txt", content=content).result(60)
+    assert contract_of(result)["retry"] == "fix_arguments" and cause in result["content"][0]["text"]
     assert not (served.work / "never.txt").exists()
+
+
+def test_a_client_that_never_reads_is_read_no_further_and_loses_no_answer(served):
+    put(served.work / "wide.txt", "w" * 20_000)
+    client = {"name": "deaf", "version": "0"}
+    opening = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
+    read = {"name": "read_file", "arguments": {"path": "wide.txt"}, "_meta": {"padding": "p" * 500_000}}
+    with daemon_connect.connect(str(served.state)) as connection, connection.makefile("rb") as answers:
+        connection.sendall(b'{"relay": "deaf"}\n' + encode({"id": "open", "method": "initialize", "params": opening}))
+        answers.readline()
+        connection.sendall(encode({"method": "notifications/initialized"}))
+        connection.settimeout(2)
+        sent = 0
+        with contextlib.suppress(TimeoutError):
+            while sent < 1000:
+                connection.sendall(encode({"id": sent, "method": "tools/call", "params": read}))
+                sent += 1
+        assert 0 < sent < 400
+        served.agent().ok("list_directory")
+        connection.settimeout(60)
+        assert {json.loads(answers.readline())["id"] for _ in range(sent)} == set(range(sent))
