@@ -21,6 +21,11 @@ def test_every_link_leads_to_a_file_and_the_readme_lists_every_page():
     assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []
 
 
+def test_each_page_opens_with_an_example():
+    pages = sorted(reference.DOCS.glob("*.md"))
+    assert [page.name for page in pages if "```" not in "".join(page.read_text().splitlines()[:20])] == []
+
+
 def test_each_risk_names_tests_that_exist():
     table = (reference.DOCS / "security.md").read_text().partition("| Risk |")[2].splitlines()[2:]
     assert len(table) > 10

@@ -17,12 +17,23 @@ DOCS = Path(__file__).parents[2] / "docs"
 TOOLS = """\
 # Tools
 
+```sh
+deskhand call read_file '{"path": "notes.md"}'      # run any tool, as an agent would
+deskhand call tool_discover '{"query": "calendar"}'  # find one by words
+```
+
 Written by `scripts/reference`. A *core* tool is in the default list; any other that is allowed can be called by name
 or through `tool_invoke`. Bold arguments are required. Every tool that changes something also takes `idempotency_key`.
 [Clients](clients.md#results-and-errors) describes results and errors.
 """
 SETTINGS = """\
 # Settings
+
+```sh
+deskhand config                          # show them all
+deskhand config set shell.enabled true
+deskhand config add workspaces ~/code
+```
 
 Written by `scripts/reference`. Settings live in `$DESKHAND_HOME/settings.toml` (by default in `~/.deskhand`), and a
 change applies to the next call. Edit the file, use the dashboard, or run `deskhand config set|add|remove KEY VALUE`.

@@ -88,6 +88,7 @@ def build() -> App:
     for manifest in manifests():
         for name, about in manifest.commands.items():
             app.command(f"{manifest.package}.cli:{name}", name=name, help=about, group=group)
+    app["--help"].group = app["--version"].group = Group.create_ordered("Flags")
     return app
 
 
