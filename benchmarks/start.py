@@ -17,7 +17,7 @@ def main():
             times.append(median_ms(lambda: desk.run("start"), 1, 0) / 1000)
         report("deskhand start, until it serves", statistics.median(times), "s", 1.5)
         time.sleep(8)
-        report("Daemon's memory, idle", psutil.Process(desk.start()["pid"]).memory_info().rss / 1e6, "MB", 100)
+        report("Daemon's memory, idle", psutil.Process(desk.start()["pid"]).memory_info().rss / 1e6, "MB", 70)
         report(
             "Relay start to tool list, daemon up",
             median_ms(lambda: check(desk.agent().ask("tools/list").result()["tools"]), 15),

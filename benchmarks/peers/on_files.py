@@ -25,7 +25,7 @@ def read(size):
             lambda: check("the end" in text_of(plain, "read_text_file", **file)),
             lambda: check("the end" in text_of(commander, "read_file", length=lines, **file)),
         )
-    yield Row(f"Read {4 * size} KB", FILESYSTEM, ours, theirs, 2.5)
+    yield Row(f"Read {4 * size} KB", FILESYSTEM, ours, theirs, 1.5)
     yield Row(f"Read {4 * size} KB", COMMANDER, ours, other, 1)
 
 
@@ -42,12 +42,12 @@ def edit(size):
         times = in_turns(150, lambda: check('"undoable":true' in next(mine)), lambda: next(theirs))
         ours, others = ((desk.work / f"{tool}.txt").read_text() for tool in ("edit_file", "edit_block"))
         check(ours == others and "count=0;" not in ours)
-    yield Row(f"Edit a {100 * size:,} KB file", COMMANDER, *times, 2)
+    yield Row(f"Edit a {100 * size:,} KB file", COMMANDER, *times, 1.1)
 
 
 def echo(size):
     """What grows here is the workspace, which the sandbox's rules are found in."""
-    for profile, words, target in (("trusted", "", 2), ("standard", ", sandboxed", 1.5)):
+    for profile, words, target in (("trusted", "", 1.1), ("standard", ", sandboxed", 1.5)):
         with scratch(profile=profile, shell=SHELL) as desk, peer(COMMANDER, desk) as commander:
             populate(desk.work, 0, 10 * size)
             times = in_turns(
@@ -81,23 +81,31 @@ def connect(size):
     if size > 1:
         return
     with scratch(shell=SHELL, browser={"allow": ["*"]}, desktop={"apps": ["any"]}) as desk:
+        put(note := desk.work / "note.txt", "the end\n")
 
-        def tools(opening):
+        def tools(opening, reader=None):
             with opening as pipe:
                 listed = pipe.ask("tools/list").result(60)["tools"]
+                check(listed and (not reader or "the end" in text_of(pipe, reader, path=str(note))))
                 pipe.process.kill()  # How long each takes to leave is not the question.
             return len(json.dumps(listed, separators=(",", ":"))) / 1000
 
-        def ours():
-            return tools(contextlib.closing(Pipe([desk.command, "mcp"], desk.environment)))
+        def ours(reader=None):
+            return tools(contextlib.closing(Pipe([desk.command, "mcp"], desk.environment)), reader)
 
         def stop():
+            """Also a daemon that is still starting, which would take the peer's share of the processor."""
+            desk.run("start")
             desk.run("stop")
             (desk.state / "stopped").unlink()
 
         warm = in_turns(15, ours, lambda: tools(peer(FILESYSTEM, desk)))
-        _, *cold = in_turns(5, stop, ours, lambda: tools(peer(FILESYSTEM, desk)))
+        _, theirs, cold = in_turns(7, stop, lambda: tools(peer(FILESYSTEM, desk)), ours)
+        _, their_call, call = in_turns(
+            7, stop, lambda: tools(peer(FILESYSTEM, desk), "read_text_file"), lambda: ours("read_file")
+        )
         sizes = ours(), tools(peer(COMMANDER, desk)) + tools(peer(PLAYWRIGHT, desk))
     yield Row("Connect and list tools, daemon up", FILESYSTEM, *warm, 0.33)
-    yield Row("The same from cold", FILESYSTEM, *cold)
+    yield Row("The same from cold", FILESYSTEM, cold, theirs, 1)
+    yield Row("From cold until a read is answered", FILESYSTEM, call, their_call, 2)
     yield Row("Core tool list", f"{COMMANDER} and {PLAYWRIGHT}", *sizes, 0.17, "KB")
