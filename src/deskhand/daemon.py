@@ -33,6 +33,7 @@ from deskhand.ops import logs, ports, public, supervision
 from deskhand.ops.tunnels import Tunnel
 from deskhand.packs import packs
 from deskhand.relay import MESSAGE_LIMIT
+from deskhand.server import sdk
 
 log = logging.getLogger("deskhand")
 # A long search, or a change that waits its turn, holds a thread and must not keep a quick read from getting one.
@@ -143,6 +144,7 @@ async def _keep_reachable(services: Services, watch: supervision.Supervision | N
 
 
 def _load() -> None:
+    sdk.import_server_side()
     for name in SERVERS:
         importlib.import_module(f"deskhand.server.{name}")
     packs()
@@ -210,6 +212,7 @@ def main(flags: list[str]) -> int:
         record = {"pid": os.getpid(), "port": agent.getsockname()[1], "control_port": control.getsockname()[1]}
         state.write("daemon", record)
         relay = _relay_socket(state)
+        sdk.import_server_side()
         uvloop.run(serve(state, agent, control, relay, lambda: _report(starter, **record), detached=detached))
     except StartFailed as error:
         _report(starter, error=str(error), exit_code=error.exit_code)

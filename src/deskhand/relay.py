@@ -242,13 +242,14 @@ class Relay:
                 if not line.endswith(b"\n"):
                     break
                 message = json.loads(line)
+                asked = self._in_flight.get(_key(message.get("id")))
+                if asked and asked["method"] in LastAnswers.METHODS and "result" in message:
+                    self._last_answers.keep(asked, message["result"])  # First: a client with its answer may end us.
                 # A new daemon may offer other tools.
                 self._emit(TOOLS_CHANGED if message.get("id") == REPLAYED_ID else line)
                 if "method" not in message:
                     with self._changed:
-                        asked = self._in_flight.pop(_key(message.get("id")), None)
-                        if asked and asked["method"] in LastAnswers.METHODS and "result" in message:
-                            self._last_answers.keep(asked, message["result"])
+                        self._in_flight.pop(_key(message.get("id")), None)
                         self._listening.pop(_key(message.get("id")), None)
                         self._changed.notify()
         with self._changed:

@@ -92,7 +92,7 @@ def setting(default: Any, description: str, *, variable: str = "", group: str = 
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
     key: ClassVar[str] = ""
     """The name of its table in the file, for a pack's section."""
     group: ClassVar[str] = "Server"

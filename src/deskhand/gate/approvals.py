@@ -75,7 +75,7 @@ async def _obtain(call: Call, intent: Intent, reason: str, lasting: dict[str, st
             retry=Retry.NEVER_RETRY,
             approval_id=item.id,
         )
-    if item.settled.is_set():  # A racing call used the grant, or it expired.
+    if item.resolved.is_set():  # A racing call used the grant, or it expired.
         item = inbox.post(await asyncio.to_thread(draft))
     where = "Someone must answer at the computer" if call.request.caller.remote else "The person can answer"
     raise Refused(

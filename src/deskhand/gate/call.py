@@ -143,7 +143,7 @@ class Call:
         try:
             while self.request.progress and not (await asyncio.wait([future], timeout=PROGRESS_SECONDS))[0]:
                 await self.report("Working")
-            return await asyncio.shield(future)
+            return future.result() if future.done() else await asyncio.shield(future)
         except asyncio.CancelledError:
             return await future
 

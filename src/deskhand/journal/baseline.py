@@ -20,7 +20,7 @@ from deskhand.host.disk import Disk
 from deskhand.journal.steps import Kind, Node, Put, dump, identical, load
 from deskhand.journal.store import Store
 from deskhand.workspace import descriptors, protected
-from deskhand.workspace.index import View, is_settled
+from deskhand.workspace.index import View, has_reliable_times
 
 Signatures = dict[str, int | None]
 # A file this large that changes twice within this time, by no command's hand, is not kept until it has rested as long.
@@ -264,7 +264,7 @@ class Baseline:
     def _entry(
         self, path: str, status: os.stat_result, *, keep: bool, before: Node | None
     ) -> tuple[int | None, Node] | None:
-        settled = stat.S_ISDIR(status.st_mode) or is_settled(status)
+        reliable = stat.S_ISDIR(status.st_mode) or has_reliable_times(status)
         try:
             node = Node.of(path, status)
         except OSError:
@@ -284,7 +284,7 @@ class Baseline:
             except PermissionError:
                 return None, node
             node = node._replace(digest=digest, size=size).with_attributes(self._disk.attributes(path))
-        return _signature(status) if settled else None, node
+        return _signature(status) if reliable else None, node
 
     def _node(self, path: str) -> Node | None:
         row = self._database.row("SELECT node FROM baseline_entries WHERE root = ? AND path = ?", *self._row_key(path))

@@ -249,7 +249,7 @@ class Journal:
     ) -> Transaction | None:
         if not plan.steps and not undoes:
             return None
-        self._require_settled(plan)
+        self._require_no_rollback_owed(plan)
         transaction = Transaction(
             author, origin, Progress.PREPARED, irreversible=IN_TRASH if plan.to_trash else plan.irreversible
         )
@@ -285,7 +285,7 @@ class Journal:
         self._grew(size)
         return transaction
 
-    def _require_settled(self, plan: Plan) -> None:
+    def _require_no_rollback_owed(self, plan: Plan) -> None:
         """Or the rollback that is still owed would take this change back too."""
         owed = [path for _, _, paths in list(self._owed.values()) for path in paths]
         if any(within(a, b) or within(b, a) for b in owed for step in plan.steps for a in step.paths):

@@ -69,7 +69,7 @@ class Item:
     form_state: str = field(default_factory=secrets.token_urlsafe)
     """Given to the client with its form, and never to the model, which does learn `id`."""
     answer: Answer | None = None
-    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    resolved: asyncio.Event = field(default_factory=asyncio.Event)
 
     def __post_init__(self) -> None:
         self.summary, self.reason = visible(self.summary), visible(self.reason)
@@ -138,7 +138,7 @@ class Inbox:
     def withdraw(self, item: Item) -> None:
         if self._items.get(item.key) is item:
             del self._items[item.key]
-            item.settled.set()
+            item.resolved.set()
             self._events.publish("approvals")
 
     async def answer(self, item_id: str, answer: Answer) -> Item:
@@ -157,7 +157,7 @@ class Inbox:
         if answer.yes and item.grant:
             await item.grant()
         item.answer = answer
-        item.settled.set()
+        item.resolved.set()
         if item.kind is not Kind.REQUEST and not answer.for_session:
             item.expires_at = time.time() + GRANT_SECONDS
         elif answer.yes:  # A refused request stays, unseen, so that the agent cannot keep asking.
@@ -184,22 +184,22 @@ class Inbox:
         once if only the command line could answer.
         """
         deadline = time.monotonic() + seconds
-        if form and not item.settled.is_set():
-            asking, settling = asyncio.ensure_future(form(item)), asyncio.ensure_future(item.settled.wait())
+        if form and not item.resolved.is_set():
+            asking, resolving = asyncio.ensure_future(form(item)), asyncio.ensure_future(item.resolved.wait())
             try:
-                await asyncio.wait([asking, settling], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-                if asking.done() and (answer := asking.result()) and not item.settled.is_set():
+                await asyncio.wait([asking, resolving], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+                if asking.done() and (answer := asking.result()) and not item.resolved.is_set():
                     await self.answer(item.id, answer)
             finally:
                 asking.cancel()
-                settling.cancel()
-        if item.settled.is_set() or not (patient or self.attended):
+                resolving.cancel()
+        if item.resolved.is_set() or not (patient or self.attended):
             return
         if not (self._dashboards or self._trays) and self._has_dialogs() and item not in self._in_dialog:
             self._in_dialog.add(item)
-            self._tasks.start(self._show_until_settled(item))
+            self._tasks.start(self._show_until_resolved(item))
         with contextlib.suppress(TimeoutError):
-            await in_time(item.settled.wait(), deadline - time.monotonic())
+            await in_time(item.resolved.wait(), deadline - time.monotonic())
 
     async def notify(self, notice: Notice, sound: str) -> list[str]:
         """The channels that showed it. The dashboard also lists it later."""
@@ -222,16 +222,16 @@ class Inbox:
             if item.expires_at <= time.time() or (item.has_lapsed and item.has_lapsed()):
                 self.withdraw(item)
 
-    async def _show_until_settled(self, item: Item) -> None:
-        showing, settling = asyncio.ensure_future(self._show(item)), asyncio.ensure_future(item.settled.wait())
+    async def _show_until_resolved(self, item: Item) -> None:
+        showing, resolving = asyncio.ensure_future(self._show(item)), asyncio.ensure_future(item.resolved.wait())
         try:
-            await asyncio.wait([showing, settling], return_when=asyncio.FIRST_COMPLETED)
-            if showing.done() and (answer := showing.result()) and not item.settled.is_set():
+            await asyncio.wait([showing, resolving], return_when=asyncio.FIRST_COMPLETED)
+            if showing.done() and (answer := showing.result()) and not item.resolved.is_set():
                 await self.answer(item.id, answer)
         finally:
             self._in_dialog.discard(item)
             showing.cancel()
-            settling.cancel()
+            resolving.cancel()
             await asyncio.gather(showing, return_exceptions=True)
 
     async def _show(self, item: Item) -> Answer | None:

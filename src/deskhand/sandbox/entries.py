@@ -16,7 +16,7 @@ from deskhand.host.disk import Disk
 from deskhand.journal.steps import Kind, encode_attributes
 from deskhand.journal.write_log import LANES, LogWriter
 from deskhand.sandbox.saving import INLINE_BYTES, Content, Inode, Saver, inode_of
-from deskhand.workspace.index import is_settled
+from deskhand.workspace.index import has_reliable_times
 from deskhand.workspace.tree import PathTree
 
 T = TypeVar("T")
@@ -137,7 +137,7 @@ class Entries:
         metadata_only = before is not None and before[0] == Kind.FILE and content is None
         entry = Entry(position or self.next_position(), before is not None, saved=not metadata_only)
         if status:
-            entry.first_inode, entry.untouched_at = status.st_ino, status.st_ctime_ns * is_settled(status)
+            entry.first_inode, entry.untouched_at = status.st_ino, status.st_ctime_ns * has_reliable_times(status)
             entry.wants_content = content is not None
         place = self._tree.make(path)
         self._announced.append((path, entry, place.value, content))

@@ -9,7 +9,7 @@ class DecisionSettings(Section):
     key = "decisions"
     group = "Browser and desktop"
     scope: Literal["off", "browser", "native", "both"] = setting(
-        "off", "Where OpenAI's Decisions API may settle a tie between targets. It is sent their short labels."
+        "off", "Where OpenAI's Decisions API may break a tie between targets. It is sent their short labels."
     )
     url: Annotated[str, AfterValidator(web_address)] = setting("https://api.openai.com/v1", "The API's address.")
     timeout_ms: Annotated[int, Field(ge=50, le=10_000)] = setting(600, "How long an answer is waited for.")

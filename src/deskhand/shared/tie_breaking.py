@@ -1,4 +1,4 @@
-"""Asking OpenAI's Decisions API to settle a tie between targets, where the person has switched that on.
+"""Asking OpenAI's Decisions API to break a tie between targets, where the person has switched that on.
 
 It is sent the target's words and the candidates' roles, names and nearest headings, shortened and masked. Whatever
 goes wrong, the tie simply stands.

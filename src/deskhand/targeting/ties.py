@@ -22,7 +22,7 @@ def within(nodes: Sequence[Node], place: str) -> list[Node]:
 
 
 def narrow(twins: Sequence[Node], target: Target) -> list[Node]:
-    """Those that are left once the target's hints are used. One, if the tie is settled."""
+    """Those that are left once the target's hints are used. One, if the tie is broken."""
     left = list(twins)
     spelled = [node for node in left if plain(node.name) == plain(target.words)]
     if spelled and any(_signs(node.name) != _signs(target.words) for node in left):  # "C++" and "C#" are one word.
@@ -56,7 +56,7 @@ def _nearest_to(twins: list[Node], place: tuple[str, ...]) -> list[Node]:
 
 
 def _by_intent(twins: list[Node], hints: list[str]) -> list[Node]:
-    """One wins if it fits every hint that any rival fits, and one more. Hints that point two ways settle nothing."""
+    """One wins if it fits every hint that any rival fits, and one more. Hints that point two ways decide nothing."""
     shared = set.intersection(*(set(node.context) for node in twins))
 
     def fitting(node: Node) -> frozenset[str]:

@@ -19,7 +19,7 @@ FINE_TICK_NS, COARSE_TICK_NS = 20_000_000, 2_000_000_000
 FOLDER_LIMIT, HINT_LIMIT = 100_000, 20_000
 
 
-def is_settled(status: os.stat_result) -> bool:
+def has_reliable_times(status: os.stat_result) -> bool:
     """Whether any further change will show in the path's times."""
     tick = FINE_TICK_NS if status.st_ctime_ns % 1_000_000_000 else COARSE_TICK_NS
     return abs(time.time_ns() - status.st_ctime_ns) > tick
@@ -76,7 +76,7 @@ class View:
         if (known := root.listings.get(path)) and known[0] == stamp:
             return known[1]
         # FAT and network shares do not always stamp a folder when its names change. None of them counts nanoseconds.
-        trusted = status.st_ctime_ns % 100 and is_settled(status) and len(root.listings) < FOLDER_LIMIT
+        trusted = status.st_ctime_ns % 100 and has_reliable_times(status) and len(root.listings) < FOLDER_LIMIT
         folders: list[str] = []
         others: list[str] = []
         for entry in os.scandir(descriptor):

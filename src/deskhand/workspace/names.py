@@ -38,14 +38,14 @@ def as_spelled_on_disk(path: str) -> str:
     return path
 
 
-def as_listed(path: str, settled: Container[str] = ()) -> str:
-    """A resolved path with the names that its folders list, below any of `settled`.
+def as_listed(path: str, spelled_right: Container[str] = ()) -> str:
+    """A resolved path with the names that its folders list, below any of `spelled_right`.
 
     A Mac's disk, and most removable ones, also find a name in another case or Unicode form. Writing through such a
     spelling would rename the file, and two spellings would pass for two files.
     """
     below = []
-    while path != "/" and path not in settled:
+    while path != "/" and path not in spelled_right:
         folder, name = os.path.split(path)
         others = {name.swapcase(), unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
         others = (others | {os.fsdecode(os.fsencode(name).swapcase())}) - {name}  # Disks differ on the case of ß.

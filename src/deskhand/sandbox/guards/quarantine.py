@@ -193,7 +193,7 @@ class Quarantine:
         if not new.shown:
             return
         withheld, stops = Withheld(), [first] if first else []
-        self._asking = {session: asked for session, asked in self._asking.items() if not asked[0].settled.is_set()}
+        self._asking = {session: asked for session, asked in self._asking.items() if not asked[0].resolved.is_set()}
         if earlier := self._asking.get(command.session):
             self._inbox.withdraw(earlier[0])
             withheld, stops = earlier[1], stops + earlier[2]

@@ -137,7 +137,7 @@ async def _expire(browsers: Browsers, checkpoint: Checkpoint) -> None:
     assert checkpoint.item
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(LASTS_SECONDS):
-            await checkpoint.item.settled.wait()
+            await checkpoint.item.resolved.wait()
             if checkpoint.item.answer and not checkpoint.item.answer.yes:
                 browsers.end_checkpoint(checkpoint, "declined")
             await checkpoint.over.wait()

@@ -62,7 +62,7 @@ export class Draft {
   }
 
   /** Before anything that acts on the text as the person sees it. */
-  async settle() {
+  async flush() {
     await this.sync();
     if (this.unsent) throw new Error(this.problem || "Your typing has not reached Deskhand yet.");
   }

@@ -40,7 +40,7 @@ export async function open(what) {
  */
 export async function act(method, route, body) {
   const draft = draftOf(view.shown);
-  await draft.settle();
+  await draft.flush();
   return send(method, ["documents", draft.id, ...route], body?.(draft));
 }
 

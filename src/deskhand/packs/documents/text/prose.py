@@ -56,11 +56,11 @@ def rewritten(text: str, rules: Callable[[str], str], concerns: re.Pattern[str])
     changes = []
     for first, last in spans:
         if concerns.search(block := text[starts[first] : starts[last]]):
-            changes.append(edits.Edit(starts[first], starts[last], _settled(block, rules, references)))
+            changes.append(edits.Edit(starts[first], starts[last], _ruled_until_stable(block, rules, references)))
     return edits.applied(text, changes)
 
 
-def _settled(block: str, rules: Callable[[str], str], references: dict[str, Any]) -> str:
+def _ruled_until_stable(block: str, rules: Callable[[str], str], references: dict[str, Any]) -> str:
     current = block
     for _ in range(PASSES):
         masked, hidden = _masked(current, references)

@@ -39,7 +39,7 @@ def _schedule(context: Run) -> None:
     context.wake_at(min((one["ends_at"] for one in held(context, "timers") if one["state"] == "running"), default=None))
 
 
-def _settled(context: Run, timer: Item) -> Item:
+def _rescheduled(context: Run, timer: Item) -> Item:
     _schedule(context)
     return _facts(timer)
 
@@ -72,7 +72,9 @@ def start(context: Run, args: Start) -> Item:
     """Start a timer. The person is notified when it ends."""
     seconds = args.length
     facts = {"title": args.title or _spoken(seconds), "state": "running", "seconds": seconds}
-    return _settled(context, append(held(context, "timers"), "timer", LIMIT, **facts, ends_at=time.time() + seconds))
+    return _rescheduled(
+        context, append(held(context, "timers"), "timer", LIMIT, **facts, ends_at=time.time() + seconds)
+    )
 
 
 @widget.action(keywords="show countdown remaining")
@@ -104,7 +106,7 @@ def _unfinished(context: Run, reference: str) -> Item:
 def pause(context: Run, args: OneTimer) -> Item:
     """Hold a timer where it is."""
     (timer := _unfinished(context, args.timer)).update(left=_left(timer), state="paused")
-    return _settled(context, timer)
+    return _rescheduled(context, timer)
 
 
 @widget.action(changes=True, keywords="continue")
@@ -112,14 +114,14 @@ def resume(context: Run, args: OneTimer) -> Item:
     """Let a paused timer run."""
     if (timer := _unfinished(context, args.timer))["state"] == "paused":
         timer.update(ends_at=time.time() + timer["left"], state="running")
-    return _settled(context, timer)
+    return _rescheduled(context, timer)
 
 
 @widget.action(changes=True, keywords="stop remove delete dismiss")
 def cancel(context: Run, args: OneTimer) -> Item:
     """Remove a timer, named by its id or its whole title."""
     (timers := held(context, "timers")).remove(timer := named(timers, args.timer, "timer", "state", exact=True))
-    return {"removed": _settled(context, timer)}
+    return {"removed": _rescheduled(context, timer)}
 
 
 @widget.wake
