@@ -23,7 +23,8 @@ from starlette.types import ASGIApp
 from deskhand import __version__, daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.log_file import LogFile
-from deskhand.base.settings_file import BrokenSettings, SettingsFile
+from deskhand.base.manifest import manifests
+from deskhand.base.settings_file import VARIABLES, BrokenSettings, SettingsFile
 from deskhand.base.state import State
 from deskhand.base.tasks import Tasks, keep_tidy
 from deskhand.daemon_connect import StartFailed
@@ -32,7 +33,7 @@ from deskhand.gate.services import Services
 from deskhand.ops import logs, ports, public, supervision
 from deskhand.ops.tunnels import Tunnel
 from deskhand.packs import packs
-from deskhand.relay import MESSAGE_LIMIT
+from deskhand.relay import MESSAGE_LIMIT, SETTING_VARIABLES
 from deskhand.server import sdk
 
 log = logging.getLogger("deskhand")
@@ -83,6 +84,8 @@ async def serve(
     logging.basicConfig(handlers=[LogFile(state, "server", services.secrets.mask)], level=logging.WARNING)
     log.setLevel(logging.INFO)
     services.own_ports.update(listener.getsockname()[1] for listener in (agent, control))
+    with contextlib.suppress(OSError):  # Relays then remember no answers.
+        state.write(SETTING_VARIABLES, {"names": VARIABLES, "in_use": bool(services.settings.overridden)})
     gate = Gate(services)
     services.provide(tunnel := Tunnel(services, agent.getsockname()[1]))
     mcp, chores = McpServer(gate), Tasks()
@@ -101,7 +104,7 @@ async def serve(
         stack.push_async_callback(asyncio.wait, [serving])
         await stack.enter_async_context(sessions.run())
         stack.push_async_callback((relays := Relays(services, mcp)).close)
-        stack.callback((await asyncio.start_unix_server(relays.accept, sock=relay, limit=MESSAGE_LIMIT + 1024)).close)
+        stack.callback((await asyncio.start_unix_server(relays.accept, sock=relay)).close)
         stack.push_async_callback(chores.cancel)
         tidying = keep_tidy(lambda: asyncio.to_thread(_tidy, services), "records")
         waking = gate.packs.load_those_with_work()
@@ -155,7 +158,7 @@ async def _try_out(state: State) -> None:
     _load()
     SettingsFile(state).current()
     async with (gate := Gate(Services(state))).running():
-        await gate.packs.all()
+        await gate.packs.load(manifests())
 
 
 def _relay_socket(state: State) -> socket.socket:

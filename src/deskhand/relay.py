@@ -23,6 +23,8 @@ LOST = "Deskhand restarted while this call was running. Check what it did before
 TOOLS_CHANGED = b'{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n'
 DRAIN_SECONDS = 2
 ANSWERS, ANSWERS_KEPT = "answers", 64
+SETTING_VARIABLES = "setting-variables"
+"""The daemon's record of the variables that can override a setting, and of whether its own environment has one."""
 # A 16 MB file, with room for JSON's escapes.
 MESSAGE_LIMIT = 64 * 1024 * 1024
 
@@ -88,14 +90,22 @@ class LastAnswers:
         asked = json.dumps([__version__, self._client, request["method"], params | {"_meta": meta}], sort_keys=True)
         return os.path.join(self._folder, ANSWERS, hashlib.sha256(asked.encode() + settings).hexdigest())
 
+    def _variables(self) -> Message:
+        with open(os.path.join(self._folder, f"{SETTING_VARIABLES}.json"), "rb") as file:
+            return _object(json.load(file))
+
     def get(self, request: Message) -> bytes | None:
-        with contextlib.suppress(OSError, ValueError), open(self._path(request), "rb") as file:
-            return encode({"id": request["id"], "result": json.load(file)})
+        """None if this environment overrides a setting: the daemon that it starts will have the same."""
+        with contextlib.suppress(OSError, ValueError, KeyError), open(self._path(request), "rb") as file:
+            if not any(map(os.environ.get, self._variables()["names"])):
+                return encode({"id": request["id"], "result": json.load(file)})
         return None
 
     def keep(self, request: Message, result: Any) -> None:
         folder, name = os.path.split(self._path(request))
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            if self._variables()["in_use"]:
+                return
             with open(daemon_connect.open_private(folder, name, os.O_WRONLY | os.O_TRUNC), "w") as file:
                 json.dump(result, file)
             for old in sorted(os.scandir(folder), key=lambda entry: entry.stat().st_mtime)[:-ANSWERS_KEPT]:
@@ -118,6 +128,7 @@ class Relay:
         self._listening: dict[str, Message] = {}
         self._handshake: Message | None = None
         self._lookout: threading.Thread | None = None
+        self._list_may_be_old = False
 
     def serve(self) -> None:
         for line in sys.stdin.buffer:
@@ -190,6 +201,7 @@ class Relay:
             return False
         if request["method"] == "initialize":
             self._handshake = request
+        self._list_may_be_old = True
         self._emit(answer)
         if not is_starting:
             self._connecting.acquire()
@@ -247,17 +259,26 @@ class Relay:
                     self._last_answers.keep(asked, message["result"])  # First: a client with its answer may end us.
                 # A new daemon may offer other tools.
                 self._emit(TOOLS_CHANGED if message.get("id") == REPLAYED_ID else line)
+                if message.get("method") == "notifications/subscriptions/acknowledged":
+                    self._announce_tools(message["params"])
                 if "method" not in message:
                     with self._changed:
                         self._in_flight.pop(_key(message.get("id")), None)
                         self._listening.pop(_key(message.get("id")), None)
                         self._changed.notify()
         with self._changed:
-            self._daemon = None
+            self._daemon, self._list_may_be_old = None, True
             for request in self._in_flight.values():
                 self._emit(failure(request, LOST, "connection_lost", "unknown", "observe_again"))
             self._in_flight.clear()
             self._changed.notify()
+
+    def _announce_tools(self, subscription: Message) -> None:
+        """Since 2026-07-28 there is no handshake to repeat, and a client hears of changes only by subscribing."""
+        if self._list_may_be_old and subscription["notifications"].get("toolsListChanged"):
+            self._list_may_be_old = False
+            params = {"_meta": subscription["_meta"]}
+            self._emit(encode({"method": "notifications/tools/list_changed", "params": params}))
 
     def _emit(self, line: bytes) -> None:
         with self._writing:

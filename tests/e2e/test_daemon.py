@@ -1,12 +1,16 @@
+import contextlib
+import json
 import os
 import signal
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from deskhand import daemon_connect
+from deskhand.relay import MODERN_VERSION_KEY, encode
 from support.disk import Sleeper, put, until
 from support.installed import contract_of
 
@@ -114,6 +118,35 @@ def test_the_tool_list_does_not_wait_for_the_daemon_and_is_then_announced_as_cha
         call = agent.begin("list_directory")
     assert "structuredContent" in call.result(60)
     assert "notifications/tools/list_changed" in [message["method"] for message in agent.notifications]
+
+
+def test_a_tool_list_under_an_overriding_variable_is_neither_remembered_nor_answered_from_memory(installed):
+    usual = tool_names(installed.agent().ask("tools/list"))
+    crash(installed)
+    assert tool_names(installed.agent(DESKHAND_PROFILE="read_only").ask("tools/list")) < usual
+    crash(installed)
+    assert tool_names(installed.agent().ask("tools/list")) == usual
+
+
+def test_a_client_that_subscribes_is_told_that_a_remembered_list_may_have_changed(installed):
+    meta = {MODERN_VERSION_KEY: "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+
+    @contextlib.contextmanager
+    def listed():
+        command, pipe = [installed.command, "mcp"], subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=installed.environment, bufsize=0) as relay:
+            relay.stdin.write(encode({"id": 1, "method": "tools/list", "params": {"_meta": meta}}))
+            assert json.loads(relay.stdout.readline())["result"]["tools"]
+            yield relay
+
+    with listed():
+        crash(installed)
+    with listed() as relay:
+        params = {"_meta": meta, "notifications": {"toolsListChanged": True}}
+        relay.stdin.write(encode({"id": 2, "method": "subscriptions/listen", "params": params}))
+        _, changed = (json.loads(relay.stdout.readline()) for _ in range(2))
+    assert changed["method"] == "notifications/tools/list_changed"
+    assert changed["params"]["_meta"] == {"io.modelcontextprotocol/subscriptionId": 2}
 
 
 def test_a_remembered_tool_list_is_not_given_under_other_settings_or_once_stopped(installed):

@@ -1,8 +1,10 @@
 """The pack in docs/adding-a-pack.md, added to a copy of the source by one folder and one line."""
 
 import contextlib
+import json
 import re
 import shutil
+import subprocess
 import sysconfig
 import venv
 from pathlib import Path
@@ -34,6 +36,8 @@ def command_with_the_example(folder):
 def test_it_has_a_tool_a_setting_a_command_and_a_page(browser, home):
     with contextlib.closing(Installed(home, command_with_the_example(home / "copy"))) as installed:
         assert "Print the diary." in installed.run("--help")
+        installed.run("start")
+        assert installed.run("diary") == ""
         installed.run("config", "set", "diary.file", "days.md")
         (agent := installed.agent()).ok("diary_add", text="One")
         agent.ok("file_transaction_undo", transaction_id=agent.ok("diary_add", text="Two")["transaction_id"])
@@ -46,3 +50,21 @@ def test_it_has_a_tool_a_setting_a_command_and_a_page(browser, home):
             expect(page.get_by_text("The diary's file, in the first workspace.")).to_be_visible()
         installed.configure(profile="read_only")
         assert agent.refused("diary_add", text="Four")["code"] == "profile_denied"
+
+
+def test_a_pack_that_cannot_be_imported_is_named_and_holds_back_no_other(home):
+    with contextlib.closing(Installed(home, command_with_the_example(home / "copy"))) as installed:
+        put(home / "copy/src/deskhand/packs/diary/pack.py", "import nonesuch\n")
+
+        def failed_checks():
+            done = subprocess.run(
+                [installed.command, "doctor", "--json"], env=installed.environment, stdout=subprocess.PIPE, check=False
+            )
+            return {row["id"]: row["detail"] for row in json.loads(done.stdout)["checks"] if row["verdict"] == "fail"}
+
+        assert "nonesuch" in failed_checks()["diary.loads"]
+        agent = installed.configure().agent()
+        assert "copy_file" in json.dumps(agent.ok("tool_discover", query="copy a file"))
+        assert agent.refused("no_such_tool")["code"] == "unknown_tool"
+        assert agent.refused("diary_add", text="One")["code"] == "pack_broken"
+        assert "nonesuch" in failed_checks()["diary.loads"]

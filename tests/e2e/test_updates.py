@@ -193,7 +193,7 @@ def test_a_trusted_agent_and_the_dashboard_update_the_daemon_that_they_run_in(co
     copy.publisher.release("1.1.0")
     assert agent.refused("deskhand_update")["code"] == "profile_denied"
     copy.configure(profile="trusted", approvals="critical")
-    assert agent.ok("mac_mcp_update", branch="main") == {"version": "1.0.0", "available": "1.1.0", "started": False}
+    assert agent.ok("mac_mcp_update") == {"version": "1.0.0", "available": "1.1.0", "started": False}
     copy.run("approve", agent.refused("deskhand_update", check_only=False)["approval_id"])
     assert agent.ok("deskhand_update", check_only=False)["started"]
     until(lambda: copy.last_update["result"] != "running", 120)

@@ -188,7 +188,7 @@ def test_a_check_that_breaks_or_hangs_neither_passes_nor_hides_the_rest(home, mo
         return Finding(Verdict.OK, "")
 
     monkeypatch.setattr(doctor, "CHECK_SECONDS", 1)
-    report = asyncio.run(doctor.examine(CheckContext(State(home), Settings()), [pack]))
+    report = asyncio.run(doctor.examine(CheckContext(State(home), Settings()), [pack], {}))
     assert [row["verdict"] for row in report["checks"]] == ["warn", "warn", "ok"]
 
 
@@ -227,7 +227,7 @@ def test_a_macs_grants_are_read_without_a_prompt_and_fail_only_where_they_are_ne
     packs = [pack for pack in desk.services.catalog.packs if pack.name in ("desktop", "apps")]
 
     def examined(services):
-        report = asyncio.run(doctor.examine(CheckContext(desk.services.state, settings, services), packs))
+        report = asyncio.run(doctor.examine(CheckContext(desk.services.state, settings, services), packs, {}))
         return {row["title"].removeprefix("Automation: "): row for row in report["checks"]}
 
     rows = examined(desk.services)

@@ -104,11 +104,12 @@ def test_json_that_cannot_be_taken_is_refused_to_its_own_id_with_the_cause(serve
     assert not (served.work / "never.txt").exists()
 
 
-def test_a_client_that_never_reads_is_read_no_further_and_loses_no_answer(served):
+@pytest.mark.parametrize(("padding", "most"), [(0, 5000), (500_000, 400)])
+def test_a_client_that_never_reads_is_read_no_further_and_loses_no_answer(served, padding, most):
     put(served.work / "wide.txt", "w" * 20_000)
     client = {"name": "deaf", "version": "0"}
     opening = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
-    read = {"name": "read_file", "arguments": {"path": "wide.txt"}, "_meta": {"padding": "p" * 500_000}}
+    read = {"name": "read_file", "arguments": {"path": "wide.txt"}, "_meta": {"padding": "p" * padding}}
     with daemon_connect.connect(str(served.state)) as connection, connection.makefile("rb") as answers:
         connection.sendall(b'{"relay": "deaf"}\n' + encode({"id": "open", "method": "initialize", "params": opening}))
         answers.readline()
@@ -116,10 +117,10 @@ def test_a_client_that_never_reads_is_read_no_further_and_loses_no_answer(served
         connection.settimeout(2)
         sent = 0
         with contextlib.suppress(TimeoutError):
-            while sent < 1000:
+            while sent < most:
                 connection.sendall(encode({"id": sent, "method": "tools/call", "params": read}))
                 sent += 1
-        assert 0 < sent < 400
+        assert 0 < sent < most
         served.agent().ok("list_directory")
         connection.settimeout(60)
         assert {json.loads(answers.readline())["id"] for _ in range(sent)} == set(range(sent))

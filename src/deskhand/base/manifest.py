@@ -43,6 +43,8 @@ class Manifest:
     """Its sections, each as `module:Class`. A module that begins with a dot is in the pack."""
     commands: Mapping[str, str] = field(default_factory=dict)
     """Its commands' help, by name. Each is the `cyclopts.App` of that name in its module `cli`."""
+    gpt_actions: tuple[str, ...] = ()
+    """Its tools that a GPT gets as actions. All packs together may name 30."""
     has_resources: bool = False
     """It has MCP resources or prompts."""
     reads_documents: bool = False

@@ -42,6 +42,9 @@ def variables(key: str) -> list[str]:
     return [own, OTHER_VARIABLES[key]] if key in OTHER_VARIABLES else [own]
 
 
+VARIABLES = tuple(name for key in FIELDS for name in variables(key))
+
+
 def _default(key: str) -> Any:
     """A section may hold named copies of itself, as in `section.profiles.NAME.key`."""
     general, parts = key, key.split(".")

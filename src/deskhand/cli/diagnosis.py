@@ -77,13 +77,20 @@ def _examine(state: State, local_only: bool) -> dict[str, Any]:
             return dict(Control(state, DAEMON_SECONDS).get("health", local_only=local_only))
     import asyncio
 
+    from deskhand.base.manifest import manifests
     from deskhand.base.settings_file import SettingsFile
     from deskhand.gate.checks import CheckContext
+    from deskhand.gate.loader import failure, imported
     from deskhand.ops import doctor
-    from deskhand.packs import packs
 
+    packs, not_loaded = [], {}
+    for manifest in manifests():
+        try:
+            packs.append(imported(manifest))
+        except Exception as error:
+            not_loaded[manifest.name] = failure(manifest, error)
     context = CheckContext(state, SettingsFile(state).or_defaults())
-    report = asyncio.run(doctor.examine(context, packs(), local_only=local_only))
+    report = asyncio.run(doctor.examine(context, packs, not_loaded, local_only=local_only))
     return report | {"bundle": doctor.bundle(report, context)}
 
 

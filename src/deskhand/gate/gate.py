@@ -89,8 +89,7 @@ class Gate:
         """Also gives the idempotency key. `tool_invoke` is unwrapped here, so that its tool takes every step."""
         name, given, key, catalog = request.tool, request.arguments or {}, None, self.services.catalog
         while True:
-            if not catalog.has(name):
-                await self.packs.load_for_tool(name)
+            await self.packs.load_for_tool(name)
             tool = catalog.resolve(name)
             attempt.name = tool.name
             if isinstance(given, dict) and "idempotency_key" in given:

@@ -7,7 +7,7 @@ A command cannot be planned. Where its writes can be *recorded*, its steps come 
 Elsewhere they are found by *comparing* its workspace with a *baseline*.
 
 An undo is a plan made of other steps' inverses, and so is itself a transaction. A pack that keeps a history of its own
-writes its rows as a *rider* on the commit, and *pins* the content that they name.
+writes its rows in a *commit hook*, and *pins* the content that they name.
 
 Everything here blocks, and is called from worker threads.
 """

@@ -33,7 +33,7 @@ class Origin(StrEnum):
     COMMAND = "command"
     UNDO = "undo"
     GUARD = "guard"
-    """Deskhand took out something that a sandboxed command had planted."""
+    """Deskhand took out a guarded file that a sandboxed command had written."""
     TYPING = "typing"
     """The person's own, saved from the dashboard. As with any other editor's save, nothing is kept once it is done."""
 

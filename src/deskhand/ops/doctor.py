@@ -6,7 +6,7 @@ import inspect
 import logging
 import platform
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from deskhand import __version__
@@ -25,9 +25,13 @@ PUBLIC = frozenset({"system.endpoint", "system.sleep"})
 FIRST = "system"
 
 
-async def examine(context: CheckContext, packs: Sequence[Pack], *, local_only: bool = False) -> dict[str, Any]:
+async def examine(
+    context: CheckContext, packs: Sequence[Pack], not_loaded: Mapping[str, str], *, local_only: bool = False
+) -> dict[str, Any]:
+    """`not_loaded` says why each of the other packs is missing."""
     ordered = sorted(packs, key=lambda pack: pack.name != FIRST)
     checks = {f"{pack.name}.{check.run.__name__}": check for pack in ordered for check in pack.checks}
+    checks |= {f"{name}.loads": _not_loaded(name, why) for name, why in not_loaded.items()}
     checks = {name: check for name, check in checks.items() if not (local_only and name in PUBLIC)}
     found = await asyncio.gather(*(_run(check, context) for check in checks.values()))
     rows = [
@@ -48,6 +52,11 @@ async def examine(context: CheckContext, packs: Sequence[Pack], *, local_only: b
         "versions": versions(),
         "checks": rows,
     }
+
+
+def _not_loaded(name: str, why: str) -> Check:
+    finding = Finding(Verdict.FAIL, why, "Mend what it names, or install Deskhand again.", "pack_broken")
+    return Check(f"The {name} pack", lambda _: finding)
 
 
 async def _run(check: Check, context: CheckContext) -> list[Finding]:

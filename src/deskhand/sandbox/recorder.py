@@ -215,12 +215,12 @@ class Recorder:
             entry = self._entries.current(source.path, source.status)
             if entry and (entry.existed or entry.fixed or stat.S_ISDIR(source.status.st_mode)):
                 entry = None
-            planted = self._judge_move(source, target, is_own_file=entry is not None)
+            unvouched = self._judge_move(source, target, is_own_file=entry is not None)
             if entry:
-                self._move_own_file(source, entry, target, act, guarded=bool(planted))
+                self._move_own_file(source, entry, target, act, guarded=bool(unvouched))
             else:
                 self._move(source, target, act)
-                self._note_planted(planted)
+                self._note_unvouched(unvouched)
         if target.status:
             self._links.renamed(target.status, target.path, None)
         self._links.renamed(source.status, source.path, target.path if self.covers(target.path) else None)
@@ -243,14 +243,14 @@ class Recorder:
             guards.names.may_shift(source.path, destination) if stat.S_ISDIR(source.status.st_mode) else is_guarded
         ):
             return []
-        planted = []
+        unvouched = []
         for path, status in _tree(source.path):
             if guards.names.top(new := destination + path[len(source.path) :]):
                 self._require_no_other_writer(path, status)
-                planted.append(new)
-        return planted
+                unvouched.append(new)
+        return unvouched
 
-    def _note_planted(self, paths: list[str]) -> None:
+    def _note_unvouched(self, paths: list[str]) -> None:
         for path in paths:
             with contextlib.suppress(FileNotFoundError):
                 entry = self._entries.current(path, status := os.lstat(path))
@@ -314,7 +314,7 @@ class Recorder:
         if self._hiding:
             self._hiding.require_movable(one, other.path)
             self._hiding.require_movable(other, one.path)
-        planted = self._judge_move(one, other) + self._judge_move(other, one)
+        unvouched = self._judge_move(one, other) + self._judge_move(other, one)
         aside = f"{os.path.dirname(one.path)}/.deskhand-exchange-{self._entries.next_position()}"
         hops = ((one.path, aside), (other.path, one.path), (aside, other.path))
         moves = [(self._entries.next_position(), *hop) for hop in hops]
@@ -322,7 +322,7 @@ class Recorder:
         self._entries.perform(act)
         for move in moves:
             self._entries.moved(*move)
-        self._note_planted(planted)
+        self._note_unvouched(unvouched)
 
     def _names(self, target: Target) -> list[str]:
         """Every name in the workspaces of what is about to change."""

@@ -333,7 +333,7 @@ class SandboxedRun:
                     self._tell_the_person()
                     # Where a look takes long, it is taken less often, so that this stays a small share of one core.
                     next_sweep = time.monotonic() + max(SWEEP_SECONDS, 30 * (time.monotonic() - began))
-                if path := sweeper.replanted:
+                if path := sweeper.rewritten:
                     self.must_stop(f"It kept writing {shown(path)}, which waits for the person's yes.")
 
     async def _check_limits(self, watchdog: Watchdog) -> None:

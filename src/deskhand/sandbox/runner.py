@@ -16,7 +16,7 @@ from deskhand.journal.steps import Put
 from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import ForkServer
 from deskhand.sandbox import scratch, trial
-from deskhand.sandbox.guards import planted
+from deskhand.sandbox.guards import unvouched
 from deskhand.sandbox.guards.names import GuardedNames
 from deskhand.sandbox.guards.quarantine import Quarantine
 from deskhand.sandbox.guards.sweeper import Sweeper
@@ -138,16 +138,16 @@ class Runner:
                 sweeper.finish(unattended=False)
             sweeper.tell_the_person()
         for transaction in journal.interrupted:
-            if not transaction.recorded and (found := self._planted_during(transaction, names)):
+            if not transaction.recorded and (found := self._unvouched_during(transaction, names)):
                 quarantine.ask_about(transaction.author, found)
 
-    def _planted_during(self, transaction: Transaction, names: GuardedNames) -> planted.Planted:
+    def _unvouched_during(self, transaction: Transaction, names: GuardedNames) -> unvouched.Unvouched:
         journal, vouching = self._shared.journal, self._shared.quarantine.vouching
         steps = [recorded.step for recorded in journal.records.steps(transaction.id)]
         written = [
             GuardedWrite(step.path, step.after, step.before) for step in steps if isinstance(step, Put) and step.after
         ]
-        found = planted.among(written, names, journal.store, vouching.vouched)
+        found = unvouched.among(written, names, journal.store, vouching.vouched)
         with contextlib.suppress(OSError):
             vouching.note_commits(transaction.id, steps)
         return found

@@ -155,7 +155,7 @@ def test_a_bad_action_is_refused_before_any_runs(desk, mac, action):
 
 
 def test_an_id_says_which_app_is_meant(desk, mac):
-    seen = desk.ok("mac_observe", app="Sample", query="Greet", ocr=False)
+    seen = desk.ok("mac_observe", app="Sample", query="Greet")
     click = {"type": "click", "element_id": seen["outline"].split()[0]}
     assert desk.ok("mac_act", actions=[click])["ok"] and mac.sample.status["AXValue"] == "Hello, "
     assert desk.ok("mac_observe", window_handle=seen["window_handle"])["app_handle"] == seen["app_handle"]

@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
-from pydantic.json_schema import SkipJsonSchema
 
 from deskhand.gate.arguments import Arguments
 
@@ -64,4 +63,3 @@ class AppArguments(EventFields):
     list_name: Line | None = None
     include_completed: bool = False
     timeout_s: Annotated[float, Field(gt=0, le=300)] = 20
-    preserve_focus: SkipJsonSchema[bool] = True

@@ -27,7 +27,7 @@ ADAPTERS = (
     viewers.preview,
     viewers.settings,
 )
-ALWAYS = frozenset({"app", "action", "timeout_s", "preserve_focus"})
+ALWAYS = frozenset({"app", "action", "timeout_s"})
 
 
 @dataclass

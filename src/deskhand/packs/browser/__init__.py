@@ -21,4 +21,5 @@ manifest = Manifest(
     is_on=lambda facts: bool(facts.settings.value("browser.allow") or facts.settings.value("browser.allow_private")),
     is_listed=lambda _: True,
     has_work=lambda facts: bool(facts.state.read("companion")),
+    gpt_actions=("browser_do", "browser_observe", "browser_act"),
 )

@@ -9,4 +9,5 @@ manifest = Manifest(
     tools=("artifact", "clipboard", "desktop", "get", "mac", "open", "run", "screenshot", "set", "spotlight"),
     settings=("deskhand.shared.settings:DesktopSettings",),
     is_listed=lambda facts: facts.settings.profile == "trusted" or bool(facts.settings.value("desktop.apps")),
+    gpt_actions=("desktop_observe", "desktop_act"),
 )

@@ -35,9 +35,6 @@ class Act(InApp):
     include_screenshot: SkipJsonSchema[bool] = False
     observation_id: SkipJsonSchema[Name | None] = None
     """The changes in the reply are then those since that observation."""
-    # Mac MCP's. No argument lifts a guard or takes the focus, so asking for that is refused.
-    allow_risky: SkipJsonSchema[Literal[False]] = False
-    preserve_focus: SkipJsonSchema[Literal[True]] = True
 
     def ids(self) -> list[str]:
         return [*super().ids(), *(one for action in self.actions for one in action.element_ids())]

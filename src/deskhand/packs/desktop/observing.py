@@ -1,7 +1,7 @@
 """Looking at one app."""
 
 import dataclasses
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
@@ -28,7 +28,6 @@ class Observe(InApp):
     offset: Annotated[int, Field(ge=0)] = 0
     include_screenshot: bool = False
     previous_observation_id: SkipJsonSchema[Name | None] = None
-    ocr: SkipJsonSchema[Literal[False]] = False
     max_depth: SkipJsonSchema[Annotated[int, Field(ge=0)] | None] = None
     max_children: SkipJsonSchema[Annotated[int, Field(ge=1)] | None] = None
 

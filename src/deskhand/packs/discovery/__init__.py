@@ -7,4 +7,5 @@ manifest = Manifest(
     "Find and run the tools that are not listed.",
     tools=("tool",),
     is_listed=lambda _: True,
+    gpt_actions=("tool_discover", "tool_invoke"),
 )

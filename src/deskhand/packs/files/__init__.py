@@ -25,4 +25,8 @@ manifest = Manifest(
     ),
     reads_documents=True,
     is_listed=lambda _: True,
+    gpt_actions=(
+        *("read_file", "read_multiple_files", "write_file", "edit_file", "move_file", "delete_path"),
+        *("list_directory", "find_files", "search_files", "file_transaction_batch", "file_transaction_undo", "history"),
+    ),
 )

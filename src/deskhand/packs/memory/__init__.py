@@ -11,4 +11,5 @@ manifest = Manifest(
     settings=(".settings:MemorySettings",),
     is_listed=lambda _: True,
     has_work=lambda facts: bool(facts.settings.value("memory.keep_days")),
+    gpt_actions=("memory_search", "memory_get"),
 )

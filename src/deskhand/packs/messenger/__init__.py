@@ -1,6 +1,6 @@
 """The messenger: read freely, and write only as the person allows.
 
-A `network` is one protocol with a back end for each service. The `service` gives each profile a `line` to it, and
+A `network` is one protocol with a back end for each service. The `service` has a `connection` for each profile, and
 keeps what is read in a `local_copy`. `access` decides which tools a client has. Every change is one of the `mutations`,
 which pass the `guards` and go into the `send_log`.
 """

@@ -100,7 +100,6 @@ class Plan(Arguments):
     max_recovery_seconds: Annotated[float, Field(ge=0, le=60)] = 12
     resources: list[Annotated[Resource, BeforeValidator(_spelled_out)]] = Field([], max_length=32)
     """Nothing runs if another session is using one of these."""
-    plan_version: SkipJsonSchema[Literal[1, 2]] = 2
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -26,7 +26,7 @@ RECORD, ALWAYS, DECLINE = "Record", "Always allow", "Decline"
 LEAST_LISTENING_SECONDS = 5
 # For speaking and transcribing, beyond the time that the call asked for. Past it, something hangs.
 GRACE_SECONDS = 120
-OPENING = SuggestedSetting("pack", "voice.enabled", True, "Ask questions aloud, and record the answers")
+ENABLE_VOICE = SuggestedSetting("pack", "voice.enabled", True, "Ask questions aloud, and record the answers")
 
 
 class Spoken(Arguments):
@@ -51,7 +51,7 @@ def _skipped(reason: str, note: str) -> Heard:
 
 def _needs(settings: Settings) -> Refused | None:
     if not settings.of(VoiceSettings).enabled:
-        return Refused("voice_disabled", "Voice is switched off.", suggestion=OPENING, fallback_tool="ask_user")
+        return Refused("voice_disabled", "Voice is switched off.", suggestion=ENABLE_VOICE, fallback_tool="ask_user")
     return transcriber.missing_extra()
 
 

@@ -11,4 +11,5 @@ manifest = Manifest(
     is_on=lambda facts: facts.settings.shell.enabled and facts.settings.profile != "read_only",
     is_listed=lambda _: True,
     has_work=lambda facts: facts.has_rows("jobs"),
+    gpt_actions=("run_command", "start_background_job", "get_job_output", "stop_job"),
 )

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -60,8 +60,6 @@ class CommandArguments(Arguments):
     timeout_s: Seconds | None = None
     """Kill it after this long."""
     require_full_reversibility: bool = False
-    # Mac MCP's arguments. No agent may switch undo off, so `reversible=false` is refused.
-    reversible: SkipJsonSchema[Literal[True]] = True
     reversible_root: SkipJsonSchema[str | None] = None
     join_transaction_ids: SkipJsonSchema[list[str] | None] = None
 

@@ -10,4 +10,5 @@ manifest = Manifest(
     settings=(".settings:SkillSettings",),
     commands={"skill": "Deskhand's own Agent Skill."},
     has_resources=True,
+    gpt_actions=("skill_list", "skill_get"),
 )

@@ -28,7 +28,8 @@ async def examine(services: Services, args: Scope) -> Any:
     from deskhand.ops import doctor
 
     context = CheckContext(services.state, services.settings.or_defaults(), services)
-    report = await doctor.examine(context, await services.get(Packs).all(), local_only=args.local_only)
+    packs = services.get(Packs)
+    report = await doctor.examine(context, await packs.all(), dict(packs.failed), local_only=args.local_only)
     return report | {"bundle": await asyncio.to_thread(doctor.bundle, report, context)}
 
 

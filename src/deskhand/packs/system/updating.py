@@ -1,8 +1,6 @@
 """Updating Deskhand itself, for an agent that the person trusts."""
 
-from typing import Any, Literal
-
-from pydantic.json_schema import SkipJsonSchema
+from typing import Any
 
 from deskhand.base.errors import Refused, Retry
 from deskhand.base.settings import Profile, Settings
@@ -19,7 +17,6 @@ BEGUN = (
 
 class Update(Arguments):
     check_only: bool = True
-    branch: SkipJsonSchema[Literal["main"]] = "main"
 
 
 class Updating(Result):

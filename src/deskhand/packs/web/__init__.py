@@ -8,4 +8,5 @@ manifest = Manifest(
     modules=("request", "search"),
     tools=("http", "web"),
     is_on=lambda facts: any(dict(facts.settings.web).values()),
+    gpt_actions=("http_request",),
 )

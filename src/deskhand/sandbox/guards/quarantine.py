@@ -1,4 +1,4 @@
-"""Taking out what a sandboxed program planted, and asking the person whether to let it in."""
+"""Taking out the guarded files that a sandboxed program wrote, and asking the person whether to let it in."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ from deskhand.sandbox import scratch
 from deskhand.sandbox.guards.checkouts import read
 from deskhand.sandbox.guards.git_config import Sifted
 from deskhand.sandbox.guards.git_index import GitIndexes
-from deskhand.sandbox.guards.planted import Planted
+from deskhand.sandbox.guards.unvouched import Unvouched
 from deskhand.sandbox.guards.vouching import Vouching
 from deskhand.sandbox.guards.watching import writes_in
 from deskhand.workspace.policy import PathPolicy
@@ -101,7 +101,7 @@ class Quarantine:
         self._asking: dict[str, tuple[inbox.Item, Withheld, list[Callable[[], Awaitable[None]]]]] = {}
         """A session has one question at a time, which grows."""
 
-    def _describe(self, found: Planted) -> tuple[Withheld, dict[str, bytes]]:
+    def _describe(self, found: Unvouched) -> tuple[Withheld, dict[str, bytes]]:
         withheld, contents = Withheld(list(found)), {}
         for top, instead in found.items():
             old = self._journal.store.read(instead.digest or "") if isinstance(instead, Node) else None
@@ -115,7 +115,7 @@ class Quarantine:
                     withheld.show(one.path, contents.setdefault(one.path, content), old if one.path == top else None)
         return withheld, contents
 
-    def take_out(self, command: Author, found: Planted) -> Withheld:
+    def take_out(self, command: Author, found: Unvouched) -> Withheld:
         """Files are let in by undoing this. Git settings are let in by adding them to the config. This blocks."""
         configs = {path: instead for path, instead in found.items() if isinstance(instead, Sifted)}
         files = {path: instead for path, instead in found.items() if path not in configs}
@@ -126,7 +126,7 @@ class Quarantine:
             if transaction_id := self._replace_all(command, files):
                 withheld.transactions[transaction_id] = list(files)
         except (OSError, ToolError):
-            log.exception("What a command planted could not be taken out")
+            log.exception("A command's guarded files could not be taken out")
             return Withheld(list(found), failed=True)
         standing_in = {path: content for path in files if (content := read(path)) is not None}
         self.indexes.skip(contents, self.vouching.in_history(standing_in))
@@ -166,7 +166,7 @@ class Quarantine:
             return []
         return [step.path for step in deletions]
 
-    def ask_about(self, command: Author, found: Planted) -> None:
+    def ask_about(self, command: Author, found: Unvouched) -> None:
         """For what may be the person's own, and so is left where it is unless they say otherwise."""
 
         async def take_out() -> None:

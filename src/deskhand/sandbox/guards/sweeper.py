@@ -13,7 +13,7 @@ from deskhand.journal.recordings import Recording
 from deskhand.journal.records import Origin
 from deskhand.journal.steps import Put, same
 from deskhand.journal.tracking import Tracking
-from deskhand.sandbox.guards import git_index, planted
+from deskhand.sandbox.guards import git_index, unvouched
 from deskhand.sandbox.guards.checkouts import read
 from deskhand.sandbox.guards.names import GuardedNames
 from deskhand.sandbox.guards.quarantine import Quarantine, Withheld
@@ -46,12 +46,12 @@ class Sweeper:
         self._judged: set[GuardedWrite] = set()
         self._waiting_since: float | None = None
         self._strikes: Counter[str] = Counter()
-        self._untold, self._doubted, self._asked_about = Withheld(), planted.Planted(), set[str]()
+        self._untold, self._doubted, self._asked_about = Withheld(), unvouched.Unvouched(), set[str]()
         self.withheld = Withheld()
         self.restored: list[str] = []
 
     @property
-    def replanted(self) -> str | None:
+    def rewritten(self) -> str | None:
         return next((path for path, count in self._strikes.items() if count >= STRIKES), None)
 
     def patrol(self) -> None:
@@ -67,7 +67,7 @@ class Sweeper:
     def sweep(self, *, unattended: bool) -> None:
         found = self._watching.look(unattended=unattended)
         self._take_out([one for one in found.certain if one not in self._judged])
-        self._doubted = self._planted(found.uncertain)
+        self._doubted = self._unvouched(found.uncertain)
 
     def finish(self, *, unattended: bool) -> None:
         """Call once its transaction is closed."""
@@ -88,8 +88,8 @@ class Sweeper:
         if self._quarantine.indexes.has_skipped:
             self._quarantine.indexes.release()
 
-    def _planted(self, written: Sequence[GuardedWrite]) -> planted.Planted:
-        return planted.among(written, self._names, self._journal.store, self._quarantine.vouching.vouched)
+    def _unvouched(self, written: Sequence[GuardedWrite]) -> unvouched.Unvouched:
+        return unvouched.among(written, self._names, self._journal.store, self._quarantine.vouching.vouched)
 
     def _take_out(self, written: Sequence[GuardedWrite]) -> None:
         if isinstance(self._tracking, Recording) and self._tracking.withheld:
@@ -100,7 +100,7 @@ class Sweeper:
         self._judged.update(one for one in written if one.left)
         written = [replace(one, original=None) if self._was_another_runs(one) else one for one in written]
         self._approve_originals(written)
-        found = self._planted(written)
+        found = self._unvouched(written)
         self._strikes.update(found.keys())
         self._note(self._quarantine.take_out(self._author, found))
 
@@ -110,7 +110,7 @@ class Sweeper:
         self._quarantine.vouching.approve((path, content) for path, content in contents if content is not None)
 
     def _was_another_runs(self, one: GuardedWrite) -> bool:
-        """Or two commands could pass one's planted file off as the person's original."""
+        """Or two commands could pass one's unvouched file off as the person's original."""
         if not (one.original and one.original.digest):
             return False
         self._journal.recordings.catch_up()

@@ -62,7 +62,8 @@ class ControlPort:
     async def _routing(self, path: str) -> Starlette:
         """With the routes of the pack that a path belongs to, which is loaded if it was not."""
         part = path.split("/")[2] if path.startswith("/api/") else None
-        packs = await self._packs.where(lambda manifest: part in manifest.routes)
+        await self._packs.load(manifest for manifest in manifests() if part in manifest.routes)
+        packs = self._packs.in_order
         if self._routed != len(packs):
             pages = ((manifest.name, folder) for manifest in manifests() if (folder := manifest.page))
             routes: list[BaseRoute] = [
@@ -94,7 +95,11 @@ class ControlPort:
                 )
             await send(message)
 
-        await (refusal or await self._routing(scope["path"]))(scope, receive, secured)
+        try:
+            answer = refusal or await self._routing(scope["path"])
+        except ToolError as error:  # Its pack cannot be loaded.
+            answer = error_response(error)
+        await answer(scope, receive, secured)
 
     def _endpoint(self, route: pack.Route) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:

@@ -18,7 +18,7 @@ from deskhand.base.tasks import Tasks, in_time
 from deskhand.base.text import visible
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import STDIO, Caller, Client
-from deskhand.relay import failure
+from deskhand.relay import MESSAGE_LIMIT, failure
 from deskhand.server.mcp.server import McpServer
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class _Lines:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         with contextlib.suppress(ConnectionError):
-            async for line in self._reader:
+            while line := await _read_line(self._reader):
                 await self._wait_for_room()
                 if refusal := _refusal(line):
                     _send(self._writer, refusal)
@@ -83,6 +83,19 @@ class _Lines:
     async def flush(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._writer.drain()
+
+
+async def _read_line(reader: asyncio.StreamReader) -> bytes:
+    """In pieces, since a reader reads ahead by twice its limit for a line. Empty at the end, or for one too long."""
+    line = bytearray()
+    while len(line) <= MESSAGE_LIMIT:
+        try:
+            return bytes(line + await reader.readuntil())
+        except asyncio.LimitOverrunError as overrun:
+            line += await reader.readexactly(overrun.consumed)
+        except asyncio.IncompleteReadError as end:
+            return bytes(line + end.partial)
+    return b""
 
 
 def _refusal(line: bytes) -> bytes | None:

@@ -11,20 +11,14 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from deskhand.base.errors import Outcome, Retry, Stage
+from deskhand.base.manifest import manifests
 from deskhand.base.text import shorten
-from deskhand.gate.catalog import INVOKE
 from deskhand.gate.tool import Tool
 from deskhand.server.rest.calls import PREFIX
 
 API_VERSION = "2.0.0"
 # A GPT takes at most 30 operations. tool_invoke reaches the rest.
-ACTIONS = (
-    *("read_file", "read_multiple_files", "write_file", "edit_file", "move_file", "delete_path", "list_directory"),
-    *("find_files", "search_files", "file_transaction_batch", "file_transaction_undo", "history"),
-    *("run_command", "start_background_job", "get_job_output", "stop_job", "http_request"),
-    *("browser_do", "browser_observe", "browser_act", "desktop_observe", "desktop_act"),
-    *("memory_search", "memory_get", "skill_list", "skill_get", "tool_discover", INVOKE),
-)
+ACTIONS = tuple(name for manifest in manifests() for name in manifest.gpt_actions)
 ACTION_DESCRIPTION = 300
 FAILURES = (
     "400 bad arguments; 401 no valid token; 403 refused by the profile, a path rule or the person; 404 no such tool or "

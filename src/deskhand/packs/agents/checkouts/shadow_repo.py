@@ -1,8 +1,8 @@
 """Agents' checkouts, and the trees that they start from and end with. All of it blocks.
 
-A *ledger* is a bare repository in the state folder that borrows the objects of the person's. Deskhand checks out of it
-and records into it, so the person's repository is never written to, and the `.git` that an agent is given for its own
-use is never read.
+A shadow repository is a bare one in the state folder that borrows the objects of the person's. Deskhand checks out of
+it and records into it, so the person's repository is never written to, and the `.git` that an agent is given for its
+own use is never read.
 """
 
 import codecs

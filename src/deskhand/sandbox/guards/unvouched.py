@@ -1,4 +1,4 @@
-"""Judging by content what a sandboxed run left at guarded paths. What the person has not vouched for is "planted"."""
+"""Judging by content what a sandboxed run left at guarded paths. It finds what the person has not vouched for."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ from deskhand.sandbox.guards.checkouts import pointed_to, read
 from deskhand.sandbox.guards.names import POINTERS, GuardedNames, in_git_folder, is_git_config
 from deskhand.workspace import descriptors
 
-Planted = dict[str, Node | git_config.Sifted | None]
+Unvouched = dict[str, Node | git_config.Sifted | None]
 """Each path, with what is to be there instead: the person's own version, its harmless part, or nothing."""
 
 
@@ -23,9 +23,9 @@ def among(
     names: GuardedNames,
     store: Store,
     vouched: Callable[[Mapping[str, bytes]], set[str]],
-) -> Planted:
+) -> Unvouched:
     """What the person has changed since the run wrote it is theirs."""
-    planted: Planted = {}
+    unvouched: Unvouched = {}
     folders: list[str] = []
     contents: dict[str, bytes] = {}
     for one in written:
@@ -41,33 +41,35 @@ def among(
                 continue
             content = read(path) if now.kind is Kind.FILE else None
         except (OSError, ToolError):
-            planted[path] = original
+            unvouched[path] = original
             continue
         old = store.read(original.digest) if original and original.digest else None
         if content is None:
-            planted |= {} if now.kind is Kind.LINK and same(now, original) else {path: original}
+            unvouched |= {} if now.kind is Kind.LINK and same(now, original) else {path: original}
         elif path == top and is_git_config(top):
             sifted = git_config.sift(content, old or b"", os.path.dirname(path), names.in_workspace)
-            planted |= {} if sifted.kept == content else {path: sifted}
+            unvouched |= {} if sifted.kept == content else {path: sifted}
         elif path == top and in_git_folder(top) and os.path.basename(top) in POINTERS:
-            planted |= {} if content == old or _leads_to_a_guarded_folder(path) else {path: original}
+            unvouched |= {} if content == old or _leads_to_a_guarded_folder(path) else {path: original}
         elif in_git_folder(top) and path.endswith(".sample"):
             continue
         elif original is None or content != old or now.mode & ~original.mode & 0o111:
-            planted[path] = original
+            unvouched[path] = original
             contents |= {path: content} if content != old else {}
     for path in vouched(contents) if contents else ():
-        del planted[path]
-    return _with_emptied(planted, folders)
+        del unvouched[path]
+    return _with_emptied(unvouched, folders)
 
 
-def _with_emptied(planted: Planted, new_folders: list[str]) -> Planted:
+def _with_emptied(unvouched: Unvouched, new_folders: list[str]) -> Unvouched:
     for folder in sorted(new_folders, reverse=True):
         with contextlib.suppress(OSError):
             inside = {f"{folder}/{name}" for name in descriptors.names_in(folder)}
-            if inside and all(path in planted and planted[path] is None for path in inside):
-                planted = {path: instead for path, instead in planted.items() if path not in inside} | {folder: None}
-    return planted
+            if inside and all(path in unvouched and unvouched[path] is None for path in inside):
+                unvouched = {path: instead for path, instead in unvouched.items() if path not in inside} | {
+                    folder: None
+                }
+    return unvouched
 
 
 def _leads_to_a_guarded_folder(pointer: str) -> bool:
