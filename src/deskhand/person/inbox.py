@@ -77,7 +77,8 @@ class Item:
 
     @property
     def text(self) -> str:
-        return "\n\n".join(filter(None, (self.reason, self.summary.strip(), self.chat * (self.kind is Kind.APPROVAL))))
+        """The agent's own words come last, so that nothing of Deskhand's can be taken for part of them."""
+        return "\n\n".join(filter(None, (self.reason, self.chat * (self.kind is Kind.APPROVAL), self.summary.strip())))
 
 
 @dataclass(frozen=True)

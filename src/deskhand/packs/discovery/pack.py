@@ -68,7 +68,7 @@ async def tool_discover(call: Call, args: Discover) -> Discovered:
             PackIndex(
                 name=other.name,
                 summary=other.summary,
-                tools=[tool.name for tool in other.tools if not closed.get(tool.name)] or None,
+                tools=[tool.name for tool in other.tools if tool.name in known and not closed[tool.name]] or None,
                 off=next((_remedy(refusal) for tool in other.tools if (refusal := closed.get(tool.name))), None),
             )
             for other in (*catalog.packs, *offered)

@@ -140,7 +140,7 @@ def log(*, limit: Count = None, common: Common = PLAIN) -> None:
 
 def skill() -> None:
     """Print the instructions for agents."""
-    print((Path(__file__).parents[1] / "packs/messenger/SKILL.md").read_text("utf-8"), end="")
+    print((Path(__file__).parents[1] / "SKILL.md").read_text("utf-8"), end="")
 
 
 def account_show(*, common: Common = PLAIN) -> int:
