@@ -1,10 +1,12 @@
 """Text: a file's encoding, what fits in a reply, and what is safe to show to a person."""
 
 import codecs
+import io
+import itertools
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from deskhand.base.errors import Invalid
@@ -17,6 +19,17 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+WESTERN = "cp1252"
+# What to read a file as, by the start of the detector's name for its encoding.
+_READ_AS = (
+    # A short Windows file is often taken for one that nobody saves any more.
+    (("IBM85", "IBM862", "IBM865", "CP737", "mac", "GEORGIAN", "VISCII", "EUC-TW"), WESTERN),
+    (("SHIFT_JIS",), "cp932"),
+)
+# The detector gives UTF-8 with less confidence than this when it has found nothing that fits.
+_NO_IDEA = 0.3
+# Enough to tell a code page by. With more, one stray byte would more often be among them, and rule UTF-8 out.
+_LINES_SAMPLED = 16
 _COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]")
 
@@ -27,25 +40,35 @@ class Encoding:
 
     codec: str = "utf-8"
     mark: bytes = b""
+    guessed: bool = field(default=False, compare=False)
+    """Nobody named it, and the file has no mark and is not valid UTF-8."""
 
     @classmethod
     def of(cls, data: bytes, named: str | None = None) -> "Encoding":
-        import chardet
-
-        # Among all code pages, a short Windows file is often taken for a DOS or Mac one that nobody saves any more.
-        era = chardet.EncodingEra.MODERN_WEB
-        name = named or chardet.detect(data, encoding_era=era, max_bytes=len(data) or 1)["encoding"]
+        name = named or _detected(data)
         try:
-            b"\xff".decode(name or "utf-8", "replace")  # Python has codecs that are for other things, such as idna.
+            b"\xff".decode(name, "replace")  # Python has codecs that are for other things, such as idna.
         except (LookupError, ValueError):
             raise Invalid("invalid_arguments", f"{name!r} is not a text encoding. Try utf-8 or cp1252.") from None
-        codec = codecs.lookup(name or "utf-8").name
+        codec = codecs.lookup(name).name
         if codec.startswith("utf"):
             for mark, marked in _MARKS:
                 if data.startswith(mark):
                     return cls(marked, mark)
-        return cls(
-            {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(codec, codec)
+        codec = {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(codec, codec)
+        return cls(codec, guessed=not (named or data.isascii() or data.decode(errors="ignore").encode() == data))
+
+    @property
+    def shown(self) -> str | None:
+        """Its name for a reply, which leaves out what goes without saying."""
+        return self.codec if self.guessed or self.codec != "utf-8" else None
+
+    @property
+    def caveat(self) -> str | None:
+        """For every reply that rests on a guess."""
+        what = "utf-8 with stray bytes" if self.codec == "utf-8" else self.codec
+        return (
+            f"The file is taken for {what}, which is a guess. If it is wrong, pass `encoding`." * self.guessed or None
         )
 
     @property
@@ -84,6 +107,18 @@ class Encoding:
     @property
     def _errors(self) -> str:
         return "surrogatepass" if len(self.newline) > 1 else "surrogateescape"
+
+
+def _detected(data: bytes) -> str:
+    import cchardet
+
+    # ASCII says nothing of an encoding, and the colour codes in it would pass for ISO-2022.
+    telling = (line for line in io.BytesIO(data) if not line.isascii())
+    found = cchardet.detect(b"".join(itertools.islice(telling, _LINES_SAMPLED)))
+    name = found["encoding"] or "utf-8"
+    if name == "UTF-8" and (found["confidence"] or 0) < _NO_IDEA:
+        return WESTERN
+    return next((codec for starts, codec in _READ_AS if name.startswith(starts)), name)
 
 
 def printable(text: str) -> str:

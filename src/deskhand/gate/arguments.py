@@ -39,6 +39,13 @@ def _as_given(model: type[BaseModel]) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
+def added(default: Any) -> Any:
+    """The default of an argument that a released tool has gained. While it holds that, it is left out of the call's
+    fingerprint, so an `idempotency_key` from before the upgrade still replays.
+    """
+    return Field(default, exclude_if=lambda given: given == default)
+
+
 class Arguments(BaseModel):
     """Values are coerced by their declared type alone, never by what they look like."""
 

@@ -8,7 +8,7 @@ from deskhand.base.errors import Invalid
 from deskhand.base.settings import MIB
 from deskhand.base.text import Encoding
 from deskhand.base.times import DAY, iso
-from deskhand.gate.arguments import Arguments, Result
+from deskhand.gate.arguments import Arguments, Result, added
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.journal.journal import Change
@@ -35,7 +35,7 @@ class Changed(Result):
     replaced: Extent | None = None
     """What an overwrite replaced."""
     encoding: str | None = None
-    """What the file was taken for, when that is not UTF-8."""
+    """What the file was taken for, when that is a guess or not UTF-8."""
     actions: int | None = None
     unchanged: bool | None = None
     transaction_id: str | None = None
@@ -59,6 +59,9 @@ class Changed(Result):
             changed.undo_expires_at = iso(transaction.at + call.settings.undo.keep_days * DAY)
         return changed
 
+    def remark(self, sentence: str | None) -> None:
+        self.note = " ".join(filter(None, [self.note, sentence])) or None
+
 
 class Write(Arguments):
     path: str
@@ -66,6 +69,7 @@ class Write(Arguments):
     mode: Literal["overwrite", "append"] = "overwrite"
     expected_revision: str | None = None
     """Refuse if the file has changed since it was read."""
+    encoding: str | None = added(None)
 
 
 @pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="save create new overwrite add text", unmasks=True)
@@ -82,8 +86,11 @@ def write_file(call: Call, args: Write) -> Changed:
             if not args.expected_revision:
                 staleness.require_fresh(call, change.plan, path)
             replaced = _extent(change.plan, path)
-        data = planning.write(change.plan, path, call.unmasked(path, args.content), append=args.mode == "append")
+        text = call.unmasked(path, args.content)
+        data, encoding = planning.write(change.plan, path, text, append=args.mode == "append", named=args.encoding)
     changed = Changed.of(call, change, path)
+    changed.encoding = encoding.shown
+    changed.remark(encoding.caveat)
     changed.replaced = None if changed.unchanged else replaced
     changed.revision = (
         revision_of_bytes(data) if args.mode == "overwrite" and len(data) <= HASHED else current_revision(path)
@@ -134,7 +141,8 @@ def edit_file(call: Call, args: Edit) -> Changed:
         change.plan.write(path, data := _edited(call, args, path, data, encoding))
     changed = Changed.of(call, change, path)
     changed.replacements = args.expected_replacements
-    changed.encoding = None if encoding.codec == "utf-8" else encoding.codec
+    changed.encoding = encoding.shown
+    changed.remark(encoding.caveat)
     changed.revision = revision_of_bytes(data) if len(data) <= HASHED else current_revision(path)
     return changed
 

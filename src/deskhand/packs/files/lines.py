@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -14,6 +15,14 @@ CHUNK = 1024 * 1024
 SAMPLE = 256 * 1024
 # Counting a larger file's lines would make reading its tail slow, so there the next page is counted from the end too.
 COUNTED = 256 * CHUNK
+_CUT_LETTER = re.compile(rb"[\xc2-\xf4][\x80-\xbf]{0,2}\Z")
+
+
+def encoding_of(data: bytes, named: str | None = None, *, cut: bool) -> Encoding:
+    """With `cut`, the file goes on. The sample may then end inside a letter, which must not count as a stray byte."""
+    if cut and (found := _CUT_LETTER.search(data, max(len(data) - 3, 0))):
+        data = data[: found.start()]
+    return Encoding.of(data, named)
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Lines:
     def __init__(self, file: BinaryIO, encoding: str | None = None) -> None:
         self._file = file
         self._head = file.read(SAMPLE)
-        self.encoding = Encoding.of(self._head, encoding)
+        self.encoding = encoding_of(self._head, encoding, cut=len(self._head) == SAMPLE)
         # A long file that begins in plain ASCII has not shown its encoding yet.
         self._undecided = (
             not encoding and len(self._head) == SAMPLE and self._head.isascii() and b"\0" not in self._head
@@ -52,7 +61,7 @@ class Lines:
             line_start = self._forward(offset)
         start = min(line_start + byte_offset - byte_offset % len(self._newline), self._end)
         data = self._read(start, max_bytes * len(self._newline))
-        encoding = Encoding.of(data) if self._undecided else self.encoding
+        encoding = self._encoding_at(start, data)
         asked = data[: self._after_lines(data, length)] if length else data
         content, used = _fitting(asked, encoding.codec, max_bytes, final=start + len(asked) == self._end)
         if start + used == self._end:
@@ -67,10 +76,17 @@ class Lines:
         return Excerpt(content, encoding, offset, start + used - line_start, truncated=True)
 
     def ending(self) -> Excerpt:
-        """The last lines, without a limit to fit."""
-        data = self._read(max(self._back(200)[0], self._end - SAMPLE), SAMPLE)
-        encoding = Encoding.of(data) if self._undecided else self.encoding
+        """The end of the file, without a limit to fit."""
+        data = self._read(start := max(self._end - SAMPLE, 0), SAMPLE)
+        encoding = self._encoding_at(start, data)
         return Excerpt(data.decode(encoding.codec, "replace"), encoding)
+
+    def _encoding_at(self, start: int, data: bytes) -> Encoding:
+        if not self._undecided or data.isascii():
+            return self.encoding
+        # From the start of a line, with more around it than one page.
+        around = self._read(first := max(start - SAMPLE // 2, 0), start - first + max(len(data), SAMPLE // 2))
+        return encoding_of(around[around.find(b"\n", 0, start - first) + 1 :], cut=first + len(around) < self._end)
 
     def _count(self, start: int, end: int) -> int:
         return sum(self._marks(chunk).count(b"\n") for chunk in self._chunks(start, end))
@@ -134,5 +150,7 @@ def _fitting(data: bytes, codec: str, max_bytes: int, *, final: bool) -> tuple[s
 def require_text(lines: Lines, shown: str) -> None:
     if lines.is_binary:
         raise Invalid(
-            "binary_file", f"{shown} is not text, nor an image or document that can be read. See get_file_info."
+            "binary_file",
+            f"{shown} is not text, nor an image or document that can be read. See get_file_info. "
+            'For UTF-16 with no byte-order mark, pass encoding="utf-16".',
         )

@@ -1,7 +1,7 @@
 """Adding a write, a move or a delete to a plan, if it is within reach."""
 
+import io
 import os
-from typing import BinaryIO
 
 from deskhand.base.errors import Invalid, Refused, Retry
 from deskhand.base.text import Encoding
@@ -16,28 +16,41 @@ from deskhand.workspace.protected import folded
 OFFICE_SUFFIXES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
 
 
-def write(plan: Plan, path: str, content: str, *, append: bool = False) -> bytes:
-    """A file written anew is UTF-8, unless it had a byte-order mark."""
-    if path.lower().endswith(OFFICE_SUFFIXES):
-        raise Invalid("binary_file", "Office could not open text saved under that name. Write .md, .csv or .html.")
-    data = Encoding().encode(content)
-    if (node := plan.look(path)) and node.kind is Kind.FILE and node.size and descriptors.status(path):
-        with descriptors.open_file(path) as file:
-            if append:
-                data = _as_continuation(file, path, content)
-            elif (found := Encoding.of(file.read(4))).mark:
-                data = found.mark + found.encode(content.removeprefix("\ufeff"))
-    plan.write(path, data, append=append)
-    return data
+def write(
+    plan: Plan, path: str, content: str, *, append: bool = False, named: str | None = None
+) -> tuple[bytes, Encoding]:
+    """Gives the bytes that it writes. A file written anew is UTF-8, unless it had a byte-order mark."""
+    name, is_pdf = path.lower(), content.startswith("%PDF-")
+    if name.endswith(OFFICE_SUFFIXES) or (name.endswith(".pdf") and not is_pdf):
+        raise Invalid("binary_file", "No program could open text saved under that name. Write .md, .csv or .html.")
+    encoding, mark = Encoding.of(b"", named), b""
+    if (node := plan.look(path)) and node.kind is Kind.FILE and node.size:
+        place = plan.place(path)
+        with descriptors.open_file(place) if place else io.BytesIO(plan.read(path)) as file:
+            kind = documents.kind_of(head := file.read(1024), path)
+            file.seek(0)
+            lines = Lines(file, named)
+            if (kind or lines.is_binary) and (append or not (is_pdf and head.startswith(b"%PDF-"))):
+                raise Invalid(
+                    "binary_file",
+                    "That is a document, an image or another binary file, and plain text would ruin it. "
+                    "Choose another name, or delete it first.",
+                )
+            ending = lines.ending()
+        if "\r" not in content and _ends_lines_with_crlf(ending.content, by_the_last=append):
+            content = content.replace("\n", "\r\n")
+        if append:
+            encoding = ending.encoding
+        elif lines.encoding.mark:
+            encoding, mark, content = lines.encoding, lines.encoding.mark, content.removeprefix("\ufeff")
+    plan.write(path, data := mark + encoding.encode(content), append=append)
+    return data, encoding
 
 
-def _as_continuation(file: BinaryIO, path: str, content: str) -> bytes:
-    """The content in the encoding and the line ending that the file ends with."""
-    if documents.kind_of(os.pread(file.fileno(), 1024, 0), path):
-        raise Invalid("binary_file", "That is a document or an image, and text added to it would damage it.")
-    ending = Lines(file).ending()
-    crlf = ending.content[: ending.content.rfind("\n") + 1].endswith("\r\n") and "\r" not in content
-    return ending.encoding.encode(content.replace("\n", "\r\n") if crlf else content)
+def _ends_lines_with_crlf(text: str, *, by_the_last: bool) -> bool:
+    if by_the_last:
+        return text[: text.rfind("\n") + 1].endswith("\r\n")
+    return text.count("\r\n") * 2 > text.count("\n")
 
 
 def file_path(path_policy: PathPolicy, text: str) -> str:

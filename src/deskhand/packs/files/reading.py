@@ -52,6 +52,7 @@ class Content(Result):
     sheets: list[str] | None = None
     width: int | None = None
     height: int | None = None
+    note: str | None = None
     error: str | None = None
 
 
@@ -80,7 +81,8 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
     if kind != "image":
         found.content, found.truncated = excerpt.content, excerpt.truncated or None
         found.next_offset, found.next_byte_offset = excerpt.next_offset, excerpt.next_byte_offset
-        found.encoding = None if excerpt.encoding.codec == "utf-8" else excerpt.encoding.codec
+        found.encoding = excerpt.encoding.shown
+        found.note = excerpt.encoding.caveat
     return found
 
 

@@ -22,6 +22,7 @@ from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
 from deskhand.packs.files import masking
+from deskhand.packs.files.lines import encoding_of
 from deskhand.packs.files.listing import SECONDS, SKIPPED, Limit, Walk
 from deskhand.packs.files.pack import pack
 from deskhand.workspace import descriptors
@@ -45,6 +46,7 @@ class Search(Arguments):
     include_extensions: list[str] | None = None
     include_ignored: bool = False
     """Also look in .git, node_modules and caches."""
+    encoding: str | None = None
     limit: Limit = 100
     offset: Annotated[int, Field(ge=0)] = 0
     cursor: str | None = None
@@ -54,6 +56,8 @@ class Match(BaseModel):
     path: str
     line: int
     text: str
+    encoding: str | None = None
+    """What the file was taken for, when that is a guess."""
 
 
 class Matches(Result):
@@ -87,6 +91,9 @@ def search_files(call: Call, args: Search) -> Matches:
     # Finding the files may have used all the time, and the matches in them are still worth having.
     deadline = max(walk.deadline, time.monotonic() + 5)
 
+    guesses: dict[str, str] = {}
+    Encoding.of(b"", args.encoding)
+
     def matches() -> Iterator[tuple[tuple[str, int], Match]]:
         for path in paths:
             call.checkpoint()
@@ -94,9 +101,15 @@ def search_files(call: Call, args: Search) -> Matches:
                 continue
             try:
                 with descriptors.open_file(path) as file:
-                    for number, text in _matching_lines(masking.viewed(call, path, file), pattern, deadline):
-                        if (path, number) > after:
-                            yield (path, number), Match(path=call.path_policy.shown(path), line=number, text=text)
+                    shown = call.path_policy.shown(path)
+                    for number, text, guess in _matching_lines(
+                        masking.viewed(call, path, file), pattern, args, deadline
+                    ):
+                        # Where ASCII is not found, it would not be in another code page either.
+                        if guess and (number or not _is_plain_ascii(args)):
+                            guesses[shown] = guess
+                        if number and (path, number) > after:
+                            yield (path, number), Match(path=shown, line=number, text=text, encoding=guess)
             except TimeoutError:
                 walk.timed_out = True
                 return
@@ -112,7 +125,15 @@ def search_files(call: Call, args: Search) -> Matches:
         note = "Not searched: PDF, Word and Excel files, nor .git, node_modules and caches (include_ignored)."
     if not taken and ("\n" in args.pattern or (r"\n" in args.pattern and not args.literal)):
         note = " ".join(filter(None, ["Each line is matched by itself, so a line break matches nothing.", note]))
+    if guesses:
+        named = ", ".join(f"{path} as {codec}" for path, codec in list(guesses.items())[:3])
+        more = f" and {len(guesses) - 3:,} more" * (len(guesses) > 3)
+        note = f"{note or ''} Read by a guess: {named}{more}. If it is wrong, pass `encoding`.".lstrip()
     return Matches(matches=taken, page=page, truncated=page.has_more or walk.timed_out or None, note=note)
+
+
+def _is_plain_ascii(args: Search) -> bool:
+    return args.pattern.isascii() and (args.literal or not set(args.pattern) & set(r"\.^$*+?()[]{}|"))
 
 
 def _candidates(walk: Walk, args: Search) -> list[str]:
@@ -132,7 +153,12 @@ def _ripgrep(walk: Walk, args: Search) -> list[str] | None:
     import regex
 
     program = walk.call.services.find_program("rg")
-    if program is None or "\0" in args.pattern or (not args.literal and regex.search(UNPORTABLE, args.pattern)):
+    if (
+        program is None
+        or args.encoding
+        or "\0" in args.pattern
+        or (not args.literal and regex.search(UNPORTABLE, args.pattern))
+    ):
         return None
     plain = args.literal or not set(args.pattern) & set(r"\.^$*+?()[]{}|")
     pattern = regex.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", args.pattern) if plain else args.pattern
@@ -159,11 +185,16 @@ def _ripgrep(walk: Walk, args: Search) -> list[str] | None:
     return [os.path.join(walk.top, os.fsdecode(path[2:])) for path in output.split(b"\0")[:-1]]
 
 
-def _matching_lines(file: BinaryIO, pattern: "regex.Pattern[str]", deadline: float) -> Iterator[tuple[int, str]]:
+def _matching_lines(
+    file: BinaryIO, pattern: "regex.Pattern[str]", args: Search, deadline: float
+) -> Iterator[tuple[int, str, str | None]]:
+    """Each with its number, and the encoding if that is a guess. A guess comes by itself first, as line 0."""
     data = file.read(CHUNK)
-    encoding = Encoding.of(data)
-    if b"\0" in data[:8192] and not (encoding.mark and encoding.codec.startswith("utf-16")):
+    encoding = encoding_of(data, args.encoding, cut=len(data) == CHUNK)
+    if b"\0" in data[:8192] and not encoding.codec.startswith("utf-16"):
         raise Invalid("binary_file", "That is not a text file, so it cannot be searched. Try read_file.")
+    if guess := encoding.codec if encoding.guessed else None:
+        yield 0, "", guess
     decoder = codecs.getincrementaldecoder(encoding.codec)("replace")
     number, unfinished, data = 1, "", data[len(encoding.mark) :]
     while data or unfinished:
@@ -181,7 +212,7 @@ def _matching_lines(file: BinaryIO, pattern: "regex.Pattern[str]", deadline: flo
             line = text[start : position - 1]
             if start < len(text) and (found := pattern.search(line, concurrent=True, timeout=_left(deadline))):
                 number, counted = number + text.count("\n", counted, start), start
-                yield number, _around(line, found.start())
+                yield number, _around(line, found.start()), guess
         number, data = number + text.count("\n", counted), following
 
 

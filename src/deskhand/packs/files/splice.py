@@ -22,7 +22,9 @@ def replace(data: bytes, old: str, new: str, expected: int, encoding: Encoding) 
         raise Invalid("binary_file", "The file is not text, so it cannot be edited.")
     spans = _find(text, old)
     if not spans:
-        raise _not_found(text, old)
+        missing = _not_found(text, old)
+        missing.message = " ".join(filter(None, [encoding.caveat, missing.message]))
+        raise missing
     # "aa" is in "aaa" once without overlap, and yet which is meant is a guess.
     if len(spans) == expected == 1 and (later := text.find(old, spans[0][0] + 1)) >= 0:
         spans.append((later, later + len(old)))
