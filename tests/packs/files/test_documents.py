@@ -6,25 +6,20 @@ import re
 import docx
 import openpyxl
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
-from deskhand.packs.files.converters.images import read_image
-from deskhand.packs.files.converters.pdfs import read_pdf
+from deskhand.packs.files import converter, documents
+from deskhand.packs.files.converters.model import Unreadable
 from support.disk import put
+from support.office import answer, compound, pdf_of, text_of, zipped
 
 
-def pdf_of(*pages, matrix="1 0 0 1", drawn="", extras=""):
-    objects = ["<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[]>>>>"]
-    objects += [f"<</Type/Pages/Count {len(pages)}/Kids[{' '.join(f'{3 + 2 * n} 0 R' for n in range(len(pages)))}]>>"]
-    for number, text in enumerate(pages):
-        font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-        stream = f"{drawn} BT /F 12 Tf 14 TL {matrix} 20 100 Tm ({text}) Tj ET"
-        objects += [
-            f"<</Type/Page/Parent 2 0 R/MediaBox[-200 -200 600 400]/Contents {4 + 2 * number} 0 R{font}{extras}>>"
-        ]
-        objects += [f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream"]
-    body = "".join(f"{number} 0 obj\n{content}\nendobj\n" for number, content in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF\n"
+def read_pdf(data, page):
+    return answer("a.pdf", data, page=page)
+
+
+def read_image(data, page):
+    return answer("a", data, page=page)
 
 
 def size_of(reply):
@@ -39,10 +34,63 @@ def test_a_pdf_is_read_whole_or_by_page(desk):
     assert "only 2" in desk.refused("read_file", path="a.pdf", page=3)["message"]
 
 
-def test_a_scanned_page_comes_as_an_image(desk):
+def test_a_scanned_page_comes_as_an_image(desk, monkeypatch):
+    monkeypatch.setattr(documents, "has_ocr", lambda: False)
     Image.new("RGB", (200, 300), "red").save(desk.work / "scan.pdf")
     reply = desk.begin("read_file", path="scan.pdf").result()
     assert "picture" in reply.data["content"] and size_of(reply) == (400, 600)
+    assert "ocr" in reply.data["note"]
+
+
+def scan_of(*lines, turn=0):
+    pen = ImageDraw.Draw(page := Image.new("RGB", (900, 500), "white"))
+    pen.text((40, 40), "\n".join(lines), "black", ImageFont.load_default(40), spacing=30)
+    page.rotate(turn, expand=True).save(file := io.BytesIO(), "PDF", resolution=144)
+    return file.getvalue()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("turn", [0, 180, 270])
+def test_a_scan_is_read_by_ocr_whichever_way_it_was_fed_in(desk, turn):
+    put(desk.work / "scan.pdf", scan_of("Invoice 4711 from the bakery", "Total due 86 euros", turn=turn))
+    mark, *lines = desk.ok("read_file", path="scan.pdf")["content"].splitlines()
+    assert "OCR" in mark and lines == ["Invoice 4711 from the bakery", "Total due 86 euros"]
+
+
+def test_a_pdfs_struck_price_and_its_powers_keep_their_meaning():
+    small = ") Tj /F 8 Tf {} Ts ({}) Tj /F 12 Tf 0 Ts ("
+    text = f"900 euros 750) Tj T* (10{small.format(4, 6)} and H{small.format(-2, 2)}O) Tj T* (underlined"
+    lines = "0.5 w 20 103.5 m 73 103.5 l S 20 70.5 m 76 70.5 l S"
+    assert text_of("a.pdf", pdf_of(text, drawn=lines)) == "[page 1]\n~~900 euros~~ 750\n10^6 and H₂O\nunderlined\n"
+
+
+def test_a_letter_in_a_pdfs_symbol_font_is_the_one_that_is_drawn():
+    symbol = b"/S<</Type/Font/Subtype/Type1/BaseFont/StandardSymbolsPS/Encoding/WinAnsiEncoding>>/F<<"
+    data = pdf_of("5 ) Tj /S 12 Tf (m) Tj /F 12 Tf (g, 5 mg").replace(b"/F<<", symbol)
+    assert text_of("a.pdf", data) == "[page 1]\n5 \u03bcg, 5 mg\n"
+
+
+def test_a_long_document_is_converted_only_as_far_as_the_reply_reaches_and_pages_whole(desk):
+    data = pdf_of(*(f"Page {number} " + "word " * 15 for number in range(900)))
+    assert len(answer("a.pdf", data, enough=1000)["sections"]) < 20
+    put(desk.work / "a.pdf", data)
+    pages = [desk.ok("read_file", path="a.pdf")]
+    while "next_offset" in pages[-1]:
+        pages.append(desk.ok("read_file", path="a.pdf", offset=pages[-1]["next_offset"]))
+    assert len(pages) > 2 and "".join(page["content"] for page in pages) == text_of("a.pdf", data)
+
+
+def test_a_password_is_named_as_the_cause():
+    manifest = {"mimetype": "text", "content.xml": "x", "META-INF/manifest.xml": "<encryption-data/>"}
+    for name, data in ("a.xlsx", compound({"EncryptedPackage": b"x"})), ("a.odt", zipped(manifest)):
+        with pytest.raises(Unreadable, match="it has a password"):
+            text_of(name, data)
+
+
+def test_a_small_file_that_swells_is_refused_at_the_limit(desk, monkeypatch):
+    monkeypatch.setattr(converter, "MEMORY", 100 * 1024**2)
+    put(desk.work / "a.docx", zipped({"word/document.xml": f"<document>{'<p/>' * 10_000_000}</document>"}))
+    assert "MiB of memory" in desk.refused("read_file", path="a.docx")["message"]
 
 
 def test_a_scan_with_a_long_stamp_is_still_a_picture():
@@ -50,21 +98,21 @@ def test_a_scan_with_a_long_stamp_is_still_a_picture():
     scan, logo = (
         f"q {size} cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q" for size in ("800 0 0 600 -200 -200", "9 0 0 9 0 0")
     )
-    assert ["image" in read_pdf(pdf_of(stamp, drawn=drawn).encode(), None) for drawn in (scan, logo)] == [True, False]
+    assert ["image" in read_pdf(pdf_of(stamp, drawn=drawn), None) for drawn in (scan, logo)] == [True, False]
 
 
 @pytest.mark.parametrize("rotation", [0, 90, 180, 270])
 @pytest.mark.parametrize("matrix", ["1 0 0 1", "0 1 -1 0", "-1 0 0 -1", "0 -1 1 0"])
 def test_lines_keep_their_order_and_their_breaks_however_the_page_is_turned(matrix, rotation):
     rows = ") Tj -80 -14 Td (".join(f"row {number}) Tj 80 0 Td ({number}0" for number in (1, 2, 3))
-    data = pdf_of(rows, matrix=matrix, extras=f"/Rotate {rotation}").encode()
+    data = pdf_of(rows, matrix=matrix, extras=f"/Rotate {rotation}")
     assert re.sub(" +", " ", read_pdf(data, None)["text"]) == "[page 1]\nrow 1 10\nrow 2 20\nrow 3 30\n"
 
 
 def test_an_amount_stands_under_its_heading_and_prose_is_left_as_it_is():
     rows = [("Item", "Debit", "Credit"), ("Rent for May", "700", ""), ("Salary", "", "900"), ("", "5", "6")]
     table = ") Tj -300 -14 Td (".join(") Tj 150 0 Td (".join(row) for row in rows)
-    text = read_pdf(pdf_of(table + ") Tj 0 -14 Td (Thank you").encode(), None)["text"]
+    text = read_pdf(pdf_of(table + ") Tj 0 -14 Td (Thank you"), None)["text"]
     _, head, rent, salary, last, prose = text.splitlines()
     assert rent.index("700") == last.index("5") == head.index("Debit") > len("Rent for May")
     assert (salary.index("900"), prose) == (head.index("Credit"), "Thank you")
@@ -78,13 +126,13 @@ def test_the_start_of_a_word_or_excel_file_does_not_pass_for_its_second_page(des
 
 
 def test_a_hyphen_that_ends_a_line_is_a_hyphen():
-    assert read_pdf(pdf_of("a well-) Tj T* (known fact").encode(), None)["text"] == "[page 1]\na well-\nknown fact\n"
+    assert read_pdf(pdf_of("a well-) Tj T* (known fact"), None)["text"] == "[page 1]\na well-\nknown fact\n"
 
 
 def test_what_was_filled_in_or_typed_on_a_page_is_read():
     entries = ["Widget/FT/Tx/T(f1)/TU(Town)/V(Lyon)", "Widget/FT/Tx/T(empty)", "FreeText/Contents(Paid)"]
     listed = "".join(f"<</Type/Annot/Rect[0 0 90 20]/Subtype/{entry}>>" for entry in entries)
-    text = read_pdf(pdf_of("Form", extras=f"/Annots[{listed}]").encode(), None)["text"]
+    text = read_pdf(pdf_of("Form", extras=f"/Annots[{listed}]"), None)["text"]
     assert text == "[page 1]\nForm\n[field Town: Lyon]\n[note: Paid]\n"
 
 
@@ -98,8 +146,8 @@ def test_a_photo_comes_upright_and_scaled_down(desk):
 
 def seen(image, kind, page=None, **options):
     image.save(saved := io.BytesIO(), kind, **options)
-    answer = read_image(saved.getvalue(), page)
-    return answer["facts"], Image.open(io.BytesIO(base64.b64decode(answer["image"]))).convert("L")
+    found = read_image(saved.getvalue(), page)
+    return found["facts"], Image.open(io.BytesIO(base64.b64decode(found["image"]))).convert("L")
 
 
 def test_what_is_transparent_does_not_turn_black():
@@ -128,7 +176,8 @@ def test_a_phones_largest_photo_is_read_and_a_larger_one_is_not_called_damaged()
         return saved.getvalue().replace(frame + b"\0\x08\0\x08", frame + height.to_bytes(2) + width.to_bytes(2))
 
     assert read_image(claiming(16320, 12240), None)["facts"]["width"] == 16320
-    assert read_image(claiming(20000, 20000), None) == {"error": "it has more than 250 megapixels"}
+    with pytest.raises(Unreadable, match="it has more than 250 megapixels"):
+        read_image(claiming(20000, 20000), None)
 
 
 def test_word_keeps_headings_and_tables(desk):

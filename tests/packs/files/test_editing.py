@@ -144,7 +144,9 @@ def test_a_binary_file_is_not_edited(desk):
     assert desk.refused("edit_file", path="a.bin", old_string="old", new_string="new")["code"] == "binary_file"
 
 
-@pytest.mark.parametrize("text", ["Grüße\n", "It’s “fine”, said the café’s owner\n", "It is 20 °C today\n", "Müller;Köln;12,50 €\n"])
+@pytest.mark.parametrize(
+    "text", ["Grüße\n", "It’s “fine”, said the café’s owner\n", "It is 20 °C today\n", "Müller;Köln;12,50 €\n"]
+)
 def test_a_short_windows_file_is_read_and_edited_as_one(desk, text):
     file = put(desk.work / "a.csv", text.encode("cp1252"))
     assert desk.ok("read_file", path="a.csv")["content"] == text

@@ -29,7 +29,17 @@ def test_an_edit_to_ascii_writes_utf8(desk, odd):
     assert file.read_bytes() == f"{odd}\nNAME = 'José'\n".encode() and not {"encoding", "note"} & set(done)
 
 
-@pytest.mark.parametrize("line", ["запрос обработан\n", "η αίτηση ολοκληρώθηκε\n", "requête traitée\n", "请求处理成功\n", "ok ✓\n", "処理が完了しました\n"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "запрос обработан\n",
+        "η αίτηση ολοκληρώθηκε\n",
+        "requête traitée\n",
+        "请求处理成功\n",
+        "ok ✓\n",
+        "処理が完了しました\n",
+    ],
+)
 def test_one_bad_byte_neither_garbles_nor_hides_a_log(desk, line):
     put(desk.work / "a.log", line.encode() * 40 + b"cut \xd0\n" + line.encode())
     read = desk.ok("read_file", path="a.log")

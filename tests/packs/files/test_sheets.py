@@ -6,8 +6,16 @@ import zipfile
 import openpyxl
 import pytest
 from openpyxl.chart import BarChart
+from openpyxl.comments import Comment
+from openpyxl.styles import Font
 
-from deskhand.packs.files.converters.sheets import read_sheet
+from deskhand.packs.files.converters.sheets import numbers
+from support.disk import put
+from support.office import answer, opendocument, text_of, through_libreoffice
+
+
+def read_sheet(data, sheet):
+    return answer("a.xlsx", data, sheet=sheet)
 
 
 def book_of(*row):
@@ -55,3 +63,67 @@ def test_a_chart_is_not_taken_for_an_empty_or_damaged_sheet():
         "#N/A\n",
         "[a chart, with no cells]\n",
     ]
+
+
+@pytest.mark.parametrize(
+    ("number", "code", "shown"),
+    [
+        (12, '"€"#,##0.00', "€12"),
+        (-1234.567, "[$¥-411]#,##0;[Red]([$¥-411]#,##0)", "-¥1234.567"),
+        (12.5, "#,##0.00\\ [$€-407]", "12.5 €"),
+        (0, '_("$"* #,##0_);_("$"* \\(#,##0\\);_("$"* "-"_);_(@_)', "$0"),
+        (0.075, "0%", "7.5%"),
+        (2134, "00000", "02134"),
+        (12345678, "000\\-00\\-0000", "012-34-5678"),
+        (5550100, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "555-0100"),
+        (2025550100, "[<=9999999]###\\-####;\\(###\\)\\ ###\\-####", "(202) 555-0100"),
+        (5, '0.0 "mg"', "5 mg"),
+        (12000, '0,"K"', "12000"),
+        (0, '"Yes";"Yes";"No"', "No"),
+        (-5, '0 "Dr";0 "Cr"', "5 Cr"),
+        (0.5, "# ?/?", "0.5"),
+        (1500, "0.00E+00", "1500"),
+        (46082.5, "d mmm", "2026-03-01T12:00:00"),
+        (0.25, "h:mm AM/PM", "06:00:00"),
+    ],
+)
+def test_a_number_keeps_what_its_format_means_and_all_its_digits(number, code, shown):
+    assert numbers.shown(number, code) == shown
+
+
+def marked_book():
+    sheet = (book := book_of(12, 12, 2134, 0.075, "=1/0", 900, datetime.date(2026, 3, 1))).active
+    for cell, code in zip(sheet[1], ["[$€-2]0", "[$¥-411]0", "00000", "0.0%"], strict=False):
+        cell.number_format = code
+    sheet["F1"].font, sheet["A1"].comment = Font(strike=True), Comment("Check this", "")
+    sheet["A2"], sheet.row_dimensions[2].hidden = "old", True
+    return book
+
+
+MARKED = "€12,¥12,02134,7.5%,{},~~900~~,2026-03-01\nold,,,,,,\n"
+
+
+def test_what_a_sheet_has_besides_values_is_said():
+    assert (
+        text_of("a.xlsx", saved(marked_book()))
+        == MARKED.format("=1/0") + "[hidden rows: 2]\n[comment on A1: Check this]\n"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.needs("soffice")
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_other_formats_keep_currencies_zeros_and_errors_too(home, suffix):
+    (data,) = through_libreoffice(home, suffix, put(home / "a.xlsx", saved(marked_book())))
+    assert text_of(f"a.{suffix}", data) == MARKED.format("#DIV/0!") + "[hidden rows: 2]\n[comment on A1: Check this]\n"
+
+
+def test_a_cell_in_the_far_corner_costs_no_more_than_any_other():
+    (book := book_of("near")).active["XFD1048576"] = "far"
+    assert text_of("a.xlsx", saved(book)) == f"near\n[rows 2 to 1048575 are empty]\n{',' * 16383}far\n"
+
+
+def test_an_opendocument_row_that_is_repeated_a_million_times_is_read_as_far_as_is_asked():
+    cell = '<table:table-cell table:number-columns-repeated="16384"><text:p>x</text:p></table:table-cell>'
+    rows = f'<table:table><table:table-row table:number-rows-repeated="1048576">{cell}</table:table-row></table:table>'
+    assert text_of("a.ods", opendocument("spreadsheet", rows), enough=40_000).count("\n") == 2

@@ -1,16 +1,14 @@
-import io
-
 import docx
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
-from deskhand.packs.files.converters.word import read_word
+from support.office import saved, text_of
 
 SPACES = nsdecls("w", "m", "wp", "a", "c") + ' xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
 
 
-def run(text):
-    return f"<w:r><w:t>{text}</w:t></w:r>"
+def run(text, look=""):
+    return f"<w:r><w:rPr>{look}</w:rPr><w:t xml:space='preserve'>{text}</w:t></w:r>"
 
 
 def drawing(inside):
@@ -25,8 +23,7 @@ def with_paragraphs(*paragraphs):
 
 
 def lines_of(document):
-    document.save(saved := io.BytesIO())
-    return [line.strip() for line in read_word(saved.getvalue())["text"].splitlines() if line]
+    return [line.strip() for line in text_of("a.docx", saved(document)).splitlines() if line]
 
 
 BOX = drawing(f"<w:txbxContent><w:p>{run('boxed')}</w:p></w:txbxContent>")
@@ -35,7 +32,25 @@ PARAGRAPHS = [
     (run("10") + '<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>6</w:t></w:r>', ["10^6"]),
     (run("1") + '<w:r><w:br w:type="page"/><w:t>2</w:t><w:cr/><w:t>3</w:t></w:r>', ["1", "2", "3"]),
     (f"<w:r><w:ruby><w:rt>{run('やま')}</w:rt><w:rubyBase>{run('山')}</w:rubyBase></w:ruby></w:r>", ["山"]),
-    ("<m:oMath><m:r><m:t>x=5</m:t></m:r></m:oMath>", ["[equation, without its layout: x=5]"]),
+    ("<m:oMath><m:r><m:t>x=5</m:t></m:r></m:oMath>", ["[equation: x=5]"]),
+    (
+        "<m:oMath><m:f><m:num><m:r><m:t>a+b</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den></m:f></m:oMath>",
+        ["[equation: (a+b)/2]"],
+    ),
+    (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), ["5 \u03bcg"]),
+    (run("9", "<w:dstrike/>") + run("00", "<w:dstrike/>") + run(" 750", '<w:strike w:val="0"/>'), ["~~900~~ 750"]),
+    (run("101") + run("2", '<w:vertAlign w:val="subscript"/>'), ["101₂"]),
+    (run("se", "<w:vanish/>") + run("cret", "<w:vanish/>"), ["[hidden: secret]"]),
+    (
+        '<w:r><w:fldChar w:fldCharType="begin"><w:ffData><w:ddList><w:result w:val="1"/><w:listEntry w:val="Tea"/>'
+        '<w:listEntry w:val="Rice"/></w:ddList></w:ffData></w:fldChar><w:fldChar w:fldCharType="end"/></w:r>',
+        ["Rice"],
+    ),
+    (
+        f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Choose')}</w:sdtContent></w:sdt>",
+        ["[not filled in: Choose]"],
+    ),
+    ("<w:r><w:object/></w:r>", ["[embedded object, not read]"]),
     (f"<w:r>{drawing('<c:chart/>')}</w:r>", ["[chart or diagram, not read]"]),
     (f"<w:r>{BOX}</w:r>", ["boxed"]),
     (
@@ -49,8 +64,8 @@ PARAGRAPHS = [
         ["[x] Yes"],
     ),
     (
-        f"<w:del><w:r><w:delText>100</w:delText></w:r></w:del><w:ins>{run('200')}</w:ins>",
-        ["200", "[tracked changes are shown as if accepted]"],
+        f"<w:del><w:r><w:delText>100</w:delText></w:r></w:del><w:ins w:author='Legal'>{run('200')}</w:ins>",
+        ["[deleted: 100][inserted: 200]", "[tracked changes by Legal, someone are not yet accepted]"],
     ),
 ]
 
@@ -111,3 +126,11 @@ def test_clauses_have_the_numbers_that_word_prints():
     document.part.numbering_part.element.extend(parse_xml(f"<w:numbering {SPACES}>{definitions}</w:numbering>"))
     labels = [line.removesuffix(" x") for line in lines_of(document)]
     assert labels == ["I.", "1.1", "(a)", "(b)", "1.2", "(a)", "II.", "XLIX.", "L."]
+
+
+def test_a_strike_that_comes_from_a_style_is_kept():
+    document = docx.Document()
+    document.styles.add_style("Void", docx.enum.style.WD_STYLE_TYPE.PARAGRAPH).font.strike = True
+    document.styles.add_style("Void too", docx.enum.style.WD_STYLE_TYPE.PARAGRAPH).base_style = document.styles["Void"]
+    document.add_paragraph("900", "Void too").add_run(" 750").font.strike = False
+    assert lines_of(document) == ["~~900~~ 750"]

@@ -133,7 +133,7 @@ def edit_file(call: Call, args: Edit) -> Changed:
             raise Invalid("file_too_large", f"Files over {EDIT_LIMIT // MIB} MiB are not edited. Use a command.")
         require_revision(path, args.expected_revision)
         data = change.plan.read(path)
-        if documents.kind_of(data[:1024], path):
+        if documents.kind_of(data[: documents.HEAD], path) not in (None, *documents.TEXTUAL):
             raise Invalid(
                 "binary_file", f"{call.path_policy.shown(path)} can be read, but it is not text and cannot be edited."
             )

@@ -1,10 +1,12 @@
 import os
 import shlex
 
+from deskhand.base import extras
 from deskhand.base.text import counted, printable
 from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.host.packages import install_command
 from deskhand.journal import integrity
+from deskhand.packs.files import documents, libreoffice
 from deskhand.packs.files.pack import pack
 from deskhand.workspace.policy import PathPolicy
 
@@ -32,6 +34,24 @@ def ripgrep(context: CheckContext) -> Finding:
     if program := context.find_program("rg"):
         return Finding(Verdict.OK, program)
     return Finding(Verdict.OFF, "Searches work, and are faster with ripgrep.", f"Run `{install_command('ripgrep')}`.")
+
+
+@pack.check("Old Word and PowerPoint files")
+def old_office(context: CheckContext) -> Finding:
+    if program := libreoffice.find(context.find_program):
+        return Finding(Verdict.OK, program)
+    return Finding(
+        Verdict.OFF, ".doc and .ppt are read through LibreOffice.", f"Run `{install_command('libreoffice')}`."
+    )
+
+
+@pack.check("Scans")
+def scans(context: CheckContext) -> Finding:
+    if documents.has_ocr():
+        return Finding(Verdict.OK, "They are read by OCR.")
+    return Finding(
+        Verdict.OFF, "They are given as pictures, and not searched.", f"Run `{extras.install_command('ocr')}`."
+    )
 
 
 @pack.check("Undo's store")

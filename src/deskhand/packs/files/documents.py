@@ -1,40 +1,55 @@
-"""Images, PDFs, Word files and spreadsheets, converted in a process of their own.
+"""Which files are documents, and reading one."""
 
-Their parsers are large, and are given files from anywhere. Kept apart, one that crashes, hangs or swells harms no other
-call, and the daemon does not carry them while idle.
-"""
-
+import asyncio
 import base64
-import json
+import contextlib
+import importlib.util
 import os
-import subprocess
-import sys
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from typing import Any, BinaryIO
 
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import MIB
 from deskhand.gate.arguments import Image
+from deskhand.gate.services import Services
+from deskhand.packs.files import libreoffice
+from deskhand.packs.files.converter import Converter
+from deskhand.packs.files.converters.model import Ask
 
 SIZE_LIMIT = 200 * MIB
-SECONDS = 40
+HEAD = 1024
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _IMAGES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
 _IMAGE_BRANDS = (b"WEBP", b"heic", b"heix", b"mif1", b"avif")
-_PROGRAMS = {"image": "images.py", "pdf": "pdfs.py", "sheet": "sheets.py", "word": "word.py"}
+_TARS = (".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
+WORD = (".docx", ".docm", ".dotx", ".dotm")
+SLIDES = (".pptx", ".pptm", ".potx", ".ppsx")
+WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm")
+OLD_OFFICE = (".doc", ".dot", ".ppt", ".pps", ".pot")
+OPENDOCUMENT = (".odt", ".ott", ".ods", ".ots", ".odp", ".otp", ".odg")
+OFFICE = (*WORD, *SLIDES, *WORKBOOKS, *OLD_OFFICE, *OPENDOCUMENT, ".xlsb", ".xls", ".xlt", ".epub", ".msg")
+SUFFIXES = (*OFFICE, ".pdf", ".rtf", ".eml", ".ipynb")
+# These are text too, and can be read, edited and written as that.
+TEXTUAL = ("rtf", "mail", "notebook")
 
 
 @dataclass(frozen=True)
 class Converted:
-    text: str
+    sections: list[tuple[dict[str, Any] | None, str]]
+    """Each page's, slide's or sheet's place and text."""
     image: Image | None
     facts: dict[str, Any]
+    unread: list[str]
+
+    @property
+    def text(self) -> str:
+        return "".join(text for _, text in self.sections)
 
 
 def kind_of(head: bytes, path: str) -> str | None:
     """By the first bytes, so that text saved under a document's name is still read as text."""
-    suffix = os.path.splitext(path)[1].lower()
+    suffix = os.path.splitext(name := path.lower())[1]
     if head.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in head):
         return "pdf"
     if (
@@ -43,39 +58,59 @@ def kind_of(head: bytes, path: str) -> str | None:
         or (head[:2], suffix) == (b"BM", ".bmp")
     ):
         return "image"
-    if head.startswith((_ZIP, _OLE)) and suffix in (".docx", ".docm", ".dotx", ".doc"):
-        return "word"
-    if head.startswith((_ZIP, _OLE)) and suffix in (".xlsx", ".xlsm", ".xlsb", ".xltx", ".xls", ".ods"):
-        return "sheet"
-    return None
+    if head.startswith((_ZIP, _OLE)) and suffix in SUFFIXES:
+        return "package" if head.startswith(_ZIP) else "compound"
+    is_packed_tar = name.endswith(_TARS) and head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ"))
+    if (
+        head.startswith((_ZIP, b"PK\x05\x06"))
+        or head[257:263] in (b"ustar\0", b"ustar ") * (b"\0" in head)
+        or is_packed_tar
+    ):
+        return "archive"
+    if head.startswith(b"{\\rtf"):
+        return "rtf"
+    return {".eml": "mail", ".ipynb": "notebook"}.get(suffix) if head.strip() else None
 
 
-def convert(file: BinaryIO, kind: str, shown: str, *, page: int | None, sheet: str | None) -> Converted:
-    if file.seek(0, 2) > SIZE_LIMIT:
-        raise Invalid(
-            "file_too_large", f"{shown} is over {SIZE_LIMIT // MIB} MiB, the most that is read as a document."
-        )
-    if (page or 1) > 1 and kind in ("word", "sheet"):
-        raise Invalid("invalid_arguments", f"{shown} has no pages. Use `offset`{' or `sheet`' * (kind == 'sheet')}.")
-    os.lseek(file.fileno(), 0, os.SEEK_SET)
-    program = Path(__file__).with_name("converters") / _PROGRAMS[kind]
-    command = [sys.executable, "-P", "-Wignore", str(program), json.dumps([page, sheet])]
-    try:
-        done = subprocess.run(command, stdin=file, capture_output=True, timeout=SECONDS, cwd="/", check=False)
-    except subprocess.TimeoutExpired:
-        raise Invalid(
-            "unreadable_document", f"{shown} took over {SECONDS} s to read. For a PDF, ask for one `page`."
-        ) from None
-    answer: dict[str, Any] = json.loads(done.stdout) if done.returncode == 0 else {"error": _failure(done)}
-    if "error" in answer:
-        raise Invalid("unreadable_document", f"{shown} cannot be read: {answer['error']}.")
-    image = Image(base64.b64decode(answer["image"]), answer["media_type"]) if "image" in answer else None
-    return Converted(answer.get("text", ""), image, answer.get("facts", {}))
+def has_ocr() -> bool:
+    return importlib.util.find_spec("rapidocr") is not None
 
 
-def _failure(done: subprocess.CompletedProcess[bytes]) -> str:
-    """Each parser has exceptions of its own, and all mean the same here."""
-    if done.returncode < 0:
-        return "its reader crashed"
-    raised = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return f"it is damaged or has a password ({raised.split(': ', 1)[-1].rstrip('.')[:200]})"
+class Documents:
+    """The pack's service. Its methods block."""
+
+    def __init__(self, services: Services) -> None:
+        self._services, self._loop = services, asyncio.get_running_loop()
+
+    def read(
+        self,
+        file: BinaryIO,
+        kind: str,
+        shown: str,
+        ask: Ask,
+        *,
+        checkpoint: Callable[[], None] = lambda: None,
+        converter: Converter | None = None,
+    ) -> Converted:
+        if kind != "archive" and os.fstat(file.fileno()).st_size > SIZE_LIMIT:
+            message = f"{shown} is over {SIZE_LIMIT // MIB} MiB, the most that is read as a document."
+            raise Invalid("file_too_large", message)
+        with contextlib.ExitStack() as stack:
+            office = None
+            if kind == "compound" and not shown.lower().endswith((".xls", ".msg")):
+                office = stack.enter_context(libreoffice.confined(self._services, self._loop))
+            converter = converter or stack.enter_context(contextlib.closing(Converter()))
+            request = {"work": "read", "kind": kind, "ask": asdict(ask), "office": office}
+            answer = converter.run(request, file, f"{shown} cannot be read", checkpoint, scans=ask.scans)
+        image = Image(base64.b64decode(answer["image"]), answer["media_type"]) if "image" in answer else None
+        return Converted(answer["sections"], image, answer["facts"], answer["unread"])
+
+    def for_a_diff(self, file: BinaryIO, path: str) -> tuple[str, tuple[bytes, str] | None] | None:
+        """All of a document's text, every sheet included, or a picture."""
+        if (kind := kind_of(os.pread(file.fileno(), HEAD, 0), path)) is None:
+            return None
+        read = self.read(file, kind, path, Ask(whole=True))
+        if read.image:
+            return "", (read.image.data, read.image.media_type)
+        titles = [f"[sheet {place['sheet']}]\n" if place and "sheet" in place else "" for place, _ in read.sections]
+        return "".join(title + text for title, (_, text) in zip(titles, read.sections, strict=True)), None

@@ -1,34 +1,20 @@
+import asyncio
 import contextlib
-import os
+import shutil
 from collections.abc import AsyncIterator
-from typing import BinaryIO
 
 from deskhand.gate.pack import Pack
 from deskhand.gate.services import Services
-from deskhand.packs.files import documents, manifest
-
-
-class Converters:
-    def read(self, file: BinaryIO, path: str) -> tuple[str, tuple[bytes, str] | None] | None:
-        """For a diff: all of a document's text, every sheet included, or a picture."""
-        if (kind := documents.kind_of(os.pread(file.fileno(), 1024, 0), path)) is None:
-            return None
-        first = documents.convert(file, kind, path, page=None, sheet=None)
-        if kind == "image" and first.image:
-            return "", (first.image.data, first.image.media_type)
-        texts = [first.text]
-        for sheet in [name for name in first.facts.get("sheets") or () if name != first.facts.get("sheet")][
-            :SHEETS_READ
-        ]:
-            texts.append(f"[{sheet}]\n" + documents.convert(file, kind, path, page=None, sheet=sheet).text)
-        return "\n".join(texts), None
+from deskhand.packs.files import libreoffice, manifest
+from deskhand.packs.files.documents import Documents
 
 
 @contextlib.asynccontextmanager
-async def _running(services: Services) -> AsyncIterator[Converters]:
-    services.read_document = (converters := Converters()).read
-    yield converters
+async def _running(services: Services) -> AsyncIterator[Documents]:
+    if (left_by_a_crash := services.state.folder / libreoffice.FOLDER).exists():
+        await asyncio.to_thread(shutil.rmtree, left_by_a_crash, ignore_errors=True)
+    services.read_document = (documents := Documents(services)).for_a_diff
+    yield documents
 
 
-SHEETS_READ = 10
 pack = Pack.of(manifest, lifespan=_running)

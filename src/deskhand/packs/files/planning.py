@@ -13,7 +13,7 @@ from deskhand.workspace import descriptors
 from deskhand.workspace.policy import PathPolicy
 from deskhand.workspace.protected import folded
 
-OFFICE_SUFFIXES = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
+OFFICE_SUFFIXES = (*documents.WORD, *documents.SLIDES, *documents.WORKBOOKS, ".odt", ".ods", ".odp", ".epub")
 
 
 def write(
@@ -27,10 +27,11 @@ def write(
     if (node := plan.look(path)) and node.kind is Kind.FILE and node.size:
         place = plan.place(path)
         with descriptors.open_file(place) if place else io.BytesIO(plan.read(path)) as file:
-            kind = documents.kind_of(head := file.read(1024), path)
+            kind = documents.kind_of(head := file.read(documents.HEAD), path)
             file.seek(0)
             lines = Lines(file, named)
-            if (kind or lines.is_binary) and (append or not (is_pdf and head.startswith(b"%PDF-"))):
+            is_binary = lines.is_binary or kind not in (None, *documents.TEXTUAL)
+            if is_binary and (append or not (is_pdf and head.startswith(b"%PDF-"))):
                 raise Invalid(
                     "binary_file",
                     "That is a document, an image or another binary file, and plain text would ruin it. "

@@ -3,10 +3,11 @@
 import io
 import os
 import stat
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from pydantic import Field
 
+from deskhand.base import extras
 from deskhand.base.errors import Invalid, ToolError, from_os_error
 from deskhand.base.text import json_size, printable
 from deskhand.base.times import iso
@@ -16,6 +17,8 @@ from deskhand.gate.effect import Effect
 from deskhand.journal import versions
 from deskhand.journal.steps import Kind
 from deskhand.packs.files import documents, masking, staleness
+from deskhand.packs.files.converter import SCANS_READ
+from deskhand.packs.files.converters.model import SCANS, Ask
 from deskhand.packs.files.lines import Lines, require_text
 from deskhand.packs.files.pack import pack
 from deskhand.workspace import descriptors
@@ -56,6 +59,21 @@ class Content(Result):
     error: str | None = None
 
 
+def _converted(call: Call, args: Read, file: BinaryIO, kind: str, shown: str, max_bytes: int) -> documents.Converted:
+    ask = Ask(
+        page=args.page,
+        sheet=args.sheet,
+        scans=SCANS_READ if kind == "pdf" and documents.has_ocr() else 0,
+        skip=args.offset,
+        enough=args.byte_offset + max_bytes if args.offset >= 0 else None,
+    )
+    converted = call.service(documents.Documents).read(file, kind, shown, ask, checkpoint=call.checkpoint)
+    if (args.page or 1) > 1 and "pages" not in converted.facts:
+        other = " or `sheet`" * ("sheets" in converted.facts)
+        raise Invalid("invalid_arguments", f"{shown} has no pages. Use `offset`{other}.")
+    return converted
+
+
 def _read(call: Call, args: Read, max_bytes: int) -> Content:
     journal, version = call.services.journal, None
     path = call.path_policy.named(args.path) if args.before else call.path_policy.readable(args.path)
@@ -67,9 +85,12 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
         found = Content(revision=None if version else revision_of(file))
         if found.revision:
             staleness.saw(call, path, found.revision, position)
-        if kind := documents.kind_of(os.pread(file.fileno(), 1024, 0), path):
-            converted = documents.convert(file, kind, shown, page=args.page, sheet=args.sheet)
+        kind = documents.kind_of(os.pread(file.fileno(), documents.HEAD, 0), path)
+        if kind and not (args.encoding and kind in documents.TEXTUAL):
+            converted = _converted(call, args, file, kind, shown, max_bytes)
             found = Content(revision=found.revision, image=None if args.offset else converted.image, **converted.facts)
+            if kind == "pdf" and SCANS in converted.unread and not documents.has_ocr():
+                found.note = f"To have scans read as text, the person can run `{extras.install_command('ocr')}`."
             lines = Lines(io.BytesIO(converted.text.encode(errors="replace")), "utf-8")
         elif args.sheet or (args.page or 1) > 1:
             raise Invalid("invalid_arguments", f"{shown} has no pages or sheets. Use `offset` and `length`.")
@@ -82,15 +103,17 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
         found.content, found.truncated = excerpt.content, excerpt.truncated or None
         found.next_offset, found.next_byte_offset = excerpt.next_offset, excerpt.next_byte_offset
         found.encoding = excerpt.encoding.shown
-        found.note = excerpt.encoding.caveat
+        found.note = found.note or excerpt.encoding.caveat
     return found
 
 
 @pack.tool(
-    effect=Effect.READ, core=True, keywords="open view show cat head tail log photo picture spreadsheet xlsx docx"
+    effect=Effect.READ,
+    core=True,
+    keywords="open view show cat head tail log photo picture spreadsheet excel xlsx docx pptx epub",
 )
 def read_file(call: Call, args: Read) -> Content:
-    """Read text, an image, a PDF (all, or one `page`), Word, or an Excel `sheet` as CSV.
+    """Read text, an image, a PDF or slides (all, or one `page`), Word, a `sheet` as CSV, mail, notebook or zip.
     To go on, pass back next_offset and any next_byte_offset.
     """
     return _read(call, args, call.max_bytes)

@@ -1,4 +1,1 @@
-"""The programs behind `documents`: a file on stdin, and JSON with its text or its picture, or an error, on stdout.
-
-They are run by path and import nothing of this pack, which would slow every start.
-"""
+"""The readers and writers of documents. They run in the process that `__main__.py` is, and never in the daemon."""

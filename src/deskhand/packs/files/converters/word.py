@@ -1,37 +1,24 @@
 """A Word file as Markdown. Mammoth drops what it has no HTML for, so that is first rewritten as plain text."""
 
 import io
-import json
 import re
-import sys
 import zipfile
-from collections import defaultdict
 from typing import Any
 
 import mammoth
-from bs4 import BeautifulSoup
-from lxml import etree  # type: ignore[import-untyped]
+from lxml import etree
 
-from deskhand.base.markup import markdown_of
+from deskhand.packs.files.converters import drawings, hypertext, marks
+from deskhand.packs.files.converters.model import Ask, Document
+from deskhand.packs.files.converters.numbering import Numbering, by
+from deskhand.packs.files.converters.package import Package, attribute, child, children, is_on, name_of, value
 
-OLE = b"\xd0\xcf\x11\xe0"
 STYLES = "comment-reference => span\nbr[type='page'] => br:fresh\nbr[type='column'] => br:fresh"
-ROMAN = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
-TEXT_PARTS = ("document", "footnotes", "endnotes", "comments", "hdr", "ftr")
-
-
-def attribute(element: Any, name: str) -> Any:
-    """Strict and ordinary files differ in their namespace, so it is taken from the element."""
-    return None if element is None else element.get(etree.QName(element, name))
-
-
-def value(element: Any, path: str) -> Any:
-    """The `val` at a path such as pPr/pStyle."""
-    return None if element is None else attribute(element.find("{*}" + path.replace("/", "/{*}")), "val")
-
-
-def by(name: str, parent: Any, tag: str) -> dict[str, Any]:
-    return {} if parent is None else {attribute(child, name): child for child in parent.iterfind("{*}" + tag)}
+TRACKED = {"ins": "inserted", "moveTo": "inserted", "del": "deleted", "moveFrom": "deleted"}
+# Noncharacters, which no document holds. They stand around labelled text until its neighbours have been joined to it.
+OPEN, CLOSE = "\ufdd0", "\ufdd1"
+TABLE_PARTS = ("table", "thead", "tbody", "tr", "th", "td")
+LOOKS = ("strike", "dstrike", "vanish", "vertAlign", "rFonts")
 
 
 def add(parent: Any, path: str) -> Any:
@@ -42,133 +29,156 @@ def add(parent: Any, path: str) -> Any:
     return parent
 
 
-def numeral(number: int, form: str) -> str:
-    if form.endswith("Letter") and 0 < number < 800:
-        shown = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    elif form.endswith("Roman") and 0 < number < 100:
-        shown = ROMAN[number // 10].translate(str.maketrans("ivx", "xlc")) + ROMAN[number % 10]
-    else:
-        shown = {"decimalZero": f"{number:02}", "none": ""}.get(form, str(number))
-    return shown.upper() if form.startswith("upper") else shown
+def run_of(like: Any, text: str) -> Any:
+    add(run := like.makeelement(etree.QName(like, "r")), "t").text = text
+    return run
 
 
-class Numbering:
-    """Word stores no clause's number, only how to count. In HTML each list would start again at 1."""
+def label(element: Any, name: str) -> None:
+    element.addprevious(run_of(element, f"{OPEN}{name}: "))
+    element.addnext(run_of(element, f"{CLOSE}{name}{CLOSE}"))
 
-    def __init__(self, definitions: Any, styles: Any) -> None:
-        self._lists, self._schemes = by("numId", definitions, "num"), by("abstractNumId", definitions, "abstractNum")
-        self._styles = by("styleId", styles, "style")
-        self._counts: dict[Any, dict[int, int]] = defaultdict(dict)
-        self._restarted: set[Any] = set()
 
-    def _inherited(self, paragraph: Any, name: str) -> Any:
-        holders = [paragraph]
-        style = self._styles.get(value(paragraph, "pPr/pStyle"))
-        while style is not None and style not in holders:
-            holders.append(style)
-            style = self._styles.get(value(style, "basedOn"))
-        return next(filter(None, (value(holder, f"pPr/numPr/{name}") for holder in holders)), None)
-
-    def label(self, paragraph: Any) -> str | None:
-        """Counts the paragraph, so it is asked once for each, in order."""
-        listed = self._lists.get(self._inherited(paragraph, "numId"))
-        scheme = self._schemes.get(value(listed, "abstractNumId"))
-        if linked := value(scheme, "numStyleLink"):
-            scheme = next((other for other in self._schemes.values() if value(other, "styleLink") == linked), None)
-        depth = int(self._inherited(paragraph, "ilvl") or 0)
-        levels, overrides = by("ilvl", scheme, "lvl"), by("ilvl", listed, "lvlOverride")
-        for override in overrides.values():
-            levels |= by("ilvl", override, "lvl")
-        if (level := levels.get(str(depth))) is None:
-            return None
-        counts = {above: count for above, count in self._counts[scheme].items() if above <= depth}
-        self._counts[scheme] = counts
-        override = overrides.get(str(depth))
-        if (restart := value(override, "startOverride")) and override not in self._restarted:
-            self._restarted.add(override)
-            counts[depth] = int(restart) - 1
-        for above in range(depth + 1):
-            counts.setdefault(above, int(value(levels.get(str(above)), "start") or 0) - (above == depth))
-        counts[depth] += 1
-
-        def counted(found: re.Match[str]) -> str:
-            place = int(found[1]) - 1
-            form = value(levels.get(str(place)), "numFmt") if level.find("{*}isLgl") is None else None
-            return numeral(counts.get(place, 1), form or "decimal")
-
-        return (
-            None if value(level, "numFmt") == "bullet" else re.sub("%([1-9])", counted, value(level, "lvlText") or "")
-        )
+def with_labels(text: str) -> str:
+    text = re.sub(f"{CLOSE}([a-z ]+){CLOSE}{OPEN}\\1: ", "", text)
+    text = re.sub(f"{OPEN}[a-z ]+: {CLOSE}[a-z ]+{CLOSE}", "", text)
+    return re.sub(f"{CLOSE}[a-z ]+{CLOSE}", "]", text).replace(OPEN, "[")
 
 
 def write_numbers(part: Any, numbering: Numbering) -> None:
     for paragraph in list(part.iter("{*}p")):
-        properties = paragraph.find("{*}pPr")
-        if properties is None or any(properties.find("{*}rPr/{*}" + gone) is not None for gone in ("del", "moveFrom")):
+        if (properties := child(paragraph, "pPr")) is None:
             continue
-        if (label := numbering.label(paragraph)) is not None:
-            add(paragraph, "r/t").text = label + " "
+        is_gone = any(child(properties, f"rPr/{gone}") is not None for gone in ("del", "moveFrom"))
+        if (number := "" if is_gone else numbering.label(paragraph)) is not None:
+            add(paragraph, "r/t").text = number and number + " "
             unlisted = add(properties, "numPr")
             for name in ("numId", "ilvl"):
                 add(unlisted, name).set(etree.QName(unlisted, "val"), "0")
 
 
-def text_of(element: Any) -> str:
-    lines = ("".join(paragraph.itertext("{*}t", with_tail=False)) for paragraph in element.iter("{*}p"))
-    return " ".join(" ".join(lines).split())
+def write_changes(part: Any) -> set[str]:
+    """Shows both sides of each tracked change, and gives their authors."""
+    authors = set()
+    for change in list(part.iter(*("{*}" + name for name in TRACKED))):
+        authors.add(attribute(change, "author") or "someone")
+        if name_of(change.getparent()).endswith("Pr"):  # Of a row or a paragraph's end, which would be left out.
+            change.getparent().remove(change)
+        else:
+            label(change, TRACKED[name_of(change)])
+            change.tag = etree.QName(change, "ins")
+    for text in part.iter("{*}delText"):
+        text.tag = etree.QName(text, "t")
+    return authors
 
 
-def make_plain(part: Any) -> None:
-    # A choice comes again as its fallback. `rt` is the reading that is printed over a Japanese word.
-    etree.strip_elements(part, "{*}Choice", "{*}rt")
-    etree.strip_tags(part, "{*}fldSimple", "{*}dir", "{*}bdo", "{*}ruby", "{*}rubyBase", "{*}oMathPara")
+class Looks:
+    """The properties of runs that change their meaning. They may come from a style."""
+
+    def __init__(self, styles: Any) -> None:
+        self._styles = by("styleId", styles, "style")
+        self._known: dict[str | None, dict[str, Any]] = {None: {}}
+
+    def _of_style(self, name: str | None) -> dict[str, Any]:
+        if name not in self._known:
+            self._known[name], style = {}, self._styles.get(name or "")
+            self._known[name] = self._of_style(value(style, "basedOn")) | self._own(style)
+        return self._known[name]
+
+    @staticmethod
+    def _own(holder: Any) -> dict[str, Any]:
+        properties = child(holder, "rPr")
+        return {} if properties is None else {name_of(one): one for one in properties if name_of(one) in LOOKS}
+
+    def write(self, part: Any) -> None:
+        for run in list(part.iter(etree.QName(part, "r").text)):
+            paragraph = next(run.iterancestors("{*}p"), None)
+            styled = self._of_style(value(paragraph, "pPr/pStyle")) | self._of_style(value(run, "rPr/rStyle"))
+            if not (looks := styled | self._own(run)) or not (texts := children(run, "t")):
+                continue
+            for text in texts:
+                text.text = marks.in_font(text.text or "", attribute(looks.get("rFonts"), "ascii"))
+            properties = add(run, "rPr") if child(run, "rPr") is None else child(run, "rPr")
+            if is_on(looks.get("strike")) or is_on(looks.get("dstrike")):
+                add(properties, "strike")
+            if shift := attribute(looks.get("vertAlign"), "val"):
+                add(properties, "vertAlign").set(etree.QName(run, "val"), shift)
+            if is_on(looks.get("vanish")):
+                label(run, "hidden")
+
+
+def write_forms(part: Any) -> None:
+    for choices in list(part.iter("{*}ddList")):
+        entries = [attribute(entry, "val") for entry in children(choices, "listEntry")]
+        chosen = int(value(choices, "result") or value(choices, "default") or 0)
+        if 0 <= chosen < len(entries) and (run := next(choices.iterancestors("{*}r"), None)) is not None:
+            run.addprevious(run_of(run, entries[chosen]))
+    for control in part.iter("{*}sdt"):
+        if is_on(child(control, "sdtPr/showingPlcHdr")) and child(control, "sdtPr/checkbox") is None:
+            for run in [run for content in children(control, "sdtContent") for run in content.iter("{*}r")]:
+                if child(run, "t") is not None:
+                    label(run, "not filled in")
+
+
+def make_plain(package: Package, name: str) -> None:
+    part = package.xml(name)
+    # A choice comes again as its fallback, where a chart is only a picture.
+    for alternatives in list(part.iter("{*}AlternateContent")):
+        if (choice := child(alternatives, "Choice")) is not None and child(alternatives, "Fallback") is None:
+            choice.tag = etree.QName(choice, "Fallback")
+    # `rt` is the reading that is printed over a Japanese word.
+    etree.strip_elements(part, "{*}Choice", "{*}rt", "{*}rPrChange", "{*}pPrChange")
+    etree.strip_tags(part, "{*}fldSimple", "{*}dir", "{*}bdo", "{*}ruby", "{*}rubyBase", "{*}oMathPara", "{*}customXml")
     for gap in part.iter("{*}cr", "{*}ptab"):
         gap.tag = etree.QName(part, "br")
     for box in list(part.iter("{*}txbxContent")):
         for shape in box.xpath("ancestor::*[local-name() = 'drawing' or local-name() = 'pict'][1]"):
             shape.addnext(holder := part.makeelement(etree.QName(part, "pict")))
             holder.append(box)
-    for equation in list(part.iter("{*}oMath")):
-        symbols = " ".join(equation.itertext("{*}t", with_tail=False))
-        equation.clear()
-        equation.tag = etree.QName(part, "t")
-        equation.text = f"[equation, without its layout: {symbols}]"
+    for formula in list(part.iter("{*}oMath")):
+        typed = marks.labelled("equation", drawings.equation(formula))
+        formula.clear()
+        formula.tag, formula.text = etree.QName(part, "t"), typed
     for drawing in list(part.iter("{*}drawing")):
-        if drawing.find(".//{*}chart") is not None or drawing.find(".//{*}relIds") is not None:
-            add(drawing, "t").text = "[chart or diagram, not read]"
+        if said := drawings.graphic(package, name, drawing):
+            drawing.addprevious(text := part.makeelement(etree.QName(part, "t")))
+            text.text = said
+    for embedded in list(part.iter("{*}object", "{*}altChunk")):
+        holder = part.makeelement(etree.QName(part, "r" if name_of(embedded) == "object" else "p"))
+        holder.append(run_of(part, "[embedded object, not read]"))
+        embedded.addprevious(holder)
 
 
-def read_word(data: bytes) -> dict[str, Any]:
-    if data.startswith(OLE):
-        return {"error": "it has a password, or is in Word's old format. Save it as .docx with no password"}
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    parts = {
-        name: etree.fromstring(archive.read(name))
-        for name in archive.namelist()
-        if re.fullmatch(r"word/[^/]+\.xml", name)
-    }
-    remarks = []
-    with zipfile.ZipFile(plain := io.BytesIO(), "w") as rewritten:
-        for name in set(archive.namelist()) - parts.keys():
-            if name.endswith((".xml", ".rels")):  # Pictures are never opened.
-                rewritten.writestr(name, archive.read(name))
-        for name, part in parts.items():
-            if (role := etree.QName(part).localname) in TEXT_PARTS:
-                make_plain(part)
-                write_numbers(part, Numbering(parts.get("word/numbering.xml"), parts.get("word/styles.xml")))
-                if any(True for _ in part.iter("{*}ins", "{*}del", "{*}moveTo")):
-                    remarks.append("[tracked changes are shown as if accepted]")
-            if role in ("hdr", "ftr") and (margin := text_of(part)):
-                remarks.append(f"[page {'header' if role == 'hdr' else 'footer'}: {margin}]")
-            rewritten.writestr(name, etree.tostring(part))
+def read(package: Package, ask: Ask) -> Document:
+    main = package.main
+    styles, definitions = (package.related_xml(main, kind) for kind in ("styles", "numbering"))
+    margins = {name: kind for kind in ("header", "footer") for name in package.related(main, kind)}
+    looks, authors = Looks(styles), set()
+    texts = [main, *package.related(main, "footnotes", "endnotes", "comments")]
+    for name in (*texts, *margins):
+        make_plain(package, name)
+        write_numbers(part := package.xml(name), Numbering(definitions, styles))
+        authors |= write_changes(part)
+        looks.write(part)
+        write_forms(part)
+    for style in () if styles is None else list(styles):  # Mammoth needs only names, and is slow to read the rest.
+        style[:] = children(style, "name")
+    with zipfile.ZipFile(rewritten := io.BytesIO(), "w") as copy:
+        parsed = {*texts, *package.related(main, "styles", "numbering")}
+        for name in parsed:
+            copy.writestr(name, etree.tostring(package.xml(name)))
+        for name in set(package.names()) - parsed:
+            if name.endswith((".rels", "[Content_Types].xml")):
+                copy.writestr(name, package.read(name))
     unread = mammoth.images.img_element(lambda image: {"src": "image"})
-    page = BeautifulSoup(mammoth.convert_to_html(plain, convert_image=unread, style_map=STYLES).value, "lxml")
-    for inner in page.select("table table, table table :is(thead, tbody, tr, th, td)"):  # Markdown nests no tables.
-        inner.append({"tr": "; ", "th": "|", "td": "|"}.get(inner.name, ""))
+    html = mammoth.convert_to_html(rewritten, convert_image=unread, style_map=STYLES, include_embedded_style_map=False)
+    page = hypertext.parsed(html.value)
+    nested = [one for one in page.find_all(TABLE_PARTS) if len(one.find_parents("table")) > (one.name != "table")]
+    for inner in nested:
+        inner.append({"tr": "; ", "th": "|", "td": "|"}.get(inner.name, ""))  # Markdown nests no tables.
         inner.name = "span"
-    body = markdown_of(page, escape_asterisks=False)
-    return {"text": "\n\n".join([body, *dict.fromkeys(remarks)]) + "\n"}
-
-
-if __name__ == "__main__":
-    json.dump(read_word(sys.stdin.buffer.read()), sys.stdout)
+    remarks = [marks.labelled(f"page {kind}", drawings.words_in(package.xml(name))) for name, kind in margins.items()]
+    if authors:
+        remarks.append(f"[tracked changes by {', '.join(sorted(authors))} are not yet accepted]")
+    body = hypertext.markdown(page, plain=ask.plain)
+    return Document.of(with_labels("\n\n".join([body, *filter(None, dict.fromkeys(remarks))])))

@@ -1,0 +1,29 @@
+"""The HTML of a book, a mail or a Word file as Markdown."""
+
+from bs4 import BeautifulSoup
+
+from deskhand.base.markup import markdown_of
+from deskhand.packs.files.converters import marks
+
+
+def parsed(html: str | bytes) -> BeautifulSoup:
+    return BeautifulSoup(html, "lxml")
+
+
+def markdown(page: BeautifulSoup, *, plain: bool) -> str:
+    for unseen in page.find_all(("head", "script", "style")):
+        unseen.extract()
+    for footer in page.find_all("footer"):
+        footer.name = "div"
+    for low in page.find_all("sub"):
+        low.replace_with(marks.lowered(low.get_text()))
+    for styled in page.find_all(style=True):
+        if "line-through" in str(styled["style"]) and styled.name in ("span", "font", "b", "i", "strong", "em"):
+            styled.name = "del"
+    for picture in page.find_all("img"):
+        picture["src"] = "image"  # It may hold the whole picture.
+    for inline in page.find_all(("b", "strong", "i", "em", "a")) if plain else ():
+        if inline.parent and not (address := str(inline.get("href", "#"))).startswith("#"):
+            inline.parent.append(f" ({address})")
+        inline.name = "span"
+    return markdown_of(page, escape_asterisks=False)
