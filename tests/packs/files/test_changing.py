@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from deskhand.packs.files import planning
 from support.disk import put, snapshot
 
 
@@ -138,3 +139,20 @@ def test_a_move_makes_no_twin_of_a_name_that_looks_the_same_but_can_respell_one(
     assert desk.refused("move_file", source="a.txt", destination="at 9 AM.txt")["code"] == "already_exists"
     desk.ok("move_file", source="at 9 AM.txt", destination="at 9 AM.txt")
     assert set(snapshot(desk.work)) == {"a.txt", "at 9 AM.txt"}
+
+
+def test_a_batch_that_skips_its_refusals_looks_at_each_file_once(desk, monkeypatch):
+    desk.configure(undo={"change_mb": 1})
+    put(desk.work / "big", b"x" * 2_000_000)
+    put(desk.work / "plain")
+    names = [
+        f"{kind}{number}{ending}" for number in range(20) for kind, ending in (("", ""), ("plain/", ""), ("", ".docx"))
+    ]
+    planned, write = [], planning.write
+    monkeypatch.setattr(planning, "write", lambda plan, path, text: planned.append(path) or write(plan, path, text))
+    done = desk.ok(
+        "write_files_batch", files=[{"path": name, "content": "new"} for name in ["big", *names]], atomic=False
+    )
+    assert len(planned) == len(set(planned)) and (done["actions"], done["undoable"]) == (20, True)
+    assert [one["path"] for one in done["failed"]] == ["big", *(name for name in names if not name.isdigit())]
+    assert set(snapshot(desk.work)) == {"big", "plain", *map(str, range(20))}

@@ -1,14 +1,18 @@
 """Several changes to files as one transaction."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from deskhand.base.errors import Invalid, ToolError, from_os_error
+from deskhand.base.settings import MIB
 from deskhand.gate.arguments import Arguments
-from deskhand.gate.call import Call
+from deskhand.gate.call import Call, Cancelled
 from deskhand.gate.effect import Effect
-from deskhand.journal.plan import Plan
+from deskhand.journal.plan import TOO_LARGE, Plan
+from deskhand.journal.steps import Kind
 from deskhand.packs.files import planning, staleness
 from deskhand.packs.files.changing import Changed
 from deskhand.packs.files.pack import pack
@@ -16,6 +20,7 @@ from deskhand.workspace.policy import PathPolicy
 from deskhand.workspace.revision import require_revision
 
 BATCH_LIMIT = 1000
+ALONE = "It replaces more content than can be kept to roll back. Do it alone."
 
 
 class Action(Arguments):
@@ -43,18 +48,23 @@ class Action(Arguments):
             return [planning.file_path(path_policy, self.path or "")]
         return [path_policy.writable(self.path or "", follow=False)]
 
-    def add_to(self, plan: Plan, path_policy: PathPolicy, paths: list[str]) -> None:
+    def add_to(self, call: Call, plan: Plan, paths: list[str]) -> None:
+        if self.type == "write" and not self.expected_revision:
+            staleness.require_fresh(call, plan, paths[0])
         texts = (self.source, self.destination) if self.type == "move" else (self.path,)
         paths = [planning.as_typed_where_free(plan, path, text or "") for path, text in zip(paths, texts, strict=True)]
         require_revision(paths[0], self.expected_revision)
         if self.type == "write":
-            planning.write(plan, paths[0], self.content or "")
+            old = plan.look(paths[0]) if plan.place(paths[0]) else None
+            if old and old.kind is Kind.FILE and plan.kept_bytes + old.size > call.settings.undo.change_mb * MIB:
+                raise Invalid(TOO_LARGE, ALONE)
+            planning.write(plan, paths[0], call.unmasked(paths[0], self.content or ""))
         elif self.type == "move":
-            planning.relocate(path_policy, plan, paths[0], paths[1], overwrite=self.overwrite, moves=True)
+            planning.relocate(call.path_policy, plan, paths[0], paths[1], overwrite=self.overwrite, moves=True)
         else:
-            planning.delete(path_policy, plan, paths[0], recursive=self.recursive)
+            planning.delete(call.path_policy, plan, paths[0], recursive=self.recursive)
         if plan.irreversible:
-            raise Invalid(plan.irreversible, "It replaces more content than can be kept to roll back. Do it alone.")
+            raise Invalid(plan.irreversible, ALONE)
 
 
 class Batch(Arguments):
@@ -64,25 +74,37 @@ class Batch(Arguments):
 @pack.tool(effect=Effect.CHANGE_FILES, core=True, keywords="several many atomic together bulk", unmasks=True)
 def file_transaction_batch(call: Call, args: Batch) -> Changed:
     """Do several changes in order, all or none: write{path,content}, move{source,destination}, delete{path}."""
-    number, paths = 0, []
+    return _run(call, args.actions)
+
+
+@contextlib.contextmanager
+def _action(number: int, refused: dict[int, ToolError] | None) -> Iterator[None]:
+    """Its refusal ends the batch, or is put in `refused`."""
     try:
-        for number, action in enumerate(args.actions):  # noqa: B007
-            paths.append(action.paths(call.path_policy))
-        with call.transaction(path for pair in paths for path in pair) as change:
-            for number, action in enumerate(args.actions):
-                if action.type == "write" and not action.expected_revision:
-                    staleness.require_fresh(call, change.plan, paths[number][0])
-                content = action.content and call.unmasked(paths[number][0], action.content)
-                action.model_copy(update={"content": content}).add_to(change.plan, call.path_policy, paths[number])
-            number = -1
+        yield
+    except Cancelled:
+        raise
     except (ToolError, OSError) as error:
         refusal = from_os_error(error) if isinstance(error, OSError) else error
-        if number >= 0:
+        if refused is None:
             refusal.message = f"Nothing was changed, because of actions[{number}]: {refusal.message}"
             refusal.details["action_index"] = number
-        raise refusal from None
+            raise refusal from None
+        refused[number] = refusal
+
+
+def _run(call: Call, actions: list[Action], refused: dict[int, ToolError] | None = None) -> Changed:
+    """With `refused`, the actions are writes, each of which is refused before it adds to the plan."""
+    paths: dict[int, list[str]] = {}
+    for number, action in enumerate(actions):
+        with _action(number, refused):
+            paths[number] = action.paths(call.path_policy)
+    with call.transaction(path for pair in paths.values() for path in pair) as change:
+        for number, pair in paths.items():
+            with _action(number, refused):
+                actions[number].add_to(call, change.plan, pair)
     changed = Changed.of(call, change)
-    changed.actions = len(args.actions)
+    changed.actions = len(actions) - len(refused or ())
     return changed
 
 
@@ -106,15 +128,10 @@ class Written(Changed):
 def write_files_batch(call: Call, args: WriteMany) -> Changed:
     """Write several files as one change."""
     actions = [Action(type="write", **file.model_dump()) for file in args.files]
-    failed: list[dict[str, str]] = []
-    while actions:
-        try:
-            changed = file_transaction_batch(call, Batch(actions=actions))
-        except ToolError as error:
-            if args.atomic or "action_index" not in error.details:
-                raise
-            path = actions.pop(error.details["action_index"]).path
-            failed.append({"path": path or "", "code": error.code, "error": error.message.partition("]: ")[2]})
-        else:
-            return Written(**changed.model_dump(exclude={"ok"}), ok=not failed, failed=failed or None)
-    return Written(ok=False, unchanged=True, failed=failed)
+    refused: dict[int, ToolError] = {}
+    changed = _run(call, actions, None if args.atomic else refused)
+    failed = [
+        {"path": args.files[number].path, "code": error.code, "error": error.message}
+        for number, error in sorted(refused.items())
+    ]
+    return Written(**changed.model_dump(exclude={"ok"}), ok=not failed, failed=failed or None)

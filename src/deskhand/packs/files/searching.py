@@ -8,6 +8,7 @@ import codecs
 import contextlib
 import itertools
 import os
+import re
 import subprocess
 import time
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from pydantic import BaseModel, Field
 
-from deskhand.base import paging
+from deskhand.base import paging, patterns
 from deskhand.base.errors import Invalid
 from deskhand.base.text import Encoding
 from deskhand.gate.arguments import Arguments, Result
@@ -70,15 +71,10 @@ class Matches(Result):
 @pack.tool(effect=Effect.READ, core=True, keywords="grep find content containing word string occurrences mention")
 def search_files(call: Call, args: Search) -> Matches:
     """Find the lines of text files that match a regular expression."""
-    import regex
-
-    try:
-        flags = regex.MULTILINE | (0 if args.case_sensitive else regex.IGNORECASE)
-        pattern = regex.compile(regex.escape(args.pattern) if args.literal else args.pattern, flags)
-    except regex.error as error:
-        raise Invalid(
-            "invalid_pattern", f"`pattern` is not a regular expression: {error}. Set `literal` for plain text."
-        ) from None
+    source = re.escape(args.pattern) if args.literal else args.pattern
+    pattern = patterns.compiled(
+        source, "pattern", ignore_case=not args.case_sensitive, hint=" Set `literal` for plain text."
+    )
     after = paging.position(args.cursor, str, int) if args.cursor else ("", 0)
     walk = Walk(call, call.path_policy.readable(args.path), args.include_ignored)
     endings = tuple("." + extension.lower().lstrip("*.") for extension in args.include_extensions or ()) or ""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from deskhand.base import paging
+from deskhand.base import paging, patterns
 from deskhand.base.errors import Conflict, Invalid, Outcome, Retry
 from deskhand.base.text import json_size
 from deskhand.gate.arguments import Arguments, Result
@@ -55,12 +55,7 @@ class ReadOutput(OneJob):
 
 
 async def _appears(job: Job, pattern: str, offsets: dict[str, int]) -> bool:
-    import regex
-
-    try:
-        wanted = regex.compile(pattern, regex.MULTILINE)
-    except regex.error as error:
-        raise Invalid("invalid_pattern", f"`wait_for` is not a regular expression: {error}.") from None
+    wanted = patterns.compiled(pattern, "wait_for")
     scanned = dict(offsets)
 
     def scan() -> bool:
