@@ -72,6 +72,8 @@ class Call:
     cleared: set[Intent] = field(default_factory=set)
     agreed_to: set[str] = field(default_factory=set)
     """The kinds of question that the person has said yes to for this call alone."""
+    doing: str = "Working"
+    """What is reported as progress while it works in a thread."""
 
     @cached_property
     def path_policy(self) -> PathPolicy:
@@ -142,7 +144,7 @@ class Call:
         future = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
         try:
             while self.request.progress and not (await asyncio.wait([future], timeout=PROGRESS_SECONDS))[0]:
-                await self.report("Working")
+                await self.report(self.doing)
             return future.result() if future.done() else await asyncio.shield(future)
         except asyncio.CancelledError:
             return await future

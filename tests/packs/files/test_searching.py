@@ -134,6 +134,7 @@ def test_a_log_with_a_hole_in_it_is_searched_to_its_end(desk):
 
 def test_what_was_not_searched_is_said(desk):
     put(desk.work / "a.bin", b"\0needle")
+    put(desk.work / "node_modules/a.js", "needle")
     assert "node_modules" in desk.ok("search_files", pattern="needle")["note"]
     assert desk.refused("search_files", pattern="needle", path="a.bin")["code"] == "binary_file"
 

@@ -25,4 +25,5 @@ manifest = Manifest(
     ),
     reads_documents=True,
     is_listed=lambda _: True,
+    has_work=lambda facts: (facts.state.folder / "extracted").exists(),
 )

@@ -72,6 +72,15 @@ def kind_of(head: bytes, path: str) -> str | None:
     return {".eml": "mail", ".ipynb": "notebook"}.get(suffix) if head.strip() else None
 
 
+def is_named_one(name: str) -> bool:
+    return name[-6:].lower().endswith(SUFFIXES)
+
+
+def require_size(file: BinaryIO, shown: str) -> None:
+    if os.fstat(file.fileno()).st_size > SIZE_LIMIT:
+        raise Invalid("file_too_large", f"{shown} cannot be read: it is over {SIZE_LIMIT // MIB} MiB.")
+
+
 def has_ocr() -> bool:
     return importlib.util.find_spec("rapidocr") is not None
 
@@ -92,9 +101,8 @@ class Documents:
         checkpoint: Callable[[], None] = lambda: None,
         converter: Converter | None = None,
     ) -> Converted:
-        if kind != "archive" and os.fstat(file.fileno()).st_size > SIZE_LIMIT:
-            message = f"{shown} is over {SIZE_LIMIT // MIB} MiB, the most that is read as a document."
-            raise Invalid("file_too_large", message)
+        if kind != "archive":
+            require_size(file, shown)
         with contextlib.ExitStack() as stack:
             office = None
             if kind == "compound" and not shown.lower().endswith((".xls", ".msg")):

@@ -1,42 +1,37 @@
-"""Searching inside files.
+"""Searching inside text files and documents."""
 
-ripgrep, where it is installed, only says which files are worth opening. The lines always come from the code here, so
-the results are the same without it, and every file that is quoted was opened under the same rules as any other read.
-"""
-
-import codecs
 import contextlib
 import itertools
 import os
-import re
-import subprocess
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from concurrent import futures
+from typing import Annotated, Any, BinaryIO
 
 from pydantic import BaseModel, Field
 
-from deskhand.base import paging, patterns
+from deskhand.base import extras, paging
 from deskhand.base.errors import Invalid
-from deskhand.base.text import Encoding
+from deskhand.base.text import Encoding, shorten
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect
-from deskhand.packs.files import masking
+from deskhand.packs.files import documents, listing, masking, ripgrep
+from deskhand.packs.files.converters.model import SCANS
+from deskhand.packs.files.extraction import Extraction
 from deskhand.packs.files.lines import encoding_of
-from deskhand.packs.files.listing import SECONDS, SKIPPED, Limit, Walk
+from deskhand.packs.files.listing import SKIPPED, Limit, Walk
+from deskhand.packs.files.matching import CHUNK, Found, Matcher, blocks_of
 from deskhand.packs.files.pack import pack
+from deskhand.packs.files.text_cache import Extract
 from deskhand.workspace import descriptors
 
-if TYPE_CHECKING:
-    import regex
-
-CHUNK = 4 * 1024 * 1024
-LINE_SHOWN = 300
-# Bytes that cannot be UTF-8. ripgrep does not decode such a file, so it cannot rule it out.
-NOT_UTF8 = r"(?-u:[\xC0-\xFF]([\x00-\x09\x0B\x0C\x0E-\x7F\xC0-\xFF]|$)|(^|[\x00-\x09\x0B\x0C\x0E-\x7F])[\x80-\xBF])"
-# What the two engines read alike. Any other escape, a class within a class or an inline flag goes without ripgrep.
-UNPORTABLE = r"\\[^dDwWsSbBt\W]|\\[<>]|\[[^\]]*(\[|&&|--|~~)|\(\?[^:]|[*+?}]\+|\{,"
+# After the time for finding and converting files, what is at hand is still searched for this long.
+GRACE_SECONDS = 5
+NAMED, REASONS_SHOWN, NOTE_BYTES = 3, 12, 4096
+NOT_YET = "documents not read in time (search again to go on)"
+Hit = tuple[tuple[str, int], "Match"]
 
 
 class Search(Arguments):
@@ -44,6 +39,7 @@ class Search(Arguments):
     path: str = "."
     literal: bool = False
     case_sensitive: bool = False
+    context: Annotated[int, Field(ge=0, le=20)] = 0
     include_extensions: list[str] | None = None
     include_ignored: bool = False
     """Also look in .git, node_modules and caches."""
@@ -55,8 +51,14 @@ class Search(Arguments):
 
 class Match(BaseModel):
     path: str
+    page: int | None = None
+    slide: int | None = None
+    sheet: str | None = None
     line: int
+    """In its page, slide or sheet, where it has one."""
     text: str
+    before: list[str] | None = None
+    after: list[str] | None = None
     encoding: str | None = None
     """What the file was taken for, when that is a guess."""
 
@@ -68,156 +70,177 @@ class Matches(Result):
     note: str | None = None
 
 
-@pack.tool(effect=Effect.READ, core=True, keywords="grep find content containing word string occurrences mention")
+@pack.tool(
+    effect=Effect.READ, core=True, keywords="grep find content containing word string occurrences mention wrote about"
+)
 def search_files(call: Call, args: Search) -> Matches:
-    """Find the lines of text files that match a regular expression."""
-    source = re.escape(args.pattern) if args.literal else args.pattern
-    pattern = patterns.compiled(
-        source, "pattern", ignore_case=not args.case_sensitive, hint=" Set `literal` for plain text."
-    )
-    after = paging.position(args.cursor, str, int) if args.cursor else ("", 0)
-    walk = Walk(call, call.path_policy.readable(args.path), args.include_ignored)
-    endings = tuple("." + extension.lower().lstrip("*.") for extension in args.include_extensions or ()) or ""
-    paths = sorted(
-        path
-        for path in _candidates(walk, args)
-        # A name such as Makefile is its own extension.
-        if path >= after[0] and ("." + os.path.basename(path).lower()).endswith(endings)
-    )
-    # Finding the files may have used all the time, and the matches in them are still worth having.
-    deadline = max(walk.deadline, time.monotonic() + 5)
-
-    guesses: dict[str, str] = {}
-    Encoding.of(b"", args.encoding)
-
-    def matches() -> Iterator[tuple[tuple[str, int], Match]]:
-        for path in paths:
-            call.checkpoint()
-            if call.path_policy.conceals(path):
-                continue
-            try:
-                with descriptors.open_file(path) as file:
-                    shown = call.path_policy.shown(path)
-                    for number, text, guess in _matching_lines(
-                        masking.viewed(call, path, file), pattern, args, deadline
-                    ):
-                        # Where ASCII is not found, it would not be in another code page either.
-                        if guess and (number or not _is_plain_ascii(args)):
-                            guesses[shown] = guess
-                        if number and (path, number) > after:
-                            yield (path, number), Match(path=shown, line=number, text=text, encoding=guess)
-            except TimeoutError:
-                walk.timed_out = True
-                return
-            except (OSError, Invalid):
-                if path == walk.top:  # Asked for by name, so silence would read as "not in there".
-                    raise
-
-    with contextlib.closing(found := matches()):  # type: ignore[type-var]
+    """Find the lines that match a regular expression, in text files and documents (PDF, Office, mail)."""
+    search = _Search(call, args)
+    with contextlib.closing(found := search.hits()):
         wanted = itertools.islice(found, 0 if args.cursor else args.offset, None)
-        taken, page = paging.take(wanted, args.limit, call.max_bytes - 1024, lambda place: paging.cursor_at(*place))
-    note = f"Stopped after {SECONDS} s, so there may be more. Narrow `path` or the pattern." if walk.timed_out else None
-    if not (taken or note or args.include_ignored or args.cursor) and os.path.isdir(walk.top):
-        note = "Not searched: PDF, Word and Excel files, nor .git, node_modules and caches (include_ignored)."
-    if not taken and ("\n" in args.pattern or (r"\n" in args.pattern and not args.literal)):
-        note = " ".join(filter(None, ["Each line is matched by itself, so a line break matches nothing.", note]))
-    if guesses:
-        named = ", ".join(f"{path} as {codec}" for path, codec in list(guesses.items())[:3])
-        more = f" and {len(guesses) - 3:,} more" * (len(guesses) > 3)
-        note = f"{note or ''} Read by a guess: {named}{more}. If it is wrong, pass `encoding`.".lstrip()
-    return Matches(matches=taken, page=page, truncated=page.has_more or walk.timed_out or None, note=note)
+        room = max(call.max_bytes - NOTE_BYTES, call.max_bytes // 2)
+        taken, page = paging.take(wanted, args.limit, room, lambda place: paging.cursor_at(*place))
+    is_cut = page.has_more or search.walk.timed_out or NOT_YET in search.left_out
+    return Matches(matches=taken, page=page, truncated=is_cut or None, note=search.note(found_any=bool(taken)))
 
 
-def _is_plain_ascii(args: Search) -> bool:
-    return args.pattern.isascii() and (args.literal or not set(args.pattern) & set(r"\.^$*+?()[]{}|"))
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+    return ", ".join(shorten(name, 80) for name in names[:NAMED]) + more
 
 
-def _candidates(walk: Walk, args: Search) -> list[str]:
-    if not os.path.isdir(walk.top):
-        return [walk.top]
-    if (found := _ripgrep(walk, args)) is not None:
-        return found
-    return [
-        f"{folder}/{entry.name}"
-        for folder, entries in walk.folders()
-        for entry in entries
-        if entry.is_file(follow_symlinks=False)
-    ]
+class _Search:
+    def __init__(self, call: Call, args: Search) -> None:
+        self._call, self._args, self._extraction = call, args, call.service(Extraction)
+        self._matcher = Matcher(
+            args.pattern, literal=args.literal, case_sensitive=args.case_sensitive, context=args.context
+        )
+        Encoding.of(b"", args.encoding)
+        self._after = paging.position(args.cursor, str, int) if args.cursor else ("", 0)
+        self.walk = Walk(call, call.path_policy.readable(args.path), args.include_ignored)
+        self._endings = tuple("." + ending.lower().lstrip("*.") for ending in args.include_extensions or ())
+        self._jobs: dict[str, futures.Future[Extract]] = {}
+        self._guesses: list[str] = []
+        self.left_out: dict[str, list[str]] = defaultdict(list)
+        """The paths that were not searched, or not wholly, by the reason."""
 
+    def _is_wanted(self, path: str) -> bool:
+        # A name such as Makefile is its own extension.
+        is_named = not self._endings or ("." + os.path.basename(path).lower()).endswith(self._endings)
+        return is_named and path >= self._after[0] and not self._call.path_policy.conceals(path)
 
-def _ripgrep(walk: Walk, args: Search) -> list[str] | None:
-    import regex
+    def _leave_out(self, path: str, reason: str) -> None:
+        self.left_out[reason].append(self._call.path_policy.shown(path))
 
-    program = walk.call.services.find_program("rg")
-    if (
-        program is None
-        or args.encoding
-        or "\0" in args.pattern
-        or (not args.literal and regex.search(UNPORTABLE, args.pattern))
-    ):
-        return None
-    plain = args.literal or not set(args.pattern) & set(r"\.^$*+?()[]{}|")
-    pattern = regex.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", args.pattern) if plain else args.pattern
-    command = [
-        *(program, "--no-config", "--files-with-matches", "--null", "--hidden", "--no-ignore", "--no-messages"),
-        "--binary",  # A crash or a rotation can leave a run of NULs in the middle of a log.
-        *("--case-sensitive" if args.case_sensitive else "--ignore-case", "--regexp", pattern),
-        *(() if plain and pattern.isascii() else ("--crlf", "--regexp", NOT_UTF8)),
-        *(f"--glob=!{name}/" for name in (() if walk.everything else SKIPPED)),
-        ".",
-    ]
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=walk.top, **pipes) as process:  # type: ignore[call-overload]
-        while True:
-            try:
-                output, complaint = process.communicate(timeout=0.2)
-                break
-            except subprocess.TimeoutExpired:
-                if walk.call.cancelled.is_set() or time.monotonic() > walk.deadline:
-                    walk.timed_out = True
-                    process.kill()
-    if complaint and not output:  # A pattern that its engine does not take.
-        return None
-    return [os.path.join(walk.top, os.fsdecode(path[2:])) for path in output.split(b"\0")[:-1]]
+    def _candidates(self) -> list[str]:
+        if not os.path.isdir(self.walk.top):
+            return [self.walk.top]
+        listed, links, matcher = [], [], self._matcher
+        with ripgrep.looking(self.walk, matcher, case_sensitive=self._args.case_sensitive) as likely:
+            for folder, entries in self.walk.folders():
+                listed.append((folder, names := [one.name for one in entries if one.is_file(follow_symlinks=False)]))
+                if len(names) < len(entries):
+                    links += [f"{folder}/{entry.name}" for entry in entries if entry.is_symlink()]
+            named = {f"{folder}/{name}" for folder, names in listed for name in names if documents.is_named_one(name)}
+            picked = None if self._args.encoding else likely()
+        for link in filter(self._is_wanted, sorted(links)):
+            self._leave_out(link, "links")
+        if picked is None:
+            return [f"{folder}/{name}" for folder, names in listed for name in names]
+        return list(named | picked)
 
+    def hits(self) -> Generator[Hit, None, None]:
+        paths = sorted(filter(self._is_wanted, self._candidates()))
+        self._matcher.deadline = max(self.walk.deadline, time.monotonic()) + GRACE_SECONDS
+        try:
+            for path in filter(documents.is_named_one, paths):
+                if not self._extraction.is_ready(path):
+                    self._jobs[path] = self._extraction.begin(path, self)
+            for path in paths:
+                self._call.checkpoint()
+                try:
+                    with descriptors.open_file(path) as file:
+                        yield from (hit for hit in self._in_file(path, file) if hit[0] > self._after)
+                    if self._matcher.skipped_a_line:
+                        self._matcher.skipped_a_line = False
+                        longest = self._matcher.longest_line
+                        self._leave_out(path, f"lines over {longest:,} characters, too long for a repeated group")
+                except TimeoutError:
+                    self.walk.timed_out = True
+                    return
+                except (OSError, Invalid) as error:
+                    if path == self.walk.top:  # Asked for by name, so it is more than a note.
+                        raise
+                    self._note_failure(path, error)
+        finally:
+            self._extraction.abandon(self)
+            if self._extraction.holds_text:
+                self._extraction.sweep()
 
-def _matching_lines(
-    file: BinaryIO, pattern: "regex.Pattern[str]", args: Search, deadline: float
-) -> Iterator[tuple[int, str, str | None]]:
-    """Each with its number, and the encoding if that is a guess. A guess comes by itself first, as line 0."""
-    data = file.read(CHUNK)
-    encoding = encoding_of(data, args.encoding, cut=len(data) == CHUNK)
-    if b"\0" in data[:8192] and not encoding.codec.startswith("utf-16"):
-        raise Invalid("binary_file", "That is not a text file, so it cannot be searched. Try read_file.")
-    if guess := encoding.codec if encoding.guessed else None:
-        yield 0, "", guess
-    decoder = codecs.getincrementaldecoder(encoding.codec)("replace")
-    number, unfinished, data = 1, "", data[len(encoding.mark) :]
-    while data or unfinished:
-        following = file.read(CHUNK)
-        text, unfinished = unfinished + decoder.decode(data, not following), ""
-        if following and (cut := text.rfind("\n") + 1):
-            text, unfinished = text[:cut], text[cut:]
-        text, position, counted = text.replace("\r\n", "\n"), 0, 0
-        while position < len(text) and (
-            found := pattern.search(text, position, concurrent=True, timeout=_left(deadline))
-        ):
-            start = text.rfind("\n", 0, found.start()) + 1
-            position = text.find("\n", found.start()) + 1 or len(text) + 1
-            # A match may run on into the next line. The line counts only if it matches by itself.
-            line = text[start : position - 1]
-            if start < len(text) and (found := pattern.search(line, concurrent=True, timeout=_left(deadline))):
-                number, counted = number + text.count("\n", counted, start), start
-                yield number, _around(line, found.start()), guess
-        number, data = number + text.count("\n", counted), following
+    def _note_failure(self, path: str, error: OSError | Invalid) -> None:
+        if isinstance(error, PermissionError):
+            self._leave_out(path, "no permission")
+        elif isinstance(error, OSError):
+            if not isinstance(error, FileNotFoundError):
+                self._leave_out(path, error.strerror or "unreadable")
+        elif error.code == "binary_file":
+            self._leave_out(path, error.details["kind"])
+        elif error.code != "not_a_file":
+            cause = error.message.partition("cannot be read: ")[2] or error.message
+            self._leave_out(path, "it is damaged" if cause.startswith("it is damaged") else cause.rstrip("."))
 
+    def _match(self, path: str, found: Found, **more: Any) -> Match:
+        more |= {"before": found.before, "after": found.after} if self._args.context else {}
+        return Match(path=self._call.path_policy.shown(path), line=found.line, text=found.text, **more)
 
-def _left(deadline: float) -> float:
-    if (seconds := deadline - time.monotonic()) <= 0:
-        raise TimeoutError
-    return seconds
+    def _in_file(self, path: str, file: BinaryIO) -> Iterator[Hit]:
+        kind = documents.kind_of(os.pread(file.fileno(), documents.HEAD, 0), path)
+        if kind is None or (kind in documents.TEXTUAL and self._args.encoding):
+            return self._in_text(path, masking.viewed(self._call, path, file))
+        if kind == "archive":
+            raise Invalid("binary_file", "An archive is not searched. read_file lists it.", kind="archives")
+        if kind == "image" and not documents.has_ocr():
+            message = f"A picture is searched only with the ocr extra: `{extras.install_command('ocr')}`."
+            raise Invalid("binary_file", message, kind="pictures")
+        if kind == "image" and not (self._endings or path == self.walk.top):
+            raise Invalid("binary_file", "", kind="pictures (name them in include_extensions for OCR)")
+        return self._in_document(path, file)
 
+    def _in_text(self, path: str, file: BinaryIO) -> Iterator[Hit]:
+        first = file.read(8192)
+        if b"\0" in first and not Encoding.of(first[:4], self._args.encoding).codec.startswith(("utf-16", "utf-32")):
+            raise Invalid("binary_file", "That is not a text file, so it cannot be searched.", kind="binary files")
+        first += file.read(CHUNK - len(first))
+        encoding = encoding_of(first, self._args.encoding, cut=len(first) == CHUNK)
+        guess, found_any = encoding.codec if encoding.guessed else None, False
+        try:
+            for found in self._matcher.lines(blocks_of(file, first, encoding)):
+                found_any = True
+                yield (path, found.line), self._match(path, found, encoding=guess)
+        finally:
+            # Where ASCII is not found, it would not be in another code page either.
+            if guess and (found_any or not (self._matcher.is_plain and self._args.pattern.isascii())):
+                self._guesses.append(f"{self._call.path_policy.shown(path)} as {guess}")
 
-def _around(line: str, position: int) -> str:
-    start = max(min(position - LINE_SHOWN // 3, len(line) - LINE_SHOWN), 0)
-    return ("…" if start else "") + line[start : start + LINE_SHOWN] + ("…" if start + LINE_SHOWN < len(line) else "")
+    def _in_document(self, path: str, file: BinaryIO) -> Iterator[Hit]:
+        extract = None if path in self._jobs else self._extraction.ready(path, file)
+        if (extract := extract or self._awaited(path)) is None:
+            self._leave_out(path, NOT_YET)
+            return
+        for what in extract.unread:
+            how = f" (the ocr extra reads them: `{extras.install_command('ocr')}`)" if what == SCANS else ""
+            self._leave_out(path, what + how)
+        lines_before = 0
+        for place, text in extract.sections:
+            for found in self._matcher.lines([text], in_document=True):
+                yield (path, lines_before + found.line), self._match(path, found, **place or {})
+            lines_before += text.count("\n") + 1
+
+    def _awaited(self, path: str) -> Extract | None:
+        job = self._jobs.pop(path, None) or self._extraction.begin(path, self)
+        self._call.doing = f"Reading documents, with {len(self._jobs) + 1:,} to go"
+        while not futures.wait([job], min(max(self.walk.deadline - time.monotonic(), 0), 0.2)).done:
+            self._call.checkpoint()
+            if time.monotonic() > self.walk.deadline:
+                return None
+        return job.result()
+
+    def note(self, *, found_any: bool) -> str | None:
+        sentences, pattern = [], self._args.pattern
+        if not found_any and ("\n" in pattern or (r"\n" in pattern and not self._args.literal)):
+            sentences.append("Each line is matched by itself, so a line break matches nothing.")
+        if self.walk.timed_out:
+            sentences.append(f"Stopped after {listing.SECONDS} s, so there may be more. Narrow `path` or the pattern.")
+        skipped = sorted(self.walk.skipped)
+        reasons = {
+            "ignored folders (include_ignored)": [name for name in skipped if name in SKIPPED],
+            "folders that cannot be opened": [name for name in skipped if name not in SKIPPED],
+            NOT_YET: [],
+        } | self.left_out
+        said = [f"{_some(paths)}: {reason}" for reason, paths in reasons.items() if paths]
+        if said:
+            others = [f"{len(said) - REASONS_SHOWN} more kinds"] * (len(said) > REASONS_SHOWN)
+            sentences.append(f"Not searched: {'; '.join(said[:REASONS_SHOWN] + others)}.")
+        if self._guesses:
+            sentences.append(f"Read by a guess: {_some(self._guesses)}. If it is wrong, pass `encoding`.")
+        return " ".join(sentences) or None
