@@ -55,9 +55,10 @@ def in_columns(page: Any, letters: Any, text: str) -> str:
         said = word[2]
         if looks and not looks.keys().isdisjoint(span := range(*word.span(2))):
             said = marks.joined((looks.get(at, marks.Look()), whole[at]) for at in span)
-        # PDFium may begin a line at a letter that is off the line, or at the one after it.
+        # PDFium may begin a line at a letter that is off the line, or at the one after it; in a chart, at each.
         is_beside = top > low and bottom < high and abs(left - reached) < (top - bottom) / 2
-        if rows and is_beside and any(looks.get(at, marks.Look()).shift for at in (word.start() - 1, word.start(2))):
+        is_off = any(looks.get(at, marks.Look()).shift for at in (word.start() - 1, word.start(2)))
+        if rows and is_beside and (is_off or ("\n" in word[1] and abs(bottom - low) < (top - bottom) / 20)):
             gap = " " * (left - reached > (top - bottom) / 8)
             rows[-1][1][next(reversed(rows[-1][1]))] += gap + said
         elif not rows or "\n" in word[1] or whole[word.start() - 1] == "\ufffe":
