@@ -192,3 +192,11 @@ def test_without_libreoffice_an_old_file_says_what_is_missing(desk, monkeypatch)
     monkeypatch.setattr(libreoffice, "find", lambda _: None)
     put(desk.work / "a.ppt", compound({"PowerPoint Document": b"x"}))
     assert "LibreOffice, and that is not installed" in desk.refused("read_file", path="a.ppt")["message"]
+
+
+def test_a_notebook_in_the_middle_of_a_merge_is_read_searched_and_mended_as_text(desk):
+    put(desk.work / "a.ipynb", text := '{"cells": [\n<<<<<<< HEAD\n]}')
+    assert desk.ok("read_file", path="a.ipynb")["content"] == text
+    assert desk.ok("search_files", pattern="<<<")["matches"][0]["line"] == 2
+    desk.ok("edit_file", path="a.ipynb", old_string="<<<<<<< HEAD", new_string='{"cell_type": "raw", "source": "x"}')
+    assert desk.ok("read_file", path="a.ipynb")["content"] == "[cell 1, raw]\nx\n"

@@ -1,6 +1,7 @@
 import datetime
 import io
 import re
+import struct
 import zipfile
 
 import openpyxl
@@ -11,7 +12,7 @@ from openpyxl.styles import Font
 
 from deskhand.packs.files.converters.sheets import numbers
 from support.disk import put
-from support.office import answer, opendocument, text_of, through_libreoffice
+from support.office import answer, opendocument, relations, text_of, through_libreoffice, zipped
 
 
 def read_sheet(data, sheet):
@@ -118,6 +119,15 @@ def test_other_formats_keep_currencies_zeros_and_errors_too(home, suffix):
     assert text_of(f"a.{suffix}", data) == MARKED.format("#DIV/0!") + "[hidden rows: 2]\n[comment on A1: Check this]\n"
 
 
+@pytest.mark.slow
+@pytest.mark.needs("soffice")
+def test_an_old_workbook_that_miscounts_its_strings_is_read_and_says_what_is_lost(home):
+    (data,) = through_libreoffice(home, "xls", put(home / "a.xlsx", saved(book_of("tea", 4))))
+    counts = struct.pack("<HHII", 0xFC, 14, 1, 1)
+    text = text_of("a.xls", data.replace(counts, counts[:-4] + struct.pack("<I", 2)))
+    assert text.startswith("tea,4\n[the file is irregular")
+
+
 def test_a_cell_in_the_far_corner_costs_no_more_than_any_other():
     (book := book_of("near")).active["XFD1048576"] = "far"
     assert text_of("a.xlsx", saved(book)) == f"near\n[rows 2 to 1048575 are empty]\n{',' * 16383}far\n"
@@ -127,3 +137,35 @@ def test_an_opendocument_row_that_is_repeated_a_million_times_is_read_as_far_as_
     cell = '<table:table-cell table:number-columns-repeated="16384"><text:p>x</text:p></table:table-cell>'
     rows = f'<table:table><table:table-row table:number-rows-repeated="1048576">{cell}</table:table-row></table:table>'
     assert text_of("a.ods", opendocument("spreadsheet", rows), enough=40_000).count("\n") == 2
+
+
+def test_a_binary_workbook_keeps_its_currencies_and_errors():
+    def records(*listed):
+        """As MS-XLSB frames them. All here are under 128 bytes."""
+        return b"".join(
+            bytes([kind & 127 | 128, kind >> 7] if kind > 127 else [kind]) + bytes([len(held)]) + held
+            for kind, held in listed
+        )
+
+    def string(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    styles = [(615, struct.pack("<I", 1)), (44, struct.pack("<H", 164) + string('"€"0')), (617, struct.pack("<I", 2))]
+    styles += [(47, struct.pack("<HH12x", 0, code)) for code in (0, 164)]
+    cells = [(0, bytes(25)), (5, struct.pack("<IId", 0, 1, 12)), (3, struct.pack("<IIB", 1, 0, 7))]
+    parts = {
+        "_rels/.rels": relations(("officeDocument", "xl/workbook.bin")),
+        "xl/_rels/workbook.bin.rels": relations(("worksheet", "worksheets/sheet1.bin"), ("styles", "styles.bin")),
+        "xl/workbook.bin": records((156, bytes(8) + string("r0") + string("Costs")), (144, b""), (132, b"")),
+        "xl/styles.bin": records(*styles),
+        "xl/worksheets/sheet1.bin": records((148, struct.pack("<4I", 0, 0, 0, 1)), (145, b""), *cells, (146, b"")),
+    }
+    assert text_of("a.xlsb", zipped(parts)) == "€12,#DIV/0!\n"
+
+
+def test_each_sheet_of_an_opendocument_workbook_has_its_own_rows():
+    row = "<table:table-row><table:table-cell><text:p>{}</text:p></table:table-cell></table:table-row>".format
+    data = opendocument(
+        "spreadsheet", "".join(f'<table:table table:name="{one}">{row(one)}</table:table>' for one in "abc")
+    )
+    assert (text_of("a.ods", data, whole=True), text_of("a.ods", data, sheet="b")) == ("a\nb\nc\n", "b\n")

@@ -30,10 +30,10 @@ class Extraction:
         self._cache = TextCache(services.state.folder / text_cache.FOLDER)
         self._pool, self._lock = ThreadPoolExecutor(WORKERS, "extraction"), threading.RLock()
         self._idle: list[Converter] = []
-        self._jobs: dict[str, tuple[Future[Extract], set[object]]] = {}
-        """By path, with the searches that wait for each."""
+        self._jobs: dict[tuple[str, str], tuple[Future[Extract], set[object]]] = {}
+        """By path and stamp, with the searches that wait for each."""
         self._failures: dict[str, tuple[float, Invalid]] = {}
-        self._is_closed = False
+        self._is_closed, self._sweeping = False, threading.Lock()
 
     @property
     def holds_text(self) -> bool:
@@ -52,12 +52,15 @@ class Extraction:
         return None if extract and SCANS in extract.unread and documents.has_ocr() else extract
 
     def begin(self, path: str, search: object) -> Future[Extract]:
+        name = path, ""
+        with contextlib.suppress(OSError):
+            name = path, text_cache.stamp_of(os.lstat(path))
         with self._lock:
-            job, waiting = self._jobs.get(path) or (self._pool.submit(self._extract, path), set())
-            self._jobs[path] = job, waiting
+            job, waiting = self._jobs.get(name) or (self._pool.submit(self._extract, path), set())
+            self._jobs[name] = job, waiting
             waiting.add(search)
             if len(waiting) == 1:
-                job.add_done_callback(lambda _: self._ended(path, job))
+                job.add_done_callback(lambda _: self._ended(name, job))
         return job
 
     def abandon(self, search: object) -> None:
@@ -68,10 +71,10 @@ class Extraction:
                 if not waiting:
                     job.cancel()
 
-    def _ended(self, path: str, job: Future[Extract]) -> None:
+    def _ended(self, name: tuple[str, str], job: Future[Extract]) -> None:
         with self._lock:
-            if self._jobs.get(path, (None,))[0] is job:
-                del self._jobs[path]
+            if self._jobs.get(name, (None,))[0] is job:
+                del self._jobs[name]
             while self._idle and not self._jobs:
                 self._idle.pop().close()
 
@@ -82,7 +85,8 @@ class Extraction:
     def _extract(self, path: str) -> Extract:
         with descriptors.open_file(path) as file:
             before = os.fstat(file.fileno())
-            if (kind := documents.kind_of(file.read(documents.HEAD), path)) in (None, "archive"):
+            kind = documents.kind_of(file.read(documents.HEAD), path)
+            if kind is None or kind == "archive" or (kind == "image" and not documents.has_ocr()):
                 raise Invalid("unreadable_document", "It cannot be read: it is no document.")
             documents.require_size(file, "It")
             if extract := self._kept(key := self._cache.key_of(path, file)):
@@ -90,7 +94,7 @@ class Extraction:
             if (failure := self._failures.get(key)) and failure[0] > time.monotonic():
                 raise failure[1].with_traceback(None)
             try:
-                extract = self._converted(file, kind or "", path)
+                extract = self._converted(file, kind, path)
             except Invalid as error:
                 self._failures[key] = time.monotonic() + FAILURE_SECONDS, error
                 raise
@@ -108,7 +112,7 @@ class Extraction:
 
         try:
             # OCR is given far more time and memory, so only a file that needs it gets it.
-            if (kind == "image" or SCANS in (converted := read(0)).unread) and documents.has_ocr():
+            if kind == "image" or (SCANS in (converted := read(0)).unread and documents.has_ocr()):
                 converted = read(SCANS_SEARCHED)
                 converter.close()
                 later = f"scanned pages after the first {SCANS_SEARCHED}"
@@ -119,10 +123,12 @@ class Extraction:
                 self._idle.append(converter)
 
     def sweep(self) -> None:
-        policy = self._services.path_policy(self._services.settings.last_good())
-        self._cache.sweep(
-            lambda path: not policy.conceals(path) and bool(not policy.confined or policy.workspace_of(path))
-        )
+        def allows(path: str) -> bool:
+            return not policy.conceals(path) and bool(not policy.confined or policy.workspace_of(path))
+
+        with self._sweeping:
+            policy = self._services.path_policy(self._services.settings.last_good())
+            self._cache.sweep(allows)
         self._failures = {
             key: failure for key, failure in list(self._failures.items()) if failure[0] > time.monotonic()
         }

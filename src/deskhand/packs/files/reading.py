@@ -59,7 +59,12 @@ class Content(Result):
     error: str | None = None
 
 
-def _converted(call: Call, args: Read, file: BinaryIO, kind: str, shown: str, max_bytes: int) -> documents.Converted:
+def _converted(
+    call: Call, args: Read, file: BinaryIO, kind: str, shown: str, max_bytes: int
+) -> documents.Converted | None:
+    """None to have it read as text, as a notebook in the middle of a merge must be."""
+    if args.encoding and kind in documents.TEXTUAL:
+        return None
     ask = Ask(
         page=args.page,
         sheet=args.sheet,
@@ -67,7 +72,13 @@ def _converted(call: Call, args: Read, file: BinaryIO, kind: str, shown: str, ma
         skip=args.offset,
         enough=args.byte_offset + max_bytes if args.offset >= 0 else None,
     )
-    converted = call.service(documents.Documents).read(file, kind, shown, ask, checkpoint=call.checkpoint)
+    try:
+        converted = call.service(documents.Documents).read(file, kind, shown, ask, checkpoint=call.checkpoint)
+    except Invalid:
+        if kind not in documents.TEXTUAL or args.page:
+            raise
+        file.seek(0)
+        return None
     if (args.page or 1) > 1 and "pages" not in converted.facts:
         other = " or `sheet`" * ("sheets" in converted.facts)
         raise Invalid("invalid_arguments", f"{shown} has no pages. Use `offset`{other}.")
@@ -86,8 +97,7 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
         if found.revision:
             staleness.saw(call, path, found.revision, position)
         kind = documents.kind_of(os.pread(file.fileno(), documents.HEAD, 0), path)
-        if kind and not (args.encoding and kind in documents.TEXTUAL):
-            converted = _converted(call, args, file, kind, shown, max_bytes)
+        if kind and (converted := _converted(call, args, file, kind, shown, max_bytes)):
             found = Content(revision=found.revision, image=None if args.offset else converted.image, **converted.facts)
             if kind == "pdf" and SCANS in converted.unread and not documents.has_ocr():
                 found.note = f"To have scans read as text, the person can run `{extras.install_command('ocr')}`."

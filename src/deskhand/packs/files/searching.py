@@ -184,7 +184,13 @@ class _Search:
             raise Invalid("binary_file", message, kind="pictures")
         if kind == "image" and not (self._endings or path == self.walk.top):
             raise Invalid("binary_file", "", kind="pictures (name them in include_extensions for OCR)")
-        return self._in_document(path, file)
+        try:
+            extract = None if path in self._jobs else self._extraction.ready(path, file)
+            return self._in_document(path, extract or self._awaited(path))
+        except Invalid:
+            if kind not in documents.TEXTUAL:
+                raise
+            return self._in_text(path, masking.viewed(self._call, path, file))
 
     def _in_text(self, path: str, file: BinaryIO) -> Iterator[Hit]:
         first = file.read(8192)
@@ -202,9 +208,8 @@ class _Search:
             if guess and (found_any or not (self._matcher.is_plain and self._args.pattern.isascii())):
                 self._guesses.append(f"{self._call.path_policy.shown(path)} as {guess}")
 
-    def _in_document(self, path: str, file: BinaryIO) -> Iterator[Hit]:
-        extract = None if path in self._jobs else self._extraction.ready(path, file)
-        if (extract := extract or self._awaited(path)) is None:
+    def _in_document(self, path: str, extract: Extract | None) -> Iterator[Hit]:
+        if extract is None:
             self._leave_out(path, NOT_YET)
             return
         for what in extract.unread:

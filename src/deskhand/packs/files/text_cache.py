@@ -16,6 +16,7 @@ from deskhand import __version__
 from deskhand.base.errors import ToolError
 from deskhand.base.settings import MIB
 from deskhand.journal.store import digest_of
+from deskhand.packs.files.documents import require_size
 from deskhand.workspace import descriptors
 from deskhand.workspace.index import has_reliable_times
 
@@ -28,7 +29,7 @@ class Extract(NamedTuple):
     unread: list[str]
 
 
-def _stamp(status: os.stat_result) -> str:
+def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
@@ -54,14 +55,14 @@ class TextCache:
 
     def known_key(self, path: str, status: os.stat_result) -> str | None:
         stamp, key = self._files.get(path, ("", None))
-        return key if stamp == _stamp(status) else None
+        return key if stamp == stamp_of(status) else None
 
     def key_of(self, path: str, file: BinaryIO) -> str:
         """It names the content, so a copy or a touched file has its text at once."""
         status = os.fstat(file.fileno())
         if key := self.known_key(path, status):
             return key
-        stamp = _stamp(status) if has_reliable_times(status) else ""
+        stamp = stamp_of(status) if has_reliable_times(status) else ""
         file.seek(0)
         key = f"{digest_of(file)[0]}-{__version__}"
         with self._lock:
@@ -100,19 +101,20 @@ class TextCache:
         self._size -= self._sizes.pop(key, 0)
         (self._folder / key).unlink(missing_ok=True)
 
-    def _still_holds(self, path: str, key: str) -> bool:
+    def _is_there(self, path: str) -> bool:
+        """If it has changed, it gets a new key, and so gives up its old text."""
         try:
-            if self.known_key(path, os.lstat(path)):
-                return True
-            with descriptors.open_file(path) as file:
-                return self.key_of(path, file) == key
+            if not self.known_key(path, os.lstat(path)):
+                with descriptors.open_file(path) as file:
+                    require_size(file, path)
+                    self.key_of(path, file)
         except (OSError, ToolError):
             return False
+        return True
 
     def sweep(self, allows: Callable[[str], bool]) -> None:
         """Forget the text of each file that has gone, has changed or may no longer be read."""
-        known = dict(self._files)
-        gone = [path for path, (_, key) in known.items() if not (allows(path) and self._still_holds(path, key))]
+        gone = [path for path in list(self._files) if not (allows(path) and self._is_there(path))]
         with self._lock, contextlib.suppress(OSError):
             for path in gone:
                 self._files.pop(path, None)

@@ -70,6 +70,6 @@ def read(file: IO[bytes], ask: Ask) -> Document:
     data = file.read().removeprefix(b"\xef\xbb\xbf")
     message, attachments = email.message_from_bytes(data, policy=email.policy.default), list[str]()
     if not message.keys():
-        raise Unreadable('it has no mail headers. Pass encoding="utf-8" to read it as text')
+        raise Unreadable("it has no mail headers")
     texts = list(_parts(message, ask, attachments))
     return document_of(((name, ", ".join(message.get_all(name, []))) for name in HEADERS), texts, attachments)

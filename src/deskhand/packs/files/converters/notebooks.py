@@ -36,7 +36,7 @@ def read(file: IO[bytes], ask: Ask) -> Document:
         notebook = json.load(file)
         cells = notebook["cells"] if "cells" in notebook else notebook["worksheets"][0]["cells"]
     except (ValueError, LookupError):
-        raise Unreadable('it is not a whole notebook. Pass encoding="utf-8" to read it as text') from None
+        raise Unreadable("it is not a whole notebook") from None
     pictures: list[str] = []
 
     def shown(bundle: dict[str, Any]) -> str:

@@ -70,6 +70,7 @@ class Package:
         # Names are compared in any case, and some writers use backslashes.
         self._entries = {entry.filename.replace("\\", "/").lower(): entry for entry in self._archive.infolist()}
         self._trees: dict[str, Any] = {}
+        self._relations: dict[str, dict[str, Relation]] = {}
         self._changed: dict[str, bytes | None] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -111,7 +112,9 @@ class Package:
         return posixpath.join(folder, "_rels", base + ".rels")
 
     def relations(self, name: str) -> dict[str, Relation]:
-        found = {}
+        if name in self._relations:
+            return self._relations[name]
+        found = self._relations[name] = {}
         for link in children(self.xml(part), "Relationship") if (part := self.relations_part(name)) in self else ():
             target = link.get("Target", "")
             if link.get("TargetMode") != "External":

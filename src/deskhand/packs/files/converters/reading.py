@@ -1,13 +1,15 @@
 """Choosing a file's reader by what is in it, and taking from that as much as was asked for."""
 
 import importlib
+import time
 from typing import IO, Any, cast
 
 from deskhand.packs.files.converters.model import Ask, Document, Unreadable
 from deskhand.packs.files.converters.sheets import grid
 
 TEXT_LIMIT = 64_000_000
-SEARCHED_LIMIT = 16_000_000
+# A search takes what it has by then, before the converter would be stopped.
+SEARCHED_LIMIT, SEARCHED_SECONDS = 16_000_000, 35
 OF_FILES = {
     "image": "images",
     "pdf": "pdfs",
@@ -69,6 +71,7 @@ def _opened(file: IO[bytes], kind: str, ask: Ask, office: dict[str, Any]) -> Doc
 
 def read(file: IO[bytes], kind: str, ask: Ask, office: dict[str, Any] | None = None) -> dict[str, Any]:
     """`sections` are the texts of its pages, slides or sheets, each with its place."""
+    give_up = time.monotonic() + SEARCHED_SECONDS
     document = _opened(file, kind, ask, office or {})
     sections: list[tuple[dict[str, int | str] | None, list[str]]] = []
     size = lines = after_skip = 0
@@ -80,8 +83,8 @@ def read(file: IO[bytes], kind: str, ask: Ask, office: dict[str, Any] | None = N
         lines += text.count("\n")
         if ask.enough is not None and after_skip > ask.enough:
             break
-        if ask.plain and size > SEARCHED_LIMIT:
-            document.unread.append(f"all after {SEARCHED_LIMIT:,} characters")
+        if ask.plain and (size > SEARCHED_LIMIT or (not ask.scans and time.monotonic() > give_up)):
+            document.unread.append(f"all after line {lines:,}, since it is so long")
             break
         if size > TEXT_LIMIT:
             raise Unreadable(

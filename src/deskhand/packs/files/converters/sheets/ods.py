@@ -56,20 +56,28 @@ def _cell(cell: Any, text: Text, style: str | None) -> str:
     return text.marked(shown, style)
 
 
-def _rows(package: Package, text: Text, wanted: int, remarks: Remarks) -> Iterator[Row]:
-    place, number, styles = 0, 1, list[str | None]()
+def _parts(package: Package) -> Iterator[tuple[int, Any]]:
+    """Each sheet's columns and rows, and then the sheet itself, with that sheet's place."""
+    place = 0
     for element in package.stream("content.xml", "table", "table-column", "table-row"):
-        if sum(1 for _ in element.iterancestors("{*}table")) > (name_of(element) != "table"):
-            continue
+        is_table = name_of(element) == "table"
+        if sum(1 for _ in element.iterancestors("{*}table")) == (not is_table):
+            yield place, element
+            place += is_table
+
+
+def _rows(parts: Iterator[tuple[int, Any]], text: Text, wanted: int, remarks: Remarks) -> Iterator[Row]:
+    """All sheets are in one part. They are asked for in order, so each goes on where the last stopped."""
+    number, styles = 1, list[str | None]()
+    for element in (element for place, element in parts if place == wanted):
         is_hidden = attribute(element, "visibility") in ("collapse", "filter")
         if name_of(element) == "table":
-            if (place := place + 1) > wanted:
-                return
-        elif place == wanted and name_of(element) == "table-column":
+            return
+        if name_of(element) == "table-column":
             times = min(count(element, "number-columns-repeated"), COLUMNS - len(styles))
             remarks.hidden_columns += range(len(styles) + 1, len(styles) + 1 + times * is_hidden)
             styles += [attribute(element, "default-cell-style-name")] * times
-        elif place == wanted:
+        else:
             cells, column = dict[int, str](), 1
             for cell in element:
                 times = min(count(cell, "number-columns-repeated"), COLUMNS + 1 - column)
@@ -88,12 +96,13 @@ def _rows(package: Package, text: Text, wanted: int, remarks: Remarks) -> Iterat
 
 def sheets_of(package: Package) -> list[Sheet]:
     require_open(package)
+    parts = _parts(package)
     text, sheets = Text(package, *[package.xml(name) for name in ("styles.xml",) if name in package]), list[Sheet]()
     for element in package.stream("content.xml", "automatic-styles", "table", "table-row"):
         if name_of(element) == "automatic-styles":
             text.learn(copy.deepcopy(element))
         elif name_of(element) == "table" and name_of(element.getparent()) == "spreadsheet":
             is_hidden = text.properties(attribute(element, "style-name")).get("display") == "false"
-            rows = functools.partial(_rows, package, text, len(sheets))
+            rows = functools.partial(_rows, parts, text, len(sheets))
             sheets.append(Sheet(attribute(element, "name") or "", rows, is_hidden))
     return sheets

@@ -49,11 +49,27 @@ def _rows(book: Any, sheet: Any, remarks: Remarks) -> Iterator[Row]:
         remarks.lines.append(f"[comment on {address(row + 1, column + 1)}: {' '.join(note.text.split())}]")
 
 
+def _leniently(data: bytes) -> list[Sheet]:
+    """Other programs write records that Excel puts up with and xlrd does not. Calamine gives the bare values."""
+    from python_calamine import CalamineWorkbook
+
+    from deskhand.packs.files.converters.sheets.xlsb import value_text
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+
+    def rows(name: str, remarks: Remarks) -> Iterator[Row]:
+        for number, values in enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1):
+            yield number, {column: value_text(held, "") for column, held in enumerate(values, 1) if held != ""}
+        remarks.lines.append("[the file is irregular, so currencies, leading zeros and error cells are left out]")
+
+    return [Sheet(name, functools.partial(rows, name)) for name in book.sheet_names]
+
+
 def sheets_of(data: bytes) -> list[Sheet]:
     try:
         book = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
-    except xlrd.XLRDError as error:
+    except Exception as error:
         if "encrypted" in str(error):
             raise Unreadable("it has a password") from None
-        raise
+        return _leniently(data)
     return [Sheet(one.name, functools.partial(_rows, book, one), bool(one.visibility)) for one in book.sheets()]

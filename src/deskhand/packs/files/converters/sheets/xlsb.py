@@ -53,7 +53,7 @@ def _formats(package: Package) -> list[str]:
     return formats
 
 
-def _text(held: Any, code: str) -> str:
+def value_text(held: Any, code: str) -> str:
     if isinstance(held, bool):
         return str(held).upper()
     if isinstance(held, datetime.timedelta):
@@ -79,7 +79,9 @@ def _rows(package: Package, book: Any, name: str, remarks: Remarks) -> Iterator[
     sheet = book.get_sheet_by_name(name)
     top, left = sheet.start or (0, 0)
     for row, values in enumerate(sheet.to_python(), top + 1):
-        cells = {at: _text(held, codes.get((row, at), "")) for at, held in enumerate(values, left + 1) if held != ""}
+        cells = {
+            at: value_text(held, codes.get((row, at), "")) for at, held in enumerate(values, left + 1) if held != ""
+        }
         rows[row] = cells | rows.get(row, {})
     yield from sorted(rows.items())
     if package.related(package.relations(package.main)[relation].target, "comments", "drawing"):
