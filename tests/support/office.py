@@ -1,5 +1,6 @@
 """Small documents, built as the formats' specifications describe them, and ways to look at them."""
 
+import base64
 import io
 import os
 import struct
@@ -52,6 +53,16 @@ def zipped(parts):
 def parts_of(data):
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
+
+
+def changed_parts(before, after):
+    old, new = parts_of(before), parts_of(after)
+    return {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+
+
+def edited(writer, data, **given):
+    """What one of the converter's writers makes, in this process."""
+    return base64.b64decode(made) if (made := writer(io.BytesIO(data), **given)["data"]) else data
 
 
 def relations(*links):

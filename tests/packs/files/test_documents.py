@@ -190,7 +190,6 @@ def test_word_keeps_headings_and_tables(desk):
     document.save(desk.work / "a.docx")
     content = desk.ok("read_file", path="a.docx")["content"]
     assert content.startswith("# Budget\n\nFor the café_2.") and "| Train | 84 |" in content
-    assert desk.refused("edit_file", path="a.docx", old_string="a", new_string="b")["code"] == "binary_file"
 
 
 def test_excel_is_read_by_sheet_with_real_dates(desk):

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from deskhand.base.text import Encoding
 from deskhand.packs.files import splice
+from deskhand.packs.files.batches import Batch
+from deskhand.packs.files.changing import Edit
 from support.disk import put, snapshot
 
 FRENCH = "Le café où j'ai déjeuné était fermé.\nprix = 1\nÀ bientôt, chère équipe, et bonne journée à tous.\n"
@@ -167,3 +169,75 @@ def test_text_is_not_written_where_it_could_not_be_used(desk, path, mode):
     before = snapshot(desk.work)
     assert desk.refused("write_file", path=path, content="text", mode=mode)["retry"] == "fix_arguments"
     assert snapshot(desk.work) == before
+
+
+def pairs(*edits):
+    return [{"old_string": old, "new_string": new} for old, new in edits]
+
+
+def test_several_edits_are_made_in_order_and_all_or_none(desk):
+    file = put(desk.work / "a.txt", "one\r\ntwo\r\n")
+    refusal = desk.refused("edit_file", path="a.txt", edits=pairs(("one", "1"), ("three", "3")))
+    assert (refusal["code"], refusal["edit_index"], file.read_bytes()) == ("old_string_not_found", 1, b"one\r\ntwo\r\n")
+    done = desk.ok("edit_file", path="a.txt", edits=pairs(("one", "1"), ("1\ntwo", "1\n2")))
+    assert (done["replacements"], file.read_bytes()) == (2, b"1\r\n2\r\n")
+    desk.undo(done)
+    assert file.read_bytes() == b"one\r\ntwo\r\n"
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"edits": []},
+        {"old_string": "a"},
+        {"old_string": "", "new_string": "b"},
+        {"old_string": "a", "edits": pairs("ab")},
+    ],
+)
+def test_an_edit_takes_one_pair_or_a_list(desk, given):
+    put(desk.work / "a.txt", "a")
+    assert desk.refused("edit_file", path="a.txt", **given)["code"] == "invalid_arguments"
+
+
+def test_an_edit_in_a_batch_sees_the_earlier_actions_and_falls_with_the_later(desk):
+    file = put(desk.work / "a.txt", FRENCH.encode("cp1252"))
+    actions = [
+        {"type": "move", "source": "a.txt", "destination": "b.txt"},
+        {"type": "edit", "path": "b.txt", "edits": pairs(("prix", "coût"), ("= 1", "= 2"))},
+        {"type": "edit", "path": "b.txt", "old_string": "coût = 2", "new_string": "coût = 3"},
+    ]
+    assert (
+        desk.refused("file_transaction_batch", actions=[*actions, actions[-1]])["action_index"] == 3 and file.exists()
+    )
+    assert "b.txt: The file is taken for" in desk.ok("file_transaction_batch", actions=actions)["note"]
+    assert (desk.work / "b.txt").read_bytes() == FRENCH.replace("prix = 1", "coût = 3").encode("cp1252")
+
+
+def test_an_accent_is_found_in_its_other_unicode_form(desk):
+    file = put(desk.work / "a.txt", "cafe\u0301 ole\u0301")
+    desk.ok("edit_file", path="a.txt", old_string="café", new_string="tea")
+    assert file.read_bytes().decode() == "tea ole\u0301"
+
+
+@pytest.mark.parametrize("tool", ["edit_file", "edit_sheet"])
+def test_a_pdf_is_not_edited(desk, tool):
+    put(desk.work / "a.pdf", "%PDF-1.4\nold")
+    given = {"edits": pairs(("old", "new"))} if tool == "edit_file" else {"cells": {"A1": 1}}
+    assert desk.refused(tool, path="a.pdf", **given)["code"] == "binary_file"
+
+
+def test_a_call_with_only_the_first_releases_arguments_has_its_fingerprint_still():
+    edit = Edit(path="a", old_string="b", new_string="c").model_dump()
+    assert {*edit} == {"path", "old_string", "new_string", "expected_replacements", "expected_revision", "encoding"}
+    (action,) = Batch(actions=[{"type": "delete", "path": "a"}]).model_dump()["actions"]
+    assert {*action} == {
+        "type",
+        "path",
+        "content",
+        "source",
+        "destination",
+        "recursive",
+        "overwrite",
+        "expected_revision",
+    }

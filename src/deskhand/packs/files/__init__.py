@@ -4,8 +4,8 @@ from deskhand.base.manifest import Manifest
 
 manifest = Manifest(
     __name__,
-    "Read, find, edit, move and delete files; undo any change.",
-    modules=("reading", "listing", "searching", "changing", "batches", "undoing", "checks"),
+    "Read, find, edit, move and delete files and documents; undo any change.",
+    modules=("reading", "listing", "searching", "changing", "batches", "authoring", "undoing", "checks"),
     tools=(
         "copy",
         "create",

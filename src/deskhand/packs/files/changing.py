@@ -2,10 +2,8 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
-from deskhand.base.errors import Invalid
-from deskhand.base.settings import MIB
 from deskhand.base.text import Encoding
 from deskhand.base.times import DAY, iso
 from deskhand.gate.arguments import Arguments, Result, added
@@ -14,12 +12,11 @@ from deskhand.gate.effect import Effect
 from deskhand.journal.journal import Change
 from deskhand.journal.plan import Plan
 from deskhand.journal.steps import Kind
-from deskhand.packs.files import documents, planning, splice, staleness
+from deskhand.packs.files import editing, planning, staleness
+from deskhand.packs.files.editing import Replacement
 from deskhand.packs.files.pack import pack
 from deskhand.packs.files.proposals import propose
 from deskhand.workspace.revision import HASHED, current_revision, require_revision, revision_of_bytes
-
-EDIT_LIMIT = 64 * MIB
 
 
 class Extent(BaseModel):
@@ -59,8 +56,8 @@ class Changed(Result):
             changed.undo_expires_at = iso(transaction.at + call.settings.undo.keep_days * DAY)
         return changed
 
-    def remark(self, sentence: str | None) -> None:
-        self.note = " ".join(filter(None, [self.note, sentence])) or None
+    def remark(self, *sentences: str | None) -> None:
+        self.note = " ".join(filter(None, [self.note, *sentences])) or None
 
 
 class Write(Arguments):
@@ -85,7 +82,7 @@ def write_file(call: Call, args: Write) -> Changed:
         if args.mode == "overwrite":
             if not args.expected_revision:
                 staleness.require_fresh(call, change.plan, path)
-            replaced = _extent(change.plan, path)
+            replaced = extent(change.plan, path)
         text = call.unmasked(path, args.content)
         data, encoding = planning.write(change.plan, path, text, append=args.mode == "append", named=args.encoding)
     changed = Changed.of(call, change, path)
@@ -100,10 +97,10 @@ def write_file(call: Call, args: Write) -> Changed:
     return changed
 
 
-def _extent(plan: Plan, path: str) -> Extent | None:
+def extent(plan: Plan, path: str, *, lines: bool = True) -> Extent | None:
     if (node := plan.look(path)) is None or node.kind is not Kind.FILE:
         return None
-    if node.size > HASHED:
+    if node.size > HASHED or not lines:
         return Extent(bytes=node.size)
     data = plan.read(path)
     return Extent(bytes=len(data), lines=data.count(b"\n") + (data[-1:] not in (b"", b"\n")))
@@ -111,45 +108,43 @@ def _extent(plan: Plan, path: str) -> Extent | None:
 
 class Edit(Arguments):
     path: str
-    old_string: Annotated[str, Field(min_length=1)]
-    new_string: str
+    old_string: str | None = None
+    new_string: str | None = None
     expected_replacements: Annotated[int, Field(ge=1)] = 1
+    edits: list[Replacement] | None = added(None)
+    track_changes: bool = added(False)
     expected_revision: str | None = None
     encoding: str | None = None
 
+    @property
+    def replacements(self) -> list[Replacement]:
+        return editing.replacements(self.old_string, self.new_string, self.expected_replacements, self.edits)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        assert self.replacements
+        return self
+
 
 @pack.tool(
-    effect=Effect.CHANGE_FILES, core=True, keywords="change modify substitute patch fix update text", unmasks=True
+    effect=Effect.CHANGE_FILES, core=True, keywords="change modify substitute patch fix update text word", unmasks=True
 )
 def edit_file(call: Call, args: Edit) -> Changed:
-    """Replace exact text in a file. All other bytes, the encoding and the line endings stay."""
+    """Replace exact text in a file, .docx or .pptx; or do several `edits` in order, all or none. All else stays."""
+    edits = args.replacements
     if guarded := call.path_policy.can_be_proposed(args.path):
-        propose(call, guarded, lambda data: _edited(call, args, guarded, data))
+        propose(call, guarded, lambda data: editing.edited(call, guarded, data, edits, args.encoding).data)
     path = call.path_policy.writable(args.path)
     with call.transaction([path]) as change:
-        if (node := change.plan.look(path)) is None:
-            call.path_policy.require_existing(path)
-        elif node.size > EDIT_LIMIT:
-            raise Invalid("file_too_large", f"Files over {EDIT_LIMIT // MIB} MiB are not edited. Use a command.")
+        data = editing.content_of(call, change.plan, path)
         require_revision(path, args.expected_revision)
-        data = change.plan.read(path)
-        if documents.kind_of(data[: documents.HEAD], path) not in (None, *documents.TEXTUAL):
-            raise Invalid(
-                "binary_file", f"{call.path_policy.shown(path)} can be read, but it is not text and cannot be edited."
-            )
-        encoding = Encoding.of(data, args.encoding)
-        change.plan.write(path, data := _edited(call, args, path, data, encoding))
+        data, encoding, notes = editing.edited(call, path, data, edits, args.encoding, track=args.track_changes)
+        change.plan.write(path, data)
     changed = Changed.of(call, change, path)
-    changed.replacements = args.expected_replacements
-    changed.encoding = encoding.shown
-    changed.remark(encoding.caveat)
+    changed.replacements, changed.encoding = sum(edit.expected_replacements for edit in edits), encoding.shown
+    changed.remark(*notes)
     changed.revision = revision_of_bytes(data) if len(data) <= HASHED else current_revision(path)
     return changed
-
-
-def _edited(call: Call, args: Edit, path: str, data: bytes, encoding: Encoding | None = None) -> bytes:
-    old, new = (call.unmasked(path, text) for text in (args.old_string, args.new_string))
-    return splice.replace(data, old, new, args.expected_replacements, encoding or Encoding.of(data, args.encoding))
 
 
 class Relocate(Arguments):

@@ -50,7 +50,8 @@ class Converter:
     ) -> dict[str, Any]:
         """`failure` begins the message of any error, as in "a.pdf cannot be read"."""
         seconds = SECONDS + max(scans - SCANS_READ, 0) * SCAN_SECONDS
-        memory = min(MEMORY + os.fstat(file.fileno()).st_size * MEMORY_BY_SIZE, MOST_MEMORY) + OCR_MEMORY * bool(scans)
+        size = os.fstat(file.fileno()).st_size + len(request.get("given", {}).get("text", ""))
+        memory = min(MEMORY + size * MEMORY_BY_SIZE, MOST_MEMORY) + OCR_MEMORY * bool(scans)
         answer: dict[str, Any] = {}
         try:
             answer = self._exchange(request | {"seconds": seconds}, file, memory, checkpoint)
@@ -83,7 +84,8 @@ class Converter:
             except TimeoutError:
                 checkpoint()
                 if time.monotonic() > deadline:
-                    return {"error": f"it took over {request['seconds']} s. For a PDF, ask for one `page`"}
+                    hint = ". Ask for one `page`" * (request.get("kind") == "pdf")
+                    return {"error": f"it took over {request['seconds']} s{hint}"}
                 if _memory_of(process.pid, with_children=bool(request.get("office"))) > memory:
                     return {"error": f"it takes over {memory // MIB:,} MiB of memory, the most for a file of its size"}
         answer: dict[str, Any] = json.loads(received)

@@ -1,10 +1,11 @@
-"""Which files are documents, and reading one."""
+"""Which files are documents, and having the converter read or write one."""
 
 import asyncio
 import base64
 import contextlib
 import importlib.util
 import os
+import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, BinaryIO
@@ -83,6 +84,26 @@ def require_size(file: BinaryIO, shown: str) -> None:
 
 def has_ocr() -> bool:
     return importlib.util.find_spec("rapidocr") is not None
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    data: bytes | None
+    """None if nothing changed."""
+    notes: list[str]
+    facts: dict[str, Any]
+
+
+def rewritten(
+    data: bytes, writer: str, given: dict[str, Any], failure: str, checkpoint: Callable[[], None]
+) -> Rewritten:
+    """What one of the converter's writers, named as `module:function`, makes of a file."""
+    with contextlib.closing(Converter()) as converter, tempfile.TemporaryFile() as file:
+        file.write(data)
+        file.flush()
+        answer = converter.run({"work": f"writers.{writer}", "given": given}, file, failure, checkpoint)
+    made = answer.pop("data", None)
+    return Rewritten(made and base64.b64decode(made), answer.pop("notes", []), answer)
 
 
 class Documents:

@@ -22,7 +22,7 @@ def write(
     """Gives the bytes that it writes. A file written anew is UTF-8, unless it had a byte-order mark."""
     name, is_pdf = path.lower(), content.startswith("%PDF-")
     if name.endswith(OFFICE_SUFFIXES) or (name.endswith(".pdf") and not is_pdf):
-        raise Invalid("binary_file", "No program could open text saved under that name. Write .md, .csv or .html.")
+        raise Invalid("binary_file", "No program could open text saved under that name. Use write_document.")
     encoding, mark = Encoding.of(b"", named), b""
     if (node := plan.look(path)) and node.kind is Kind.FILE and node.size:
         place = plan.place(path)
@@ -35,7 +35,7 @@ def write(
                 raise Invalid(
                     "binary_file",
                     "That is a document, an image or another binary file, and plain text would ruin it. "
-                    "Choose another name, or delete it first.",
+                    "Use edit_file, edit_sheet or write_document, or delete it first.",
                 )
             ending = lines.ending()
         if "\r" not in content and _ends_lines_with_crlf(ending.content, by_the_last=append):

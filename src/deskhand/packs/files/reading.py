@@ -123,7 +123,7 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
     keywords="open view show cat head tail log photo picture spreadsheet excel xlsx docx pptx epub",
 )
 def read_file(call: Call, args: Read) -> Content:
-    """Read text, an image, a PDF or slides (all, or one `page`), Word, a `sheet` as CSV, mail, notebook or zip.
+    """Read text, an image, a PDF or slides (all, or one `page`), Word, mail, or a `sheet` as CSV.
     To go on, pass back next_offset and any next_byte_offset.
     """
     return _read(call, args, call.max_bytes)

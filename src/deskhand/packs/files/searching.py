@@ -74,7 +74,7 @@ class Matches(Result):
     effect=Effect.READ, core=True, keywords="grep find content containing word string occurrences mention wrote about"
 )
 def search_files(call: Call, args: Search) -> Matches:
-    """Find the lines that match a regular expression, in text files and documents (PDF, Office, mail)."""
+    """Find the lines of text files and documents that match a regular expression."""
     search = _Search(call, args)
     with contextlib.closing(found := search.hits()):
         wanted = itertools.islice(found, 0 if args.cursor else args.offset, None)

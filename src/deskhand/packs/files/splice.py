@@ -1,9 +1,12 @@
 """Replacing text in a file's bytes, and leaving every other byte as it was."""
 
+import contextlib
 import itertools
 import re
+import unicodedata
+from collections.abc import Iterator
 
-from deskhand.base.errors import Conflict, Invalid, NotFound, Retry
+from deskhand.base.errors import Conflict, Invalid, NotFound, Retry, ToolError
 from deskhand.base.text import Encoding, counted, printable, shorten
 
 _BREAK = re.compile(r"\r\n|\n")
@@ -20,16 +23,18 @@ def replace(data: bytes, old: str, new: str, expected: int, encoding: Encoding) 
         ) from None
     if "\0" in text[:8192]:
         raise Invalid("binary_file", "The file is not text, so it cannot be edited.")
-    spans = _find(text, old)
+    # A search gives accented letters in one Unicode form, and the file may have the other.
+    forms = dict.fromkeys([old, *(unicodedata.normalize(form, old) for form in ("NFC", "NFD"))])
+    spans = next(filter(None, (_find(text, form) for form in forms)), [])
     if not spans:
-        missing = _not_found(text, old)
+        missing = not_found(text, old)
         missing.message = " ".join(filter(None, [encoding.caveat, missing.message]))
         raise missing
     # "aa" is in "aaa" once without overlap, and yet which is meant is a guess.
     if len(spans) == expected == 1 and (later := text.find(old, spans[0][0] + 1)) >= 0:
         spans.append((later, later + len(old)))
     if len(spans) != expected:
-        raise _wrong_count(text, spans)
+        raise _on_other_lines(text, spans)
     return encoding.spliced(data, text, [(*span, _with_the_files_breaks(text, *span, old, new)) for span in spans])
 
 
@@ -69,19 +74,35 @@ def _line_of(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _wrong_count(text: str, spans: list[tuple[int, int]]) -> Conflict:
+def _on_other_lines(text: str, spans: list[tuple[int, int]]) -> Conflict:
     lines = [_line_of(text, start) for start, _ in spans[:PLACES_SHOWN]]
     places = ", ".join(map(str, lines)) + (", …" if len(spans) > PLACES_SHOWN else "")
+    return wrong_count(len(spans), f"line{'s' * (len(spans) > 1)} {places}", lines)
+
+
+def wrong_count(count: int, where: str, lines: list[int] | None = None) -> Conflict:
     return Conflict(
         "replacement_count_mismatch",
-        f"`old_string` matches {counted(len(spans), 'place')} (line{'s' * (len(spans) > 1)} {places}). "
-        f"Add context, or set `expected_replacements` to {len(spans)}.",
+        f"`old_string` matches {counted(count, 'place')} ({where}). "
+        f"Add context, or set `expected_replacements` to {count}.",
         retry=Retry.FIX_ARGUMENTS,
         lines=lines,
     )
 
 
-def _not_found(text: str, old: str) -> NotFound:
+@contextlib.contextmanager
+def numbered(number: int, count: int) -> Iterator[None]:
+    """Has a refusal say which of several edits it is about."""
+    try:
+        yield
+    except ToolError as error:
+        if count > 1:
+            error.message = f"No edit was made, because of edits[{number}]: {error.message}"
+            error.details["edit_index"] = number
+        raise
+
+
+def not_found(text: str, old: str) -> NotFound:
     from rapidfuzz import fuzz, process
 
     lines, wanted = _BREAK.split(text[:NEAREST_LIMIT]), _BREAK.split(old.strip("\r\n"))

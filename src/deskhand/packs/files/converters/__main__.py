@@ -28,7 +28,8 @@ def _answer(request: dict[str, Any], file: IO[bytes]) -> dict[str, Any]:
     except MemoryError:
         return {"error": "it takes more memory than there is"}
     except Exception as error:  # Each parser has exceptions of its own, and all mean the same here.
-        return {"error": f"it is damaged ({str(error).rstrip('.')[:200] or type(error).__name__})"}
+        cause = "its writer failed" if "text" in request.get("given", ()) else "it is damaged"
+        return {"error": f"{cause} ({str(error).rstrip('.')[:200] or type(error).__name__})"}
 
 
 def main() -> None:
