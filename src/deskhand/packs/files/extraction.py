@@ -33,6 +33,7 @@ class Extraction:
         self._jobs: dict[tuple[str, str], tuple[Future[Extract], set[object]]] = {}
         """By path and stamp, with the searches that wait for each."""
         self._failures: dict[str, tuple[float, Invalid]] = {}
+        self._last_settings: object = None
         self._is_closed, self._sweeping = False, threading.Lock()
 
     @property
@@ -122,13 +123,16 @@ class Extraction:
             with self._lock:
                 self._idle.append(converter)
 
-    def sweep(self) -> None:
+    def sweep(self, under: str = "/") -> None:
+        """Under new settings it looks everywhere."""
+
         def allows(path: str) -> bool:
             return not policy.conceals(path) and bool(not policy.confined or policy.workspace_of(path))
 
         with self._sweeping:
-            policy = self._services.path_policy(self._services.settings.last_good())
-            self._cache.sweep(allows)
+            policy = self._services.path_policy(settings := self._services.settings.last_good())
+            self._cache.sweep(allows, under if settings == self._last_settings else "/")
+            self._last_settings = settings
         self._failures = {
             key: failure for key, failure in list(self._failures.items()) if failure[0] > time.monotonic()
         }

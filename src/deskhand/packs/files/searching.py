@@ -155,7 +155,7 @@ class _Search:
         finally:
             self._extraction.abandon(self)
             if self._extraction.holds_text:
-                self._extraction.sweep()
+                self._extraction.sweep(self.walk.top)
 
     def _note_failure(self, path: str, error: OSError | Invalid) -> None:
         if isinstance(error, PermissionError):

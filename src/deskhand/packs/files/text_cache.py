@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from deskhand import __version__
 from deskhand.base.errors import ToolError
+from deskhand.base.paths import within
 from deskhand.base.settings import MIB
 from deskhand.journal.store import digest_of
 from deskhand.packs.files.documents import require_size
@@ -112,9 +113,10 @@ class TextCache:
             return False
         return True
 
-    def sweep(self, allows: Callable[[str], bool]) -> None:
+    def sweep(self, allows: Callable[[str], bool], under: str = "/") -> None:
         """Forget the text of each file that has gone, has changed or may no longer be read."""
-        gone = [path for path in list(self._files) if not (allows(path) and self._is_there(path))]
+        paths = [path for path in list(self._files) if within(path, under)]
+        gone = [path for path in paths if not (allows(path) and self._is_there(path))]
         with self._lock, contextlib.suppress(OSError):
             for path in gone:
                 self._files.pop(path, None)

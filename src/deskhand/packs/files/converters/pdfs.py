@@ -4,6 +4,7 @@ import ctypes
 import math
 import re
 import statistics
+import time
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -20,6 +21,8 @@ SCAN_TEXT, STAMP_TEXT = 40, 400
 LETTER_WIDTH, WIDEST_LINE = 4.5, 300
 # Pixels to a point, for OCR and for a picture.
 SCALE = 2
+# On a slow computer a read begins no more pages after this, so that it still answers in time.
+OCR_SECONDS = 12
 
 
 def text_of(page: Any) -> str:
@@ -131,11 +134,12 @@ def read(file: IO[bytes], ask: Ask) -> Document:
     wanted, document = wanted_pages(ask, len(pdf)), Document(facts={"pages": len(pdf)})
 
     def pieces() -> Iterator[Piece]:
-        scans = ask.scans
+        scans, give_up = ask.scans, math.inf if ask.whole or ask.page else time.monotonic() + OCR_SECONDS
         for number in wanted:
             page, about = pdf[number - 1], ""
             printed = text_of(page)
             if is_picture(page, printed):
+                scans *= scans == ask.scans or time.monotonic() < give_up
                 is_shown = not (document.picture or ask.whole)
                 about = " is a picture: " + ("see the image" if is_shown else f"read it with page={number}")
                 if is_shown or scans:
