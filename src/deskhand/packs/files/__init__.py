@@ -4,8 +4,8 @@ from deskhand.base.manifest import Manifest
 
 manifest = Manifest(
     __name__,
-    "Read, find, edit, move and delete files; undo any change.",
-    modules=("reading", "listing", "searching", "changing", "batches", "undoing", "checks"),
+    "Read, find, edit, move and delete files and documents; undo any change.",
+    modules=("reading", "listing", "searching", "changing", "batches", "authoring", "undoing", "checks"),
     tools=(
         "copy",
         "create",
@@ -29,4 +29,5 @@ manifest = Manifest(
         *("read_file", "read_multiple_files", "write_file", "edit_file", "move_file", "delete_path"),
         *("list_directory", "find_files", "search_files", "file_transaction_batch", "file_transaction_undo", "history"),
     ),
+    has_work=lambda facts: (facts.state.folder / "extracted").exists(),
 )

@@ -1,34 +1,50 @@
+import asyncio
 import contextlib
-import os
+import shutil
 from collections.abc import AsyncIterator
-from typing import BinaryIO
 
+from deskhand.base.events import Listener
+from deskhand.base.tasks import Tasks, in_time
 from deskhand.gate.pack import Pack
 from deskhand.gate.services import Services
-from deskhand.packs.files import documents, manifest
+from deskhand.packs.files import libreoffice, manifest
+from deskhand.packs.files.documents import Documents
+from deskhand.packs.files.extraction import Extraction
+
+SWEEP_SECONDS, REST_SECONDS = 60, 1
 
 
-class Converters:
-    def read(self, file: BinaryIO, path: str) -> tuple[str, tuple[bytes, str] | None] | None:
-        """For a diff: all of a document's text, every sheet included, or a picture."""
-        if (kind := documents.kind_of(os.pread(file.fileno(), 1024, 0), path)) is None:
-            return None
-        first = documents.convert(file, kind, path, page=None, sheet=None)
-        if kind == "image" and first.image:
-            return "", (first.image.data, first.image.media_type)
-        texts = [first.text]
-        for sheet in [name for name in first.facts.get("sheets") or () if name != first.facts.get("sheet")][
-            :SHEETS_READ
-        ]:
-            texts.append(f"[{sheet}]\n" + documents.convert(file, kind, path, page=None, sheet=sheet).text)
-        return "\n".join(texts), None
+async def _keep_sweeping(services: Services, extraction: Extraction) -> None:
+    """After each change by an agent, and now and then for the person's own."""
+    with services.events.listen() as listener:
+        while True:
+            if extraction.holds_text:
+                await asyncio.to_thread(extraction.sweep)
+            await asyncio.sleep(REST_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                await in_time(_a_change(listener), SWEEP_SECONDS)
+
+
+async def _a_change(listener: Listener) -> None:
+    while not {"changes", "settings"} & await listener.next():
+        pass
+
+
+def _opened(services: Services, documents: Documents) -> Extraction:
+    shutil.rmtree(services.state.folder / libreoffice.FOLDER, ignore_errors=True)  # A crash may have left a copy.
+    return Extraction(services, documents)
 
 
 @contextlib.asynccontextmanager
-async def _running(services: Services) -> AsyncIterator[Converters]:
-    services.read_document = (converters := Converters()).read
-    yield converters
+async def _running(services: Services) -> AsyncIterator[Documents]:
+    services.read_document = (documents := Documents(services)).for_a_diff
+    services.provide(extraction := await asyncio.to_thread(_opened, services, documents))
+    (chores := Tasks()).start(_keep_sweeping(services, extraction))
+    try:
+        yield documents
+    finally:
+        await chores.cancel()
+        await asyncio.to_thread(extraction.close)
 
 
-SHEETS_READ = 10
 pack = Pack.of(manifest, lifespan=_running)

@@ -3,10 +3,11 @@
 import io
 import os
 import stat
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from pydantic import Field
 
+from deskhand.base import extras
 from deskhand.base.errors import Invalid, ToolError, from_os_error
 from deskhand.base.text import json_size, printable
 from deskhand.base.times import iso
@@ -16,6 +17,8 @@ from deskhand.gate.effect import Effect
 from deskhand.journal import versions
 from deskhand.journal.steps import Kind
 from deskhand.packs.files import documents, masking, staleness
+from deskhand.packs.files.converter import SCANS_READ
+from deskhand.packs.files.converters.model import SCANS, Ask
 from deskhand.packs.files.lines import Lines, require_text
 from deskhand.packs.files.pack import pack
 from deskhand.workspace import descriptors
@@ -52,7 +55,34 @@ class Content(Result):
     sheets: list[str] | None = None
     width: int | None = None
     height: int | None = None
+    note: str | None = None
     error: str | None = None
+
+
+def _converted(
+    call: Call, args: Read, file: BinaryIO, kind: str, shown: str, max_bytes: int
+) -> documents.Converted | None:
+    """None to have it read as text, as a notebook in the middle of a merge must be."""
+    if args.encoding and kind in documents.TEXTUAL:
+        return None
+    ask = Ask(
+        page=args.page,
+        sheet=args.sheet,
+        scans=SCANS_READ if kind == "pdf" and documents.has_ocr() else 0,
+        skip=args.offset,
+        enough=args.byte_offset + max_bytes if args.offset >= 0 else None,
+    )
+    try:
+        converted = call.service(documents.Documents).read(file, kind, shown, ask, checkpoint=call.checkpoint)
+    except Invalid:
+        if kind not in documents.TEXTUAL or args.page:
+            raise
+        file.seek(0)
+        return None
+    if (args.page or 1) > 1 and "pages" not in converted.facts:
+        other = " or `sheet`" * ("sheets" in converted.facts)
+        raise Invalid("invalid_arguments", f"{shown} has no pages. Use `offset`{other}.")
+    return converted
 
 
 def _read(call: Call, args: Read, max_bytes: int) -> Content:
@@ -66,9 +96,11 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
         found = Content(revision=None if version else revision_of(file))
         if found.revision:
             staleness.saw(call, path, found.revision, position)
-        if kind := documents.kind_of(os.pread(file.fileno(), 1024, 0), path):
-            converted = documents.convert(file, kind, shown, page=args.page, sheet=args.sheet)
+        kind = documents.kind_of(os.pread(file.fileno(), documents.HEAD, 0), path)
+        if kind and (converted := _converted(call, args, file, kind, shown, max_bytes)):
             found = Content(revision=found.revision, image=None if args.offset else converted.image, **converted.facts)
+            if kind == "pdf" and SCANS in converted.unread and not documents.has_ocr():
+                found.note = f"To have scans read as text, the person can run `{extras.install_command('ocr')}`."
             lines = Lines(io.BytesIO(converted.text.encode(errors="replace")), "utf-8")
         elif args.sheet or (args.page or 1) > 1:
             raise Invalid("invalid_arguments", f"{shown} has no pages or sheets. Use `offset` and `length`.")
@@ -80,15 +112,18 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
     if kind != "image":
         found.content, found.truncated = excerpt.content, excerpt.truncated or None
         found.next_offset, found.next_byte_offset = excerpt.next_offset, excerpt.next_byte_offset
-        found.encoding = None if excerpt.encoding.codec == "utf-8" else excerpt.encoding.codec
+        found.encoding = excerpt.encoding.shown
+        found.note = found.note or excerpt.encoding.caveat
     return found
 
 
 @pack.tool(
-    effect=Effect.READ, core=True, keywords="open view show cat head tail log photo picture spreadsheet xlsx docx"
+    effect=Effect.READ,
+    core=True,
+    keywords="open view show cat head tail log photo picture spreadsheet excel xlsx docx pptx epub",
 )
 def read_file(call: Call, args: Read) -> Content:
-    """Read text, an image, a PDF (all, or one `page`), Word, or an Excel `sheet` as CSV.
+    """Read text, an image, a PDF or slides (all, or one `page`), Word, mail, or a `sheet` as CSV.
     To go on, pass back next_offset and any next_byte_offset.
     """
     return _read(call, args, call.max_bytes)
