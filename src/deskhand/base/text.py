@@ -19,15 +19,14 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-WESTERN = "cp1252"
-# What to read a file as, by the start of the detector's name for its encoding.
-_READ_AS = (
-    # A short Windows file is often taken for one that nobody saves any more.
-    (("IBM85", "IBM862", "IBM865", "CP737", "mac", "GEORGIAN", "VISCII", "EUC-TW"), WESTERN),
-    (("SHIFT_JIS",), "cp932"),
+# A short Windows file is often taken for one of these, which hardly anyone saves.
+_RARE = (
+    *("ibm850", "ibm852", "ibm855", "ibm857", "ibm862", "ibm865", "cp737", "mac-centraleurope", "mac-cyrillic"),
+    *("georgian-academy", "georgian-ps", "viscii", "euc-tw", "iso-8859-3", "iso-8859-4", "iso-8859-10", "iso-8859-16"),
 )
-# The detector gives UTF-8 with less confidence than this when it has found nothing that fits.
-_NO_IDEA = 0.3
+# Fewer bytes than this tell nothing: 20 °C passes for Big5.
+_A_FEW_WORDS = 16
+_READ_AS = {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 # Enough to tell a code page by. With more, one stray byte would more often be among them, and rule UTF-8 out.
 _LINES_SAMPLED = 16
 _COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
@@ -55,7 +54,7 @@ class Encoding:
             for mark, marked in _MARKS:
                 if data.startswith(mark):
                     return cls(marked, mark)
-        codec = {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}.get(codec, codec)
+        codec = _READ_AS.get(codec, codec)
         return cls(codec, guessed=not (named or data.isascii() or data.decode(errors="ignore").encode() == data))
 
     @property
@@ -110,15 +109,15 @@ class Encoding:
 
 
 def _detected(data: bytes) -> str:
-    import cchardet
+    """From its first lines that are not plain ASCII, since only those can tell."""
+    sample = b"".join(itertools.islice((line for line in io.BytesIO(data) if not line.isascii()), _LINES_SAMPLED))
+    if not sample or data.startswith(tuple(mark for mark, _ in _MARKS)):
+        return "utf-8"
+    from bs4 import UnicodeDammit
 
-    # ASCII says nothing of an encoding, and the colour codes in it would pass for ISO-2022.
-    telling = (line for line in io.BytesIO(data) if not line.isascii())
-    found = cchardet.detect(b"".join(itertools.islice(telling, _LINES_SAMPLED)))
-    name = found["encoding"] or "utf-8"
-    if name == "UTF-8" and (found["confidence"] or 0) < _NO_IDEA:
-        return WESTERN
-    return next((codec for starts, codec in _READ_AS if name.startswith(starts)), name)
+    first = ["utf-8", "cp1252"] if len(sample) < _A_FEW_WORDS else ["utf-8"]
+    name = UnicodeDammit(sample, user_encodings=first, exclude_encodings=_RARE).original_encoding or "utf-8"
+    return "cp932" if name == "shift_jis" else name  # Windows adds letters to it.
 
 
 def printable(text: str) -> str:

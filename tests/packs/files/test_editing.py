@@ -147,7 +147,7 @@ def test_a_binary_file_is_not_edited(desk):
 
 
 @pytest.mark.parametrize(
-    "text", ["Grüße\n", "It’s “fine”, said the café’s owner\n", "It is 20 °C today\n", "Müller;Köln;12,50 €\n"]
+    "text", ["Grüße\n", "It’s “fine”\n", "20 °C\n", "5 µg\n", "año,niño\n", "Müller;Köln;12,50 €\n"]
 )
 def test_a_short_windows_file_is_read_and_edited_as_one(desk, text):
     file = put(desk.work / "a.csv", text.encode("cp1252"))
