@@ -3,6 +3,7 @@
 import statistics
 
 from support.browser import chromium
+from support.dashboard import PAGES
 from timing import SHELL, check, report, scratch
 
 
@@ -21,7 +22,7 @@ def main():
         page.add_init_script("""new MutationObserver(() => {
             if (document.querySelector('.page[aria-busy=false]')) window.drawnAt ??= performance.now()
         }).observe(document, {subtree: true, childList: true})""")
-        for name in ("overview", "approvals", "changes", "sessions", "jobs", "activity", "clients", "settings"):
+        for name in map(str.lower, PAGES):
             times = []
             for _ in range(5):
                 page.goto("about:blank")

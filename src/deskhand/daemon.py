@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import faulthandler
+import functools
 import gc
 import importlib
 import json
@@ -88,9 +89,11 @@ async def serve(
     mcp, chores = McpServer(gate), Tasks()
     # The agent port checks Host and Origin itself, before the token.
     sessions = StreamableHTTPSessionManager(mcp, max_request_body_size=MESSAGE_LIMIT)
+    control_port = ControlPort(services)
+    services.inbox.open_page = functools.partial(control_port.open_page, control.getsockname()[1])
     servers = {
         _HttpServer(AgentPort(services, sessions.handle_request)): agent,
-        _HttpServer(ControlPort(services)): control,
+        _HttpServer(control_port): control,
     }
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, services.stopping.set)

@@ -150,6 +150,9 @@ class Form:
     action: str
     inputs: Sequence[Input]
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    partial: bool = False
+    """Its action leaves alone what it is not given, so only the inputs that the person changed are sent."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.agents import after_kill_9, boss_of, call, do, git, install_scripted_agent, repository, say, sh, turns
-from support.dashboard import dashboard, open_page, serious_faults
+from support.dashboard import dashboard, open_page, serious_faults, toasted
 from support.disk import Sleeper, put, until
 
 pytestmark = pytest.mark.needs("sandbox", "git")
@@ -90,7 +90,8 @@ def test_the_dashboard_shows_a_team_and_applies_its_work_after_the_diff(installe
         expect(page.locator(".choosing code").first).to_be_visible()
         assert serious_faults(page) == [] and page.locator("main img, main b").count() == 0
         page.get_by_role("button", name="Apply").click()
-        expect(page.get_by_text("Applied 1 file")).to_be_visible()
+        toasted(page, "Applied 1 file")
+        expect(page.locator("ins")).to_have_count(0)
         page.get_by_role("button", name="Approve", exact=True).click()
         expect(page.get_by_role("button", name="Switch off")).to_be_visible()
         page.get_by_role("button", name="Save").click()
@@ -99,3 +100,25 @@ def test_the_dashboard_shows_a_team_and_applies_its_work_after_the_diff(installe
         expect(page.get_by_text("No agents yet")).to_be_visible()
     assert (installed.work / "notes.md").read_text() == HOSTILE + "\n"
     assert installed.json("agent", "providers")["default"]["model"] == "large"
+
+
+@pytest.mark.needs("chromium")
+def test_an_open_diff_follows_more_work_and_what_is_left_out_is_named_and_can_be_discarded(installed, boss, browser):
+    first, second = [sh("echo Monday > notes.md")], [sh("echo Sunday > notes.md; git init -q inner; touch inner/a")]
+    boss.wait(agent := boss.spawn(turns(first, second), access_mode="workspace_write"))
+    with dashboard(browser, installed) as page:
+        open_page(page, "Agents")
+        page.get_by_role("button", name="Review", exact=True).click()
+        expect(page.locator("ins")).to_have_text("+Monday")
+        installed.control("POST", f"agents/{agent}/resume", message="More")
+        expect(page.locator("ins")).to_have_text("+Sunday", timeout=60_000)
+        expect(page.get_by_text("Left out")).to_have_count(2)
+        page.get_by_role("button", name="Apply").click()
+        toasted(page, "Applied 1 file.*Left out.*inner/")
+        expect(page.get_by_text("applied", exact=True)).to_be_visible()
+        page.get_by_role("button", name="Open").click()
+        page.get_by_role("button", name="Discard").click()
+        page.get_by_role("dialog").get_by_role("button", name="Discard").click()
+        page.get_by_role("button", name="Forget").click()
+        expect(page.get_by_text("No agents yet")).to_be_visible()
+    assert (installed.work / "notes.md").read_text() == "Sunday\n"

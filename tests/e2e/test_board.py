@@ -3,7 +3,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from support.dashboard import dashboard, open_page, serious_faults
+from support.dashboard import dashboard, open_page, serious_faults, toasted
 from support.disk import until
 
 pytestmark = pytest.mark.needs("chromium")
@@ -27,6 +27,7 @@ def test_an_agents_task_appears_in_every_window_and_a_click_reaches_the_agent(pa
     for window in (page, other):
         expect(window.get_by_role("checkbox", name=HOSTILE)).not_to_be_checked()
     page.get_by_label("New task").press("Enter")
+    expect(other.get_by_role("checkbox", name="Half typed")).to_be_visible()
     other.get_by_role("checkbox", name=HOSTILE).click()
     expect(page.get_by_role("checkbox", name=HOSTILE)).to_be_checked()
     expect(page.get_by_label("New task")).to_have_value("")
@@ -48,10 +49,12 @@ def test_neither_the_person_nor_the_agent_writes_over_the_others_note(page, inst
     agent.ok("notes_append", note="Trip", text="Faro")
     expect(page.get_by_text("changed while you typed")).to_be_visible()
     page.get_by_role("button", name="Save").click()
-    expect(page.get_by_text("this was not saved")).to_be_visible()
+    toasted(page, "Nothing was saved")
+    expect(page.locator("blockquote")).to_have_text("Lisbon Faro")
     expect(text).to_have_value("Lisbon and Porto")
-    page.get_by_role("button", name="Show the new version").click()
-    expect(text).to_have_value("Lisbon\nFaro")
+    page.get_by_role("button", name="Keep both").click()
+    expect(text).to_have_value("Lisbon and Porto\nFaro")
+    expect(page.get_by_text("Nothing was saved")).to_be_hidden()
     text.fill("Faro")
     page.get_by_role("button", name="Save").click()
     until(lambda: agent.ok("notes_get", note="Trip")["text"] == "Faro")
@@ -66,6 +69,7 @@ def test_the_board_is_arranged_and_added_to_with_no_serious_fault(page, installe
     page.get_by_role("button", name="Arrange").click()
     page.get_by_label("New tab").fill("Later on")
     page.get_by_role("button", name="Add tab").click()
+    expect(page.get_by_role("button", name="Remove the tab Later on")).to_be_visible()
     page.get_by_role("button", name="Options for Timers").click()
     page.get_by_label("Move to").select_option(label="Home: Later on")
     expect(page.get_by_role("timer")).to_be_hidden()

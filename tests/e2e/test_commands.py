@@ -121,3 +121,5 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     source = {path for path in (ROOT / "src/deskhand").rglob("*") if path.is_file() and "__pycache__" not in path.parts}
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {str(path.relative_to(ROOT / "src")) for path in source} <= set(wheel.namelist())
+        for name in ("codemirror.js", "mermaid.js", "LICENSES.txt"):
+            assert f"deskhand/packs/documents/page/vendor/{name}" in wheel.namelist()

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.dashboard import dashboard, open_page, serious_faults
+from support.dashboard import PAGES, dashboard, open_page, serious_faults
 from support.disk import put, until
 from support.installed import contract_of
 
@@ -118,7 +118,7 @@ def test_with_the_daemon_gone_the_last_data_stays_marked_stale_until_it_is_back(
 
 def test_pause_is_in_view_in_a_low_window(page):
     page.set_viewport_size({"width": 1280, "height": 500})
-    page.get_by_role("link", name="Agents").wait_for()
+    open_page(page, "Agents")
     expect(page.get_by_role("button", name="Pause all")).to_be_in_viewport(ratio=1)
 
 
@@ -152,8 +152,9 @@ def test_no_page_has_a_serious_fault_or_scrolls_sideways(browser, installed, sch
     installed.configure(approvals="critical")
     agent.refused("run_command", command=HOSTILE)
     with dashboard(browser, installed, color_scheme=scheme, viewport={"width": width, "height": 800}) as page:
-        for link in page.get_by_role("navigation", name="Pages").get_by_role("link").all():
-            open_page(page, title := link.inner_text().split("\n")[0])
+        for title in PAGES:
+            open_page(page, title)
             assert serious_faults(page) == [], title
             assert page.evaluate("document.documentElement.scrollWidth") <= width, title
             assert page.locator("main img, main b").count() == 0, title
+        assert page.locator("nav a").count() == len(PAGES)

@@ -136,10 +136,14 @@ def test_a_commit_is_released_with_its_key_in_the_installer_and_minisign_agrees(
     clone, publisher = home / "clone", Publisher(home / "publisher")
     for name in ("src/deskhand/__init__.py", "pyproject.toml", "install.sh", "requirements.lock", "tests/conftest.py"):
         put(clone / name, (ROOT / name).read_bytes())
+    bundle = f"{publishing.BUNDLE}/codemirror.js"
+    stand_in = f"import os; os.makedirs({str((clone / bundle).parent)!r}); open({str(clone / bundle)!r}, 'w').close()"
+    put(clone / publishing.BUNDLER, stand_in)
     git = ["git", "-C", clone, "-c", "user.name=Test", "-c", "user.email=test@localhost"]
     for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
         subprocess.run([*git, *words], check=True, capture_output=True)
     put(clone / "src/untracked.py")
+    put(clone / publishing.BUNDLE / "left-over.js")
 
     def release(*flags, key=publisher.secret):
         code = publishing.main([str(clone), str(publisher.folder), "--key", str(key), *flags])
@@ -148,7 +152,13 @@ def test_a_commit_is_released_with_its_key_in_the_installer_and_minisign_agrees(
     assert "--first" in release()[1]
     assert "outside the repository" in release("--first", key=shutil.copy(publisher.secret, clone))[1]
     assert release("--first", "--address", "https://localhost/it's") == (0, "")
-    assert set(fetched(publisher)) == {"src/deskhand/__init__.py", "pyproject.toml", "install.sh", "requirements.lock"}
+    assert set(fetched(publisher)) == {
+        "src/deskhand/__init__.py",
+        "pyproject.toml",
+        "install.sh",
+        "requirements.lock",
+        bundle,
+    }
     subprocess.run(["minisign", "-Vq", "-p", publisher.public, "-m", publisher.folder / MANIFEST], check=True)
     script = (publisher.folder / "install.sh").read_text()
     assert f"\nkey={publisher.key}\nsource='https://localhost/it'\"'\"'s'\n" in script

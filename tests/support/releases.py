@@ -60,6 +60,7 @@ Update._enter = _mortal
 @functools.cache
 def _source():
     found = (path for path in (ROOT / "src/deskhand").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    found = (path for path in found if path.parent != ROOT / publishing.BUNDLE)  # It would only slow each release.
     paths = (*found, ROOT / "pyproject.toml", ROOT / "install.sh")
     return {path.relative_to(ROOT).as_posix(): (path.read_bytes(), path.name == "install.sh") for path in paths}
 

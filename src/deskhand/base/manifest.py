@@ -53,6 +53,8 @@ class Manifest:
     """It has a tool in the core list, so listing tools loads it."""
     has_work: Callable[[Facts], bool] = lambda _: False
     """It has timers or old records to see to, so it is loaded in the background with no call. This may block."""
+    is_in_use: Callable[[Facts], bool] = lambda _: True
+    """False while its page would be empty. The dashboard's menu then folds it away."""
 
     @property
     def name(self) -> str:

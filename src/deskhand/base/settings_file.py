@@ -181,6 +181,7 @@ class SettingsFile:
                 value = AllSettings.model_validate(alone).value(key)
             except ValidationError as error:
                 raise Invalid("invalid_setting", _problems(error, {})) from None
+            _require_sensible(key, value, _plain(held))
             if isinstance(held, list) and isinstance(value, list):  # In place, so that comments inside it survive.
                 for entry in [entry for entry in held if entry not in value]:
                     held.remove(entry)
@@ -188,6 +189,19 @@ class SettingsFile:
             if not isinstance(held, list) or held != value:
                 _place(document, key, value)
             replace_file(self.path.resolve(), tomlkit.dumps(document).encode())
+
+
+def _require_sensible(key: str, value: Any, held: Any) -> None:
+    """Checked only as a value is set, so that a file which holds such a one still opens."""
+    has_own_floor = key in FIELDS and any(hasattr(rule, "ge") for rule in FIELDS[key].metadata)
+    if type(value) is int and value < 0 and not has_own_floor:
+        raise Invalid("invalid_setting", f"{key} cannot be below 0.")
+    if key in ("workspaces", "shell.readable"):
+        seen: dict[str, str] = {}
+        for entry in value:
+            first = seen.setdefault(os.path.realpath(os.path.expanduser(entry)), entry)
+            if first != entry and not (isinstance(held, list) and first in held and entry in held):
+                raise Invalid("invalid_setting", f"{entry} is the same folder as {first}, which {key} already has.")
 
 
 def _plain(value: Any) -> Any:
@@ -230,6 +244,8 @@ def _problems(error: ValidationError, overridden: Mapping[str, str]) -> str:
         source = f" (from {overridden[key]})" if key in overridden else ""
         if problem["type"] == "value_error":
             return f"{key}{source}: {problem['ctx']['error']}."
+        if problem["type"] == "string_pattern_mismatch":
+            return f"{key}{source}: {shorten(repr(problem['input']), 200)} holds a character that it cannot have."
         return f"{key}{source}: {problem['msg']}, not {shorten(json.dumps(problem['input'], default=str), 200)}."
 
     more = error.error_count() - PROBLEMS_SHOWN

@@ -41,7 +41,7 @@ MIGRATIONS = (
     """,
 )
 FLUSH_SECONDS = 0.25
-SUMMARY_LIMIT = 300
+SUMMARY_LIMIT, COMMAND_LIMIT = 300, 100_000
 EVENT_LIMIT = 20_000
 HOUR = 3600
 
@@ -106,9 +106,9 @@ class Activity:
                 log.warning("Some calls were not recorded: %s", error)
             self._events.publish("activity")
 
-    def redacted(self, text: str) -> str:
+    def redacted(self, text: str, limit: int = SUMMARY_LIMIT) -> str:
         # Masked before it is cut short, or half a secret would no longer be recognised.
-        return shorten(visible(self._mask(text[: 20 * SUMMARY_LIMIT])), SUMMARY_LIMIT)
+        return shorten(visible(self._mask(text[: limit + 20 * SUMMARY_LIMIT])), limit)
 
     def flush(self) -> None:
         with self._flushing:
@@ -161,8 +161,8 @@ class Activity:
     def calls(self, limit: int, before: int | None = None) -> list[dict[str, Any]]:
         return self._read("SELECT * FROM calls WHERE id < ? ORDER BY id DESC LIMIT ?", before or 2**62, limit)
 
-    def security_events(self, limit: int) -> list[dict[str, Any]]:
-        return self._read("SELECT * FROM security_events ORDER BY id DESC LIMIT ?", limit)
+    def security_events(self, limit: int, before: int | None = None) -> list[dict[str, Any]]:
+        return self._read("SELECT * FROM security_events WHERE id < ? ORDER BY id DESC LIMIT ?", before or 2**62, limit)
 
     def hours(self, count: int) -> list[dict[str, Any]]:
         """The latest hours, oldest first, the quiet ones included."""

@@ -58,9 +58,15 @@ async def _obtain(call: Call, intent: Intent, reason: str, lasting: dict[str, st
     item = inbox.post(fresh)
     if item.answer is None:
         seconds = min(WAIT_SECONDS, call.time_left)
-        await call.wait(
-            inbox.ask(item, seconds, call.request.form if form else None), seconds + 1, "Waiting for approval"
-        )
+        asking = inbox.ask(item, seconds, call.request.form if form else None)
+        call.attempt.awaits_approval, item.waiters = True, item.waiters + 1
+        services.events.publish("sessions")
+        try:
+            await call.wait(asking, seconds + 1, "Waiting for approval")
+        finally:
+            call.attempt.awaits_approval, item.waiters = False, item.waiters - 1
+            if call.cancelled.is_set() and not (item.waiters or item.answer):
+                inbox.withdraw(item)
     answer = item.answer if item.answer and item.answer.for_session else inbox.take(item)
     message = intent.effect & Effect.MESSAGE
     if refusal := revocation.refusal(call):

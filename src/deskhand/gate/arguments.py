@@ -85,7 +85,8 @@ def _parsed(value: Any) -> Any:
     return value
 
 
-def validate(model: type[A], given: Any) -> A:
+def validate(model: type[A], given: Any, *, for_person: bool = False) -> A:
+    """A model can use a regular expression in an error. A person is not shown one."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -97,6 +98,8 @@ def validate(model: type[A], given: Any) -> A:
                 sentences.append(f"`{name}` is required.")
             elif problem["type"] == "extra_forbidden":
                 sentences.append(f"`{name}` is not an argument.")
+            elif for_person and problem["type"] == "string_pattern_mismatch":
+                sentences.append(f"`{name}` is empty, or holds a character that it cannot have.")
             else:
                 said = problem["msg"].removeprefix("Value error, ").replace(" after validation", "")
                 sentences.append(f"`{name}`: {said}." if name else f"{said}.")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import time
 import weakref
 from collections.abc import AsyncIterator
@@ -73,6 +74,7 @@ class Gate:
         settings, intent = self._settings_for(request), Intent(tool.effect, tool.name)
         call = Call(request, session, self.services, attempt, tool, args, settings, intent, self.call)
         self._note_privacy(call)
+        _note_place(call)
         await self._apply_policy(call)
         masking.prepare(call)
         self._deliver_steering(call)
@@ -135,7 +137,7 @@ class Gate:
 
     def _deliver_steering(self, call: Call) -> None:
         if call.session.queue and not call.request.parent:
-            text = call.session.deliver()
+            text = self.services.sessions.deliver(call.session)
             raise Refused(
                 "steering_preempted",
                 f"The person sent you a message, so this call did not run. Act on it first:\n{text}",
@@ -227,7 +229,7 @@ class Gate:
                     "undone": list(map(call.path_policy.shown, await call.in_thread(notices.take, session.id)))
                 }
         if session.queue and is_read and json_size(data) + json_size(session.waiting_text) + 16 <= limit:
-            data = data | {"steering": session.deliver()}
+            data = data | {"steering": self.services.sessions.deliver(session)}
         reply = Reply.bounded(data, limit, result.image if result else None)
         if not call.intent.effect & (Effect.NETWORK | Effect.CHANGE_FILES):
             self.services.secrets.learn_from(reply.text)
@@ -262,6 +264,16 @@ class Gate:
             services.activity.note(Record(attempt.at, *who, *how, attempt.subject, request.arguments))
         services.events.publish("sessions")
         return outcome
+
+
+def _note_place(call: Call) -> None:
+    """For telling the person which project a session works in."""
+    names = (name for name in ("cwd", "path", "file_path", "source") if name in call.args.model_fields_set)
+    named = next(map(vars(call.args).get, names), None)
+    if isinstance(named, str) and named.isprintable() and (workspaces := call.path_policy.workspaces):
+        path = os.path.normpath(os.path.join(workspaces[0], os.path.expanduser(named)))
+        if call.path_policy.workspace_of(path):
+            call.session.last_path = path
 
 
 def _in_a_word(outcome: Reply | ToolError) -> str:

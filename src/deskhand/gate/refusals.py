@@ -4,6 +4,7 @@ import asyncio
 
 from deskhand.base.errors import Refused, Retry, SuggestedSetting, ToolError
 from deskhand.base.settings import Profile
+from deskhand.base.settings_file import value_of
 from deskhand.base.times import DAY
 from deskhand.gate.call import Cancelled
 from deskhand.gate.reply import bound_error
@@ -69,6 +70,10 @@ def leave_request(services: Services, suggestion: SuggestedSetting, caller: Call
         await asyncio.to_thread(services.settings.open, suggestion)
         services.events.publish("settings")
 
+    def is_granted() -> bool:
+        value = value_of(services.settings.last_good(), suggestion.key)
+        return bool(suggestion.value in value if isinstance(value, list) else suggestion.value == value)
+
     item = Item(
         f"{suggestion.key}={suggestion.value}",
         Kind.REQUEST,
@@ -78,6 +83,7 @@ def leave_request(services: Services, suggestion: SuggestedSetting, caller: Call
         choices=("Grant", "Dismiss"),
         seconds=DAY,
         grant=grant,
+        has_lapsed=None if is_granted() else is_granted,
     )
     try:
         item = services.inbox.post(item)

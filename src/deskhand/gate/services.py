@@ -15,20 +15,21 @@ from deskhand.base.settings import Settings
 from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State
 from deskhand.base.tasks import Tasks
-from deskhand.base.text import shorten
+from deskhand.base.text import printable, shorten
 from deskhand.base.times import DAY
 from deskhand.gate.activity import Activity
 from deskhand.gate.catalog import Catalog
 from deskhand.gate.env_files import EnvSecrets
 from deskhand.gate.idempotency import Idempotency
 from deskhand.gate.leases import Leases
-from deskhand.gate.sessions import Sessions
+from deskhand.gate.sessions import Session, Sessions
 from deskhand.gate.setting_changes import SettingChanges
 from deskhand.gate.taints import Taints
 from deskhand.gate.tokens import Tokens
 from deskhand.host import programs
 from deskhand.journal.diffs import Reader
 from deskhand.journal.journal import Journal
+from deskhand.journal.projects import project_of
 from deskhand.journal.records import DESKHAND
 from deskhand.outbound.guard import Guard
 from deskhand.outbound.secrets import Secrets
@@ -99,6 +100,7 @@ class Services:
             stack.callback(self.fork_server.close)
             stack.push_async_callback(self.runner.close)
             stack.push_async_callback(self.inbox.close)
+            stack.push_async_callback(self.sessions.close)
             self.journal.recover()
             loop = asyncio.get_running_loop()
             self.journal.retention.on_over_budget = functools.partial(loop.call_soon_threadsafe, self._ask_to_forget)
@@ -157,6 +159,15 @@ class Services:
         )
         self.inbox.post(item)
 
+    def project_of(self, session: Session) -> str | None:
+        """The name of the repository that a session last worked in, or else of the folder at its workspace's top."""
+        if not ((path := session.last_path) and (workspace := self.path_policy().workspace_of(path))):
+            return None
+        if not os.path.lexists(f"{(project := project_of(path, [workspace]))}/.git"):
+            top = os.path.join(workspace, os.path.relpath(path, workspace).partition("/")[0])
+            project = os.path.normpath(top) if os.path.isdir(top) else workspace
+        return printable(os.path.basename(project))
+
     def _describe_session(self, session_id: str) -> str:
         if (session := self.sessions.get(session_id)) is None:
             return ""
@@ -164,8 +175,9 @@ class Services:
         earlier = f", last: {session.last_tool} {self.activity.redacted(session.last_subject)}" * bool(
             session.last_tool
         )
+        where = f" in {project}" if (project := self.project_of(session)) else ""
         return shorten(
-            f"{session.caller.label or 'Chat'} {session.id}, begun at {begun}{' '.join(earlier.split())}", 160
+            f"{session.caller.label or 'Chat'} {session.id}{where}, begun at {begun}{' '.join(earlier.split())}", 160
         )
 
     def _answered(self, item: Item) -> None:

@@ -1,20 +1,23 @@
-"""Logical sessions, and the person's messages to one of them. All of it lives in memory."""
+"""Logical sessions, and the person's messages to one of them. Only messages that still wait outlast a restart."""
 
 import asyncio
+import contextlib
 import functools
 import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from deskhand.base.errors import Conflict, Invalid, NotFound, Outcome, Retry
+from deskhand.base.errors import Conflict, Invalid, NotFound, Outcome, Retry, ToolError
 from deskhand.base.events import Events
 from deskhand.base.state import State, new_id
-from deskhand.gate.tokens import Caller
+from deskhand.base.tasks import Tasks
+from deskhand.gate.tokens import Caller, Client
 
+UNDELIVERED = "undelivered"
 TEXT_LIMIT = 4000
 QUEUE_LIMIT = 5
 REMEMBERED, TOMBSTONES, ENDED_SHOWN = 256, 4096, 20
@@ -62,6 +65,7 @@ class Attempt:
     """For the record. It stays so until the name is resolved, since an agent could put anything there."""
     subject: str = ""
     """What it is about, in a few words. Not yet masked."""
+    awaits_approval: bool = False
     at: float = field(default_factory=time.time)
     began: float = field(default_factory=time.monotonic)
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -74,6 +78,14 @@ class Attempt:
                 self.task.cancel()
 
 
+@dataclass(frozen=True, eq=False)
+class RunningJob:
+    """What a call started, and may outlast it."""
+
+    summary: str
+    is_revoked: Callable[[], bool]
+
+
 @dataclass(eq=False)
 class Session:
     id: str
@@ -84,11 +96,14 @@ class Session:
     calls: int = 0
     last_tool: str | None = None
     last_subject: str = ""
+    last_path: str = ""
+    """The last file or folder in a workspace that a call named."""
     last_error: str | None = None
     began_at: float = field(default_factory=time.time)
     grants: dict[str, str] = field(default_factory=dict)
     """The kinds of question that the person has said yes to until it ends, each in words."""
     running: set[Attempt] = field(default_factory=set)
+    jobs: set[RunningJob] = field(default_factory=set)
     queue: list[Instruction] = field(default_factory=list)
     sent: deque[Instruction] = field(default_factory=lambda: deque(maxlen=QUEUE_LIMIT))
     steered: asyncio.Event = field(default_factory=asyncio.Event)
@@ -110,15 +125,11 @@ class Session:
     def waiting_text(self) -> str:
         return "\n".join(instruction.text for instruction in self.queue)
 
-    def deliver(self) -> str:
-        text = self.waiting_text
-        for instruction in self.queue:
-            instruction.delivered = True
-        self.queue.clear()
-        self.steered.clear()
-        self.last_error = None
-        self.become(Life.DELIVERED)
-        return text
+    def enqueue(self, instruction: Instruction) -> None:
+        self.queue.append(instruction)
+        self.sent.append(instruction)
+        self.become(Life.QUEUED)
+        self.steered.set()
 
 
 class Sessions:
@@ -130,6 +141,50 @@ class Sessions:
         self._ended: deque[Session] = deque(maxlen=ENDED_SHOWN)
         self._accepted: OrderedDict[str, Instruction] = OrderedDict()
         self._forgotten: deque[str] = deque(maxlen=TOMBSTONES)
+        self._state, self._saving, self._tasks = state, asyncio.Lock(), Tasks()
+        self._unfinished: dict[str, Session] = {}
+        """Those that ended with messages waiting or jobs running. If one calls again, it has them still."""
+        with contextlib.suppress(ToolError):  # A damaged record must not keep Deskhand from starting.
+            for session_id, kept in state.read(UNDELIVERED).items():
+                session = Session(session_id, Caller(Client(kept["client"]), label=kept["label"]))
+                for message in kept["messages"]:
+                    session.enqueue(Instruction(**message))
+                session.become(Life.DISCONNECTED)
+                session.seen_at, self._unfinished[session_id] = session.queue[-1].at, session
+
+    async def save(self) -> None:
+        """Record the messages that wait."""
+        async with self._saving:
+            record = {
+                session.id: {"client": session.caller.client.name, "label": session.caller.label}
+                | {"messages": list(map(asdict, session.queue))}
+                for session in (*self._live.values(), *self._unfinished.values())
+                if session.queue
+            }
+            await asyncio.to_thread(self._state.write, UNDELIVERED, record)
+
+    async def close(self) -> None:
+        await self._tasks.wait()
+
+    def deliver(self, session: Session) -> str:
+        text = session.waiting_text
+        for instruction in session.queue:
+            instruction.delivered = True
+        session.queue.clear()
+        session.steered.clear()
+        session.last_error = None
+        if not session.ended:
+            session.become(Life.DELIVERED)
+        self._tasks.start(self.save())
+        return text
+
+    async def discard_undelivered(self, session_id: str) -> None:
+        if not ((session := self._unfinished.get(session_id)) and session.queue):
+            raise NotFound("session_not_found", "No undelivered message waits there. It may just have been delivered.")
+        session.queue.clear()
+        session.sent.clear()
+        await self.save()
+        self._events.publish("sessions")
 
     def _id(self, caller: Caller) -> str:
         # A delegated agent must not shed its mark by naming another conversation.
@@ -144,6 +199,10 @@ class Sessions:
         if (session := self._live.get(session_id := self._id(caller))) is None:
             self.live()
             session = self._live[session_id] = Session(session_id, caller)
+            if earlier := self._unfinished.pop(session_id, None):
+                session.jobs = earlier.jobs
+                while earlier.queue:
+                    session.enqueue(earlier.queue.pop(0))
         if session.life is Life.DELIVERED:
             session.become(Life.ACKNOWLEDGED)
         session.seen_at = time.time()
@@ -164,13 +223,15 @@ class Sessions:
 
     def live(self) -> list[Session]:
         oldest = time.time() - self._idle_seconds()
+        self._unfinished = {name: one for name, one in self._unfinished.items() if one.queue or one.jobs}
         for session in list(self._live.values()):
-            if not session.running and max(session.seen_at, session.changed_at) < oldest:
+            if not (session.running or session.jobs) and max(session.seen_at, session.changed_at) < oldest:
                 self._end(session, Life.EXPIRED)
         return sorted(self._live.values(), key=lambda session: -session.seen_at)
 
     def ended(self) -> list[Session]:
         latest = {session.id: session for session in self._ended if session.id not in self._live}
+        latest |= {name: session for name, session in self._unfinished.items() if session.queue or session.jobs}
         return list(reversed(latest.values()))
 
     def steer(
@@ -199,10 +260,7 @@ class Sessions:
             raise NotFound("session_not_found", f"No session {session_id} is connected. See `deskhand sessions`.")
         if len(session.queue) >= QUEUE_LIMIT:
             raise Conflict("steering_queue_full", f"{QUEUE_LIMIT} messages already wait for this session's next call.")
-        session.queue.append(instruction := Instruction(session_id, text, client_instruction_id))
-        session.sent.append(instruction)
-        session.become(Life.QUEUED)
-        session.steered.set()
+        session.enqueue(instruction := Instruction(session_id, text, client_instruction_id))
         if client_instruction_id:
             self._accepted[client_instruction_id] = instruction
             if len(self._accepted) > REMEMBERED:
@@ -213,4 +271,5 @@ class Sessions:
     def _end(self, session: Session, life: Life) -> None:
         session.become(life)
         self._ended.append(self._live.pop(session.id))
+        self._unfinished[session.id] = session
         self._events.publish("sessions")

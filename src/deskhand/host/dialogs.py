@@ -1,6 +1,6 @@
 """Asking and telling the person through the desktop's own dialogs. Cancelling a call closes its dialog."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 
@@ -13,5 +13,7 @@ class Dialogs(Protocol):
     async def enter(self, title: str, text: str) -> str | None:
         """A typed answer, or None."""
 
-    async def notify(self, title: str, text: str, sound: str) -> bool:
-        """Whether the desktop took the notification."""
+    async def notify(self, title: str, text: str, sound: str, clicked: Callable[[], None] | None = None) -> bool:
+        """Whether the desktop took the notification. Not every desktop tells of a click."""
+
+    async def close(self) -> None: ...

@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -20,6 +21,7 @@ from deskhand.ops.release_source import Source
 from deskhand.ops.releases import MANIFEST, SIGNATURE, Entry, Manifest
 
 SHIPPED = re.compile(r"(src|docs)/.*|requirements(?!-dev)[\w-]*\.lock|pyproject\.toml|install\.sh|README\.md|LICENSE")
+BUNDLER, BUNDLE = "editor/bundle.py", "src/deskhand/packs/documents/page/vendor"
 Files = Mapping[str, tuple[bytes, bool]]
 """Each one's content, and whether it is executable."""
 
@@ -36,6 +38,13 @@ def committed(clone: Path) -> Files:
             for member in tar
             if SHIPPED.fullmatch(member.name) and (file := tar.extractfile(member))
         }
+
+
+def bundled(clone: Path) -> Files:
+    """The editor's libraries, from the commit's lock file. A release carries them, so installing it needs no Node."""
+    shutil.rmtree(clone / BUNDLE, ignore_errors=True)  # What is signed is built afresh.
+    subprocess.run([sys.executable, clone / BUNDLER], check=True)
+    return {f"{BUNDLE}/{path.name}": (path.read_bytes(), False) for path in (clone / BUNDLE).iterdir()}
 
 
 def packed(files: Files) -> bytes:
@@ -94,7 +103,8 @@ def main(words: list[str]) -> int:
     try:
         if given.key.resolve().is_relative_to(given.clone.resolve()):
             raise Invalid("key_in_clone", "Keep the secret key outside the repository.")
-        manifest = publish(committed(given.clone), given.folder, given.key, first=given.first, address=given.address)
+        files = {**committed(given.clone), **bundled(given.clone)}
+        manifest = publish(files, given.folder, given.key, first=given.first, address=given.address)
     except (ToolError, OSError, subprocess.CalledProcessError) as error:
         sys.stderr.write(f"scripts/release: {error}\n")
         return 1

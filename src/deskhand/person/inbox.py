@@ -6,10 +6,11 @@ for that. Items live in memory, so a restart withdraws them, and no answer is a 
 
 import asyncio
 import contextlib
+import functools
 import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -61,7 +62,9 @@ class Item:
     lasting: dict[str, str] = field(default_factory=dict)
     """What a yes for the rest of the session would cover, each kind in words. Empty if that is not on offer."""
     has_lapsed: Callable[[], bool] | None = None
-    """True once the person has, in some other way, ruled out what it asks for."""
+    """True once the person has, in some other way, granted or ruled out what it asks for."""
+    waiters: int = 0
+    """The calls that wait for its answer right now."""
     chat: str = ""
     """Which of the client's sessions asks, in words."""
     id: str = field(default_factory=lambda: new_id("ap"))
@@ -85,6 +88,8 @@ class Notice:
     client: str
     title: str
     text: str
+    page: str = "overview"
+    """The dashboard's page for its subject."""
     at: float = field(default_factory=time.time)
 
 
@@ -99,6 +104,8 @@ class Inbox:
         self._events, self._dialogs, self._use_dialogs, self._answered = events, dialogs, use_dialogs, answered
         self._items: dict[str, Item] = {}
         self.describe_session: Callable[[str], str] = lambda _: ""
+        self.open_page: Callable[[str], Coroutine[None, None, None]] | None = None
+        """Shows a page of the dashboard in the person's browser."""
         self.notices: deque[Notice] = deque(maxlen=20)
         self._dashboards = self._trays = 0
         self._in_dialog: set[Item] = set()
@@ -119,7 +126,7 @@ class Inbox:
             self._watch(item)
             asyncio.get_running_loop().call_later(item.seconds + 0.05, self._expire)
             self._events.publish("approvals")
-        return self._items[item.key]
+        return self._items.get(item.key, item)
 
     def _watch(self, item: Item) -> None:
         if item.has_lapsed and self._items.get(item.key) is item:
@@ -206,12 +213,18 @@ class Inbox:
         self.notices.appendleft(notice)
         self._events.publish("notices")
         shown = ["dashboard"] if self._dashboards else []
+        title, clicked = f"{notice.client}: {notice.title}", functools.partial(self._follow, notice)
         with contextlib.suppress(TimeoutError, OSError):
-            if await in_time(self._dialogs.notify(f"{notice.client}: {notice.title}", notice.text, sound), 5):
+            if await in_time(self._dialogs.notify(title, notice.text, sound, clicked), 5):
                 shown.append("desktop")
         return shown
 
+    def _follow(self, notice: Notice) -> None:
+        if self.open_page:
+            self._tasks.start(self.open_page(notice.page))
+
     async def close(self) -> None:
+        await self._dialogs.close()
         await self._tasks.cancel()
 
     def _has_dialogs(self) -> bool:

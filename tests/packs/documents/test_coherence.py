@@ -1,8 +1,12 @@
 import subprocess
+import time
 
 import pytest
 
+from deskhand.base.settings import Undo
 from deskhand.gate.tokens import Caller
+from deskhand.packs.documents import retention
+from deskhand.packs.documents.service import DocumentService
 from support.desk import Agent
 from support.disk import put, snapshot
 
@@ -54,7 +58,7 @@ def test_only_this_sessions_whole_reads_since_its_last_write_are_sources(desk, s
     assert states(desk) == []
 
 
-def test_a_transform_or_an_idle_write_keeps_the_edges_and_the_persons_edit_retires_them(desk, source):
+def test_a_transform_or_an_idle_write_keeps_the_edges_and_the_persons_rewrite_retires_them(desk, source):
     summarise(desk, "五元5\n")
     source.write_text("Six.\n")
     desk.ok("document", action="transform", kind="cjk-spacing", filePath="summary.md")
@@ -86,6 +90,37 @@ def test_taking_a_rewrite_back_makes_the_document_stale_again(desk, paper, sourc
     assert states(desk) == ["version-stale"]
     doc.judge(version, "undo")
     assert states(desk) == []
+
+
+def test_a_typo_that_the_person_fixes_leaves_a_summary_stale(desk, paper, source):
+    source.write_text("Six.\n")
+    doc = paper("It costs 5!\n", "summary.md")
+    assert states(desk) == ["version-stale"]
+    doc.type(0, 2, "This")
+    assert states(desk) == ["version-stale"]
+
+
+def test_what_changed_in_a_source_is_shown_after_its_versions_are_forgotten(desk, source):
+    def changes():
+        [edge] = edges(desk)
+        found = desk.control("GET", f"coherence/difference?txf={edge['txf']}&input={edge['input']}")
+        return [text for hunk in found["hunks"] for kind, text in hunk["pieces"] if kind != "same"]
+
+    original = source.read_text()
+    source.write_text(original.replace("five", "six"))
+    [edge] = edges(desk)
+    for table in ("transactions", "document_versions"):
+        desk.services.database.run(f"UPDATE {table} SET at = 0")
+    retention.enforce(desk.services.get(DocumentService).document_store, Undo(), time.time())
+    desk.services.tidy()
+    desk.restart()
+    assert changes() == ["five", "six"]
+    accepted = {name: edge[name] for name in ("txf", "input", "upstream_rev")}
+    desk.control("POST", "coherence/resolve", **accepted, resolution="accept-newer")
+    source.write_text(original.replace("five", "ten"))
+    assert changes() == ["six", "ten"]
+    desk.control("DELETE", f"documents/{edge['upstream']}/history")
+    assert changes() == []
 
 
 def test_an_agents_small_edit_keeps_the_edges(desk, source):

@@ -81,3 +81,11 @@ def test_a_letter_that_the_encoding_lacks_is_named():
 @pytest.mark.parametrize("mine", ["We do not ship before June.\n", "Honestly, I would not call this plan good.\n"])
 def test_a_word_that_a_rewrite_shares_by_chance_is_not_taken_for_the_agents(mine):
     assert edits.merged("The plan is not good.\n", mine, "The plan is good.\n") is None
+
+
+@given(TEXTS, TEXTS, TEXTS)
+def test_two_sides_collide_exactly_where_they_cannot_be_merged(base, one, other):
+    pieces = edits.side_by_side(base, one, other)
+    assert all(isinstance(piece, str) for piece in pieces[::2])
+    assert edits.side_by_side(base, one, base) == edits.side_by_side(base, base, one) == [one]
+    assert len(pieces) == 1 or edits.merged(base, one, other) is None

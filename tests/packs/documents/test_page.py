@@ -4,48 +4,11 @@ from playwright.sync_api import expect
 from deskhand import host
 from support.dashboard import dashboard, open_page, serious_faults
 from support.disk import put, until
+from support.editor import PLAN, Editor
 
 pytestmark = pytest.mark.needs("chromium")
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(1)</script>"
-PLAN = "# Plan 😀\n\nShip in May.\n\nThe budget is small.\n\nNotes:\n"
 expect.set_options(timeout=20_000)
-
-
-class Editor:
-    def __init__(self, page, installed, content=PLAN):
-        self.page, self.agent = page, installed.agent(DESKHAND_LABEL="docs")
-        self.file = put(installed.work / "plan.md", content)
-        open_page(page, "Documents")
-        self.agent.ok("workspace", action="open", filePath="plan.md")
-        self.source, self.preview = page.get_by_label("Source", exact=True), page.get_by_label("Preview")
-        expect(self.source).to_have_value(content)
-
-    def press(self, name):
-        self.page.get_by_role("button", name=name).first.click()
-
-    def select(self, words):
-        script = (
-            "(a, words) => { a.focus(); const at = a.value.indexOf(words); a.setSelectionRange(at, at + words.length) }"
-        )
-        self.source.evaluate(script, words)
-
-    def key_down(self, **event):
-        """For what another layout or browser sends."""
-        self.page.context.new_cdp_session(self.page).send("Input.dispatchKeyEvent", {"type": "rawKeyDown", **event})
-
-    def rewrite(self, old, new):
-        """As an agent does: read, write, and start again if that was STALE."""
-
-        def attempt():
-            read = self.agent.ok("document", action="read")
-            arguments = {"content": read["content"].replace(old, new), "expected_revision": read["revision"]}
-            return not self.agent.begin("document", action="write", **arguments).result(30).get("isError")
-
-        until(attempt)
-
-    def holds(self, text):
-        expect(self.source).to_have_value(text)
-        until(lambda: self.file.read_text() == text)
 
 
 @pytest.fixture
@@ -56,8 +19,7 @@ def page(browser, installed):
 
 def test_typing_while_an_agent_writes_then_commenting_keeping_and_reverting(page, installed):
     editor, typed = Editor(page, installed), "mine 中文 and more of mine"
-    editor.source.focus()
-    editor.source.evaluate("area => area.setSelectionRange(area.value.length, area.value.length)")
+    editor.go_to_end()
     page.keyboard.type(typed[:4])
     editor.rewrite("May", "June, after the audit")
     page.keyboard.type(typed[4:12], delay=15)
@@ -80,9 +42,9 @@ def test_typing_while_an_agent_writes_then_commenting_keeping_and_reverting(page
     editor.press("Review")
     expect(page.get_by_role("heading", name="docs")).to_be_visible()
     page.get_by_role("listitem").filter(has_text="generous").first.get_by_role("button", name="Keep").click()
+    expect(page.get_by_role("button", name="Undo keep")).to_be_visible()
     page.get_by_role("listitem").filter(has_text="audit").get_by_role("button", name="Revert").click()
     editor.holds(both.replace("June, after the audit", "May"))
-    expect(page.get_by_role("button", name="Undo keep")).to_be_visible()
     editor.press("Undo revert")
     editor.holds(both)
 
@@ -142,7 +104,7 @@ def test_a_comment_typed_right_after_its_shortcut_leaves_the_text_alone(page, in
     page.route("**/api/documents", lambda route: waiting.append(route))  # noqa: PLW0108
     page.keyboard.press("ControlOrMeta+Alt+m")
     page.keyboard.type("Sure?")
-    expect(editor.source).to_have_value(PLAN)
+    editor.shows(PLAN)
     page.unroute("**/api/documents")
     page.keyboard.press("Enter")
     [thread] = until(lambda: editor.agent.ok("comments", action="list")["comments"])
@@ -154,7 +116,7 @@ def test_lists_are_nested_and_words_stressed_from_the_keyboard(page, installed):
     editor.select("重要")
     for key, stressed in ("b", "**重要**"), ("i", "***重要***"), ("b", "*重要*"):
         page.keyboard.press(f"ControlOrMeta+{key}")
-        expect(editor.source).to_have_value(f"很{stressed}的 word here\n\n1. one")
+        editor.shows(f"很{stressed}的 word here\n\n1. one")
     expect(editor.preview.locator("em")).to_have_text("重要")
     editor.select("word ")
     page.keyboard.press("ControlOrMeta+b")
@@ -170,12 +132,12 @@ def test_shortcuts_work_in_any_layout_and_with_caps_lock(page, installed):
     editor.select("word")
     for key, code, text in ("и", "KeyB", "**word**"), ("ζ", "KeyZ", "word"):
         editor.key_down(key=key, code=code, modifiers=command)
-        expect(editor.source).to_have_value(text)
+        editor.shows(text)
     editor.select("word")
     editor.key_down(key="i", code="KeyG", modifiers=command)  # Dvorak: the letter counts, not its place.
     editor.holds("*word*")
     editor.press("New document")
-    expect(editor.source).to_have_value("")
+    editor.shows("")
     for key in "ы", "S":
         editor.key_down(key=key, code="KeyS", modifiers=command)
         page.get_by_role("dialog").press("Escape")
@@ -199,7 +161,7 @@ def test_the_enter_that_ends_a_composition_in_safari_does_nothing_else(page, ins
 def test_a_new_document_is_written_ticked_saved_and_linked(page, installed):
     editor = Editor(page, installed)
     editor.press("New document")
-    expect(editor.source).to_have_value("")
+    editor.shows("")
     expect(editor.source).to_be_focused()
     page.keyboard.type("- [ ] one\ntwo\n\n[[Plan]]")
     expect(editor.preview).to_contain_text("Plan")
@@ -210,7 +172,7 @@ def test_a_new_document_is_written_ticked_saved_and_linked(page, installed):
     saved = installed.work / "todo.md"
     until(lambda: saved.exists() and saved.read_text() == "- [ ] one\n- [x] two\n\n[[Plan]]")
     editor.preview.get_by_role("link", name="Plan").click()
-    expect(editor.source).to_have_value(PLAN)
+    editor.shows(PLAN)
 
 
 @pytest.mark.needs("npm:axe-core")
@@ -238,13 +200,17 @@ def test_an_edit_waits_for_the_input_method_and_leaves_the_view_where_it_was(pag
     text = "".join(f"Paragraph {number} " + "**wraps** 中文，`on` " * 9 + "\n\n" for number in range(60))
     editor, keys = Editor(page, installed, text), page.context.new_cdp_session(page)
     editor.select("Paragraph 40")
-    (line := page.locator(".mirror > div").filter(has_text="Paragraph 41")).scroll_into_view_if_needed()
-    assert editor.source.evaluate("area => area.scrollHeight - area.clientHeight") == 0
+    (line := page.locator(".cm-line").filter(has_text="Paragraph 41")).scroll_into_view_if_needed()
     keys.send("Input.imeSetComposition", {"text": "ni hao", "selectionStart": 6, "selectionEnd": 6})
-    until(lambda: "ni hao" in editor.file.read_text())
+    until(lambda: "ni hao" in editor.text())
     top = line.bounding_box()["y"]
     editor.rewrite("Paragraph 1 ", "New.\n\n" * 20)
     expect(page.get_by_role("button", name="Review 1")).to_be_visible()
     keys.send("Input.insertText", {"text": "你好吗"})
     editor.holds(text.replace("Paragraph 1 ", "New.\n\n" * 20).replace("Paragraph 40", "你好吗"))
-    assert line.bounding_box()["y"] == pytest.approx(top, abs=30)
+    until(lambda: line.bounding_box()["y"] == pytest.approx(top, abs=30))
+    assert not [
+        path for path in installed.state.glob("store/**/*") if path.is_file() and b"ni hao" in path.read_bytes()
+    ]
+    page.keyboard.press("ControlOrMeta+z")
+    editor.holds(text.replace("Paragraph 1 ", "New.\n\n" * 20))

@@ -32,3 +32,11 @@ def test_nothing_in_a_document_becomes_a_script_or_a_live_address():
     found = list(elements(preview(source)["nodes"]))
     assert {one[0] for one in found} <= {"pre", "code", "p", "a", "math", "mrow", "mi", "mtext"}
     assert not any({"href", "data-path", "onclick"} & set(one[1]) for one in found)
+
+
+def test_a_long_document_is_previewed_around_a_line_and_never_from_inside_a_code_block():
+    text = "".join(f"# Part {number}\n\n```\n" + "code\n\n" * 50 + "```\n\n" for number in range(1000))
+    part = preview(text, line := text.splitlines().index("# Part 700"))
+    assert ["h1", {"data-line": line}, "Part 700"] in part["nodes"] and part["first"] < line < part["last"]
+    assert {node[0] for node in part["nodes"]} == {"h1", "pre"}
+    assert (preview(text)["first"], preview(text, 10**6)["last"]) == (None, None)

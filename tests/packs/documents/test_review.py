@@ -61,6 +61,49 @@ def test_a_restore_is_recorded_and_no_old_revision_comes_back(paper):
     assert doc.refused("write", content="x", expected_revision=revision)["code"] == "STALE"
 
 
+def reviews(doc):
+    return [change["review"] for change in reversed(doc.history()["changes"])]
+
+
+def test_changes_that_a_restore_takes_out_are_undone_and_wait_again_when_they_come_back(paper):
+    doc = paper(TEXT)
+    first, second, third = (doc.write(text) for text in ("1 two three\n\nfour five six\n", "1 two three\n", "2\n"))
+    doc.judge(third, "keep")
+    doc.restore(second, before=True)
+    assert reviews(doc) == ["unreviewed", "undone", "undone"]
+    doc.type(13, 13, "and more ")
+    assert doc.control("POST", f"versions/{second}/review", verdict="revert", expect=409)["code"] == "review_stale"
+    doc.judge(first, "revert")
+    doc.restore(second)
+    assert reviews(doc) == ["unreviewed", "unreviewed", "undone"]
+
+
+def test_a_change_that_is_undone_under_a_later_one_no_longer_waits(desk, paper):
+    doc = paper(TEXT)
+    done = doc.call("write", content=TEXT.replace("one", "1"))
+    doc.write(TEXT.replace("one", "1").replace("six", "6"))
+    desk.control("POST", "undo", transaction_id=done["transaction_id"])
+    assert reviews(doc) == ["undone", "unreviewed"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("- a\n- b\n", "- a\n- c\n"), ("A.\n\nB b.\n", "A.\n\nB b and more.\n")])
+def test_putting_back_what_was_removed_where_something_was_added_is_a_conflict(paper, old, new):
+    doc = paper(old)
+    removal = doc.write(old.splitlines(keepends=True)[0])
+    doc.path.write_text(new)
+    assert (doc.judge(removal, "revert"), doc.path.read_text()) == ("conflict", new)
+
+
+def test_a_saved_paragraph_that_is_typed_over_is_in_a_version(paper):
+    doc = paper("")
+    for start, end, text in ((0, 0, "A paragraph"), (11, 11, " worth keeping."), (0, 26, "Oops")):
+        doc.type(start, end, text)
+        doc.control("POST", "save")
+    _, kept, _ = doc.history()["versions"]
+    doc.restore(kept["id"])
+    assert doc.path.read_text() == "A paragraph worth keeping."
+
+
 def test_at_500_unreviewed_changes_edits_wait_for_the_person(paper):
     doc = paper("")
     for number in range(locked.BACKLOG_LIMIT):
@@ -105,7 +148,8 @@ def test_revert_and_restore_never_lose_the_persons_text(paper, seed):
         return "".join([*kept[:place], chance.choice(" \n"), new, chance.choice([" ", "\n", "\n\n"]), *kept[place:]])
 
     for _ in range(50):
-        text, changes, roll = doc.shown()["text"], doc.history()["changes"], chance.random()
+        text, roll = doc.shown()["text"], chance.random()
+        changes = [change for change in doc.history()["changes"] if change["review"] != "undone"]
         if roll < 0.3:
             doc.write(edited(text, f"the A{next(numbers)} end", lambda word: not mine(word)))
         elif roll < 0.45:

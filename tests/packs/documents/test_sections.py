@@ -48,3 +48,20 @@ def test_a_blank_line_is_added_only_where_a_heading_needs_it(text, content, resu
 def test_content_that_would_swallow_the_next_section_is_refused(content):
     with pytest.raises(Invalid, match="'# B' would no longer be a heading"):
         replaced("# A\n\nx\n\n# B\n\n$$\ny\n$$\n", content)
+
+
+@pytest.mark.parametrize("with_revision", [False, True])
+def test_a_write_to_one_section_lands_beside_typing_and_covers_no_other(paper, with_revision):
+    def since(result):
+        return {"expected_revision": result["revision"]} if with_revision else {}
+
+    doc = paper("# A\n\na\n\n# B\n\nb\n")
+    read = doc.call("read")
+    doc.type(14, 14, " typed")
+    written = doc.call("write", heading="A", content="new", **since(read))
+    for place in ({"heading": "B"}, {}):
+        assert doc.refused("write", content="over it", **place, **since(written))["code"] == "STALE"
+    assert doc.path.read_text() == "# A\n\nnew\n\n# B\n\nb typed\n"
+    doc.type(5, 5, "mine ")
+    assert doc.refused("write", heading="A", content="newer", **since(written))["code"] == "STALE"
+    assert doc.call("write", content="All new", **since(doc.call("read")))["saved"]

@@ -70,7 +70,7 @@ class Bus:
         own = None
         with contextlib.suppress(Declined, Unavailable):
             if (address := await self.call(app, "Application.GetApplicationBusAddress")).startswith("unix:"):
-                own = await _open(address, "no_accessibility_bus", "accessibility")
+                own = await connect(address, "no_accessibility_bus", "accessibility")
         if own is None:
             await self.call(ref, method, "i", number, seconds=seconds)
             return
@@ -107,11 +107,11 @@ class Bus:
         async with self._connecting:
             if not (self._bus and self._bus.connected):
                 address = os.environ.get("AT_SPI_BUS_ADDRESS") or await _ask_session_bus()
-                self._bus = await _open(address, "no_accessibility_bus", "accessibility")
+                self._bus = await connect(address, "no_accessibility_bus", "accessibility")
             return self._bus
 
 
-async def _open(address: str, code: str, which: str) -> MessageBus:
+async def connect(address: str, code: str, which: str) -> MessageBus:
     try:
         return await in_time(MessageBus(address).connect(), ANSWER_SECONDS)
     except (OSError, EOFError, AuthError, DBusError, InvalidAddressError):
@@ -126,7 +126,7 @@ async def disconnect(bus: MessageBus) -> None:
 
 async def _ask_session_bus() -> str:
     require_display()
-    session = await _open(session_bus(), "no_session_bus", "session")
+    session = await connect(session_bus(), "no_session_bus", "session")
     try:
         launcher = "org.a11y.Bus", "/org/a11y/bus"
         question, on = (

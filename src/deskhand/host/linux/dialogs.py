@@ -1,9 +1,13 @@
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from deskhand.host.linux.display import has_display
 from deskhand.host.programs import Finder
 from deskhand.host.running import dialog
+
+if TYPE_CHECKING:
+    from deskhand.host.linux.notifications import Notifications
 
 
 class DesktopDialogs:
@@ -11,6 +15,7 @@ class DesktopDialogs:
 
     def __init__(self, find: Finder) -> None:
         self._find = find
+        self._notifications: Notifications | None = None
 
     def available(self) -> bool:
         return has_display() and bool(self._find("zenity") or self._find("kdialog"))
@@ -48,11 +53,17 @@ class DesktopDialogs:
             return None
         return answer if code == 0 else None
 
-    async def notify(self, title: str, text: str, sound: str) -> bool:
-        if (program := self._find("notify-send")) is None:
+    async def notify(self, title: str, text: str, sound: str, clicked: Callable[[], None] | None = None) -> bool:
+        if not has_display():
             return False
-        body = html.escape(text, quote=False).replace("\\", "\\\\")
-        return (await dialog(program, "--app-name=Deskhand", "--", title, body))[0] == 0
+        from deskhand.host.linux.notifications import Notifications
+
+        self._notifications = self._notifications or Notifications()
+        return await self._notifications.show(title, text, clicked)
+
+    async def close(self) -> None:
+        if self._notifications:
+            await self._notifications.close()
 
 
 def _rich(text: str) -> str:

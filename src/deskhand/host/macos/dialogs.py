@@ -1,5 +1,5 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from deskhand.host.running import dialog
@@ -21,8 +21,12 @@ class ScriptDialogs:
     async def enter(self, title: str, text: str) -> str | None:
         return await self._run("enter", title, text)
 
-    async def notify(self, title: str, text: str, sound: str) -> bool:
+    async def notify(self, title: str, text: str, sound: str, clicked: Callable[[], None] | None = None) -> bool:
+        """A script's notification belongs to Script Editor, so no click comes back."""
         return await self._run("notify", title, text, sound) is not None
+
+    async def close(self) -> None:
+        pass
 
     async def _run(self, *arguments: str) -> str | None:
         script = Path(__file__).with_name("dialogs.applescript").read_text()

@@ -16,5 +16,6 @@ manifest = Manifest(
     settings=(".settings:AgentSettings",),
     commands={"agent": "Follow delegated agents, and apply their work."},
     is_listed=lambda facts: getattr(facts.settings, "shows_apps", False),
+    is_in_use=lambda facts: facts.has_rows("agent_records", "lessons"),
     has_work=lambda facts: facts.has_rows("agent_records", "lessons"),
 )

@@ -143,6 +143,7 @@ async def diff(services: Services, args: Diff) -> dict[str, Any]:
         "diff": shorten(text, DIFF_LIMIT),
         "truncated": len(text) > DIFF_LIMIT,
         "run_later": patch.run_later,
+        "left_out": list(dict.fromkeys(name for agent in patch.agents if agent.work for name in agent.work.left_out)),
         "ended": all(agent.status.finished for agent in subject.agents),
     } | ({"patch": base64.b64encode(await asyncio.to_thread(patch.exact)).decode()} if args.exact else {})
 

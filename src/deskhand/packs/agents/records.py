@@ -206,6 +206,9 @@ class Agent(Record):
     not_before: float = 0
     started_at: float | None = None
     ended_at: float | None = None
+    idle_seconds: float = 0
+    """Between its turns, since it first started."""
+    idle_since: float | None = None
 
     conversation: str | None = None
     """The provider's own name for it."""
@@ -239,9 +242,20 @@ class Agent(Record):
     def label(self) -> str:
         return self.spec.title or self.task_id or self.id
 
+    @property
+    def seconds_worked(self) -> float | None:
+        if self.started_at is None:
+            return None
+        return round((self.idle_since or self.ended_at or time.time()) - self.started_at - self.idle_seconds, 1)
+
     def become(self, status: Status, code: str = "", message: str = "") -> None:
         if not self.status.may_become(status):
             raise RuntimeError(f"An agent cannot go from {self.status} to {status}")
+        if self.status is Status.RUNNING:
+            self.idle_since = time.time()
+        self.idle_since = self.idle_since or (self.ended_at if self.started_at else None)
+        if status is Status.RUNNING and self.idle_since:
+            self.idle_seconds, self.idle_since = self.idle_seconds + time.time() - self.idle_since, None
         self.status, self.ended_at = status, time.time() if status.finished else None
         if code or status is Status.RUNNING:
             self.problem = Problem(code=code, message=message) if code else None

@@ -279,7 +279,7 @@ class AgentService:
     def _announce(self, ended: Agent | Team) -> None:
         if self.services.settings.last_good().of(AgentSettings).notify and not (ended.ancestors or self._closing):
             title = "An agent has ended" if isinstance(ended, Agent) else "A team has ended"
-            notice = Notice("Deskhand", title, prompts.bare_label(ended.label) or ended.id)
+            notice = Notice("Deskhand", title, prompts.bare_label(ended.label) or ended.id, "agents")
             self.tasks.start(self.services.inbox.notify(notice, ""))
 
     async def keep_going(self) -> None:

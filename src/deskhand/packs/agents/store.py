@@ -12,6 +12,7 @@ from deskhand.base.database import Database
 from deskhand.base.errors import Outcome
 from deskhand.base.state import State
 from deskhand.packs.agents.records import Agent, Team, Usage
+from deskhand.shared.agent_usage import days_ago, latest
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", Agent, Team)
@@ -94,16 +95,11 @@ class Store:
 
     def days(self, count: int) -> dict[str, Usage]:
         """The latest days, oldest first, the quiet ones included."""
-        names = [_days_ago(back) for back in reversed(range(count))]
-        query = "SELECT day, sum(input), sum(cached), sum(output) FROM agent_usage WHERE day >= ? GROUP BY day"
-        found = {
-            row[0]: Usage(input=row[1], cached=row[2], output=row[3]) for row in self._database.rows(query, names[0])
-        }
-        return {name: found.get(name) or Usage() for name in names}
+        totals = {days_ago(back): Usage() for back in reversed(range(count))}
+        for used in latest(self._database, count):
+            if used.day in totals:
+                totals[used.day] += Usage(input=used.input, cached=used.cached, output=used.output)
+        return totals
 
     def forget_old_usage(self) -> None:
-        self._database.run("DELETE FROM agent_usage WHERE day < ?", _days_ago(USAGE_DAYS))
-
-
-def _days_ago(count: int) -> str:
-    return (datetime.date.today() - datetime.timedelta(count)).isoformat()
+        self._database.run("DELETE FROM agent_usage WHERE day < ?", days_ago(USAGE_DAYS))

@@ -105,7 +105,7 @@ def brief(service: AgentService, agent: Agent) -> AgentView:
         queue=place(service, agent),
         verdict=None if agent.approves is None else "approve" if agent.approves else "revise",
         tokens=agent.usage.total or None,
-        duration_s=round((agent.ended_at or time.time()) - agent.started_at, 1) if agent.started_at else None,
+        duration_s=agent.seconds_worked,
     )
 
 

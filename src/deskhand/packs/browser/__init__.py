@@ -20,5 +20,6 @@ manifest = Manifest(
     commands={"browser": "Set up your own Chrome for agents."},
     is_on=lambda facts: bool(facts.settings.value("browser.allow") or facts.settings.value("browser.allow_private")),
     is_listed=lambda _: True,
+    is_in_use=lambda facts: any(map(facts.settings.value, ("browser.allow", "browser.allow_private"))),
     has_work=lambda facts: bool(facts.state.read("companion")),
 )

@@ -1,6 +1,7 @@
 """The browser in the control API. Bringing a tab to the front is here, where no agent can reach."""
 
 import contextlib
+import time
 from typing import Any
 
 from deskhand.base.errors import NotFound, Refused, ToolError
@@ -50,6 +51,9 @@ async def overview(services: Services) -> Any:
                 "browser": tab.browser.name,
                 "site": sites.origin(tab.url),
                 "client": tab.driver and tab.driver.caller.client.name,
+                "label": tab.driver and tab.driver.caller.label,
+                "project": tab.driver and services.project_of(tab.driver),
+                "idle_seconds": round(time.monotonic() - tab.used_at),
                 "held": bool(services.leases.holder(tab.resource)),
                 "working": tab.lock.locked(),
                 "can_show": tab.browser.personal or not browsers.own.headless,

@@ -13,5 +13,6 @@ manifest = Manifest(
     tools=("coherence", "comments", "document", "selection", "session", "workflow", "workspace"),
     routes=("coherence", "document-comments", "documents"),
     settings=(".settings:DocumentSettings",),
+    is_in_use=lambda facts: facts.has_rows("documents"),
     has_work=lambda facts: facts.has_rows("documents"),
 )

@@ -16,16 +16,20 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from deskhand.base.errors import Conflict, Invalid, NotFound, Retry, ToolError
+from deskhand.base.differences import same_ends
+from deskhand.base.errors import Conflict, Invalid, NotFound, Retry, ToolError, Unavailable
 from deskhand.base.state import new_id
 from deskhand.base.text import printable
 from deskhand.packs.documents.locked import Also, LockedDocument
-from deskhand.packs.documents.records import Cause, Document
+from deskhand.packs.documents.records import Cause, Document, Version, keep_source_text
 from deskhand.packs.documents.service import DocumentService
+from deskhand.packs.documents.text.content import Content
 from deskhand.workspace import descriptors
 
 Resolution = Literal["accept-newer", "waive"]
 SOURCES_LIMIT = 200
+# An edit that leaves this many in a hundred of the letters is no rewrite, so the text still rests on its sources.
+ALIKE, LETTERS_COMPARED = 60, 20_000
 _REVERTS = (Cause.REVERT, Cause.UNREVERT)
 _RETURNS = (*_REVERTS, Cause.UNDO, Cause.RESTORE, Cause.DISCARD)
 _LIVE = """
@@ -82,6 +86,7 @@ def head(locked: LockedDocument) -> str:
 
     A checkout, or taking a change back, returns to the revision that had this text, and so to its edges.
     """
+    locked.seal()
     document, database = locked.document, locked.document_store.database
     row = database.row(
         "SELECT * FROM coherence_heads h JOIN coherence_revisions r ON r.id = h.revision WHERE h.document = ?",
@@ -97,19 +102,45 @@ def head(locked: LockedDocument) -> str:
     elif row and (row["checkout"] != checkout or any(version.kind in _RETURNS for version in since)):
         query = "SELECT id FROM coherence_revisions WHERE document = ? AND meaning = ? ORDER BY at DESC"
         revision = (known := database.row(query, document.id, meaning)) and known["id"]
+    keeps_sources = not revision and all(_is_amendment(locked, version) for version in since)
     with locked.document_store.writing(durable=False) as db:
         if not revision:
             revision = _add_revision(db, document.id, row["revision"] if row else None, meaning)
-            if row and since and all(one.kind in _REVERTS or one.by.tool == "edit_file" for one in since):
+            if row and keeps_sources:
                 _hand_on(db, row["revision"], revision)
+        keep_source_text(db, revision, document.current)
         db.execute("REPLACE INTO coherence_heads VALUES (?,?,?,?)", (document.id, revision, document.number, checkout))
     return revision
 
 
+def _is_amendment(locked: LockedDocument, version: Version) -> bool:
+    from rapidfuzz import fuzz
+
+    if version.kind in (*_REVERTS, Cause.TYPED, Cause.MERGE) or version.by.tool == "edit_file":
+        return True
+    with contextlib.suppress(Unavailable):
+        old, new = (locked.document_store.content(key).text if key else "" for key in (version.before, version.after))
+        same = sum(ends := same_ends(old, new))
+        rest = (text[ends[0] : len(text) - ends[1]] for text in (old, new))
+        alike = same / max(len(old), len(new), 1)
+        return 100 * alike + (1 - alike) * fuzz.ratio(*(text[:LETTERS_COMPARED] for text in rest)) >= ALIKE
+    return False
+
+
 def _add_revision(db: sqlite3.Connection, document_id: str, parent: str | None, meaning: str) -> str:
     values = (revision := new_id("rev"), document_id, parent, meaning, time.time())
-    db.execute("INSERT INTO coherence_revisions VALUES (?,?,?,?,?)", values)
+    db.execute("INSERT INTO coherence_revisions VALUES (?,?,?,?,?,NULL)", values)
     return revision
+
+
+def text_relied_on(service: DocumentService, edge: Edge) -> str | None:
+    """The source as it was read, or as it was last accepted. None if that is no longer kept."""
+    row = service.document_store.database.row(
+        "SELECT content FROM coherence_edges e JOIN coherence_revisions r"
+        " ON r.id = iif(resolution = 'accept-newer', resolved_against, pinned) WHERE txf = ? AND input = ?",
+        *(edge.txf, edge.input),
+    )
+    return service.document_store.content(row[0]).text if row and row[0] else None
 
 
 def _hand_on(db: sqlite3.Connection, parent: str, revision: str) -> None:
@@ -122,15 +153,17 @@ def _hand_on(db: sqlite3.Connection, parent: str, revision: str) -> None:
     )
 
 
-def written(locked: LockedDocument, text: str, client: str, sources: Collection[str], *, whole: bool) -> Also:
+def written(locked: LockedDocument, content: Content, client: str, sources: Collection[str], *, whole: bool) -> Also:
     """The rows for a write from these revisions. After one that is not whole, the rest still has its old sources."""
-    document, parent, meaning = locked.document, head(locked), _meaning(text)
-    number = document.number + (text != locked.text)
+    parent, text = head(locked), content.text
+    document, meaning = locked.document, _meaning(text)
+    number, key = document.number + (text != locked.text), content.key
 
     def record(db: sqlite3.Connection) -> None:
         revision, txf = _add_revision(db, document.id, parent, meaning), new_id("txf")
         query = "UPDATE coherence_heads SET revision = ?, number = ? WHERE document = ?"
         db.execute(query, (revision, number, document.id))
+        keep_source_text(db, revision, key)
         if not whole:
             _hand_on(db, parent, revision)
             db.executemany(

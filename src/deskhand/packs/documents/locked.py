@@ -12,11 +12,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry
+from deskhand.base.differences import same_ends
+from deskhand.base.errors import Conflict, Invalid, NotFound, Refused, Retry, Unavailable
 from deskhand.base.text import shorten
 from deskhand.journal.plan import Plan
 from deskhand.journal.records import PERSON, Author, Origin, Transaction
-from deskhand.packs.documents import anchors
+from deskhand.packs.documents import anchors, overwrites, standing
 from deskhand.packs.documents.records import Cause, Document, Review, Version, Writer, kind_of
 from deskhand.packs.documents.store import DocumentStore
 from deskhand.packs.documents.text import edits
@@ -24,8 +25,8 @@ from deskhand.packs.documents.text.content import Content, digest_in, require_si
 from deskhand.workspace import descriptors
 
 BACKLOG_LIMIT = 500
-# Typing within this long of its start is one version.
-SITTING_SECONDS = 120
+# Typing within this long of its start is one version, unless it takes out more than a few letters that were saved.
+SITTING_SECONDS, FEW_LETTERS = 120, 12
 THE_PERSON = Writer("editor", PERSON)
 
 Also = Callable[[sqlite3.Connection], None]
@@ -118,6 +119,7 @@ class LockedDocument:
         if found.key == document.saved:
             return self._commit(replace(document, disk=found.key))
         versions = self._traced(found)
+        self._note_overwrite(found, versions)
         if document.dirty and document.current != found.key:
             base = self.document_store.content(document.saved).text if document.saved else ""
             if (both := edits.merged(base, found.text, self.text)) is None or not found.can_hold(both):
@@ -127,6 +129,14 @@ class LockedDocument:
             versions.append(self._version(Cause.MERGE, Writer(), result, number=versions[-1].number + 1))
         after = replace(document, number=versions[-1].number, current=result.key, saved=found.key, disk=found.key)
         return self._commit(after, result, versions, keep=[found])
+
+    def _note_overwrite(self, found: Content, versions: Sequence[Version]) -> None:
+        document, store = self.document, self.document_store
+        is_open = store.database.row("SELECT 1 FROM document_tabs WHERE document = ?", document.id)
+        if is_open and document.saved and [version.kind for version in versions] == [Cause.OUTSIDE]:
+            with contextlib.suppress(Unavailable):  # An old version is lost.
+                if overwrite := overwrites.find(store, document.id, store.content(document.saved).text, found.text):
+                    store.overwrites[document.id] = overwrite
 
     def _traced(self, found: Content) -> list[Version]:
         """The versions that led to what is in the file. The journal knows those that other tools made."""
@@ -163,7 +173,9 @@ class LockedDocument:
 
     def type(self, typed: Sequence[edits.Edit]) -> None:
         """The person's keystrokes. They are safe from a crash at once, and become a version when they are sealed."""
-        content = self.content.holding(edits.applied(self.text, typed))
+        origin = self._typing_origin()
+        content = origin.holding(edits.applied(self.text, typed))
+        self.document_store.typed_over.put(self.document.id, (origin, content.data))
         after = replace(self.document, number=self.document.number + 1, typing=content.data)
         with self.document_store.writing(durable=False) as db:
             after.store(db)
@@ -171,16 +183,33 @@ class LockedDocument:
         self._follow_selection(typed)
         self.document, self._typed = after, content
 
+    def _typing_origin(self) -> Content:
+        """Bytes are carried over from before the typing, so text that is cut and pasted, or deleted and brought back
+        by Undo, has the line endings that it had. That holds across others' edits, unless they change such bytes.
+        """
+        now = self.content
+        origin, typed = self.document_store.typed_over.get(self.document.id) or (now, now.data)
+        with contextlib.suppress(Invalid):
+            if origin.encoding == now.encoding and (typed == now.data or origin.holding(now.text).data == now.data):
+                return origin
+        return now
+
     def seal(self) -> None:
         """Make a version of what the person has typed."""
         if (document := self.document).typing is None:
             return
         content, version = self.content, self._version(Cause.TYPED, THE_PERSON, self.content)
         for last in self.document_store.versions(document.id, limit=1):
-            if last.kind is Cause.TYPED and time.time() - last.at < SITTING_SECONDS:
+            if last.kind is Cause.TYPED and time.time() - last.at < SITTING_SECONDS and self._only_adds_to(last):
                 version = replace(version, id=last.id, at=last.at, before=last.before)
         after = replace(document, current=content.key, typing=None)
         self._commit(after, content, [replace(version, number=document.number)])
+
+    def _only_adds_to(self, version: Version) -> bool:
+        with contextlib.suppress(Unavailable):
+            old = self.document_store.content(version.after).text
+            return len(old) - sum(same_ends(old, self.text)) <= FEW_LETTERS
+        return True
 
     def edit(
         self,
@@ -212,15 +241,25 @@ class LockedDocument:
         self._commit(after, content, [version], by=by if save else None, also=also, keep=[self.content])
         return version
 
-    def save(self, by: Writer, path: str | None = None, *, overwrite: bool = False) -> None:
-        """With a path, an untitled document gets its file. With `overwrite`, unsaved text wins over a changed file."""
+    def save(self, by: Writer, path: str | None = None) -> None:
+        """With a path, an untitled document gets its file."""
         self.seal()
-        if (document := self.document).divergent and not overwrite:
+        if (document := self.document).divergent:
             raise self._diverged()
         after = replace(document, path=path, kind=kind_of(path), saved=None, disk=None) if path else document
-        # Only a save that creates the file or discards something in it is worth a place among the journal's changes.
-        routine = by.client == PERSON and after.disk is not None and not overwrite
+        # Only a save that creates the file is worth a place among the journal's changes.
+        routine = by.client == PERSON and after.disk is not None
         self._commit(after, self.content, by=by, origin=Origin.TYPING if routine else Origin.CHANGE)
+
+    def settle(self, text: str) -> None:
+        """The person has made one text of their own and the changed file's."""
+        self.seal()
+        document = self.document
+        found = self.document_store.content(document.disk or document.current)
+        content = (found if found.can_hold(text) else self.content).holding(text)
+        version = self._version(Cause.MERGE, THE_PERSON, content)
+        after = replace(document, number=version.number, current=content.key)
+        self._commit(after, content, [version], by=THE_PERSON, keep=[self.content])
 
     def discard(self) -> None:
         """Go back to what is in the file. The unsaved text stays in the history."""
@@ -297,6 +336,9 @@ class LockedDocument:
         self.document, self.transaction, document_store.fault = after, change.transaction, None
         if content:
             document_store.contents.put(content.key, content)
+        if content and not after.divergent and any(version.kind in standing.RETURNS for version in versions):
+            with contextlib.suppress(Unavailable):  # The edit is made, whatever becomes of the marks.
+                standing.reconcile(document_store, after.id, content.text)
         document_store.announce()
 
     def _changes_to(self, content: Content | None) -> Sequence[edits.Edit]:

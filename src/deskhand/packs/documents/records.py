@@ -62,6 +62,7 @@ MIGRATIONS = (
     )
     """,
     "ALTER TABLE documents ADD COLUMN named_codec TEXT",
+    "ALTER TABLE coherence_revisions ADD COLUMN content TEXT",
 )
 MARKDOWN, WORKFLOW = "markdown", "yaml-workflow"
 YAML_SUFFIXES = (".yml", ".yaml")
@@ -96,6 +97,18 @@ class Review(StrEnum):
     KEPT = "kept"
     REVERTED = "reverted"
     RESOLVED = "resolved"
+    UNDONE = "undone"
+    """A restore or an undo has taken it out of the text."""
+
+
+@dataclass(frozen=True)
+class Overwrite:
+    """A save by another program that took out what had been written here."""
+
+    passages: list[str]
+    found: str
+    whole: str
+    """What it saved, with those passages back in."""
 
 
 @dataclass(frozen=True)
@@ -205,3 +218,22 @@ def forget_versions(db: sqlite3.Connection, ids: Iterable[str]) -> None:
     for version_id in ids:
         db.execute("DELETE FROM document_versions WHERE id = ?", (version_id,))
         pin(db, version_id)
+
+
+def keep_source_text(db: sqlite3.Connection, revision: str, key: str | None) -> None:
+    """So that what has changed in a source can be shown, however long ago it was read."""
+    db.execute("UPDATE coherence_revisions SET content = ? WHERE id = ?", (key, revision))
+    pin(db, revision, [digest_in(key)])
+
+
+def forget_source_texts(db: sqlite3.Connection, document_id: str | None = None) -> None:
+    """All of one document's, or else those that nothing rests on."""
+    rows = db.execute(
+        "SELECT id FROM coherence_revisions WHERE content IS NOT NULL AND iif(?1 IS NULL, id NOT IN (SELECT pinned FROM"
+        " coherence_edges UNION SELECT revision FROM coherence_heads UNION SELECT resolved_against FROM coherence_edges"
+        " WHERE resolved_against IS NOT NULL), document = ?1)",
+        (document_id,),
+    )
+    for (revision,) in rows.fetchall():
+        keep_source_text(db, revision, None)
+    db.execute("DELETE FROM pins WHERE holder GLOB 'rev_*' AND holder NOT IN (SELECT id FROM coherence_revisions)")

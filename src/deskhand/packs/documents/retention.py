@@ -6,7 +6,7 @@ import time
 from deskhand.base.settings import MIB, Undo
 from deskhand.base.times import DAY
 from deskhand.journal.records import pin
-from deskhand.packs.documents.records import forget_versions
+from deskhand.packs.documents.records import forget_source_texts, forget_versions
 from deskhand.packs.documents.store import DocumentStore
 
 REVISIONS_KEPT = 100
@@ -36,6 +36,7 @@ def enforce(document_store: DocumentStore, limits: Undo, now: float) -> None:
         for document_id in {row[0] for row in idle.fetchall()} - set(document_store.used_at.copy()):
             db.execute("DELETE FROM documents WHERE id = ?", (document_id,))
             pin(db, document_id)
+        forget_source_texts(db)
         db.execute("DELETE FROM coherence_grants WHERE until < ?", (time.time(),))
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from deskhand.base.errors import Conflict, Invalid
 from deskhand.packs.documents.locked import THE_PERSON, LockedDocument
-from deskhand.packs.documents.records import Cause, Review, Version, Writer, forget_versions
+from deskhand.packs.documents.records import Cause, Review, Version, Writer, forget_source_texts, forget_versions
 from deskhand.packs.documents.text import edits
 from deskhand.packs.documents.text.content import Content
 
@@ -45,7 +45,7 @@ def _without(locked: LockedDocument, version: Version) -> Content | None:
     before, after = (locked.document_store.content(key or version.after) for key in (version.before, version.after))
     if locked.content.key == after.key:
         return before
-    text = edits.merged(after.text, locked.text, before.text)
+    text = edits.merged(after.text, locked.text, before.text, ordered=True)
     return None if text is None else locked.content.holding(text)
 
 
@@ -115,8 +115,10 @@ def erase(locked: LockedDocument) -> None:
     alone = {made.id for made, _ in writes if locked.document_store.journal.records.tally(made.id)[0] == 1}
     alone |= {version.transaction_id for version in versions if version.transaction_id and version.kind in _OWN}
     size = len(locked.content.data)
+    locked.document_store.overwrites.pop(document.id, None)
     with locked.document_store.writing() as db:
         forget_versions(db, (version.id for version in versions))
+        forget_source_texts(db, document.id)
         db.executemany("DELETE FROM transactions WHERE id = ? AND state = 'committed'", [(one,) for one in alone])
         Version(document.id, document.number, Cause.OPENED, Writer(), None, document.current, size).store(db)
 

@@ -25,6 +25,7 @@ from deskhand.workspace import descriptors
 
 log = logging.getLogger(__name__)
 LOOK_SECONDS = 0.4
+TEXTS_KEPT = 16
 # Typing is saved once it pauses for the first, and at least as often as the second.
 PAUSE_SECONDS, UNSAVED_SECONDS = 0.8, 5
 
@@ -38,6 +39,10 @@ class DocumentService:
         """Why an open document could not be read or saved."""
         self.seen: Recent[tuple[str, str], dict[Place, int]] = Recent(10_000)
         """The number of the revision at which a session last saw each part of a document, by its headings."""
+        self.texts_given: Recent[str, str] = Recent(TEXTS_KEPT)
+        """The text at each revision that an agent was lately given, by which a section is known to be unchanged."""
+        self.carried: Recent[tuple[str, str], bool] = Recent(10_000)
+        """The sessions that were given a revision of a document which holds changes that they have not read."""
         self.selected: Recent[tuple[str, str], tuple[int, tuple[int, int]]] = Recent(100)
         """The selection that a session last got in a document: the number of the revision, and where it was."""
         self.sources: Recent[str, dict[str, str]] = Recent(1000)

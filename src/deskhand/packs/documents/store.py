@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from deskhand.base.errors import NotFound, Retry, Unavailable
 from deskhand.gate.services import Services
-from deskhand.packs.documents.records import MIGRATIONS, Document, Version
+from deskhand.packs.documents.records import MIGRATIONS, Document, Overwrite, Version
 from deskhand.packs.documents.text.content import Content
 
 K = TypeVar("K")
@@ -49,6 +49,10 @@ class DocumentStore:
         self.contents: Recent[str, Content] = Recent(CONTENTS_CACHED)
         self.selections: dict[str, tuple[int, int]] = {}
         """What the person has selected in each document. It follows edits."""
+        self.overwrites: dict[str, Overwrite] = {}
+        """Of open documents, until the person has answered."""
+        self.typed_over: Recent[str, tuple[Content, bytes]] = Recent(CONTENTS_CACHED)
+        """For each document, the content in which the typing began, and the bytes that it has led to."""
         self.used_at: dict[str, float] = {}
         self.fault: str | None = None
         """Why the last attempt to record failed, until one succeeds."""

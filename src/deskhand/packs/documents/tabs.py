@@ -26,6 +26,8 @@ class Tabs:
     def __init__(self, document_store: DocumentStore) -> None:
         self._document_store = document_store
         self.seen_at = self.typed_at = float("-inf")
+        self.has_caret = False
+        """The editor has the keyboard, so the person's next key goes into it."""
 
     @property
     def attended(self) -> bool:
@@ -33,8 +35,8 @@ class Tabs:
 
     @property
     def busy(self) -> bool:
-        """The person is typing, and no agent may take them to another tab."""
-        return time.monotonic() - self.typed_at < BUSY_SECONDS
+        """The person is typing, or has paused to think, and no agent may take them to another tab."""
+        return (self.has_caret and self.attended) or time.monotonic() - self.typed_at < BUSY_SECONDS
 
     def all(self) -> list[Tab]:
         rows = self._document_store.database.rows(
@@ -83,5 +85,6 @@ class Tabs:
 
     def close(self, document_id: str) -> None:
         self._document_store.selections.pop(document_id, None)
+        self._document_store.overwrites.pop(document_id, None)
         with self._document_store.writing(durable=False) as db:
             db.execute("DELETE FROM document_tabs WHERE document = ?", (document_id,))

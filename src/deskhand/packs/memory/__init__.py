@@ -10,5 +10,6 @@ manifest = Manifest(
     routes=("memory",),
     settings=(".settings:MemorySettings",),
     is_listed=lambda _: True,
+    is_in_use=lambda facts: bool(facts.settings.value("memory.folder")) or (facts.state.folder / "memory").is_dir(),
     has_work=lambda facts: bool(facts.settings.value("memory.keep_days")),
 )

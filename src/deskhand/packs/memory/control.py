@@ -9,29 +9,34 @@ from pydantic import Field
 from deskhand.base.errors import Conflict
 from deskhand.base.extras import install_command
 from deskhand.base.times import iso
+from deskhand.base.words import plain
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
 from deskhand.packs.memory.meaning import Meaning
 from deskhand.packs.memory.pack import pack
-from deskhand.packs.memory.recall import Search, Shown, recall
-from deskhand.packs.memory.store import Memories
-from deskhand.packs.memory.tools import PAGE_LIMIT, MemoryId
+from deskhand.packs.memory.recall import Importance, Search, Shown, recall
+from deskhand.packs.memory.store import Memories, require
+from deskhand.packs.memory.tools import Content, MemoryId, NewTags
 
 
 @pack.routes.on("GET", "/memory")
 def overview(services: Services, args: Search) -> Any:
-    memories, meaning, limit = services.get(Memories), services.get(Meaning), min(args.limit, PAGE_LIMIT)
-    found = recall(services, args, limit + 1)
+    """The person searches as they type, so what holds the very letters is found too."""
+    memories, meaning, limit = services.get(Memories), services.get(Meaning), args.limit
+    found = recall(services, args, limit + 1).memories
     with memories.current() as index:
+        if args.model_fields_set <= {"query", "limit"} and (typed := plain(args.query).split()):
+            literal = map(Shown.of, index.containing(typed, limit + 1))
+            found = list({one.memory_id: one for one in (*literal, *found)}.values())
         ignored = [
             f"{name} is not read: its name must begin with a day, as in 2026-03-01.md." for name in memories.ignored
         ]
         return {
             "count": index.count(),
             "folder": str(memories.folder),
-            "memories": found.memories[:limit],
-            "has_more": len(found.memories) > limit,
+            "memories": found[:limit],
+            "has_more": len(found) > limit,
             "keep_days": memories.settings().keep_days,
             "keep_important": memories.settings().keep_important,
             "model": meaning.model,
@@ -81,6 +86,24 @@ async def erase(services: Services, args: Erase) -> Any:
     deleted = await asyncio.to_thread(work)
     services.activity.security("memories_erased", PERSON, "", f"{deleted:,} erased")
     return {"deleted": deleted}
+
+
+class Edit(MemoryId):
+    content: Content | None = None
+    tags: NewTags | None = None
+    importance: Importance | None = None
+    expected_content: str | None = None
+    """What the person saw. New content is not saved over any other."""
+
+
+@pack.routes.on("POST", "/memory/{memory_id}")
+def edit(services: Services, args: Edit) -> Any:
+    changes = args.model_dump(include={"content", "importance"}, exclude_none=True)
+    changes |= {} if args.tags is None else {"tags": tuple(args.tags)}
+    with (memories := services.get(Memories)).current() as index:
+        if args.content and args.expected_content not in (None, require(index, args.memory_id)["content"]):
+            raise Conflict("memory_changed", "The memory has just been changed, so this was not saved.")
+        return Shown.of(memories.update(args.memory_id, **changes))
 
 
 @pack.routes.on("DELETE", "/memory/{memory_id}")

@@ -172,6 +172,13 @@ class Index:
         query = "SELECT memories.* FROM json_each(?) AS given JOIN memories ON row = given.value ORDER BY given.key"
         return self.database.rows(query, json.dumps(rows))
 
+    def containing(self, parts: Sequence[str], limit: int) -> list[sqlite3.Row]:
+        """The newest that hold each of the parts as it is spelled. Case is ignored for Latin letters."""
+        query = """SELECT * FROM memories
+            WHERE NOT EXISTS (SELECT 1 FROM json_each(?) WHERE NOT instr(lower(content), value))
+            ORDER BY day DESC, time DESC, row DESC LIMIT ?"""
+        return self.database.rows(query, json.dumps(parts), limit)
+
     def everything(self) -> list[sqlite3.Row]:
         return self.database.rows("SELECT * FROM memories ORDER BY day, time, row")
 

@@ -8,5 +8,6 @@ manifest = Manifest(
     modules=("control", "plan_tool", "recipe_tool"),
     tools=("computer", "recipe"),
     routes=("links", "recipes"),
+    is_in_use=lambda facts: facts.has_rows("recipes"),
     commands={"recipe": "Run the plans that agents have saved."},
 )

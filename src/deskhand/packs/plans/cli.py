@@ -66,7 +66,14 @@ def link(url: str, /, *, as_json: Json = False) -> int:
         from deskhand.host import programs
 
         dialogs = host.new_dialogs(lambda name: programs.find(name, ()))
-        asyncio.run(dialogs.notify("The link's recipe did not run", error.message, "Pop"))
+
+        async def tell(text: str) -> None:
+            try:
+                await dialogs.notify("The link's recipe did not run", text, "Pop")
+            finally:
+                await dialogs.close()
+
+        asyncio.run(tell(error.message))
         raise
 
 

@@ -1,5 +1,6 @@
 """Recipes in the control API."""
 
+import asyncio
 from typing import Any, Literal
 
 from pydantic import Field
@@ -29,8 +30,16 @@ class Link(Arguments):
 
 
 @pack.routes.on("GET", "/recipes")
-def recipes(services: Services) -> Any:
-    return [one.model_dump(exclude_none=True) | {"link": links.link_to(one)} for one in services.get(Recipes).all()]
+async def recipes(services: Services) -> Any:
+    kept = services.get(Recipes)
+
+    def described(recipe: Recipe) -> dict[str, Any]:
+        calls = services.sessions.calls_of(services.sessions.id_of(links.CLIENT, (recipe.recipe_id,)))
+        run = "waiting" if any(call.awaits_approval for call in calls) else "running" if calls else None
+        facts = {"link": links.link_to(recipe), "run": run, "result": kept.results.get(recipe.recipe_id)}
+        return recipe.model_dump(exclude_none=True) | facts
+
+    return list(map(described, await asyncio.to_thread(kept.all)))
 
 
 @pack.routes.on("POST", "/recipes/{recipe_id}/run")

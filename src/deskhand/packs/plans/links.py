@@ -45,18 +45,29 @@ async def launch(services: Services, reference: str, values: dict[str, Value]) -
         Caller(Client(CLIENT), (recipe_id,)),
         {"action": "run", "recipe_id": recipe_id, "values": values},
     )
-    return (await services.get(Gate).call(Request(caller, "recipe", arguments))).data
+    results = services.get(Recipes).results
+    results.pop(recipe_id, None)
+    try:
+        results[recipe_id] = data = (await services.get(Gate).call(Request(caller, "recipe", arguments))).data
+    except ToolError as error:
+        results[recipe_id] = {"ok": False, "error": {"message": error.message}, "steps": []}
+        raise
+    finally:
+        services.events.publish("recipes")
+    return data
 
 
 async def follow(services: Services, link: str) -> dict[str, Any]:
-    async def tell(title: str, text: str) -> None:
-        await services.inbox.notify(Notice("Deskhand", title, services.secrets.mask(text)), "Pop")
+    async def tell(title: str, text: str, page: str = "recipes") -> None:
+        await services.inbox.notify(Notice("Deskhand", title, services.secrets.mask(text), page), "Pop")
 
     try:
         reference, values = parse(link)
         plan = recipe_tool.ready(recipe := services.get(Recipes).get(reference), values)
         if not services.inbox.attended:
-            await tell(f"Run {recipe.name}?", "Answer in `deskhand dashboard`, or see `deskhand approvals`.")
+            await tell(
+                f"Run {recipe.name}?", "Answer in `deskhand dashboard`, or see `deskhand approvals`.", "approvals"
+            )
         await _ask(services, recipe, values, plan)
         if recipe_tool.ready(services.get(Recipes).get(recipe.recipe_id), values) != plan:
             raise Conflict("recipe_changed", f"{recipe.name} was changed while you were asked.")

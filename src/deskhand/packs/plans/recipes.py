@@ -54,6 +54,8 @@ class Recipes:
     def __init__(self, database: Database, events: Events) -> None:
         database.migrate("recipes", MIGRATIONS)
         self._database, self._events, self._changing = database, events, threading.Lock()
+        self.results: dict[str, dict[str, Any]] = {}
+        """What the person's last run of each gave. It may be private, so it stays in memory."""
 
     def all(self) -> list[Recipe]:
         rows = self._database.rows("SELECT body FROM recipes ORDER BY name COLLATE NOCASE, id")
@@ -89,5 +91,6 @@ class Recipes:
     def delete(self, reference: str) -> Recipe:
         with self._changing:
             self._database.run("DELETE FROM recipes WHERE id = ?", (recipe := self.get(reference)).recipe_id)
+        self.results.pop(recipe.recipe_id, None)
         self._events.publish("recipes")
         return recipe

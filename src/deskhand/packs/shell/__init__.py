@@ -10,5 +10,6 @@ manifest = Manifest(
     routes=("jobs",),
     is_on=lambda facts: facts.settings.shell.enabled and facts.settings.profile != "read_only",
     is_listed=lambda _: True,
+    is_in_use=lambda facts: facts.settings.shell.enabled or facts.has_rows("jobs"),
     has_work=lambda facts: facts.has_rows("jobs"),
 )

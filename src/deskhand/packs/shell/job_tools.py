@@ -218,7 +218,7 @@ async def _prepare_input(call: Call, args: Input) -> Intent:
         raise Conflict("input_closed", f"{args.job_id} {state}.", retry=Retry.NEVER_RETRY)
     effect = job.effect | (Effect.READ if job.record.sandboxed else Effect.UNCONFINED)
     outbound = (args.text,) if effect & Effect.NETWORK or ("://" in args.text and not job.record.sandboxed) else ()
-    summary = f"Type into `{job.record.command}` ({args.job_id}):\n{args.text}"
+    summary = f"Type into `{views.described(job.record).command}` ({args.job_id}):\n{args.text}"
     return Intent(effect, summary, outbound, why_irreversible=job.record.effects.irreversible_reason or "")
 
 

@@ -14,6 +14,7 @@ from deskhand.base.errors import Refused
 from deskhand.base.state import new_id
 from deskhand.base.text import printable
 from deskhand.gate import approvals, policy
+from deskhand.gate.activity import COMMAND_LIMIT
 from deskhand.gate.call import Call
 from deskhand.gate.services import Services
 from deskhand.outbound.guard import LOOPBACK, Guard
@@ -65,7 +66,7 @@ class Launcher:
         record = JobRecord(
             job_id=job_id,
             client=call.client,
-            command=self._services.activity.redacted(command),
+            command=self._services.activity.redacted(command, COMMAND_LIMIT),
             cwd=printable(request.cwd),
             sandboxed=request.sandboxed,
             terminal=options.terminal,

@@ -46,7 +46,7 @@ class JobRecord(BaseModel):
     job_id: str
     client: str
     command: str
-    """Masked and shortened."""
+    """Masked."""
     cwd: str
     sandboxed: bool
     terminal: bool = False

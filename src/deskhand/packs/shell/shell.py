@@ -13,6 +13,7 @@ from deskhand.base.text import printable
 from deskhand.gate import revocation
 from deskhand.gate.call import Call, Cancelled
 from deskhand.gate.services import Services
+from deskhand.gate.sessions import RunningJob, Session
 from deskhand.packs.shell import effects, hints
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.launcher import Launcher, Options
@@ -101,9 +102,17 @@ class Shell:
                 job.stop(Status.KILLED, grace=0)
             raise
         finally:
-            self._tasks.start(self._conclude(run, endings))
+            summary = self._services.activity.redacted(" | ".join(request.commands))
+            call.session.jobs.add(listed := RunningJob(summary, lambda: revocation.refusal(call) is not None))
+            concluding = self._tasks.start(self._conclude(run, endings))
+            concluding.add_done_callback(lambda _: self._unlist(call.session, listed))
             self._watch_for_revocation(run)
         return run
+
+    def _unlist(self, session: Session, job: RunningJob) -> None:
+        session.jobs.discard(job)
+        session.seen_at = time.time()
+        self._services.events.publish("sessions")
 
     def _watch_for_revocation(self, run: Run) -> None:
         def look() -> None:

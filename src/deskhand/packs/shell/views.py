@@ -2,7 +2,9 @@
 
 import time
 
+from deskhand.base.text import shorten
 from deskhand.base.times import iso
+from deskhand.gate.activity import SUMMARY_LIMIT
 from deskhand.gate.arguments import Result
 from deskhand.packs.shell import excerpts
 from deskhand.packs.shell.excerpts import Excerpt
@@ -49,7 +51,8 @@ def state(record: JobRecord) -> JobState:
 
 def described(record: JobRecord) -> JobState:
     view = state(record)
-    view.command, view.cwd, view.client, view.ports = record.command, record.cwd, record.client, record.ports or None
+    view.command = shorten(record.command, SUMMARY_LIMIT)
+    view.cwd, view.client, view.ports = record.cwd, record.client, record.ports or None
     view.started_at, view.seconds = (
         iso(record.started_at),
         round((record.ended_at or time.time()) - record.started_at, 1),

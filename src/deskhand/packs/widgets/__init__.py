@@ -14,5 +14,6 @@ manifest = Manifest(
     tools=("widgets",),
     routes=("board", "widget-catalogs", "widgets"),
     commands={"widget": "Choose your widgets and what agents get of them, or make one."},
+    is_in_use=lambda facts: facts.has_rows("widgets", "widget_data"),
     has_work=lambda facts: facts.has_rows("widgets", "widget_data"),
 )

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from deskhand.base.errors import Conflict, Invalid
+from deskhand.base.manifest import manifests
 from deskhand.base.state import replace_file
-from deskhand.packs.widgets import listing, packages
+from deskhand.packs.widgets import built_in, listing, optional, packages
 from deskhand.packs.widgets.listing import LISTING, SIGNATURE, Listing, Package
 from deskhand.packs.widgets.packages import ENTRY
 from deskhand.widget import NAME
@@ -25,9 +26,17 @@ STARTER = Path(__file__).with_name("starter.py")
 PUBLIC = 0o644
 
 
+def _require_free(name: str) -> None:
+    """A widget with a name of Deskhand's own could never be installed."""
+    taken = {widget.name for widget in (*built_in.widgets(), *optional.widgets())}
+    if name in taken or any(name in (manifest.name, *manifest.tools) for manifest in manifests()):
+        raise Invalid("invalid_name", f"Deskhand has a widget or tools named {name}. Choose another name.")
+
+
 def start(name: str, folder: Path) -> Path:
     if not re.fullmatch(NAME, name):
         raise Invalid("invalid_name", "A widget's name has 2 to 24 small letters and digits, and begins with a letter.")
+    _require_free(name)
     if (path := folder / ENTRY).exists():
         raise Conflict("already_exists", f"{path} exists.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -70,6 +79,7 @@ def publish(folder: Path, catalog: Path, key: "minisign.SecretKey") -> Package:
         raise Invalid("invalid_package", f"{folder} must hold a {ENTRY}, and must not be the catalog itself.")
     widget, module = packages.load(folder)
     packages.unload(module)
+    _require_free(widget.name)
     data = _zipped(folder, catalog)
     try:
         facts = {fact: getattr(widget, fact) for fact in ("name", "version", "title", "summary", "level")}

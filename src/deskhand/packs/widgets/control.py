@@ -12,7 +12,7 @@ from deskhand.journal.records import PERSON
 from deskhand.packs.widgets.built_in import board
 from deskhand.packs.widgets.pack import pack
 from deskhand.packs.widgets.registry import WidgetRegistry
-from deskhand.packs.widgets.runner import Runner, code_of
+from deskhand.packs.widgets.runner import ROWS, Runner, code_of
 from deskhand.packs.widgets.schedule import Schedule
 from deskhand.packs.widgets.slot import TOPIC, Slot
 
@@ -43,7 +43,7 @@ def _refreshed_at(services: Services, slot: Slot) -> float | None:
     return row[0] if row else None
 
 
-async def _card(services: Services, slot: Slot) -> dict[str, Any]:
+async def _card(services: Services, slot: Slot, rows: int) -> dict[str, Any]:
     card: dict[str, Any] = _described(slot) | {"parts": []}
     if "refresh" in code_of(slot)._hooks:
         attempt = services.get(Schedule).refresh(slot, at := _refreshed_at(services, slot))
@@ -51,7 +51,7 @@ async def _card(services: Services, slot: Slot) -> dict[str, Any]:
         if attempt.error:
             card |= {"problem": attempt.error.message, "offline": attempt.error.code == "offline"}
     try:
-        card["parts"] = await asyncio.to_thread(services.get(Runner).card, slot)
+        card |= await asyncio.to_thread(services.get(Runner).card, slot, rows)
     except ToolError as error:
         card["problem"] = error.message
     return card
@@ -59,6 +59,8 @@ async def _card(services: Services, slot: Slot) -> dict[str, Any]:
 
 class OneTab(Arguments):
     tab: str = ""
+    rows: Annotated[int, Field(ge=1)] = ROWS
+    """Of each long list."""
 
 
 @routes.on("GET", "/board")
@@ -68,8 +70,20 @@ async def show_board(services: Services, args: OneTab) -> Any:
     spaces = board.arranged(services.get(Runner).read(board.widget.name).data, slots)
     tabs = [tab for space in spaces for tab in space["tabs"]]
     tab = next((tab for tab in tabs if tab["id"] == args.tab), tabs[0])
-    cards = await asyncio.gather(*(_card(services, slots[name]) for name in board.on_show(tab, slots)))
-    return {"spaces": spaces, "tab": tab["id"], "cards": cards, "arranges": bool(slots[board.widget.name].widget)}
+    cards = await asyncio.gather(*(_card(services, slots[name], args.rows) for name in board.on_show(tab, slots)))
+    removals = [{"id": one.id, "summary": one.summary, "at": one.at} for one in list(services.get(Runner).removals)]
+    arranges = bool(slots[board.widget.name].widget)
+    return {"spaces": spaces, "tab": tab["id"], "cards": cards, "arranges": arranges, "removals": removals}
+
+
+class OneRemoval(Arguments):
+    removal_id: str
+
+
+@routes.on("POST", "/board/removals/{removal_id}/undo")
+def put_back(services: Services, args: OneRemoval) -> Any:
+    services.get(Runner).put_back(args.removal_id)
+    return {"ok": True}
 
 
 class Listing(Arguments):
@@ -147,6 +161,7 @@ class Remove(Named):
 @routes.on("DELETE", "/widgets/{name}")
 async def remove(services: Services, args: Remove) -> Any:
     await asyncio.to_thread(services.get(WidgetRegistry).remove, args.name, erase=args.erase)
+    services.get(Runner).forget_removals(lambda removal: removal.widget == args.name)
     _record(services, "widget_removed", args.name)
     return {"ok": True}
 
@@ -161,7 +176,8 @@ def click(services: Services, args: Click) -> Any:
     slot = services.get(WidgetRegistry).slot(args.name)
     if (action := code_of(slot)._actions.get(args.action)) is None:
         raise NotFound("unknown_action", f"The actions of {slot.name} are: {', '.join(code_of(slot)._actions)}.")
-    return services.get(Runner).perform(slot, args.action, validate(action.arguments, args.arguments), None)
+    given = validate(action.arguments, args.arguments, for_person=True)
+    return services.get(Runner).perform(slot, args.action, given, None)
 
 
 @routes.on("POST", "/widgets/{name}/refresh")

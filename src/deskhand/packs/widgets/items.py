@@ -8,10 +8,9 @@ from pydantic import AfterValidator, Field, RootModel
 
 from deskhand.base import paging
 from deskhand.packs.widgets.runner import Run
-from deskhand.widget import Arguments, Problem, Text, pick
+from deskhand.widget import Arguments, Problem, pick
 
 Item = dict[str, Any]
-ON_CARD = 100
 
 
 def _one_line(text: str) -> str:
@@ -57,6 +56,7 @@ def page(context: Run, name: str, items: Sequence[Item], args: Paged) -> dict[st
     return {name: [item.root for item in taken], "page": more.model_dump()}
 
 
-def overflow(items: Sequence[Item]) -> list[Text]:
-    """The line under a card's rows, when not all are shown."""
-    return [Text(f"And {len(items) - ON_CARD:,} more.", style="quiet")] if len(items) > ON_CARD else []
+def on_card(context: Run, items: Sequence[Item]) -> Sequence[Item]:
+    """As many as the person has asked to see."""
+    context.has_more |= len(items) > context.rows
+    return items[: context.rows]

@@ -141,6 +141,9 @@ class WidgetRegistry:
             raise next(iter(problems.values()))
         slot = self.slot(name)
         if slot.name in self._own and not self._choices_of(slot.name).package:
+            if catalog not in (None, slot.catalog):
+                message = f"Nothing was installed: {slot.name} is the name of one of Deskhand's own widgets."
+                raise Conflict("name_taken", f"{message} Its author must give it another.", retry=Retry.NEVER_RETRY)
             if slot.installed:
                 raise Conflict("already_installed", f"{slot.title} is installed.", retry=Retry.NEVER_RETRY)
             return Wanted(slot)

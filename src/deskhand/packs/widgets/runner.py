@@ -7,7 +7,7 @@ import json
 import logging
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, fields
 from functools import cache
@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter
 
-from deskhand.base.errors import Conflict, Outcome, Retry, ToolError
+from deskhand.base.errors import Conflict, NotFound, Outcome, Retry, ToolError
 from deskhand.base.settings import MIB
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten
@@ -25,7 +25,8 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import Caller, Client
 from deskhand.journal.records import PERSON
-from deskhand.packs.widgets import network
+from deskhand.packs.widgets import network, removals
+from deskhand.packs.widgets.removals import Removal
 from deskhand.packs.widgets.slot import TOPIC, Slot
 from deskhand.person.inbox import Notice
 from deskhand.widget import Button, Form, Input, Problem, Row, Text, Widget
@@ -34,6 +35,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 DATA_LIMIT = 16 * MIB
 TURN_SECONDS = 30
+ROWS, REMOVALS_KEPT = 100, 10
 
 
 @dataclass
@@ -53,6 +55,9 @@ class Run:
         """None when it is not an agent that asked."""
         self.notices: list[Notice] = []
         self.kept: _Kept | None = None
+        self.rows = ROWS
+        """How many rows of a long list a card should have."""
+        self.has_more = False
         self.turn = contextlib.ExitStack()
         self._changes, self._online = changes, online
 
@@ -101,7 +106,7 @@ class Run:
         return self.wait(target.fetch(self.services, self.call, path, query, body, headers or {}))
 
     def notify(self, title: str, text: str = "") -> None:
-        self.notices.append(Notice(self.slot.title, shorten(title, 200), shorten(text, 1000)))
+        self.notices.append(Notice(self.slot.title, shorten(title, 200), shorten(text, 1000), "board"))
 
     def wake_at(self, when: float | None) -> None:
         self.keep().wake_at = when
@@ -146,29 +151,75 @@ def _part(part: Any) -> dict[str, Any]:
     return {"part": type(part).__name__.lower()} | {field.name: getattr(part, field.name) for field in fields(part)}
 
 
+def _keyed(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each part gets a key that no sibling has. A row's stays as its text changes: it is the ids that its controls
+    pass on. Drafts and clicks are tied to keys, never to positions.
+    """
+    seen: Counter[str] = Counter()
+    for part in parts:
+        name = part.get("action") or part["part"]
+        if part["part"] == "row":
+            controls = filter(None, [part["on_check"], *part["buttons"], *_keyed(part["inside"])])
+            ids = ([v for v in one.get("arguments", {}).values() if type(v) in (str, int)] for one in controls)
+            name = json.dumps([part["title"], *filter(None, ids)][-1])
+        seen[name] += 1
+        part["key"] = f"{name} {seen[name]}"
+    return parts
+
+
 class Runner:
     """Its methods block."""
 
     def __init__(self, services: Services, chores: Tasks, slots: Callable[[], Mapping[str, Slot]]) -> None:
         self.services, self.slots, self.loop, self._chores = services, slots, asyncio.get_running_loop(), chores
         self.locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self.removals: deque[Removal] = deque(maxlen=REMOVALS_KEPT)
+        """The person's own, newest first."""
 
     def perform(self, slot: Slot, name: str, args: Arguments, call: Call | None) -> dict[str, Any]:
-        action = code_of(slot)._actions[name]
+        action, removal = code_of(slot)._actions[name], None
 
         def work(run: Run) -> dict[str, Any]:
+            nonlocal removal
             result = _without_nulls(json.loads(_as_json(action.run(run, args))))
             if action.network and run.kept:  # A card's first reading can come from an action.
                 run.kept.refreshed_at = run.kept.refreshed_at or time.time()
+            if action.changes and run.kept and not call:
+                before, after = self.read(slot.name), json.loads(_as_json(run.kept.data))
+                if summary := removals.summary(before.data, after):
+                    removal = Removal(slot.name, summary, before.data, after, before.wake_at)
             result = result if isinstance(result, dict) else {} if result is None else {"result": result}
             return {"ok": True} | result if action.changes or not result else result
 
-        return self._run(slot, work, call, changes=action.changes, online=action.network)
+        result = self._run(slot, work, call, changes=action.changes, online=action.network)
+        if removal:
+            self.removals.appendleft(removal)
+            self.services.events.publish(TOPIC)
+            result |= {"removal": {"id": removal.id, "summary": removal.summary}}
+        return result
 
-    def card(self, slot: Slot) -> list[dict[str, Any]]:
-        def work(run: Run) -> list[dict[str, Any]]:
+    def put_back(self, removal_id: str) -> None:
+        removal = next((one for one in list(self.removals) if one.id == removal_id), None)
+        if not (removal and (slot := self.slots().get(removal.widget)) and slot.widget):
+            raise NotFound("removal_not_found", "That can no longer be undone, or already has been.")
+
+        def work(run: Run) -> None:
+            kept = run.keep()
+            kept.data = removals.taken_back(removal.before, removal.after, kept.data)
+            kept.wake_at = min(filter(None, (kept.wake_at, removal.wake_at)), default=None)
+
+        self._run(slot, work, None, changes=True, online=False)
+        self.forget_removals(lambda one: one is removal)
+
+    def forget_removals(self, which: Callable[[Removal], bool]) -> None:
+        self.removals = deque((one for one in list(self.removals) if not which(one)), REMOVALS_KEPT)
+        self.services.events.publish(TOPIC)
+
+    def card(self, slot: Slot, rows: int = ROWS) -> dict[str, Any]:
+        def work(run: Run) -> dict[str, Any]:
+            run.rows = rows
             parts = _parts().validate_python(list(run.widget._hooks["card"](run)))
-            return list(json.loads(_as_json(parts, _part)))
+            return {"parts": _keyed(json.loads(_as_json(parts, _part))), "has_more": run.has_more}
 
         return self._run(slot, work, None, changes=False, online=False)
 

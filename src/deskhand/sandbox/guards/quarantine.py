@@ -48,13 +48,15 @@ class Withheld:
     """Git settings that never reached their config."""
     writes: dict[str, tuple[bytes | None, bytes]] = field(default_factory=dict)
     """What a file tool was refused: what each file held, and what it was to hold."""
+    made_by: dict[str, str] = field(default_factory=dict)
+    """The transaction of the command that wrote each path."""
     failed: bool = False
     """Something could not be taken out."""
 
     def add(self, other: "Withheld") -> None:
         self.paths, self.settings = list(dict.fromkeys(self.paths + other.paths)), self.settings + other.settings
         self.writes = {path: write for path, write in self.writes.items() if path not in other.paths}
-        for name in ("shown", "contents", "transactions", "writes"):
+        for name in ("shown", "contents", "transactions", "writes", "made_by"):
             getattr(self, name).update(getattr(other, name))
         self.failed |= other.failed
 
@@ -182,6 +184,7 @@ class Quarantine:
             choices=("Set aside", "Keep"),
             seconds=DAY,
             grant=take_out,
+            has_lapsed=lambda: not any(map(os.path.lexists, found)),
         )
         with contextlib.suppress(Refused):
             self._inbox.post(item)
@@ -220,9 +223,21 @@ class Quarantine:
             choices=("Let in", "Leave out"),
             seconds=DAY,
             grant=let_in,
+            has_lapsed=functools.partial(self._is_settled, withheld),
         )
         with contextlib.suppress(Refused):
             self._asking[command.session] = self._inbox.post(item), withheld, stops
+
+    def _is_settled(self, withheld: Withheld) -> bool:
+        """Whether the person has undone each command that wrote these, or let them in by undoing the set-aside."""
+
+        def is_undone(transaction_id: str) -> bool:
+            steps, undone, in_caches = self._journal.records.tally(transaction_id)
+            return undone > 0 and undone >= steps - in_caches
+
+        settled = {path for one, paths in withheld.transactions.items() if is_undone(one) for path in paths}
+        undone = set(filter(is_undone, set(withheld.made_by.values())))
+        return all(path in settled or withheld.made_by.get(path) in undone for path, _ in withheld.shown)
 
     def _let_in(self, withheld: Withheld) -> None:
         journal, person = self._journal, Author("undo", PERSON, "")

@@ -145,6 +145,7 @@ class Sweeper:
         return [step for step in found if step.path not in by_git]
 
     def _note(self, new: Withheld) -> None:
+        new.made_by = {path: self._tracking.transaction.id for path, _ in new.shown}
         self.withheld.add(new)
         self._untold.add(new)
 

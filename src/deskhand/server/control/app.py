@@ -9,6 +9,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pydantic_core
 from starlette.applications import Starlette
@@ -19,6 +20,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
+from deskhand import host
 from deskhand.base.errors import Invalid, Refused, ToolError, from_os_error
 from deskhand.base.manifest import manifests
 from deskhand.base.tasks import in_time
@@ -27,6 +29,7 @@ from deskhand.gate import pack
 from deskhand.gate.arguments import validate
 from deskhand.gate.loader import Packs
 from deskhand.gate.services import Services
+from deskhand.processes.environment import inherited
 from deskhand.relay import MESSAGE_LIMIT
 from deskhand.server.bodies import read_body
 from deskhand.server.control import changes, oversight, remote, setup
@@ -56,6 +59,7 @@ class ControlPort:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._tickets: dict[str, float] = {}
+        self._pass = secrets.token_urlsafe()
         self._packs = services.get(Packs)
         self._app, self._routed = Starlette(), -1
 
@@ -68,6 +72,7 @@ class ControlPort:
             routes: list[BaseRoute] = [
                 Route("/api/events", self._events),
                 Route("/api/tickets", self._issue_ticket, methods=["POST"]),
+                Route("/api/pass", self._give_pass),
                 Route("/ticket", self._redeem_ticket, methods=["POST"]),
                 *(Route(f"/api{one.path}", self._endpoint(one), methods=[one.method]) for one in api_routes(packs)),
                 *(Mount(f"/packs/{name}", StaticFiles(directory=folder)) for name, folder in pages),
@@ -102,7 +107,9 @@ class ControlPort:
                 given: list[object] = [self._services]
                 if model := route.arguments:
                     body = _object(await read_body(request, MESSAGE_LIMIT))
-                    given.append(validate(model, {**request.query_params, **body, **request.path_params}))
+                    given.append(
+                        validate(model, {**request.query_params, **body, **request.path_params}, for_person=True)
+                    )
                 blocks = not inspect.iscoroutinefunction(route.run)
                 result = await (asyncio.to_thread(route.run, *given) if blocks else route.run(*given))
             except (ToolError, OSError) as error:
@@ -113,14 +120,30 @@ class ControlPort:
 
         return endpoint
 
-    async def _issue_ticket(self, _: Request) -> Response:
+    def _new_ticket(self) -> str:
         """A stand-in for the token that works once, for the command line of a browser."""
         self._tickets = {ticket: until for ticket, until in self._tickets.items() if until > time.monotonic()}
         self._tickets[ticket := secrets.token_urlsafe()] = time.monotonic() + TICKET_SECONDS
-        return JSONResponse({"ticket": ticket})
+        return ticket
+
+    async def open_page(self, port: int, page: str) -> None:
+        fragment = urlencode({"ticket": self._new_ticket(), "page": page})
+        machine = host.new_machine(self._services.find_program, inherited())
+        await machine.open_url(f"http://127.0.0.1:{port}/#{fragment}")
+
+    async def _issue_ticket(self, _: Request) -> Response:
+        return JSONResponse({"ticket": self._new_ticket()})
+
+    async def _give_pass(self, _: Request) -> Response:
+        """What a browser keeps, to sign new tabs in. It ends with this process, so a program that takes over the port
+        and reads the browser's storage gains nothing.
+        """
+        return JSONResponse({"pass": self._pass})
 
     async def _redeem_ticket(self, request: Request) -> Response:
-        if self._tickets.pop(bearer(request.headers) or "", 0) < time.monotonic():
+        given = bearer(request.headers) or ""
+        is_pass = hmac.compare_digest(given.encode(), self._pass.encode())
+        if not is_pass and self._tickets.pop(given, 0) < time.monotonic():
             return _unauthorized()
         return JSONResponse({"token": self._services.state.control_token})
 

@@ -50,7 +50,7 @@ class Filter(Arguments):
     session: str | None = None
     path: str | None = None
     since: str | None = None
-    limit: Annotated[int, Field(ge=1, le=10_000)] = 50
+    limit: Annotated[int, Field(ge=1)] = 50
 
 
 @routes.on("GET", "/history")

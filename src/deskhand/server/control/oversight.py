@@ -1,6 +1,7 @@
 """Seeing what agents do, answering them, steering them and pausing them."""
 
 import asyncio
+import contextlib
 import os
 import time
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from pydantic import Field
 
 from deskhand import __version__
 from deskhand.base.errors import NotFound, ToolError
-from deskhand.base.manifest import manifests
+from deskhand.base.manifest import Facts, manifests
 from deskhand.base.settings_file import BrokenSettings
 from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments
@@ -33,6 +34,8 @@ async def status(services: Services) -> Any:
     except BrokenSettings as error:
         problem = error.message
     settings, path_policy = services.settings.or_defaults(), services.path_policy()
+    with_pages = [manifest for manifest in manifests() if manifest.page]
+    facts = Facts(settings, services.state, services.database)
     return {
         "pid": os.getpid(),
         "version": __version__,
@@ -47,7 +50,8 @@ async def status(services: Services) -> Any:
         "undo": undo_status(settings, services.runner.methods, services.journal),
         "waiting": len(services.inbox.pending()),
         "home": printable(path_policy.home),
-        "pages": [manifest.name for manifest in manifests() if manifest.page],
+        "pages": [manifest.name for manifest in with_pages],
+        "unused_pages": [manifest.name for manifest in with_pages if not manifest.is_in_use(facts)],
     }
 
 
@@ -126,11 +130,14 @@ async def notices(services: Services) -> Any:
 
 
 def _session(services: Services, session: Session, *, live: bool) -> dict[str, Any]:
-    waiting = sum(item.session == session.id and item.kind is not Kind.REQUEST for item in services.inbox.pending())
-    if (live and (waiting or session.life is Life.FAILED)) or (not live and session.queue):
+    asked = [item for item in services.inbox.pending() if item.session == session.id and item.kind is not Kind.REQUEST]
+    asking = {item.tool for item in asked if item.kind is not Kind.APPROVAL}
+    held_up = {call for call in session.running if call.awaits_approval or call.name in asking}
+    is_working = bool(session.running - held_up or session.jobs)
+    if (live and (asked or session.life is Life.FAILED)) or (not live and session.queue):
         group = "attention"
     else:
-        group = "active" if live and (session.running or session.life in (Life.QUEUED, Life.DELIVERED)) else "recent"
+        group = "active" if live and (is_working or session.life in (Life.QUEUED, Life.DELIVERED)) else "recent"
     redacted = services.activity.redacted
     return {
         "session_id": session.id,
@@ -139,18 +146,24 @@ def _session(services: Services, session: Session, *, live: bool) -> dict[str, A
         "remote": session.caller.remote,
         "group": group,
         "live": live,
-        "activity_state": "working" if session.running else "idle",
+        "activity_state": "working" if is_working else "idle",
         "lifecycle_state": session.life,
         "pending_instruction_count": len(session.queue),
         "last_transition_at": session.changed_at,
         "last_seen_at": session.seen_at,
         "last_error": session.last_error,
         "last_tool": session.last_tool,
+        "last_subject": redacted(session.last_subject),
+        "project": services.project_of(session),
+        "jobs": sorted(job.summary for job in session.jobs),
         "calls": session.calls,
-        "waiting_for_person": waiting,
+        "waiting_for_person": len(asked),
         "marked_by": services.taints.source(session.id),
         "allowed": [{"kind": kind, "title": title} for kind, title in session.grants.items()] if live else [],
-        "running": [{"tool": call.name, "summary": redacted(call.subject), "at": call.at} for call in session.running],
+        "running": [
+            {"tool": call.name, "summary": redacted(call.subject), "at": call.at, "waiting": call in held_up}
+            for call in sorted(session.running, key=lambda call: call.at)
+        ],
         "instructions": list(session.sent),
     }
 
@@ -194,11 +207,20 @@ class Steer(OneSession):
 @routes.on("POST", "/sessions/{session_id}/steer")
 async def steer(services: Services, args: Steer) -> Any:
     instruction = services.sessions.steer(args.session_id, args.text, args.client_instruction_id, args.generation_id)
+    with contextlib.suppress(OSError):  # With the disk full, it can still be delivered.
+        await services.sessions.save()
     return {
         "instruction_id": instruction.id,
         "delivered": instruction.delivered,
         "generation_id": services.sessions.generation_id,
     }
+
+
+@routes.on("DELETE", "/sessions/{session_id}/messages")
+async def discard_messages(services: Services, args: OneSession) -> Any:
+    """Those that a session had not been given when it ended."""
+    await services.sessions.discard_undelivered(args.session_id)
+    return {"ok": True}
 
 
 @routes.on("DELETE", "/sessions/{session_id}/mark")
@@ -227,7 +249,7 @@ def erase(services: Services) -> Any:
 
 @routes.on("GET", "/security-events")
 def security_events(services: Services, args: Recent) -> Any:
-    return services.activity.security_events(args.limit)
+    return services.activity.security_events(args.limit, args.before)
 
 
 class Period(Arguments):

@@ -2,11 +2,13 @@
 
 import asyncio
 import functools
+import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from deskhand.base.errors import NotFound
+from deskhand.base.errors import Invalid, NotFound
 from deskhand.base.settings import fields
 from deskhand.base.settings_file import FIELDS, AllSettings
 from deskhand.gate import policy
@@ -62,12 +64,37 @@ class Change(Arguments):
 
 @routes.on("PUT", "/settings/{key}")
 async def change(services: Services, args: Change) -> Any:
-    await asyncio.to_thread(services.settings.set, args.key, args.value)
+    return await _change(services, args.key, args.value, functools.partial(services.settings.set, args.key, args.value))
+
+
+class Entry(Arguments):
+    key: str
+    entry: str
+
+
+@routes.on("POST", "/settings/{key}/entries")
+async def add_entry(services: Services, args: Entry) -> Any:
+    return await _change(services, args.key, [args.entry], lambda: services.settings.add(args.key, args.entry))
+
+
+@routes.on("DELETE", "/settings/{key}/entries")
+async def remove_entry(services: Services, args: Entry) -> Any:
+    return await _change(services, args.key, [], lambda: services.settings.remove(args.key, args.entry))
+
+
+async def _change(services: Services, key: str, given: Any, write: Callable[[], None]) -> dict[str, Any]:
+    """`stopped` has the running commands that the change ends."""
+    for name in given if key == "extra_tools" and isinstance(given, list) else ():
+        await services.get(Packs).load_for_tool(str(name))
+        services.catalog.resolve(str(name))
+    sessions = (*services.sessions.live(), *services.sessions.ended())
+    jobs = [job for session in sessions for job in session.jobs]
+    await asyncio.to_thread(write)
     await asyncio.to_thread(services.setting_changes.note, PERSON)
-    if args.key.startswith("activity."):
+    if key.startswith("activity."):
         await asyncio.to_thread(services.activity.tidy)
     services.events.publish("settings")
-    return {"ok": True}
+    return {"ok": True, "stopped": [job.summary for job in jobs if job.is_revoked()]}
 
 
 async def _keys(services: Services) -> dict[str, ServiceKey]:
@@ -84,11 +111,13 @@ class Named(Arguments):
 
 
 class NewKey(Named):
-    value: Annotated[str, Field(pattern=r"^\s*[!-~]+\s*$", max_length=8000)]
+    value: Annotated[str, Field(max_length=8000)]
 
 
 @routes.on("PUT", "/keys/{name}")
 async def save_key(services: Services, args: NewKey) -> Any:
+    if not re.fullmatch(r"[!-~]+", args.value.strip()):
+        raise Invalid("invalid_arguments", "A key has no spaces or accents. Copy it again, with nothing around it.")
     await asyncio.to_thread(services.keys.save, (await args.key(services)).name, args.value.strip())
     services.secrets.know(args.value.strip(), f"the {args.name} key")
     services.events.publish("settings")

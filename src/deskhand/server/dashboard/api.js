@@ -17,11 +17,26 @@ export async function signIn() {
   const given = new URLSearchParams(location.hash.slice(1));
   if (!given.has("token") && !given.has("ticket")) return false;
   history.replaceState(null, "", given.has("page") ? `/#/${given.get("page")}` : "/");
-  const ticket = given.get("ticket");
-  const redeemed = ticket && (await fetch("/ticket", { method: "POST", headers: bearer(ticket) }));
-  const token = redeemed ? (await redeemed.json()).token : given.get("token");
+  const token = given.get("token");
   if (token) sessionStorage.setItem("token", token);
+  else await redeem(given.get("ticket"));
   return true;
+}
+
+/** @param {string | null} ticket */
+async function redeem(ticket) {
+  if (!ticket) return;
+  const answer = await fetch("/ticket", { method: "POST", headers: bearer(ticket) }).catch(() => null);
+  if (answer?.ok) sessionStorage.setItem("token", (await answer.json()).token);
+}
+
+/** The token stays in its tab. Other tabs get it with a pass, which is good until Deskhand stops. */
+export async function leavePass() {
+  localStorage.setItem("pass", (await get("pass")).pass);
+}
+
+export async function usePass() {
+  if (!sessionStorage.getItem("token")) await redeem(localStorage.getItem("pass"));
 }
 
 function bearer(token = sessionStorage.getItem("token")) {
@@ -50,6 +65,23 @@ async function request(path, options) {
  */
 export async function get(path) {
   return (await request(path, { signal: AbortSignal.timeout(20_000) })).json();
+}
+
+/**
+ * The newest rows of a long list, however many requests that takes.
+ * @param {string} path A route that takes `limit`, and an id as `before`.
+ * @param {number} count
+ */
+export async function newest(path, count) {
+  /** @type {any[]} */
+  const rows = [];
+  for (let full = true; full && rows.length < count; ) {
+    const limit = Math.min(count - rows.length, 1000);
+    const page = await get(`${path}?limit=${limit}${rows.length ? `&before=${rows.at(-1).id}` : ""}`);
+    rows.push(...page);
+    full = page.length === limit;
+  }
+  return rows;
 }
 
 /**

@@ -2,11 +2,13 @@
 
 import { h } from "./dom.js";
 import { path } from "./format.js";
-import { badge, verbatim } from "./parts.js";
+import { badge, button, verbatim } from "./parts.js";
 
 const LINES_SHOWN = 1500;
 // Comparing words takes time by the product of two lines' lengths.
 const PAIRS_LIMIT = 250_000;
+/** @type {Set<string>} The long patches that the person has asked to see whole. */
+const whole = new Set();
 const TONES = { created: "good", deleted: "bad" };
 
 /** @param {string} line */
@@ -41,9 +43,9 @@ function marked(old, now) {
 }
 
 /** @param {string} patch */
-function hunks(patch) {
+export function hunks(patch) {
   const all = patch.slice(0, -1).split("\n");
-  const lines = all.slice(0, LINES_SHOWN);
+  const lines = whole.has(patch) ? all : all.slice(0, LINES_SHOWN);
   /** @type {import("./dom.js").Child[]} */
   const shown = [...lines];
   for (let at = 0; at < lines.length; at++) {
@@ -55,7 +57,12 @@ function hunks(patch) {
   const kinds = { "+": "ins", "-": "del", "@": "span.hunk" };
   return [
     lines.map((line, at) => h(kinds[/** @type {"+"} */ (line[0])] ?? "span", null, shown[at])),
-    all.length > LINES_SHOWN && h("span.hunk", null, `${all.length - LINES_SHOWN} more lines: see deskhand diff`),
+    all.length > lines.length &&
+      h(
+        "span.show-more",
+        null,
+        button(`Show the other ${all.length - lines.length} lines`, () => whole.add(patch)),
+      ),
   ];
 }
 

@@ -13,6 +13,7 @@ const shown = new WeakMap();
 /**
  * @param {string} selector A tag and its classes, such as `div.card.wide`.
  * @param {Record<string, any> | null} [props] Attributes, `onevent` handlers, `style` properties, and a `key`.
+ *   A field's `value` is set when it changes, and its `text` whenever the field holds anything else.
  * @param {Child[]} children
  * @returns {View}
  */
@@ -81,10 +82,13 @@ function update(node, view) {
   }
   const before = shown.get(node)?.props ?? {};
   shown.set(node, view);
+  const follows = view.props["data-follows"] && node.scrollHeight - node.scrollTop - node.clientHeight < 4;
   patch(node, view.children);
+  if (follows) queueMicrotask(() => (node.scrollTop = node.scrollHeight));
   for (const name of new Set([...Object.keys(before), ...Object.keys(view.props)])) {
     const value = view.props[name];
-    if (name === "key" || value === before[name]) continue;
+    if (name === "text" && value !== undefined && node.value !== value) node.value = value;
+    if (name === "key" || name === "text" || value === before[name]) continue;
     if (name.startsWith("on") || name === "value" || name === "checked") node[name] = value ?? null;
     else if (name === "style") Object.assign(node.style, value);
     else if (value === false || value === null || value === undefined) node.removeAttribute(name);

@@ -51,6 +51,20 @@ export function path(full) {
   return home && `${full}/`.startsWith(`${home}/`) ? `~${full.slice(home.length)}` : full;
 }
 
+/**
+ * For a sentence that names what was done. It keeps the end, by which commands and paths differ.
+ * @param {string} text
+ */
+export function quoted(text) {
+  const letters = [...text.trim().replace(/\s+/g, " ")];
+  return `“${(letters.length > 160 ? [...letters.slice(0, 70), "…", ...letters.slice(-89)] : letters).join("")}”`;
+}
+
+/** @param {{client: string, label?: string, project?: string}} session */
+export function chat({ client, label, project }) {
+  return [client, label, project].filter(Boolean).join(" · ");
+}
+
 /** @param {string} name */
 export function words(name) {
   return name.replaceAll("_", " ");

@@ -1,8 +1,9 @@
-// The shell of the page: navigation, and the connection that keeps it live.
+// The shell of the page: which page is shown, and the connection that keeps it live.
 
-import { ApiError, events, get, send, signIn } from "./api.js";
+import { ApiError, events, get, leavePass, send, signIn, usePass } from "./api.js";
 import { element, h, patch } from "./dom.js";
 import { clock } from "./format.js";
+import { isDrawerOpen, navigation } from "./navigation.js";
 import activity from "./pages/activity.js";
 import approvals from "./pages/approvals.js";
 import changes from "./pages/changes.js";
@@ -10,7 +11,8 @@ import clients from "./pages/clients.js";
 import overview from "./pages/overview.js";
 import sessions from "./pages/sessions.js";
 import settings from "./pages/settings.js";
-import { banner, button, command, empty, icon, toast } from "./parts.js";
+import { banner, button, command, empty, linkTo, toast } from "./parts.js";
+import { steadily } from "./steady.js";
 import { store } from "./store.js";
 
 const FIRST_RETRY_MS = 1000;
@@ -27,8 +29,13 @@ const link = { locked: false, lost: false, problem: "", heardAt: 0, stream: new 
 /** @type {Promise<void> | null} */
 let loading = null;
 let wanted = false;
+let again = 0;
+/** The page whose content was last drawn, and whether under the drawer. */
+let drawn = "";
 
 const pages = () => [overview, approvals, changes, sessions, ...packPages.flat(), activity, clients, settings];
+const unusedPages = () =>
+  packPages.filter((_, at) => store.status.unused_pages.includes(store.status.pages[at])).flat();
 const named = () => pages().find((page) => location.hash === `#/${page.name}`);
 const current = () => named() ?? overview;
 /** Whether the address names a page that a pack may yet bring. */
@@ -37,10 +44,13 @@ const pause = (/** @type {number} */ ms) => new Promise((resolve) => setTimeout(
 
 async function load() {
   const page = awaited() ? null : current();
+  clearTimeout(again);
   try {
     const [status, data] = await Promise.all([get("status"), page?.load()]);
     store.status = status;
     if (page) loaded.set(page.name, data);
+    const wait = page?.again?.(data);
+    if (wait) again = setTimeout(() => document.hidden || refresh(), wait);
     Object.assign(link, { locked: false, problem: "", heardAt: Date.now() / 1000 });
     if (!packPages.length) addPackPages(status.pages);
   } catch (error) {
@@ -94,6 +104,7 @@ async function stayConnected() {
     let silence = setTimeout(() => link.stream.abort(), SILENCE_MS);
     let opening = true;
     try {
+      await usePass();
       for await (const topics of events(link.stream.signal)) {
         clearTimeout(silence);
         silence = setTimeout(() => link.stream.abort(), SILENCE_MS);
@@ -105,6 +116,7 @@ async function stayConnected() {
           await refresh();
           await pause(BETWEEN_LOADS_MS);
         }
+        if (opening) leavePass().catch(() => {});
         opening = false;
       }
     } catch (error) {
@@ -125,34 +137,9 @@ function reconnect() {
 
 async function announce() {
   const [notice] = await get("notices").catch(() => []);
-  if (notice) toast(`${notice.client}: ${notice.title}. ${notice.text}`);
-}
-
-function navigation() {
-  const { waiting, paused } = store.status ?? {};
-  const [tone, word] = link.lost ? ["bad", "Not connected"] : paused ? ["warn", "Paused"] : ["good", "Running"];
-  const entry = (/** @type {import("./store.js").Page} */ page) =>
-    h(
-      "a",
-      { key: page.name, href: `#/${page.name}`, "aria-current": page === current() && "page" },
-      icon(page.icon),
-      page.title,
-      page === approvals && waiting > 0 && h("span.count", null, waiting),
-    );
-  return h(
-    "header.side",
-    null,
-    h("div.brand", null, h("img", { src: "/icon.svg", alt: "", width: 26, height: 26 }), "Deskhand"),
-    h("nav", { "aria-label": "Pages" }, pages().map(entry)),
-    h(
-      "div.daemon",
-      null,
-      h("span.state", null, h(`span.dot.${tone}`), word),
-      button(paused ? "Resume" : "Pause all", () => send("POST", [paused ? "resume" : "pause"]), {
-        disabled: link.lost,
-      }),
-    ),
-  );
+  if (!notice) return;
+  const elsewhere = notice.page !== "overview" && notice.page !== current().name;
+  toast(`${notice.client}: ${notice.title}. ${notice.text}`, "", elsewhere && linkTo(notice.page, "Open"));
 }
 
 function banners() {
@@ -170,7 +157,12 @@ function banners() {
   }
   return [
     link.problem && banner("bad", `${link.problem} ${stale}`),
-    status.paused && banner("warn", [h("strong", null, "Paused. "), "Every call is refused and jobs are frozen."]),
+    status.paused &&
+      banner(
+        "warn",
+        [h("strong", null, "Paused. "), "Every call is refused and jobs are frozen."],
+        button("Resume", () => send("POST", ["resume"])),
+      ),
     status.settings_error && banner("bad", [h("strong", null, "Every call is refused. "), status.settings_error]),
     status.missing_workspaces?.length > 0 &&
       banner("warn", `Missing workspaces: ${status.missing_workspaces.join(", ")}`),
@@ -188,17 +180,21 @@ function draw() {
   }
   if (awaited() && !(link.lost || link.problem)) return;
   const content = loaded.has(page.name) && page.render(loaded.get(page.name));
-  patch(element("app"), [
+  const unused = unusedPages();
+  const used = pages().filter((one) => !unused.includes(one));
+  const whole = [
     h("button.skip", { type: "button", onclick: () => element("title").focus() }, "Skip to the page"),
-    navigation(),
+    navigation(used, unused, page, { isLost: link.lost, isWhole: packsArrived }),
     h(
       "main",
-      null,
+      { inert: isDrawerOpen() },
       h("div.banners", { role: "alert" }, banners()),
       h("div.heading", null, h("h1", { id: "title", tabindex: -1 }, page.title), h("p", null, page.lead)),
       h("div.page", { key: page.name, class: link.lost && "stale", "aria-busy": String(!content) }, content),
     ),
-  ]);
+  ];
+  steadily(() => patch(element("app"), whole), drawn !== `${page.name} ${isDrawerOpen()}`);
+  drawn = content ? `${page.name} ${isDrawerOpen()}` : "";
 }
 
 Object.assign(store, { refresh, redraw: draw });
@@ -210,6 +206,7 @@ addEventListener("hashchange", async () => {
   refresh();
 });
 document.addEventListener("visibilitychange", reconnect);
+addEventListener("storage", (event) => event.key === "pass" && link.locked && reconnect());
 setInterval(() => (link.lost ? draw() : refresh()), 30_000); // "2 min ago" grows old, and sessions expire quietly.
 await signIn();
 stayConnected();

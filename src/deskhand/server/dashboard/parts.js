@@ -1,6 +1,8 @@
 // The pieces that every page is made of.
 
 import { element, h, patch } from "./dom.js";
+import { drafted, sent } from "./drafts.js";
+import { steadily } from "./steady.js";
 import { store } from "./store.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -117,15 +119,61 @@ export function verbatim(label, text) {
   return h("pre.verbatim", { tabindex: 0, role: "group", "aria-label": label }, text);
 }
 
+/** @type {Set<string>} */
+const unfolded = new Set();
+
+/**
+ * One line, which opens to the whole text if it may be cut.
+ * @param {string} key
+ * @param {string} text
+ * @param {string} [tag]
+ */
+export function clipped(key, text, tag = "span") {
+  if (text.length < 30 && !text.includes("\n")) return h(`${tag}.line`, null, text);
+  const open = unfolded.has(key);
+  const onclick = () => {
+    if (!getSelection()?.isCollapsed && open) return;
+    if (!unfolded.delete(key)) unfolded.add(key);
+    store.redraw();
+  };
+  const onkeydown = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    onclick();
+  };
+  // Not a <button>, in which text cannot be selected.
+  const props = { role: "button", tabindex: 0, "aria-expanded": String(open), onclick, onkeydown };
+  return h(`${tag}.line.clipped`, { ...props, title: !open && "Show all of it" }, text);
+}
+
+/**
+ * Under a list that goes on. Each click doubles it, so that the end of a long one is a few clicks away.
+ * @param {{limit: number}} view
+ * @param {string} [label]
+ */
+export function showMore(view, label = "Show more") {
+  const more = button(label, () => (view.limit *= 2), { class: "quiet" });
+  return h("div.show-more", { key: "more" }, more);
+}
+
 /**
  * @param {string} text
  * @param {string} [tone]
+ * @param {Child} [offer] A button, such as Undo.
  */
-export function toast(text, tone = "") {
-  const note = Object.assign(document.createElement("p"), { textContent: text, className: `toast ${tone}` });
-  element("toasts").append(note);
-  setTimeout(() => note.remove(), tone ? 9000 : 5000);
+export function toast(text, tone = "", offer = null) {
+  const note = Object.assign(document.createElement("div"), {
+    className: `toast ${tone}`,
+    onclick: () => note.remove(),
+  });
+  patch(note, [h("p", null, text), offer]);
+  steadily(() => element("toasts").append(note));
+  setTimeout(() => steadily(() => note.remove()), tone || offer ? 10_000 : 5000);
+  return note;
 }
+
+/** @type {HTMLElement | undefined} */
+let lastError;
 
 /** @type {WeakSet<EventTarget>} */
 const busy = new WeakSet();
@@ -140,10 +188,11 @@ export function action(work) {
     if (event.type === "submit") event.preventDefault();
     if (busy.has(source)) return;
     busy.add(source);
+    lastError?.remove();
     try {
       await work(event);
     } catch (error) {
-      toast(/** @type {Error} */ (error).message, "bad");
+      lastError = toast(/** @type {Error} */ (error).message, "bad");
     } finally {
       busy.delete(source);
     }
@@ -158,6 +207,17 @@ export function action(work) {
  */
 export function button(label, work, props) {
   return h("button.button", { type: "button", key: label, onclick: action(work), ...props }, label);
+}
+
+/**
+ * A button whose work is confirmed in words, once it is done.
+ * @param {string} label
+ * @param {() => Promise<unknown>} work
+ * @param {string} done Names what it was done to.
+ * @param {Record<string, any>} [props]
+ */
+export function reporting(label, work, done, props) {
+  return button(label, () => work().then(() => toast(done)), props);
 }
 
 /**
@@ -183,21 +243,27 @@ export function download(name, json) {
 }
 
 /**
- * One line to type and a button to send it.
- * @param {{label: string, submit: string, placeholder?: string, type?: string}} words
- * @param {(text: string) => Promise<unknown>} work
+ * One line to type and a button to send it. Unless it is a password, it is kept as a draft, under `key` or its label.
+ * @param {{label: string, submit: string, placeholder?: string, type?: string, key?: string}} words
+ * @param {(text: string) => Promise<unknown>} work Resolves to false to leave the text in place.
+ * @param {Record<string, any>} [props]
  */
-export function prompt({ label, submit, placeholder, type = "text" }, work) {
+export function prompt({ label, submit, placeholder, type = "text", key = label }, work, props) {
+  const isSecret = type === "password";
   const onsubmit = action(async (event) => {
     const form = event.currentTarget;
-    await work(form.elements.text.value);
-    form.reset();
+    const text = form.elements.text.value;
+    if ((await work(text)) === false) return;
+    if (isSecret) form.reset();
+    sent(key, text);
+    store.redraw();
   });
+  const field = { name: "text", type, required: true, autocomplete: "off", "aria-label": label, placeholder };
   return h(
     "form.prompt",
-    { onsubmit },
-    h("input", { name: "text", type, required: true, autocomplete: "off", "aria-label": label, placeholder }),
-    h("button.button", { type: "submit" }, submit),
+    { key, onsubmit },
+    h("input", { ...field, ...props, ...(!isSecret && drafted(key)) }),
+    h("button.button", { type: "submit", disabled: props?.disabled }, submit),
   );
 }
 
@@ -212,13 +278,14 @@ export function confirm(title, body, yes, tone = "primary") {
   const dialog = /** @type {HTMLDialogElement} */ (element("dialog"));
   const choice = (/** @type {string} */ label, /** @type {string} */ value) =>
     h("button.button", { key: label, type: "button", class: value && tone, onclick: () => dialog.close(value) }, label);
+  dialog.replaceChildren(); // Or a field would hold what was typed in the last dialog.
   patch(dialog, [
     h("h2", { id: "dialog-title" }, title),
     h("div.dialog-body", null, body),
     h("div.actions", null, choice(yes ? "Cancel" : "Close", ""), yes && choice(yes, "yes")),
   ]);
   dialog.returnValue = "";
-  dialog.showModal();
+  steadily(() => dialog.showModal(), true);
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }),
   );

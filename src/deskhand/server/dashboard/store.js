@@ -6,7 +6,9 @@
  * @property {string} title
  * @property {string} lead
  * @property {string} icon An SVG path on a grid of 24.
+ * @property {string} [group] Its heading in the menu: Work, which is the default, Runs or Setup.
  * @property {string[]} topics The events after which it loads again.
+ * @property {(data: any) => number | false} [again] The milliseconds after which it loads again with no event.
  * @property {() => Promise<any>} load
  * @property {(data: any) => import("./dom.js").Child} render
  */

@@ -49,6 +49,14 @@ function collisions(preview) {
   );
 }
 
+/** @param {any} preview */
+function touched({ changes, undone }) {
+  const names = Object.keys(VERBS).flatMap((key) => changes[key] ?? []);
+  const others = names.length - 1 + (changes.more ?? 0);
+  if (!names.length) return counted(undone.length, "change");
+  return names[0].split(" -> ").map(path).join(" → ") + (others ? ` and ${others.toLocaleString()} more` : "");
+}
+
 /** @param {any} outcome */
 function staying(outcome) {
   return [
@@ -95,6 +103,6 @@ export async function undo(title, what) {
     conflicts_seen: preview.conflicts_seen,
   });
   if (Object.keys(done.not_restored).length) await confirm("Not all of it came back", staying(done), null);
-  else toast("Undone.");
+  else toast(`Undone: ${touched(preview)}.`);
   return true;
 }

@@ -3,8 +3,9 @@
 import { send } from "/api.js";
 import { h } from "/dom.js";
 import { counted, path, words } from "/format.js";
-import { banner, button, confirm, prompt, verbatim, withCommands } from "/parts.js";
+import { banner, button, confirm, prompt, reporting, verbatim, withCommands } from "/parts.js";
 import { hasEnded } from "./status.js";
+import { discard, leftOut } from "./work.js";
 
 /**
  * @param {string} title
@@ -28,6 +29,7 @@ export function details(agent, review) {
     const text = `It is not known what it did, because ${checkpoint.outcome_unknown}. Read its log and look at the result first.`;
     if (await confirm("Let it go on?", h("p", null, text), "I have checked")) await act("resume", { checked: true });
   };
+  const left = worktree?.state !== "discarded" && worktree?.left_out;
   const facts = [
     agent.agent_id,
     `${words(agent.access_mode)} in ${path(agent.cwd)}`,
@@ -41,6 +43,7 @@ export function details(agent, review) {
     { key: agent.agent_id },
     h("p.row-detail", null, facts.filter(Boolean).join(" · ")),
     agent.error && banner(hasEnded(agent) ? "bad" : "warn", withCommands(agent.error.message)),
+    left && banner("warn", [leftOut(left), worktree.path && ` Copy what you need from ${path(worktree.path)}.`]),
     part("Task", agent.prompt),
     part("Log", agent.logs),
     part("Result", agent.result),
@@ -51,11 +54,17 @@ export function details(agent, review) {
       checkpoint.retry_safe && button("Start over", () => act("retry")),
       checkpoint.resumable && button("Resume", () => act("resume")),
       checkpoint.outcome_unknown && button("Resume anyway", resumeChecked),
-      hasEnded(agent) && !agent.team_id && worktree?.state !== "unapplied" && button("Forget", () => act("despawn")),
+      hasEnded(agent) && left && worktree.state !== "unapplied" && button("Discard", () => discard(agent.agent_id)),
+      hasEnded(agent) &&
+        !agent.team_id &&
+        !left &&
+        worktree?.state !== "unapplied" &&
+        reporting("Forget", () => act("despawn"), `Forgot ${agent.title ?? agent.agent_id}.`),
       agent.status === "completed" &&
         worktree?.state !== "discarded" &&
-        prompt({ label: "Ask for more", submit: "Send", placeholder: "Ask for more" }, (message) =>
-          act("resume", { message }),
+        prompt(
+          { key: `more ${agent.agent_id}`, label: "Ask for more", submit: "Send", placeholder: "Ask for more" },
+          (message) => act("resume", { message }),
         ),
     ),
   );

@@ -1,6 +1,6 @@
 import { send } from "/api.js";
-import { counted } from "/format.js";
-import { badge, button, card, list, row } from "/parts.js";
+import { counted, quoted } from "/format.js";
+import { badge, card, list, reporting, row } from "/parts.js";
 
 const TONES = { candidate: "", approved: "good", disabled: "" };
 
@@ -8,12 +8,15 @@ const TONES = { candidate: "", approved: "good", disabled: "" };
 function one(lesson) {
   const id = lesson.lesson_id;
   const judge = (/** @type {string} */ outcome) => () => send("POST", ["lessons", id, outcome]);
+  const name = quoted(lesson.preferred_action);
   const facts = [lesson.role, `When: ${lesson.trigger_context}`, `Avoid: ${lesson.mistake_pattern}`];
   return row(id, lesson.preferred_action, [...facts, counted(lesson.uses, "use")].join(" · "), [
     !lesson.trusted && badge("after outside content", "warn"),
     badge(lesson.state, TONES[/** @type {"approved"} */ (lesson.state)]),
-    lesson.state === "approved" ? button("Switch off", judge("disable")) : button("Approve", judge("approve")),
-    button("Delete", () => send("DELETE", ["lessons", id]), { class: "quiet" }),
+    lesson.state === "approved"
+      ? reporting("Switch off", judge("disable"), `Switched off ${name}.`)
+      : reporting("Approve", judge("approve"), `Approved ${name}.`),
+    reporting("Delete", () => send("DELETE", ["lessons", id]), `Deleted ${name}.`, { class: "quiet" }),
   ]);
 }
 

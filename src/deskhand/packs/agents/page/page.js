@@ -1,15 +1,15 @@
 import { get, send } from "/api.js";
 import { bars } from "/charts.js";
 import { h } from "/dom.js";
-import { counted, day, duration, moment, words } from "/format.js";
-import { badge, banner, button, card, empty, list, opener, row, useStylesheet } from "/parts.js";
+import { counted, day, duration, moment, quoted, words } from "/format.js";
+import { badge, banner, card, clipped, empty, list, opener, reporting, row, showMore, useStylesheet } from "/parts.js";
 import { store } from "/store.js";
 import { defaultAgent, loadCatalog } from "./default.js";
 import { details } from "./details.js";
 import { graph } from "./graph.js";
 import { lessons } from "./lessons.js";
 import { hasEnded, status } from "./status.js";
-import { review, work } from "./work.js";
+import { loadPatches, review, work } from "./work.js";
 
 useStylesheet("/packs/agents/page.css");
 
@@ -25,6 +25,7 @@ const REASONS = {
 };
 const OUTCOMES = { running: "accent", completed: "good", partial_failure: "warn", failed: "bad", cancelled: "" };
 const view = { open: "", limit: PAGE };
+const queueView = { limit: PAGE };
 
 /** @param {string} id */
 function toggle(id) {
@@ -53,13 +54,15 @@ function single(agent, opened) {
   const waits = agent.worktree?.state === "unapplied" && hasEnded(agent);
   const trailing = [
     agent.worktree?.file_count > 0 && badge(agent.worktree.state, waits ? "warn" : ""),
+    agent.worktree?.left_out && agent.worktree.state !== "discarded" && badge("part left out", "warn"),
     status(agent),
     opener(name(agent), open, () => toggle(id)),
     waits && review(id),
-    !hasEnded(agent) && button("Cancel", () => send("POST", ["agents", id, "cancel"])),
+    !hasEnded(agent) &&
+      reporting("Cancel", () => send("POST", ["agents", id, "cancel"]), `Cancelled ${quoted(name(agent))}.`),
   ];
   const below = [work(id), open && details(opened)];
-  return row(id, h("span.line", null, name(agent)), facts.filter(Boolean).join(" · "), trailing, below);
+  return row(id, clipped(id, name(agent)), facts.filter(Boolean).join(" · "), trailing, below);
 }
 
 /**
@@ -75,12 +78,20 @@ function together(team, tasks, opened) {
   const facts = [counted(tasks.length, "task"), moment(tasks[0].created_at), counted(team.tokens, "token"), ...budgets];
   const ended = team.outcome !== "running";
   const unapplied = tasks.some((task) => task.worktree?.state === "unapplied");
+  const leftOut = tasks.some((task) => task.worktree?.left_out && task.worktree.state !== "discarded");
+  const title = team.title ?? id;
   const trailing = [
+    leftOut && badge("part left out", "warn"),
     ended && unapplied && badge("unapplied", "warn"),
     badge(words(team.outcome), OUTCOMES[/** @type {"failed"} */ (team.outcome)]),
     team.note && review(id),
-    !ended && button("Cancel", () => send("POST", ["agents", id, "cancel"])),
-    ended && !unapplied && button("Forget", () => send("POST", ["agents", id, "despawn"]), { class: "quiet" }),
+    !ended && reporting("Cancel", () => send("POST", ["agents", id, "cancel"]), `Cancelled ${quoted(title)}.`),
+    ended &&
+      !unapplied &&
+      !leftOut &&
+      reporting("Forget", () => send("POST", ["agents", id, "despawn"]), `Forgot ${quoted(title)}.`, {
+        class: "quiet",
+      }),
   ];
   const chosen = tasks.find((task) => task.agent_id === opened?.agent_id);
   const conflicts = (team.conflicts ?? []).map((/** @type {any} */ each) =>
@@ -92,7 +103,7 @@ function together(team, tasks, opened) {
     work(id),
     chosen && [details(opened, ended && review(chosen.agent_id)), work(chosen.agent_id)],
   ];
-  return row(id, team.title ?? id, facts.join(" · "), trailing, below);
+  return row(id, title, facts.join(" · "), trailing, below);
 }
 
 /** @param {any} data */
@@ -100,18 +111,22 @@ function queue(data) {
   const waiting = data.agents.filter((/** @type {any} */ agent) => agent.queue);
   waiting.sort((/** @type {any} */ one, /** @type {any} */ other) => one.queue.position - other.queue.position);
   const rows = waiting
-    .slice(0, PAGE)
+    .slice(0, queueView.limit)
     .map((/** @type {any} */ agent) =>
       row(
         agent.agent_id,
-        h("span.line", null, `${agent.queue.position}. ${name(agent)}`),
+        clipped(`queued ${agent.agent_id}`, `${agent.queue.position}. ${name(agent)}`),
         [agent.provider, REASONS[/** @type {"paused"} */ (agent.queue.reason)]].filter(Boolean).join(" · "),
       ),
     );
   const cooling = Object.entries(data.cooling).map(([provider, left]) =>
     banner("warn", `${provider} met a rate limit. Nothing of its starts for ${left} s.`),
   );
-  const body = [cooling, list(rows, empty("Nobody is waiting", "Agents queue here for a place or a folder."))];
+  const body = [
+    cooling,
+    list(rows, empty("Nobody is waiting", "Agents queue here for a place or a folder.")),
+    waiting.length > rows.length && showMore(queueView),
+  ];
   return card(
     "Queue",
     body,
@@ -136,6 +151,7 @@ export default {
   title: "Agents",
   lead: "Work that your agents have handed to others. What is done in a checkout waits for you to apply it.",
   icon: "M9.5 3h5v5h-5zM3 16h5v5H3zM16 16h5v5h-5zM12 8v4M5.5 16v-4h13v4",
+  group: "Runs",
   topics: ["agents", "lessons", "changes"],
   async load() {
     loadCatalog(store.refresh);
@@ -144,6 +160,7 @@ export default {
       get("lessons"),
       view.open && get(`agents/${view.open}`).catch(() => null),
     ]);
+    await loadPatches(data.agents);
     return { data, known, opened };
   },
   render({ data, known, opened }) {
@@ -158,10 +175,10 @@ export default {
       return team ? together(team, agents, opened) : single(agents[0], opened);
     });
     const advice = "Ask your agent to hand a task to Codex, Claude Code or OpenCode, or to a team with a reviewer.";
-    const older = families.size > view.limit && button("Show older", () => (view.limit += PAGE), { class: "quiet" });
+    const older = families.size > view.limit && showMore(view, "Show older");
     return [
+      card("Agents and teams", [list(rows, empty("No agents yet", advice)), older]),
       h("div.pair", null, queue(data), tokens(data.days)),
-      card("Agents and teams", list(rows, empty("No agents yet", advice)), older),
       lessons(known),
       defaultAgent(),
     ];

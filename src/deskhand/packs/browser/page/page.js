@@ -1,6 +1,7 @@
 import { get, send } from "/api.js";
-import { ago } from "/format.js";
-import { badge, button, card, command, empty, linkTo, list, row } from "/parts.js";
+import { h } from "/dom.js";
+import { ago, chat } from "/format.js";
+import { badge, button, card, command, empty, linkTo, list, reporting, row } from "/parts.js";
 
 /** @type {Record<string, string>} */
 const NAMES = { deskhand: "Deskhand's browser", chrome: "Your Chrome", safari: "Safari" };
@@ -31,12 +32,14 @@ function checkpoint(step, tab) {
 
 /** @param {any} tab */
 function one(tab) {
-  const close = button("Close", () => send("DELETE", ["browser", "tabs", tab.tab_handle]), {
+  const closed = `Closed ${tab.tab_handle}, on ${tab.site}.`;
+  const close = reporting("Close", () => send("DELETE", ["browser", "tabs", tab.tab_handle]), closed, {
     class: "quiet",
     "aria-label": `Close tab on ${tab.site}`,
   });
   const state = tab.working ? badge("working", "accent") : badge(tab.held ? "in use" : "idle");
-  return row(tab.tab_handle, tab.site, [NAMES[tab.browser], tab.client].filter(Boolean).join(" · "), [
+  const facts = [NAMES[tab.browser], tab.client && chat(tab), `used ${ago(Date.now() / 1000 - tab.idle_seconds)}`];
+  return row(tab.tab_handle, [tab.site, h("code.id", null, tab.tab_handle)], facts.filter(Boolean).join(" · "), [
     state,
     showButton(tab),
     close,
@@ -68,6 +71,7 @@ export default {
   title: "Browser",
   lead: "Agents work in background tabs. Only you bring one to the front.",
   icon: "M3 5h18v14H3zM3 9h18M6 7h.01M9 7h.01",
+  group: "Runs",
   topics: ["browser", "sessions"],
   load: () => get("browser"),
   render(overview) {

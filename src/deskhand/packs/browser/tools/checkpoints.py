@@ -128,7 +128,9 @@ async def _create(call: Call, args: Handover) -> Checkpoint:
         del browsers.checkpoints[old.id]
     browsers.tasks.start(_expire(browsers, checkpoint))
     if args.notify:
-        browsers.tasks.start(call.services.inbox.notify(Notice(call.client, "The browser needs you", reason), ""))
+        browsers.tasks.start(
+            call.services.inbox.notify(Notice(call.client, "The browser needs you", reason, "browser"), "")
+        )
     call.services.events.publish("browser")
     return checkpoint
 

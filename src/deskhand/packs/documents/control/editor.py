@@ -11,11 +11,11 @@ from deskhand.base.errors import Invalid, NotFound
 from deskhand.base.text import printable
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
-from deskhand.packs.documents import finding
+from deskhand.packs.documents import collisions, finding
 from deskhand.packs.documents.control.units import Units
 from deskhand.packs.documents.locked import THE_PERSON, read_bytes
 from deskhand.packs.documents.pack import pack
-from deskhand.packs.documents.records import MARKDOWN, Document
+from deskhand.packs.documents.records import MARKDOWN, SUFFIXES, Document
 from deskhand.packs.documents.service import DocumentService, file_name
 from deskhand.packs.documents.text import edits
 from deskhand.packs.documents.text.preview import preview
@@ -36,6 +36,7 @@ def _described(service: DocumentService, document: Document) -> dict[str, Any]:
         "encoding": document.current.split()[1],
         "unreviewed": service.document_store.backlog(document.id),
         "problem": service.problems.get(document.id),
+        "overwritten": (overwrite := service.document_store.overwrites.get(document.id)) and overwrite.passages,
     }
     return {name: value for name, value in described.items() if value is not None}
 
@@ -71,22 +72,42 @@ async def overview(services: Services) -> Any:
 @pack.routes.on("POST", "/documents/leave")
 def leave(services: Services) -> Any:
     service = services.get(DocumentService)
-    service.tabs.seen_at = float("-inf")
+    service.tabs.seen_at, service.tabs.has_caret = float("-inf"), False
     service.catch_up(at_once=True)
+    return {"ok": True}
+
+
+class Caret(Arguments):
+    focused: bool
+
+
+@pack.routes.on("POST", "/documents/caret")
+async def caret(services: Services, args: Caret) -> Any:
+    services.get(DocumentService).tabs.has_caret = args.focused
     return {"ok": True}
 
 
 class Search(Arguments):
     query: str = ""
+    limit: Annotated[int, Field(ge=1)] = FILES_SHOWN
 
 
 @pack.routes.on("GET", "/documents/files")
 def files(services: Services, args: Search) -> Any:
-    """The workspaces' documents whose paths hold every word. Markdown comes first, then the shallowest."""
+    """The workspaces' documents whose paths hold every word. Those of that very name come first, then Markdown,
+    then the shallowest.
+    """
     path_policy, words = services.path_policy(), args.query.casefold().split()
     paths = (path_policy.shown(path) for path, _ in finding.documents_in(path_policy, path_policy.workspaces))
     found = (path for path in paths if all(word in path.casefold() for word in words))
-    return sorted(found, key=lambda path: (not path.endswith(".md"), path.count("/"), path.casefold()))[:FILES_SHOWN]
+    wanted = "/" + args.query.strip().casefold().lstrip("/")
+
+    def rank(path: str) -> tuple[object, ...]:
+        whole = "/" + path.casefold()
+        is_named = whole.endswith(wanted) or os.path.splitext(whole)[0].endswith(wanted)
+        return not is_named, wanted not in whole, not path.endswith(".md"), path.count("/"), whole
+
+    return sorted(found, key=rank)[: args.limit]
 
 
 class Open(Arguments):
@@ -145,7 +166,7 @@ def close(services: Services, args: DocumentId) -> Any:
 class Save(DocumentId):
     path: str | None = None
     keep: Literal["mine", "file"] | None = None
-    """Which text wins, where the file has changed under unsaved text."""
+    """Which text wins at each place where the file's changes collide with unsaved ones."""
 
 
 @pack.routes.on("POST", "/documents/{document_id}/save")
@@ -154,13 +175,18 @@ def save(services: Services, args: Save) -> Any:
     with service.holding(args.document_id) as locked:
         saved = locked
         if args.path:
-            saved = service.save_as(locked, services.path_policy().writable(file_name(args.path)), THE_PERSON)
+            suffix = (
+                "" if args.path.lower().endswith(SUFFIXES) else ".md" if locked.document.kind == MARKDOWN else ".yml"
+            )
+            saved = service.save_as(locked, services.path_policy().writable(file_name(args.path) + suffix), THE_PERSON)
         elif not locked.document.path:
             raise Invalid("INVALID_PATH", "The document has no file yet. Give it a name.")
+        elif args.keep and locked.document.divergent:
+            collisions.settle(locked, [args.keep] * len(collisions.places(locked)))
         elif args.keep == "file":
             locked.discard()
         else:
-            locked.save(THE_PERSON, overwrite=args.keep == "mine")
+            locked.save(THE_PERSON)
     service.problems.pop(args.document_id, None)
     return _described(service, saved.document)
 
@@ -216,11 +242,16 @@ def merge(services: Services, args: Merge) -> Any:
     return {"revision": revision, "text": text, "edits": changes}
 
 
+class Preview(DocumentId):
+    line: Position = 0
+    """Of a long document, the part around this line is rendered."""
+
+
 @pack.routes.on("GET", "/documents/{document_id}/preview")
-def rendered(services: Services, args: DocumentId) -> Any:
+def rendered(services: Services, args: Preview) -> Any:
     with services.get(DocumentService).holding(args.document_id, observe=False) as locked:
         text, revision = locked.text, locked.document.revision
-    return preview(text) | {"revision": revision}
+    return preview(text, args.line) | {"revision": revision}
 
 
 class Picture(DocumentId):

@@ -1,9 +1,11 @@
 """History, review and comments."""
 
+import contextlib
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from deskhand.base.errors import Invalid
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.packs.documents import review, threads
@@ -13,7 +15,7 @@ from deskhand.packs.documents.locked import BACKLOG_LIMIT, THE_PERSON
 from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.records import Version
 from deskhand.packs.documents.service import DocumentService
-from deskhand.packs.documents.text.comparison import compare
+from deskhand.packs.documents.text.comparison import PLACES, compare
 
 
 def _described(version: Version) -> dict[str, Any]:
@@ -28,7 +30,10 @@ class Page(DocumentId):
 @pack.routes.on("GET", "/documents/{document_id}/history")
 def history(services: Services, args: Page) -> Any:
     """The newest versions, and every change that is not closed."""
-    versions = services.get(DocumentService).document_store.versions(args.document_id)
+    service = services.get(DocumentService)
+    with contextlib.suppress(Invalid, OSError), service.holding(args.document_id):
+        pass  # An undo may have changed the file.
+    versions = service.document_store.versions(args.document_id)
     return {
         "versions": list(map(_described, versions[: args.limit])),
         "total": len(versions),
@@ -41,12 +46,16 @@ class OneVersion(DocumentId):
     version_id: str
 
 
+class Difference(OneVersion):
+    limit: Annotated[int, Field(ge=1)] = PLACES
+
+
 @pack.routes.on("GET", "/documents/{document_id}/versions/{version_id}")
-def difference(services: Services, args: OneVersion) -> Any:
+def difference(services: Services, args: Difference) -> Any:
     document_store = services.get(DocumentService).document_store
     version = document_store.version(args.document_id, args.version_id)
     before = document_store.content(version.before).text if version.before else ""
-    return compare(before, document_store.content(version.after).text)._asdict()
+    return compare(before, document_store.content(version.after).text, args.limit)._asdict()
 
 
 class Restore(OneVersion):

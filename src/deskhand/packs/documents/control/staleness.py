@@ -14,6 +14,7 @@ from deskhand.journal.records import PERSON
 from deskhand.packs.documents import dependencies, grants
 from deskhand.packs.documents.pack import pack
 from deskhand.packs.documents.service import DocumentService
+from deskhand.packs.documents.text.comparison import PLACES, compare
 
 Days = Annotated[float, Field(gt=0, le=365)]
 
@@ -29,9 +30,27 @@ def overview(services: Services) -> Any:
     }
 
 
-class Resolve(Arguments):
+class OneEdge(Arguments):
     txf: str
     input: int
+
+
+class Difference(OneEdge):
+    limit: Annotated[int, Field(ge=1)] = PLACES
+
+
+@pack.routes.on("GET", "/coherence/difference")
+def difference(services: Services, args: Difference) -> Any:
+    """What has changed in the source."""
+    service = services.get(DocumentService)
+    edge = dependencies.find(dependencies.edges(service, lambda _: True), args.txf, args.input)
+    if (old := dependencies.text_relied_on(service, edge)) is None:
+        return {"hunks": [], "note": "The text that was read is no longer kept."}
+    with service.holding(edge.upstream, observe=False) as locked:
+        return compare(old, locked.text, args.limit)._asdict()
+
+
+class Resolve(OneEdge):
     upstream_rev: str
     """The source as the person saw it."""
     resolution: dependencies.Resolution

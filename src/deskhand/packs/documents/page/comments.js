@@ -2,15 +2,15 @@
 
 import { send } from "/api.js";
 import { h } from "/dom.js";
-import { moment } from "/format.js";
-import { action, badge, button, confirm } from "/parts.js";
+import { drafted, keep } from "/drafts.js";
+import { moment, quoted } from "/format.js";
+import { action, badge, button, confirm, toast } from "/parts.js";
 import { keyOf } from "./keys.js";
-import { act, draftOf, named, view } from "./view.js";
+import { named } from "./parts.js";
+import { act, draftOf, view } from "./view.js";
 
 /** @type {Record<string, string>} */
 const TONES = { open: "warn", reopened: "warn", addressed: "accent", resolved: "good" };
-/** @type {Map<string, string>} What is written and not yet sent. It outlasts closing the panel, and a refusal. */
-const unsent = new Map();
 
 /**
  * @param {string} key
@@ -23,7 +23,7 @@ function composer(key, { label, submit, placeholder, id }, work) {
     box.readOnly = true;
     try {
       await work(box.value);
-      unsent.delete(key);
+      keep(`comment ${key}`);
       box.value = "";
     } finally {
       box.readOnly = false;
@@ -34,12 +34,11 @@ function composer(key, { label, submit, placeholder, id }, work) {
     event.preventDefault();
     event.target.form.requestSubmit();
   };
-  const oninput = (/** @type {any} */ event) => unsent.set(key, event.target.value);
-  const box = { id, name: "body", rows: 1, required: true, "aria-label": label, placeholder, onkeydown, oninput };
+  const box = { id, name: "body", rows: 1, required: true, "aria-label": label, placeholder, onkeydown };
   return h(
     "form.composer",
     { key, onsubmit },
-    h("textarea", { ...box, value: unsent.get(key) ?? "" }),
+    h("textarea", { ...box, ...drafted(`comment ${key}`) }),
     h("button.button", { type: "submit" }, submit),
   );
 }
@@ -58,6 +57,7 @@ function thread(one) {
   const remove = async () => {
     if (await confirm("Delete this thread?", h("p", null, "This cannot be undone."), "Delete", "danger")) {
       await send("DELETE", route);
+      toast(`Deleted the thread on ${quoted(one.quote)}.`);
     }
   };
   const message = (/** @type {any} */ said) =>
@@ -67,12 +67,12 @@ function thread(one) {
       h("div", null, h("strong", null, named(said)), h("span.row-detail", null, ` ${moment(said.at)}`)),
       h("p", null, said.body),
     );
-  const onclick = () => draftOf(view.shown).source.reveal(one.span);
+  const onclick = () => draftOf(view.shown).reveal(one.span);
   const note = whereabouts(one.anchor);
   return h(
     "li.entry",
     { key: one.commentId },
-    h("button.quote", { type: "button", class: one.anchor.state, title: "Show in the source", onclick }, one.quote),
+    h("button.quote", { type: "button", class: one.anchor.state, title: "Show it in the text", onclick }, one.quote),
     note && h("p.advice", null, note),
     one.messages.map(message),
     composer(one.commentId, { label: "Reply", submit: "Reply", placeholder: "Reply" }, (body) =>
@@ -95,9 +95,18 @@ export function commentsPanel(threads) {
   const begin = (/** @type {string} */ body) =>
     act("POST", ["comments"], ({ revision, source }) => ({ revision, span: source.selection, body }));
   const done = (/** @type {any} */ one) => Number(one.state === "resolved");
-  const advice = "Select text, or put the caret in a paragraph. An agent can reply; only you resolve.";
+  const advice = "Select text in the source or the preview. An agent can reply; only you resolve.";
+  const { source } = draftOf(view.shown);
+  const selected = source.text.slice(...source.selection).trim();
+  const about = selected ? `On ${quoted(selected)}` : "On the paragraph at the caret";
   return [
-    h("div.entry", null, composer(view.shown, words, begin), !threads.length && h("p.advice", null, advice)),
+    h(
+      "div.entry",
+      null,
+      composer(view.shown, words, begin),
+      h("p.advice.line", { key: "about" }, about),
+      !threads.length && h("p.advice", null, advice),
+    ),
     threads.length > 0 &&
       h("ul", null, threads.toSorted((a, b) => done(a) - done(b) || a.span[0] - b.span[0]).map(thread)),
   ];

@@ -4,8 +4,10 @@
 // is asked for the edits that bring the text here up to date without taking out any that was typed.
 
 import { ApiError, get, send } from "/api.js";
+import { draft, keep } from "/drafts.js";
 import { toast } from "/parts.js";
 import { store } from "/store.js";
+import { inSource } from "./positions.js";
 import { Preview } from "./preview.js";
 import { Source } from "./source.js";
 import { between, crossed } from "./splices.js";
@@ -19,7 +21,6 @@ export class Draft {
   revision = "";
   /** Why the typing has not been taken. */
   problem = "";
-  source = new Source(() => this.sync());
   #base = "";
   #heard = 1;
   #selection = "";
@@ -29,18 +30,48 @@ export class Draft {
   #running = null;
   #wanted = false;
   #rendering = false;
+  /** The line around which a long document is previewed. */
+  #around = 0;
 
   /**
    * @param {string} id
-   * @param {(what: object) => Promise<void>} open Follows a link.
+   * @param {boolean} yaml
+   * @param {{open: (what: object) => Promise<void>, selected: () => void}} actions The first follows a link.
    */
-  constructor(id, open) {
+  constructor(id, yaml, { open, selected }) {
     this.id = id;
+    const changed = () => {
+      this.sync();
+      queueMicrotask(selected);
+    };
+    this.source = new Source(yaml, { changed, scrolled: () => this.#follow(this.source.topLine) });
     this.preview = new Preview(id, {
       open: (link) => open({ ...link, beside: id }).catch((error) => toast(error.message, "bad")),
       tick: (line) => this.#tick(line),
+      go: (line) => this.#follow(line),
+      select: (from, to) => this.source.select([this.#locate(from, false), this.#locate(to, true)]),
     });
-    this.source.element.addEventListener("scroll", () => this.preview.align(this.source.topLine));
+    const kept = draft(`document ${id}`);
+    if (!kept) return;
+    this.source.load(kept.text);
+    [this.#base, this.#sent, this.revision] = [kept.base, kept.sent, kept.revision];
+    this.discardKept();
+  }
+
+  /** Have typing that has not reached the daemon outlast the page. */
+  keepUnsent() {
+    const { revision, source } = this;
+    if (this.unsent) keep(`document ${this.id}`, { base: this.#base, text: source.text, sent: this.#sent, revision });
+  }
+
+  discardKept() {
+    keep(`document ${this.id}`);
+  }
+
+  /** @param {number[]} span */
+  reveal(span) {
+    this.source.reveal(span);
+    if (this.source.topLine === null) this.#follow(this.source.lineOf(this.source.selection[0]));
   }
 
   get unsent() {
@@ -72,8 +103,9 @@ export class Draft {
     try {
       while (this.#wanted) {
         this.#wanted = false;
+        if (this.source.composing && !this.#sent) break;
         if (this.#sent || this.#heard <= numberOf(this.revision)) await this.#push();
-        else if (!this.source.composing) await this.#pull();
+        else await this.#pull();
       }
       this.problem = "";
     } catch (error) {
@@ -87,10 +119,10 @@ export class Draft {
   }
 
   async #push() {
-    const { text, selection, area } = this.source;
+    const { text, selection, hasFocus } = this.source;
     const edit = between(this.#base, text, selection[1]);
     // Until the person has been in the text, a caret at its start is no choice of theirs.
-    const placed = area.matches(":focus") || selection[1] > 0;
+    const placed = hasFocus || selection[1] > 0;
     if (!this.#sent && !edit && (!placed || this.#selection === String(selection))) return;
     const body = { revision: this.revision, edit, selection: placed ? selection : null, stamp: crypto.randomUUID() };
     const again = this.#sent !== null;
@@ -131,17 +163,35 @@ export class Draft {
     if (this.#rendering) return;
     this.#rendering = true;
     try {
-      while (numberOf(this.preview.revision) < numberOf(this.revision)) {
-        const wanted = this.revision;
-        this.preview.show(await get(`documents/${this.id}/preview`));
-        if (this.source.area.matches(":focus")) this.preview.align(this.source.topLine);
-        if (wanted === this.revision) break;
+      while (numberOf(this.preview.revision) < numberOf(this.revision) || !this.preview.covers(this.#around)) {
+        const [wanted, line, moves] = [this.revision, this.#around, !this.preview.covers(this.#around)];
+        this.preview.show(await get(`documents/${this.id}/preview?line=${Math.floor(line)}`));
+        if (moves || this.source.hasFocus) this.preview.align(this.#around);
+        if (wanted === this.revision && line === this.#around) break;
       }
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
     } finally {
       this.#rendering = false;
     }
+  }
+
+  /** @param {number | null} line Bring the preview there. */
+  #follow(line) {
+    if (line === null) return;
+    this.#around = Math.max(line, 0);
+    this.preview.align(line);
+    if (this.preview.element.isConnected && !this.preview.covers(line)) this.render();
+  }
+
+  /**
+   * Where in the source one end of a selection in the preview is.
+   * @param {import("./preview.js").Point} point
+   * @param {boolean} isEnd
+   */
+  #locate({ first, last, text, offset }, isEnd) {
+    const start = this.source.startOf(first);
+    return start + inSource(this.source.text.slice(start, this.source.startOf(last)), text, offset, isEnd);
   }
 
   /** @param {number} line Of a task in the preview. */

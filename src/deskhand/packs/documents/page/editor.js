@@ -8,6 +8,7 @@ import { store } from "/store.js";
 import { commentsPanel } from "./comments.js";
 import { historyPanel, loadHistory, reviewPanel } from "./history.js";
 import { keyOf } from "./keys.js";
+import { collisions, overwritten } from "./outside.js";
 import { create, loadFiles, picker } from "./picker.js";
 import { act, draftOf, drafts, open, view } from "./view.js";
 
@@ -18,7 +19,17 @@ let focused = "";
 /** @type {any} The tab that is shown. */
 let shown = null;
 
-async function load() {
+/** What the daemon was last told of whether the editor has the keyboard. While it has, no agent switches the tab. */
+let hasCaret = false;
+
+function reportCaret(again = false) {
+  const focused = document.hasFocus() && !!drafts.get(view.shown)?.source.hasFocus;
+  if (focused !== hasCaret || (again && focused)) send("POST", ["documents", "caret"], { focused }).catch(() => {});
+  hasCaret = focused;
+}
+
+export async function load() {
+  reportCaret(true);
   const overview = await get("documents");
   const ids = overview.tabs.map((/** @type {any} */ tab) => tab.id);
   if (overview.focused !== focused || !ids.includes(view.current)) view.current = overview.focused ?? "";
@@ -27,14 +38,14 @@ async function load() {
   const tab = overview.tabs.find((/** @type {any} */ one) => one.id === view.current);
   if (!tab || view.picking) await loadFiles();
   if (!tab) return overview;
-  const draft = draftOf(tab.id);
-  draft.source.yaml = tab.kind !== "markdown";
+  const draft = draftOf(tab.id, tab.kind);
   const synced = draft.hear(tab.revision).then(() => {
-    if (!draft.source.yaml && view.layout !== "source") draft.render();
+    if (tab.kind === "markdown" && view.layout !== "source") draft.render();
   });
-  const [comments, history] = await Promise.all([
+  const [comments, history, places] = await Promise.all([
     get(`documents/${tab.id}/comments`).catch(() => ({ threads: [] })),
     ["review", "history"].includes(view.panel) && loadHistory(tab.id),
+    tab.divergent && get(`documents/${tab.id}/collisions`),
     // While the person types there is always more to send, so only the first text is waited for.
     !draft.revision && synced,
   ]);
@@ -45,7 +56,7 @@ async function load() {
       live.map((/** @type {any} */ one) => one.span),
     );
   }
-  return { ...overview, id: tab.id, threads: comments.threads, history };
+  return { ...overview, id: tab.id, threads: comments.threads, history, places };
 }
 
 /** @param {any} tab */
@@ -64,6 +75,7 @@ async function close(tab) {
     return;
   await send("POST", ["documents", tab.id, "close"]);
   drafts.delete(tab.id);
+  toast(`Closed ${tab.title}.`);
 }
 
 /** @param {any} tab */
@@ -77,8 +89,10 @@ async function saveAs(tab) {
   const advice = h("p", null, "A full path, or one from your first workspace. No file is overwritten.");
   if (!(await confirm(`Save ${tab.title} as`, [field, advice], "Save"))) return;
   const name = /** @type {HTMLInputElement} */ (document.getElementById("save-as")).value.trim();
-  const suffix = /\.\w+$/.test(name) ? "" : tab.kind === "markdown" ? ".md" : ".yml";
-  if (name) view.current = (await act("POST", ["save"], () => ({ path: name + suffix }))).id;
+  if (!name) return;
+  const saved = await act("POST", ["save"], () => ({ path: name }));
+  view.current = saved.id;
+  toast(`Saved as ${path(saved.path)}.`);
 }
 
 const save = (/** @type {any} */ tab) => (tab.path ? act("POST", ["save"]) : saveAs(tab));
@@ -90,6 +104,13 @@ async function showPanel(name) {
   store.redraw();
   if (name === "comments") document.getElementById("new-comment")?.focus();
   await store.refresh();
+}
+
+/** The browser's own search would see only the lines that are on the screen. */
+function find() {
+  if (view.layout === "preview") view.layout = "both";
+  store.redraw();
+  draftOf(view.shown).source.find();
 }
 
 /**
@@ -163,6 +184,7 @@ function toolbar(tab, threads) {
   return h(
     "div.tools",
     null,
+    iconButton("Find and replace", "M10.5 4a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13zM15.5 15.5 20 20", find),
     h("div.switches", { role: "group", "aria-label": "Layout" }, tab.kind === "markdown" && layouts),
     h(
       "div.switches",
@@ -174,18 +196,18 @@ function toolbar(tab, threads) {
   );
 }
 
-/** @param {any} tab */
-function warnings(tab) {
-  const keep = (/** @type {string} */ label, /** @type {string} */ keep) =>
-    button(label, () => act("POST", ["save"], () => ({ keep })));
+/**
+ * @param {any} tab
+ * @param {any[]} places
+ */
+function warnings(tab, places) {
   const { problem, unsent } = draftOf(tab.id);
-  const choice = h("div.actions", null, keep("Keep this text", "mine"), keep("Take the file's", "file"));
   return [
     problem && banner("bad", unsent ? `Your latest typing is only in this page. ${problem}` : problem),
     tab.problem && banner("bad", tab.problem),
     tab.missing && banner("warn", "The file has been deleted or moved. Save to make it again."),
-    tab.divergent &&
-      banner("warn", "The file changed in the same place as this unsaved text. History has both.", choice),
+    tab.divergent && collisions(places),
+    tab.overwritten && overwritten(tab.overwritten),
   ];
 }
 
@@ -221,11 +243,12 @@ function panel({ threads, history }) {
 }
 
 /** @param {any} data */
-function render(data) {
+export function render(data) {
   shown = view.picking ? null : data.tabs.find((/** @type {any} */ tab) => tab.id === data.id);
   const fault = data.fault && banner("bad", `Changes cannot be recorded, so edits are refused: ${data.fault}.`);
   if (!shown) return h("div.card.documents", null, data.tabs.length > 0 && tabs(data), fault, picker(data.others));
   if (view.shown !== shown.id) {
+    if (drafts.get(view.shown)?.source.hasFocus) queueMicrotask(() => draftOf(view.shown).source.focus());
     view.shown = shown.id;
     requestAnimationFrame(() =>
       document.querySelector(".tab:has([aria-current])")?.scrollIntoView({ block: "nearest" }),
@@ -237,7 +260,7 @@ function render(data) {
     "div.card.documents",
     null,
     h("div.bar-above", null, tabs(data), toolbar(shown, data.threads)),
-    h("div.warnings", { role: "alert" }, fault, warnings(shown)),
+    h("div.warnings", { role: "alert" }, fault, warnings(shown, data.places)),
     h(
       "div.panes",
       { class: layout },
@@ -251,26 +274,31 @@ function render(data) {
 
 addEventListener("keydown", (event) => {
   if (!shown || location.hash !== "#/documents" || !(event.metaKey || event.ctrlKey)) return;
+  if (
+    keyOf(event) === "f" &&
+    view.layout !== "preview" &&
+    !event.defaultPrevented &&
+    !document.querySelector("dialog[open]")
+  ) {
+    event.preventDefault();
+    return find();
+  }
   const comment = event.altKey && keyOf(event) === "m";
   if ((!comment && (keyOf(event) !== "s" || event.shiftKey)) || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   (comment ? showPanel("comments") : save(shown)).catch((error) => toast(error.message, "bad"));
 });
+for (const name of ["focusin", "focusout", "focus", "blur", "hashchange"])
+  addEventListener(name, () => setTimeout(reportCaret));
+document.addEventListener("selectionchange", () => drafts.get(view.shown)?.preview.passSelectionOn());
 addEventListener("beforeunload", (event) => {
   if ([...drafts.values()].some((draft) => draft.unsent)) event.preventDefault();
 });
+addEventListener("pageshow", () => {
+  for (const draft of drafts.values()) draft.discardKept();
+});
 addEventListener("pagehide", () => {
+  for (const draft of drafts.values()) draft.keepUnsent();
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("token")}` };
   if (drafts.size) fetch("/api/documents/leave", { method: "POST", headers, keepalive: true }).catch(() => {});
 });
-
-/** @type {import("/store.js").Page} */
-export default {
-  name: "documents",
-  title: "Documents",
-  lead: "Write with an agent, on plain files. You review each change that it makes.",
-  icon: "M6 3h8l5 5v13H6zM14 3v5h5M9.5 13h6M9.5 17h4",
-  topics: ["documents"],
-  load,
-  render,
-};

@@ -2,9 +2,10 @@
 
 import { get } from "/api.js";
 import { h } from "/dom.js";
-import { counted, moment } from "/format.js";
+import { moment } from "/format.js";
 import { badge, banner, button, confirm, empty, toast } from "/parts.js";
-import { act, named, view } from "./view.js";
+import { difference, EVERY_PLACE, named } from "./parts.js";
+import { act, view } from "./view.js";
 
 const PAGE = 50;
 const OPEN_AT_FIRST = 8;
@@ -53,26 +54,10 @@ export async function loadHistory(id) {
 }
 
 /** @param {any} version */
-function difference(version) {
+function changed(version) {
   const found = differences.get(keyOf(version));
-  if (!found) return null;
-  const hunk = (/** @type {any} */ { line, pieces }) =>
-    h(
-      "div.passage",
-      null,
-      h("span.where", null, `Line ${line}`),
-      pieces.map((/** @type {string[]} */ [kind, text], /** @type {number} */ at) => {
-        if (kind !== "same") return h(kind, null, text);
-        return at === 0 ? text.replace(/^\n/, "") : at === pieces.length - 1 ? text.trimEnd() : text;
-      }),
-    );
-  const note = found.note ?? (found.more ? `And ${counted(found.more, "more place")}.` : "");
-  return h(
-    "div.difference",
-    { tabindex: 0, role: "group", "aria-label": "What changed" },
-    found.hunks.map(hunk),
-    (note || !found.hunks.length) && h("div.passage", null, note || "The text is the same."),
-  );
+  const route = `documents/${view.shown}/versions/${version.id}?limit=${EVERY_PLACE}`;
+  return found && difference(found, async () => differences.set(keyOf(version), await get(route)));
 }
 
 /**
@@ -98,15 +83,25 @@ function entry(version, detail, actions) {
       state && badge(version.review, TONES[version.review]),
       toggle,
     ),
-    difference(version),
+    changed(version),
     actions,
   );
+}
+
+/**
+ * @param {any} version
+ * @param {string} verdict
+ */
+async function judge(version, verdict) {
+  const { review } = await act("POST", ["versions", version.id, "review"], () => ({ verdict }));
+  const said = { kept: "Kept", reverted: "Reverted" }[/** @type {"kept"} */ (review)];
+  if (said) toast(`${said} the change by ${named(version)} at ${moment(version.at)}.`);
 }
 
 /** @param {any} version */
 function change(version) {
   const verdict = (/** @type {string} */ label, /** @type {string} */ verdict, tone = "") =>
-    button(label, () => act("POST", ["versions", version.id, "review"], () => ({ verdict })), { class: tone });
+    button(label, () => judge(version, verdict), { class: tone });
   /** @type {Record<string, import("/dom.js").Child>} */
   const choices = {
     unreviewed: [verdict("Keep", "keep", "primary"), verdict("Revert", "revert")],
@@ -118,6 +113,7 @@ function change(version) {
   return entry(version, `${moment(version.at)} · ${version.tool}`, [
     version.review === "conflict" &&
       h("p.advice", null, "Reverting would overwrite text written since, so nothing was changed. Edit it by hand."),
+    version.review === "undone" && h("p.advice", null, "It is no longer in the text: an earlier version came back."),
     h("div.actions", null, choices[version.review]),
   ]);
 }
@@ -191,7 +187,7 @@ export function historyPanel({ versions, total }) {
     h(
       "div.panel-foot",
       null,
-      versions.length < total && button("Show older", () => (limit += PAGE)),
+      versions.length < total && button("Show older", () => (limit *= 2)),
       button("Erase history", erase, { class: "quiet" }),
     ),
   ];

@@ -3,25 +3,31 @@
 import { get } from "/api.js";
 import { h } from "/dom.js";
 import { path } from "/format.js";
-import { action, badge, button } from "/parts.js";
+import { action, badge, button, showMore } from "/parts.js";
 import { store } from "/store.js";
 import { draftOf, open, view } from "./view.js";
 
 let query = "";
-/** @type {{query: string, at: number, files: string[]}} */
-let found = { query: "", at: 0, files: [] };
+const listed = { limit: 30 };
+/** @type {{asked: string, at: number, files: string[]}} */
+let found = { asked: "", at: 0, files: [] };
 // Looking means walking the workspaces, which is too much to do for each event.
 const FRESH_MS = 5000;
 
 export async function loadFiles() {
-  if (found.query !== query || Date.now() - found.at > FRESH_MS) {
-    found = { query, at: Date.now(), files: await get(`documents/files?${new URLSearchParams({ query })}`) };
+  const asked = String(new URLSearchParams({ query, limit: String(listed.limit) }));
+  if (found.asked !== asked || Date.now() - found.at > FRESH_MS) {
+    found = { asked, at: Date.now(), files: await get(`documents/files?${asked}`) };
   }
 }
 
-export async function create() {
-  await open({});
-  draftOf(view.current).source.area.focus();
+export const create = () => pick({});
+
+/** @param {object} what */
+async function pick(what) {
+  await open(what);
+  query = "";
+  draftOf(view.current).source.focus();
 }
 
 /**
@@ -32,7 +38,7 @@ export async function create() {
 function choice(what, name, unreviewed = 0) {
   const onclick = action(() => {
     if (unreviewed) view.panel = "review";
-    return open(what);
+    return pick(what);
   });
   const cut = name.lastIndexOf("/") + 1;
   return h(
@@ -55,8 +61,8 @@ export function picker(others) {
     store.refresh();
   };
   const onsubmit = action(async () => {
-    await loadFiles();
-    await open({ path: found.files[0] ?? query });
+    const [first] = await get(`documents/files?${new URLSearchParams({ query, limit: "1" })}`);
+    await pick({ path: first ?? query });
   });
   const known = (/** @type {any} */ one) =>
     choice({ document_id: one.id }, path(one.path ?? one.title), one.unreviewed);
@@ -68,7 +74,7 @@ export function picker(others) {
     h(
       "form.prompt",
       { onsubmit },
-      h("input", { ...search, value: query, required: true, placeholder: "Find a document by name" }),
+      h("input", { ...search, text: query, required: true, placeholder: "Find by name" }),
       button("New document", create, { class: "primary" }),
     ),
     !query && others.length > 0 && [h("h2", null, "Recent"), h("ul", { key: "recent" }, others.map(known))],
@@ -80,5 +86,6 @@ export function picker(others) {
           found.files.map((name) => choice({ path: name }, path(name))),
         )
       : h("p.advice", null, none),
+    found.files.length === listed.limit && showMore(listed),
   );
 }

@@ -2,6 +2,14 @@
 
 import { get } from "/api.js";
 
+/**
+ * @typedef {object} Point One end of a selection.
+ * @property {number} first The source's line on which its block starts.
+ * @property {number} last The one on which the next does.
+ * @property {string} text The block's.
+ * @property {number} offset
+ */
+
 const MATHML = "http://www.w3.org/1998/Math/MathML";
 const slug = (/** @type {string} */ text) =>
   text
@@ -21,48 +29,107 @@ export class Preview {
   #page = this.element.appendChild(document.createElement("article"));
   /** @type {WeakMap<Node, string>} What each block was built from, so that one which only moved is kept. */
   #built = new WeakMap();
+  /** @type {number[]} The source's lines between which a long document is shown. */
+  #part = [-Infinity, Infinity];
+  #scrolled = 0;
   #id;
   #actions;
 
   /**
    * @param {string} id
-   * @param {{open: (link: object) => void, tick: (line: number) => boolean}} actions
+   * @param {object} actions
+   * @param {(link: object) => void} actions.open
+   * @param {(line: number) => boolean} actions.tick
+   * @param {(line: number) => void} actions.go
+   * @param {(from: Point, to: Point) => void} actions.select
    */
   constructor(id, actions) {
     this.#id = id;
     this.#actions = actions;
+    this.element.addEventListener("scroll", () => (this.#scrolled = this.element.scrollTop));
   }
 
-  /** @param {{nodes: any[], truncated: boolean, revision: string}} rendered */
-  show({ nodes, truncated, revision }) {
-    const note = ["p", { class: "cut" }, "The preview stops here. The source goes on."];
+  /** @param {ShadowRoot} root */
+  mount(root) {
+    if (root.firstChild !== this.element) root.replaceChildren(this.element);
+    this.element.scrollTop = this.#scrolled;
+  }
+
+  /** @param {number} line Whether it is shown, and so is a screenful after it. */
+  covers(line) {
+    const [first, last] = this.#part;
+    return line >= first && (last === Infinity || line < last - (last - Math.max(first, 0)) / 8);
+  }
+
+  /** If text is selected here, have the same selected in the source, where comments and agents look for it. */
+  passSelectionOn() {
+    const root = /** @type {any} */ (this.element.getRootNode());
+    const selection = /** @type {any} */ (getSelection());
+    const inRoot = root.getSelection?.();
+    if (!this.element.isConnected || selection.type === "None") return;
+    const range = inRoot?.rangeCount ? inRoot.getRangeAt(0) : selection.getComposedRanges?.({ shadowRoots: [root] })[0];
+    if (!range || range.collapsed) return;
+    const from = this.#point(range.startContainer, range.startOffset);
+    const to = this.#point(range.endContainer, range.endOffset);
+    if (from && to) this.#actions.select(from, to);
+  }
+
+  /**
+   * @param {Node} node
+   * @param {number} offset
+   * @returns {Point | undefined}
+   */
+  #point(node, offset) {
+    if (!this.#page.contains(node)) return undefined;
+    const before = new Range();
+    before.setStart(this.#page, 0);
+    before.setEnd(node, offset);
+    const blocks = this.#blocks();
+    const at = Math.max(
+      blocks.findLastIndex((block) => before.comparePoint(block, 0) <= 0),
+      0,
+    );
+    before.setStart(blocks[at], 0);
+    const [first, last] = [blocks[at], blocks[at + 1]].map((block) => Number(block?.dataset.first ?? this.#part[1]));
+    return { first, last, text: blocks[at].textContent ?? "", offset: before.toString().length };
+  }
+
+  #blocks() {
+    return /** @type {HTMLElement[]} */ ([...this.#page.querySelectorAll(":scope > [data-first]")]);
+  }
+
+  /** @param {{nodes: any[], first: number | null, last: number | null, revision: string}} rendered */
+  show({ nodes, first: from, last: to, revision }) {
+    /** @type {(line: number | null, label: string) => any[]} */
+    const cut = (line, label) => (line === null ? [] : [["button", { class: "cut", "data-go": line }, label]]);
     /** @type {Map<string | undefined, Element[]>} */
     const spare = new Map();
     for (const block of this.#page.children) {
       const key = this.#built.get(block);
       spare.set(key, [...(spare.get(key) ?? []), block]);
     }
-    const blocks = [...nodes, ...(truncated ? [note] : [])].map((node) => {
-      const first = node[1]["data-line"] ?? 0;
-      const key = JSON.stringify(node, (name, value) => (name === "data-line" ? value - first : value));
-      const block = spare.get(key)?.shift() ?? /** @type {Element} */ (this.#build(node, first));
-      this.#built.set(block, key);
-      if ("data-line" in node[1]) block.setAttribute("data-first", first);
-      return block;
-    });
+    const blocks = [...cut(from && from - 1, "Show what comes before"), ...nodes, ...cut(to, "Show what follows")].map(
+      (node) => {
+        const first = node[1]["data-line"] ?? 0;
+        const key = JSON.stringify(node, (name, value) => (name === "data-line" ? value - first : value));
+        const block = spare.get(key)?.shift() ?? /** @type {Element} */ (this.#build(node, first));
+        this.#built.set(block, key);
+        if ("data-line" in node[1]) block.setAttribute("data-first", first);
+        return block;
+      },
+    );
     for (const block of [...spare.values()].flat()) block.remove();
     let next = this.#page.firstChild;
     for (const block of blocks) {
       if (block === next) next = block.nextSibling;
       else this.#page.insertBefore(block, next);
     }
-    this.revision = revision;
+    [this.revision, this.#part] = [revision, [from ?? -Infinity, to ?? Infinity]];
   }
 
-  /** @param {number | null} line The source's line that is at its top. */
+  /** @param {number} line The source's line that is at its top. */
   align(line) {
-    if (line === null) return;
-    const blocks = /** @type {HTMLElement[]} */ ([...this.#page.querySelectorAll(":scope > [data-first]")]);
+    const blocks = this.#blocks();
     const at = blocks.findLastIndex((block) => Number(block.dataset.first) <= line);
     if (at < 0) return void this.element.scrollTo(0, 0);
     const [block, next] = [blocks[at], blocks[at + 1]];
@@ -90,7 +157,25 @@ export class Preview {
     if (tag === "pre" || tag === "table" || attributes.class === "formula") made.tabIndex = 0;
     if (tag === "a") this.#link(made, attributes);
     if (attributes.class === "task") this.#task(made);
-    return made;
+    if (tag === "button") made.onclick = () => this.#actions.go(attributes["data-go"]);
+    return /^mermaid\b/.test(attributes["data-label"] ?? "") ? this.#diagram(made) : made;
+  }
+
+  /** @param {HTMLElement} code It stays until it is drawn, and if it cannot be. */
+  #diagram(code) {
+    const figure = Object.assign(document.createElement("figure"), { className: "diagram" });
+    figure.append(code);
+    import("./diagrams.js")
+      .then(({ draw }) => draw(code.textContent ?? "", () => this.#page.contains(figure)))
+      .then(
+        (image) => image && figure.replaceChildren(image),
+        (error) => {
+          const line = /on line (\d+)/.exec(error?.message)?.[1];
+          const textContent = `This diagram cannot be drawn${line ? `: see its line ${line}` : ""}.`;
+          figure.append(Object.assign(document.createElement("figcaption"), { textContent }));
+        },
+      );
+    return figure;
   }
 
   /**

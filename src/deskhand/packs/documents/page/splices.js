@@ -3,7 +3,7 @@
 /** @typedef {[number, number, string]} Splice */
 
 /** @param {Splice} splice */
-export const growth = ([start, end, text]) => text.length - (end - start);
+const growth = ([start, end, text]) => text.length - (end - start);
 
 const isLowSurrogate = (/** @type {number} */ unit) => unit >= 0xdc00 && unit <= 0xdfff;
 
@@ -25,32 +25,6 @@ export function between(old, now, caret) {
   if (head && (isLowSurrogate(old.charCodeAt(head)) || isLowSurrogate(now.charCodeAt(head)))) head--;
   if (isLowSurrogate(old.charCodeAt(old.length - tail))) tail--;
   return [head, old.length - tail, now.slice(head, now.length - tail)];
-}
-
-/**
- * @param {string} text
- * @param {Splice[]} splices In order, and not overlapping.
- */
-export function applied(text, splices) {
-  const pieces = splices.map(([start, , put], at) => text.slice(splices[at - 1]?.[1] ?? 0, start) + put);
-  return pieces.join("") + text.slice(splices.at(-1)?.[1] ?? 0);
-}
-
-/**
- * Where a position is once the splices are made.
- * @param {number} position
- * @param {Splice[]} splices
- * @param {boolean} [after] It goes behind text that is put right there.
- */
-export function moved(position, splices, after = false) {
-  let shift = 0;
-  for (const splice of splices) {
-    const [start, end, text] = splice;
-    if (position < start || (position === start && !(after && start === end))) break;
-    if (position < end) return start + shift + text.length;
-    shift += growth(splice);
-  }
-  return position + shift;
 }
 
 /**

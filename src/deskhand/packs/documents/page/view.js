@@ -18,9 +18,13 @@ export const view = {
 /** @type {Map<string, Draft>} */
 export const drafts = new Map();
 
-/** @param {string} id */
-export function draftOf(id) {
-  const draft = drafts.get(id) ?? new Draft(id, open);
+/**
+ * @param {string} id
+ * @param {string} [kind] Needed the first time.
+ */
+export function draftOf(id, kind = "markdown") {
+  const selected = () => view.panel === "comments" && store.redraw();
+  const draft = drafts.get(id) ?? new Draft(id, kind !== "markdown", { open, selected });
   drafts.set(id, draft);
   return draft;
 }
@@ -28,8 +32,7 @@ export function draftOf(id) {
 /** @param {object} what As the control API names it. */
 export async function open(what) {
   Object.assign(view, { current: (await send("POST", ["documents", "open"], what)).id, picking: false });
-  if (location.hash === "#/documents") await store.refresh();
-  else location.hash = "#/documents";
+  await store.refresh();
 }
 
 /**
@@ -44,32 +47,25 @@ export async function act(method, route, body) {
   return send(method, ["documents", draft.id, ...route], body?.(draft));
 }
 
-/** @param {{client?: string, label?: string, author?: string}} who */
-export function named({ author, client = author, label }) {
-  const name = client === "person" ? "You" : client === "stdio" ? "A client with no token" : client;
-  return label ? `${name} · ${label}` : (name ?? "");
-}
+// Fetched, not linked, so that the editor never measures its lines without them.
+const styles = new CSSStyleSheet();
+styles.replaceSync(await (await fetch("/packs/documents/parts.css")).text());
 
-// Holds a draft's own elements, out of reach of `patch` and of the dashboard's styles.
+// Holds a draft's own elements, out of reach of `patch` and of the dashboard's styles. In a shadow root CodeMirror also
+// needs no <style> element, which the content-security policy would refuse.
 customElements.define(
   "document-part",
   class extends HTMLElement {
     static observedAttributes = ["data-shows"];
-    /** @type {WeakMap<Element, number>} An element that is taken out of the page forgets how far it was scrolled. */
-    static scrolled = new WeakMap();
-    #root = this.attachShadow({ mode: "open" });
-    #styles = Object.assign(document.createElement("link"), { rel: "stylesheet", href: "/packs/documents/parts.css" });
+    #root = Object.assign(this.attachShadow({ mode: "open" }), { adoptedStyleSheets: [styles] });
+
+    connectedCallback() {
+      const [id, part] = (this.dataset.shows ?? "").split(" ");
+      draftOf(id)[/** @type {"source" | "preview"} */ (part)].mount(this.#root);
+    }
 
     attributeChangedCallback() {
-      const [id, part] = (this.dataset.shows ?? "").split(" ");
-      const { element } = draftOf(id)[/** @type {"source" | "preview"} */ (part)];
-      const { scrolled } = /** @type {any} */ (this.constructor);
-      this.#styles.onload = () => (element.scrollTop = scrolled.get(element) ?? 0);
-      element.onscroll = () => scrolled.set(element, element.scrollTop);
-      if (!this.#styles.parentNode) this.#root.append(this.#styles);
-      this.#styles.nextSibling?.remove();
-      this.#root.append(element);
-      element.scrollTop = scrolled.get(element) ?? 0;
+      if (this.isConnected) this.connectedCallback();
     }
   },
 );

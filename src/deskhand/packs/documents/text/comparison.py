@@ -7,7 +7,7 @@ from deskhand.base.differences import Block, changed_blocks, grouped
 from deskhand.packs.documents.text import edits
 
 CONTEXT = 1
-TEXT_LIMIT = 200_000
+TEXT_LIMIT, PLACES = 200_000, 200
 
 Piece = tuple[str, str]
 """`same`, `del` or `ins`, and the text."""
@@ -19,12 +19,12 @@ class Comparison(NamedTuple):
     """Places that differ and are not shown."""
 
 
-def compare(old: str, new: str, limit: int = 200) -> Comparison:
+def compare(old: str, new: str, limit: int = PLACES) -> Comparison:
     before, after = edits.lines_of(old), edits.lines_of(new)
     blocks = list(changed_blocks(before, after))
     groups = grouped(blocks[:limit], CONTEXT)
     hunks: list[dict[str, object]] = []
-    max_bytes = TEXT_LIMIT
+    max_bytes = TEXT_LIMIT * max(limit // PLACES, 1)
     for group in groups:
         pieces = []
         for kind, text in _pieces(before, after, group):

@@ -117,8 +117,11 @@ def _collide(one: Edit, other: Edit) -> bool:
     return one.start < other.end and other.start < one.end
 
 
-def merged(base: str, current: str, wanted: str) -> str | None:
-    """Make in `current` the change that leads from `base` to `wanted`. None if it runs into what changed meanwhile."""
+def merged(base: str, current: str, wanted: str, *, ordered: bool = False) -> str | None:
+    """Make in `current` the change that leads from `base` to `wanted`. None if it runs into what changed meanwhile.
+
+    With `ordered`, so does text that is put where other text has been put, since nothing says which comes first.
+    """
     if base == current:
         return wanted
     since = between(base, current, coarse=True)
@@ -128,7 +131,45 @@ def merged(base: str, current: str, wanted: str) -> str | None:
         nearest = bisect.bisect(ends, edit.start)
         if nearest < len(since) and _collide(edit, since[nearest]):
             return None
+        beside = since[max(nearest - 1, 0) : nearest + 1] if ordered and edit.start == edit.end else ()
+        for other in beside:
+            low, high = sorted((other.start, edit.start))
+            if other.start == other.end and other.text.strip() and not base[low:high].strip():
+                return None
     return applied(current, carried(edits, since))
+
+
+class Collision(NamedTuple):
+    """A place that two sides changed differently, and what each made of it."""
+
+    one: str
+    other: str
+
+
+def side_by_side(base: str, one: str, other: str) -> list[str | Collision]:
+    """The text with both sides' changes, in pieces. Every second piece is a collision."""
+    sides = [between(base, text, coarse=True) for text in (one, other)]
+    shared = set(sides[0])
+    ordered = sorted([(edit, 0) for edit in sides[0]] + [(edit, 1) for edit in sides[1] if edit not in shared])
+    pieces: list[str | Collision] = []
+    agreed: list[str] = []
+    done = at = 0
+    while at < len(ordered):
+        start, end = ordered[at][0][:2]
+        group: tuple[list[Edit], list[Edit]] = [], []
+        while at < len(ordered) and (not any(group) or ordered[at][0].start < end):
+            edit, side = ordered[at]
+            group[side].append(Edit(edit.start - start, edit.end - start, edit.text))
+            end, at = max(end, edit.end), at + 1
+        texts = [applied(base[start:end], made) for made in group if made]
+        agreed.append(base[done:start])
+        if len(set(texts)) == 1:
+            agreed.append(texts[0])
+        else:
+            pieces += ["".join(agreed), Collision(*texts)]
+            agreed = []
+        done = end
+    return [*pieces, "".join([*agreed, base[done:]])]
 
 
 def carried(edits: Iterable[Edit], over: Sequence[Edit]) -> list[Edit]:

@@ -27,12 +27,29 @@ _MATH_ATTRIBUTES = frozenset(
 )
 
 
-def preview(text: str) -> dict[str, Any]:
-    shown = text if len(text) <= PREVIEW_LIMIT else text[: text.rfind("\n", 0, PREVIEW_LIMIT) + 1]
-    return {"nodes": _tree(markdown.parser().parse(shown)), "truncated": len(shown) < len(text)}
+def preview(text: str, line: int = 0) -> dict[str, Any]:
+    """Of a long text, the part around a line. `first` and `last` are the lines at which it was cut, if it was."""
+    start, end = _part(text, line) if len(text) > PREVIEW_LIMIT else (0, len(text))
+    first = text.count("\n", 0, start)
+    return {
+        "nodes": _tree(markdown.parser().parse("\n" * bool(start) + text[start:end]), first - bool(start)),
+        "first": first if start else None,
+        "last": first + text.count("\n", start, end) if end < len(text) else None,
+    }
 
 
-def _tree(tokens: Sequence["Token"]) -> list[Node]:
+def _part(text: str, line: int) -> tuple[int, int]:
+    """It begins at a heading if one is near, since that is sure to be outside any code block."""
+    middle = len(text) - len(text.split("\n", line)[-1])
+    start, reach = max(middle - PREVIEW_LIMIT // 4, 0), PREVIEW_LIMIT // 4
+    if start:
+        headings = [one.start for one in markdown.sections(text[:middle]) if start - reach < one.start <= start]
+        start = headings[-1] if headings else text.rfind("\n\n", max(start - reach, 0), start) + 1 or start
+    end = middle + reach
+    return start, len(text) if end >= len(text) else text.find("\n", end, end + reach) + 1 or end
+
+
+def _tree(tokens: Sequence["Token"], first_line: int = 0) -> list[Node]:
     stack: list[list[Any]] = [[]]
     for token in tokens:
         if token.type.startswith("paragraph") and token.hidden:
@@ -45,7 +62,7 @@ def _tree(tokens: Sequence["Token"]) -> list[Node]:
             stack[-1].append(node := _opened(token) if token.nesting else _leaf(token))
             if isinstance(node, list):
                 stack += [node] if token.nesting else []
-                node[1] |= {"data-line": token.map[0]} if token.map else {}
+                node[1] |= {"data-line": first_line + token.map[0]} if token.map else {}
     return stack[0]
 
 

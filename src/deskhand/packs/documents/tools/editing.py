@@ -1,6 +1,7 @@
 """Reading and writing a document, a section of it, or what the person has selected."""
 
 import itertools
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -116,12 +117,18 @@ def _outline(call: Call, locked: LockedDocument, args: DocumentArguments, read: 
 def _write(call: Call, args: DocumentArguments, content: str) -> Edited:
     require_size(len(content))
     text = normal(content).removeprefix("\ufeff")
-    with holding(call, args, to_change=True, new=args.save and not (args.heading or args.expected_revision)) as locked:
-        old = locked.text
+    is_new, carried = args.save and not (args.heading or args.expected_revision), call.service(DocumentService).carried
+    with holding(call, args, to_change=True, new=is_new, any_revision=bool(args.heading)) as locked:
+        old, key = locked.text, (call.session.id, locked.document.id)
         section = markdown.section(old, args.heading) if args.heading else None
         part = section.place if section else ()
-        if not args.expected_revision:
-            _require_seen(call, locked, part)
+        is_behind = args.expected_revision not in (None, "", locked.document.revision)
+        if is_behind and not _is_as_at(call, locked, part, args.expected_revision or ""):
+            locked.require_revision(args.expected_revision)
+        if not args.expected_revision or carried.get(key):
+            is_behind |= _require_seen(call, locked, part)
+        if is_behind:
+            carried.put(key, True)
         only_sections = bool(seen := _seen(call, locked)) and () not in seen
         if section:
             text = markdown.with_section(old, section, text)
@@ -156,15 +163,29 @@ def _note_seen(call: Call, locked: LockedDocument, part: Place) -> None:
     call.service(DocumentService).seen.put(
         (call.session.id, locked.document.id), others | {part: locked.document.number}
     )
+    call.service(DocumentService).texts_given.put(locked.document.revision, locked.text)
 
 
-def _require_seen(call: Call, locked: LockedDocument, part: Place) -> None:
+def _is_as_at(call: Call, locked: LockedDocument, part: Place, revision: str) -> bool:
+    """Whether a section is as it was at a revision, whatever has been written elsewhere."""
+    is_own = revision.partition("-")[0] == locked.document.revision.partition("-")[0]
+    if not (part and is_own) or (then := call.service(DocumentService).texts_given.get(revision)) is None:
+        return False
+    old, now = (
+        [text[one.start : one.end] for one in markdown.sections(text) if one.place == part]
+        for text in (then, locked.text)
+    )
+    return old == now
+
+
+def _require_seen(call: Call, locked: LockedDocument, part: Place) -> bool:
     """With no revision given, the one at which the session last saw this part stands for it, or else its oldest.
 
-    A look at one section says nothing of what the person has typed in another.
+    A look at one section says nothing of what the person has typed in another. Gives whether others have changed
+    the document since, though not this part.
     """
     if locked.document.missing and not locked.document.dirty:
-        return
+        return False
     locked.seal()
     document_id, session = locked.document.id, call.session.id
     parts = _seen(call, locked)
@@ -179,7 +200,10 @@ def _require_seen(call: Call, locked: LockedDocument, part: Place) -> None:
         version.by.session != session or version.kind is Cause.COMMAND
         for version in locked.document_store.versions(document_id, after=seen)
     ):
+        if _is_as_at(call, locked, part, replace(locked.document, number=seen).revision):
+            return True
         raise locked.stale("The document has changed since you read it")
+    return False
 
 
 class SelectionArguments(EditTarget):

@@ -130,7 +130,13 @@ def locate(call: Call, args: Target, *, to_change: bool = False, new: bool = Fal
 
 @contextlib.contextmanager
 def holding(
-    call: Call, args: Target, *, to_change: bool = False, new: bool = False, codec: str | None = None
+    call: Call,
+    args: Target,
+    *,
+    to_change: bool = False,
+    new: bool = False,
+    codec: str | None = None,
+    any_revision: bool = False,
 ) -> Iterator[LockedDocument]:
     document_id = locate(call, args, to_change=to_change, new=new, codec=codec)
     with call.service(DocumentService).holding(document_id, observe=False) as locked:
@@ -138,7 +144,7 @@ def holding(
         locked.observe(codec)
         if not (new and args.file_path):
             locked.require_present()
-        if isinstance(args, EditTarget):
+        if isinstance(args, EditTarget) and not any_revision:
             locked.require_revision(args.expected_revision)
         yield locked
 
@@ -163,7 +169,9 @@ def edit(
     sources = [revision for source, revision in read.items() if source != locked.document.id]
     # An edit that changes nothing and rests on nothing new must not retire the edges that there are.
     entry = (
-        dependencies.written(locked, text, by.client, sources, whole=whole) if sources or text != locked.text else None
+        dependencies.written(locked, content, by.client, sources, whole=whole)
+        if sources or text != locked.text
+        else None
     )
 
     def also(db: sqlite3.Connection) -> None:

@@ -1,6 +1,7 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
-import { counted, path } from "/format.js";
+import { counted, path, quoted } from "/format.js";
+import { discard, form, hasDraft } from "/forms.js";
 import {
   action,
   badge,
@@ -13,6 +14,7 @@ import {
   empty,
   list,
   row,
+  showMore,
   toast,
   useStylesheet,
 } from "/parts.js";
@@ -25,23 +27,68 @@ const PERIODS = { 0: "Until deleted", 90: "90 days", 180: "180 days", 365: "1 ye
 /** @type {Record<string, string>} */
 const TONES = { high: "warn", critical: "bad" };
 const view = { query: "", limit: STEP };
+const EDITED = ["content", "tags", "importance"];
+/** @type {Set<string>} */
+const editing = new Set();
 
 /** @param {number} number */
 const memories = (number) => counted(number, "memory").replace("memorys", "memories");
 
 /** @param {any} memory */
+function editor(memory) {
+  const id = memory.memory_id;
+  const fields = [
+    { name: "content", label: "Memory", value: memory.content, lines: 4, required: true },
+    { name: "tags", label: "Tags, with commas between", value: memory.tags.join(", ") },
+    {
+      name: "importance",
+      label: "Importance",
+      value: memory.importance,
+      choices: ["low", "normal", "high", "critical"],
+    },
+  ];
+  const save = async (/** @type {Record<string, string>} */ changed) => {
+    const tags = changed.tags?.split(",").filter((tag) => tag.trim());
+    const isChanged = Object.keys(changed).length > 0;
+    if (isChanged) await send("POST", ["memory", id], { ...changed, tags, expected_content: memory.content });
+    editing.delete(id);
+  };
+  const cancel = () => {
+    discard(id, EDITED);
+    editing.delete(id);
+  };
+  return form(id, fields, "Save", save, button("Cancel", cancel, { class: "quiet" }));
+}
+
+/** @param {any} memory */
 function one(memory) {
+  const id = memory.memory_id;
+  const isEdited = editing.has(id) || hasDraft(id, EDITED);
+  const edit = () => {
+    editing.add(id);
+    store.redraw();
+    /** @type {HTMLElement | null} */ (document.querySelector(`[data-memory="${CSS.escape(id)}"] textarea`))?.focus();
+  };
   const forget = async () => {
     const body = [h("p.memory", null, memory.content), h("p", null, "This cannot be undone.")];
     if (await confirm("Delete this memory?", body, "Delete", "danger")) {
-      await send("DELETE", ["memory", memory.memory_id]);
+      await send("DELETE", ["memory", id]);
+      discard(id, EDITED);
+      toast(`Deleted ${quoted(memory.content)}.`);
     }
   };
   const facts = [memory.date, ...memory.tags.map((/** @type {string} */ tag) => `#${tag}`), memory.source];
-  return row(memory.memory_id, h("span.memory", null, memory.content), facts.filter(Boolean).join(" · "), [
-    memory.importance !== "normal" && badge(memory.importance, TONES[memory.importance]),
-    button("Delete", forget, { class: "quiet", "aria-label": `Delete: ${memory.content.slice(0, 60)}` }),
-  ]);
+  return row(
+    memory.memory_id,
+    h("span.memory", null, memory.content),
+    facts.filter(Boolean).join(" · "),
+    [
+      memory.importance !== "normal" && badge(memory.importance, TONES[memory.importance]),
+      button("Edit", edit, { class: "quiet", "aria-label": `Edit: ${memory.content.slice(0, 60)}` }),
+      button("Delete", forget, { class: "quiet", "aria-label": `Delete: ${memory.content.slice(0, 60)}` }),
+    ],
+    isEdited && h("div", { "data-memory": id }, editor(memory)),
+  );
 }
 
 async function exportAll() {
@@ -134,15 +181,14 @@ export default {
     const nothing = view.query
       ? empty("Nothing matches", "Try other words.")
       : empty("Nothing is remembered yet", "Ask an agent to remember something, and it appears here.");
-    const more = button("Show more", () => (view.limit += STEP), { class: "quiet" });
     return [
       data.problems.map((/** @type {string} */ problem) => banner("warn", problem)),
-      card("Keeping", retention(data)),
       card(
         "Memories",
-        [list(data.memories.map(one), nothing), data.has_more && h("div.memory-more", null, more)],
+        [list(data.memories.map(one), nothing), data.has_more && showMore(view)],
         h("div.actions.memory-search", null, badge(data.count.toLocaleString()), search),
       ),
+      card("Keeping", retention(data)),
     ];
   },
 };

@@ -1,23 +1,29 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
-import { duration, moment, path } from "/format.js";
-import { badge, button, card, empty, linkTo, list, row, verbatim } from "/parts.js";
+import { duration, moment, path, quoted } from "/format.js";
+import { badge, button, card, clipped, empty, linkTo, list, reporting, row, showMore } from "/parts.js";
 import { store } from "/store.js";
 
 const FOLLOW_MS = 1000;
+const OUTPUT_BYTES = 120_000;
 const TONES = { running: "accent", completed: "good", failed: "bad", timeout: "warn", stalled: "warn", killed: "" };
-const view = { open: "", timer: 0 };
+const view = { open: "", limit: OUTPUT_BYTES };
 
 /** @param {any} output */
 function streams(output) {
   const shown = ["stdout", "stderr"].filter((name) => output[name]);
   const stream = (/** @type {string} */ name) =>
-    h("div.file", { key: name }, h("div.file-head", null, name), verbatim(name, output[name]));
+    h(
+      "div.file",
+      { key: name },
+      h("div.file-head", null, name),
+      h("pre.verbatim", { tabindex: 0, role: "group", "aria-label": name, "data-follows": true }, output[name]),
+    );
   return h(
     "div.diff",
     null,
-    output.note && h("p", null, output.note),
     shown.length ? shown.map(stream) : h("p", null, "It has printed nothing."),
+    output.truncated && showMore(view, "Show more of the middle"),
   );
 }
 
@@ -39,19 +45,23 @@ function one(job, output) {
   const trailing = [
     running && job.ports.map(port),
     badge(job.status === "failed" ? `exit ${job.exit_code}` : job.status, TONES[/** @type {"failed"} */ (job.status)]),
-    button(open ? "Hide" : "Output", () => (view.open = open ? "" : job.job_id), {
+    button(open ? "Hide" : "Output", () => Object.assign(view, { open: open ? "" : job.job_id, limit: OUTPUT_BYTES }), {
       key: "output",
       class: "quiet",
       "aria-expanded": String(open),
     }),
     running
-      ? button("Stop", () => send("POST", ["jobs", job.job_id, "stop"]))
-      : button("Delete", () => send("DELETE", ["jobs", job.job_id])),
+      ? reporting("Stop", () => send("POST", ["jobs", job.job_id, "stop"]), `Stopped ${quoted(job.command)}.`)
+      : reporting(
+          "Delete",
+          () => send("DELETE", ["jobs", job.job_id]),
+          `Deleted the output of ${quoted(job.command)}.`,
+        ),
   ];
   return row(
     job.job_id,
-    h("code.line", null, `$ ${job.command}`),
-    facts.join(" · "),
+    clipped(job.job_id, `$ ${job.command}`, "code"),
+    [...facts, !running && job.note].filter(Boolean).join(" · "),
     trailing,
     open && streams(output),
   );
@@ -63,13 +73,13 @@ export default {
   title: "Jobs",
   lead: "Commands that are running, and those that ran in the background.",
   icon: "M3 5h18v14H3zM7 10l3 2.5L7 15M13 15h4",
+  group: "Runs",
+  again: ({ output }) => output?.status === "running" && FOLLOW_MS,
   topics: ["jobs", "sessions"],
   async load() {
     const jobs = await get("jobs");
     const open = jobs.find((/** @type {any} */ job) => job.job_id === view.open);
-    clearTimeout(view.timer);
-    if (open?.status === "running") view.timer = setTimeout(store.refresh, FOLLOW_MS);
-    return { jobs, output: open && (await get(`jobs/${open.job_id}`).catch(() => null)) };
+    return { jobs, output: open && (await get(`jobs/${open.job_id}?max_bytes=${view.limit}`).catch(() => null)) };
   },
   render({ jobs, output }) {
     const rows = (/** @type {boolean} */ running) =>

@@ -15,7 +15,6 @@ import {
   verbatim,
   withCommands,
 } from "/parts.js";
-import { store } from "/store.js";
 import { isUpdating, updates } from "./updates.js";
 
 useStylesheet("/packs/system/page.css");
@@ -24,7 +23,7 @@ const FOLLOW_MS = 700;
 const FRESH_MS = 60_000;
 const VERDICTS = { fail: ["failed", "bad"], warn: ["warning", "warn"], ok: ["ok", "good"], off: ["off", ""] };
 /** The checks take a moment and may ask the public address, so they are not made again at every live update. */
-const view = { log: "server", timer: 0, report: /** @type {any} */ (null), at: 0, of: "" };
+const view = { log: "server", report: /** @type {any} */ (null), at: 0, of: "" };
 
 /** @param {string} name */
 function showLog(name) {
@@ -131,6 +130,8 @@ export default {
   title: "Health",
   lead: "Whether Deskhand has all that it needs, and how to mend what it lacks.",
   icon: "M12 20l-7.2-7.4a4.7 4.7 0 0 1 7.2-6 4.7 4.7 0 0 1 7.2 6z",
+  group: "Setup",
+  again: ({ update }) => isUpdating(update) && FOLLOW_MS,
   topics: ["clients"],
   async load() {
     const [update, logs, { lines }, status] = await Promise.all(
@@ -140,8 +141,6 @@ export default {
     if (of !== view.of || Date.now() - view.at > FRESH_MS) {
       Object.assign(view, { report: await get("health"), at: Date.now(), of });
     }
-    clearTimeout(view.timer);
-    if (isUpdating(update)) view.timer = setTimeout(store.refresh, FOLLOW_MS);
     return { report: view.report, update, logs, lines };
   },
   render: ({ report, update, logs, lines }) => [attention(report), updates(update), rest(report), logCard(logs, lines)],

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from deskhand.packs.widgets.items import ON_CARD, Item, Paged, Reference, Title, append, held, overflow, page
+from deskhand.packs.widgets.items import Item, Paged, Reference, Title, append, held, on_card, page
 from deskhand.packs.widgets.runner import Run
 from deskhand.widget import Arguments, Button, Form, Input, Row, Text, Widget, pick
 
@@ -120,6 +120,7 @@ def _inside(checklist: Item) -> Iterator[Row | Form | Button]:
         tick = Button("Done", "set_item", that | {"done": not item["done"]})
         yield Row(item["title"], checked=item["done"], on_check=tick, buttons=[Button("Remove", "remove_item", that)])
     yield Form("Add", "add_item", [Input("title", "New item")], this)
+    yield Form("Rename", "update", [Input("title", "Title", checklist["title"])], this)
     yield Button("Untick all", "reset", this)
     yield Button("Remove list", "remove", this, confirm=f"Remove {checklist['title']}?")
 
@@ -127,7 +128,7 @@ def _inside(checklist: Item) -> Iterator[Row | Form | Button]:
 @widget.card
 def card(context: Run) -> Iterator[Form | Row | Text]:
     yield Form("Add", "add", [Input("title", "New checklist")])
-    for checklist in (checklists := held(context, "checklists"))[:ON_CARD]:
+    for checklist in on_card(context, held(context, "checklists")[::-1]):
         facts = _facts(checklist)
         yield Row(
             checklist["title"],
@@ -135,4 +136,3 @@ def card(context: Run) -> Iterator[Form | Row | Text]:
             tone="good" if 0 < facts["done"] == facts["total"] else "",
             inside=list(_inside(checklist)),
         )
-    yield from overflow(checklists)

@@ -11,7 +11,7 @@ from deskhand.base import words
 from deskhand.base.errors import Conflict
 from deskhand.base.text import shorten, truncate
 from deskhand.base.times import iso
-from deskhand.packs.widgets.items import ON_CARD, Item, Paged, Reference, Title, append, held, overflow, page
+from deskhand.packs.widgets.items import Item, Paged, Reference, Title, append, held, on_card, page
 from deskhand.packs.widgets.runner import Run
 from deskhand.widget import Arguments, Button, Form, Input, Problem, Row, Text, Widget, pick
 
@@ -125,13 +125,9 @@ def card(context: Run) -> Iterator[Form | Row | Text]:
     def fields(title: str, text: str) -> list[Input]:
         return [Input("title", "Title", title), Input("text", "Text", text, lines=6, required=False)]
 
-    notes = _latest_first(context)
-    for note in notes[:ON_CARD]:
-        this = {"note": note["id"]}
-        edit = Form(
-            "Save", "update", fields(note["title"], note["text"]), this | {"expected_revision": _revision(note)}
-        )
+    yield Row("New note", inside=[Form("Add note", "add", fields("", ""))])
+    for note in on_card(context, _latest_first(context)):
+        this, seen = {"note": note["id"]}, {"expected_revision": _revision(note)}
+        edit = Form("Save", "update", fields(note["title"], note["text"]), this | seen, partial=True)
         remove = Button("Remove", "remove", this, confirm=f"Remove {note['title']}?")
         yield Row(note["title"], _preview(note, 90), inside=[edit, remove])
-    yield from overflow(notes)
-    yield Row("New note", inside=[Form("Add note", "add", fields("", ""))])

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from deskhand.packs.widgets.items import ON_CARD, Item, Paged, Reference, Title, append, held, named, overflow, page
+from deskhand.packs.widgets.items import Item, Paged, Reference, Title, append, held, named, on_card, page
 from deskhand.packs.widgets.runner import Run
 from deskhand.widget import Arguments, Button, Form, Input, Problem, Row, Text, Widget
 
@@ -103,9 +103,10 @@ def clear_done(context: Run, args: Arguments) -> Item:
 
 @widget.card
 def card(context: Run) -> Iterator[Form | Row | Text | Button]:
-    tasks = sorted(held(context, "tasks"), key=lambda task: task["done"])
+    """The newest first. A task stays where it is when it is ticked."""
+    tasks = held(context, "tasks")[::-1]
     yield Form("Add", "add", [Input("title", "New task")])
-    for task in tasks[:ON_CARD]:
+    for task in on_card(context, tasks):
         this, due = {"task": task["id"]}, task["due"] or ""
         late = not task["done"] and "" < due < date.today().isoformat()
         fields = [Input("title", "Title", task["title"]), Input("due", "Due, as 2026-03-01", due, required=False)]
@@ -116,10 +117,9 @@ def card(context: Run) -> Iterator[Form | Row | Text | Button]:
             tone="bad",
             checked=task["done"],
             on_check=Button("Done", "reopen" if task["done"] else "complete", this),
-            inside=[Form("Save", "update", fields, this), Button("Remove", "remove", this)],
+            inside=[Form("Save", "update", fields, this, partial=True), Button("Remove", "remove", this)],
         )
-    yield from overflow(tasks)
     if not tasks:
         yield Text("Nothing to do. Add a task, or ask an agent to.", style="quiet")
-    elif tasks[-1]["done"]:
+    elif any(task["done"] for task in tasks):
         yield Button("Clear completed", "clear_done")

@@ -11,7 +11,7 @@ from typing import Any
 
 from deskhand.base.errors import Unavailable
 from deskhand.base.text import printable, shorten
-from deskhand.packs.widgets.items import ON_CARD, Item, Paged, overflow, page
+from deskhand.packs.widgets.items import Item, Paged, on_card, page
 from deskhand.packs.widgets.runner import Run
 from deskhand.processes import git
 from deskhand.widget import Row, Text, Widget
@@ -162,7 +162,7 @@ def refresh(context: Run) -> None:
 def card(context: Run) -> Iterator[Row | Text]:
     if (found := context.data.get("repositories")) is None:
         return
-    for one in (pending := [one for one in found if not one.get("clean")])[:ON_CARD]:
+    for one in on_card(context, pending := [one for one in found if not one.get("clean")]):
         if "problem" in one:
             yield Row(one["name"], one["problem"], value="Unknown", tone="bad")
             continue
@@ -176,7 +176,6 @@ def card(context: Run) -> Iterator[Row | Text]:
             else "No remote"
         )
         yield Row(one["name"], " · ".join(facts), value=value, tone="warn")
-    yield from overflow(pending)
     summary = (
         f"{len(found) - len(pending)} of {len(found)} committed and pushed."
         if found

@@ -3,12 +3,12 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { ago } from "/format.js";
-import { action, badge, button, card, empty, icon, list, prompt, withCommands } from "/parts.js";
+import { action, badge, button, card, empty, icon, list, prompt, row, showMore, withCommands } from "/parts.js";
 import { access, checkCatalogs, library, loadLibrary, options } from "./library.js";
-import { parts, perform } from "./parts.js";
+import { parts, perform, undoButton } from "./parts.js";
 
 /** Which tab a window shows is its own affair. */
-const view = { tab: sessionStorage.getItem("tab") ?? "", mode: "cards", menu: "" };
+const view = { tab: sessionStorage.getItem("tab") ?? "", mode: "cards", menu: "", limit: 100 };
 
 const arrange = (/** @type {string} */ name, /** @type {object} */ given) => perform("board", name, given);
 
@@ -86,7 +86,7 @@ function widgetCard(widget, index, board) {
     ),
     open && menu(widget, index, board),
     widget.problem && h("p.widget-problem", { class: widget.offline ? "warn" : "bad" }, withCommands(widget.problem)),
-    parts(widget.name, widget.parts),
+    parts(widget.name, widget.parts, widget.name, widget.has_more && showMore(view)),
     widget.refresh &&
       h(
         "div.widget-foot",
@@ -167,10 +167,10 @@ export default {
   title: "Board",
   lead: "Your widgets. What an agent does in them shows here as it happens.",
   icon: "M3 4h18v16H3zM8 8v8M12 8v4M16 8v6",
-  topics: ["widgets"],
+  topics: ["widgets", "agents"],
   async load() {
     const [board, all] = await Promise.all([
-      get(`board?${new URLSearchParams({ tab: view.tab })}`),
+      get(`board?${new URLSearchParams({ tab: view.tab, rows: String(view.limit) })}`),
       view.mode === "library" && loadLibrary(),
     ]);
     return { board, all };
@@ -193,6 +193,15 @@ export default {
       cards.length
         ? h("div.board", null, cards)
         : empty("This tab is empty", "Move a card here from its options, or install one under Widgets."),
+      board.removals.length > 0 &&
+        card(
+          "Recently removed",
+          list(
+            board.removals.map((/** @type {any} */ one) =>
+              row(one.id, one.summary, ago(one.at), undoButton(one, "Put back")),
+            ),
+          ),
+        ),
     ];
   },
 };

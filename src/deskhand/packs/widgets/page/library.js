@@ -3,7 +3,8 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { path } from "/format.js";
-import { action, badge, button, card, confirm, list, row, toast } from "/parts.js";
+import { form } from "/forms.js";
+import { action, badge, button, card, confirm, list, reporting, row, toast } from "/parts.js";
 
 const OWN = ["built-in", "deskhand"];
 /** @type {Record<string, string>} */
@@ -81,8 +82,9 @@ function entry(widget) {
   };
   const remove = async () => {
     const body = h("p", null, "Its options and keys go. Its data stays, in case you install it again.");
-    if (await confirm(`Remove ${widget.title}?`, body, "Remove", "danger"))
-      await send("DELETE", ["widgets", widget.name]);
+    if (!(await confirm(`Remove ${widget.title}?`, body, "Remove", "danger"))) return;
+    await send("DELETE", ["widgets", widget.name]);
+    toast(`Removed ${widget.title}.`);
   };
   const named = (/** @type {string} */ label) => ({ "aria-label": `${label} ${widget.title}` });
   const title = [widget.title, !own && h("span.id", null, `${widget.version} from ${widget.catalog}`)];
@@ -99,9 +101,14 @@ function entry(widget) {
 
 /** @param {any} catalog */
 function source(catalog) {
-  const remove = button("Remove", () => send("DELETE", ["widget-catalogs", catalog.name]), {
-    "aria-label": `Remove the catalog ${catalog.name}`,
-  });
+  const remove = reporting(
+    "Remove",
+    () => send("DELETE", ["widget-catalogs", catalog.name]),
+    `Removed the catalog ${catalog.name}.`,
+    {
+      "aria-label": `Remove the catalog ${catalog.name}`,
+    },
+  );
   const problem = problems.get(catalog.name);
   return row(catalog.name, catalog.name, problem ?? `${path(catalog.source)} · ${catalog.key}`, [
     problem && badge("not usable", "bad"),
@@ -110,21 +117,12 @@ function source(catalog) {
 }
 
 function newCatalog() {
-  const onsubmit = action(async (event) => {
-    const form = event.currentTarget;
-    const { name, ...body } = Object.fromEntries(new FormData(form));
-    await send("PUT", ["widget-catalogs", String(name)], body);
-    form.reset();
-  });
-  const fields = { name: "Name", source: "Folder or https:// address", key: "Its minisign public key" };
-  return h(
-    "form.widget-form.new-catalog",
-    { onsubmit },
-    Object.entries(fields).map(([name, label]) =>
-      h("input", { key: name, name, required: true, autocomplete: "off", "aria-label": label, placeholder: label }),
-    ),
-    h("button.button", { type: "submit" }, "Add catalog"),
+  const labels = { name: "Name", source: "Folder or https:// address", key: "Its minisign public key" };
+  const fields = Object.entries(labels).map(([name, label]) => ({ name, label, value: "", required: true }));
+  const add = form("new catalog", fields, "Add catalog", ({ name, ...body }) =>
+    send("PUT", ["widget-catalogs", name], body),
   );
+  return h("div.new-catalog", null, add);
 }
 
 /** @param {{widgets: any[], catalogs: any[]}} data */

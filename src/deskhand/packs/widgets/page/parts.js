@@ -2,15 +2,14 @@
 
 import { send } from "/api.js";
 import { h } from "/dom.js";
-import { action, badge, button, confirm, icon, toast } from "/parts.js";
+import { form } from "/forms.js";
+import { action, badge, button, confirm, icon, reporting, toast } from "/parts.js";
 import { store } from "/store.js";
 
 /** @typedef {import("/dom.js").Child} Child */
 
 /** @type {Set<string>} The rows that are open. */
-const opened = new Set();
-/** @type {Map<string, any>} Each form that is being typed in, as it was before, so that no update replaces the typing. */
-const drafts = new Map();
+const opened = new Set(JSON.parse(sessionStorage.getItem("opened rows") ?? "[]"));
 /** @type {Map<string, string>} What each form's action last answered. */
 const answers = new Map();
 
@@ -19,8 +18,19 @@ const answers = new Map();
  * @param {string} name
  * @param {object} given
  */
-export function perform(widget, name, given) {
-  return send("POST", ["widgets", widget, "actions", name], { arguments: given });
+export async function perform(widget, name, given) {
+  const result = await send("POST", ["widgets", widget, "actions", name], { arguments: given });
+  if (result.removal?.summary) toast(`${result.removal.summary}.`, "", undoButton(result.removal, "Undo"));
+  return result;
+}
+
+/**
+ * @param {{id: string, summary: string}} removal
+ * @param {string} label
+ */
+export function undoButton({ id, summary }, label) {
+  const work = () => send("POST", ["board", "removals", id, "undo"]);
+  return reporting(label, work, `${summary.replace("Removed", "Put back")}.`, { "aria-label": `${label}: ${summary}` });
 }
 
 /** @param {number} endsAt */
@@ -52,73 +62,34 @@ function press(widget, part, about) {
   return button(part.label, work, props);
 }
 
-/** @param {any} input */
-function field(input) {
-  const props = { key: input.name, name: input.name, "aria-label": input.label, required: input.required };
-  if (input.choices.length) {
-    const choices = input.choices.map((/** @type {string} */ text) => h("option", { key: text }, text));
-    return h("select", { ...props, value: input.value || input.choices[0] }, choices);
-  }
-  const typed = { ...props, placeholder: input.label, value: input.value, autocomplete: "off" };
-  return input.lines > 1 ? h("textarea", { ...typed, rows: input.lines }) : h("input", typed);
-}
-
 /**
  * @param {string} widget
- * @param {any} latest
+ * @param {any} part
  * @param {string} place
  */
-function form(widget, latest, place) {
-  const key = `${place}/${latest.action}`;
-  const part = drafts.get(key) ?? latest;
-  const restore = (/** @type {any} */ element) => {
-    drafts.delete(key);
-    for (const input of part.inputs)
-      element.elements.namedItem(input.name).value = input.value || input.choices[0] || "";
-  };
-  const onsubmit = action(async (event) => {
-    const element = event.currentTarget;
-    const given = { ...part.arguments };
-    for (const input of part.inputs) {
-      const { value } = element.elements.namedItem(input.name);
-      if (value || input.value) given[input.name] = value;
-    }
+function fields(widget, part, place) {
+  const key = `${place}/${part.key}`;
+  const save = async (/** @type {Record<string, string>} */ changed) => {
+    if (part.partial && !Object.keys(changed).length) return true;
+    const untouched = part.inputs
+      .map((/** @type {any} */ input) => [input.name, input.value || input.choices[0]])
+      .filter((/** @type {string[]} */ [, value]) => value && !part.partial);
     answers.delete(key);
-    const result = await perform(widget, part.action, given);
+    const result = await perform(widget, part.action, {
+      ...part.arguments,
+      ...Object.fromEntries(untouched),
+      ...changed,
+    });
     if (typeof result.text === "string") answers.set(key, result.text);
-    else if (part.inputs.some((/** @type {any} */ input) => input.value)) drafts.delete(key);
-    else restore(element);
-  });
-  const discard = (/** @type {any} */ event) => {
-    restore(event.currentTarget.form);
-    store.redraw();
+    return !answers.has(key);
   };
-  const stacked =
-    part.inputs.some((/** @type {any} */ input) => input.lines > 1 || input.value) || part.inputs.length > 2;
-  return h(
-    "form.widget-form",
-    { key, class: stacked && "stacked", onsubmit, oninput: () => drafts.set(key, part) },
-    part.inputs.map(field),
-    h("button.button", { key: "submit", type: "submit" }, part.label),
-    JSON.stringify(part) !== JSON.stringify(latest) &&
-      h(
-        "p.widget-text.quiet",
-        { role: "status" },
-        "This was changed while you typed. ",
-        h("button.button", { type: "button", onclick: discard }, "Show the new version"),
-      ),
+  return form(
+    key,
+    part.inputs,
+    part.label,
+    save,
     answers.has(key) && h("output.widget-answer", null, answers.get(key)),
   );
-}
-
-/**
- * What tells a row from the others, and stays as its text changes: the ids that its controls pass on.
- * @param {any} part
- */
-function identity(part) {
-  const controls = [part.on_check, ...part.buttons, ...part.inside].filter((control) => control?.arguments);
-  const ids = controls.map((control) => Object.values(control.arguments).filter((value) => typeof value === "string"));
-  return JSON.stringify(ids.filter((found) => found.length).at(-1) ?? part.title);
 }
 
 /**
@@ -127,7 +98,7 @@ function identity(part) {
  * @param {string} place
  */
 function row(widget, part, place) {
-  const key = `${place}/${identity(part)}`;
+  const key = `${place}/${part.key}`;
   const open = opened.has(key);
   const onchange = action((event) => {
     event.currentTarget.checked = part.checked; // It shows what is saved, so it changes when that has.
@@ -135,7 +106,7 @@ function row(widget, part, place) {
   });
   const onclick = () => {
     if (!opened.delete(key)) opened.add(key);
-    for (const draft of drafts.keys()) if (draft.startsWith(key)) drafts.delete(draft);
+    sessionStorage.setItem("opened rows", JSON.stringify([...opened]));
     store.redraw();
   };
   const text = h(
@@ -165,15 +136,16 @@ function row(widget, part, place) {
  * @param {string} widget
  * @param {any[]} given
  * @param {string} [place]
+ * @param {Child} [after]
  * @returns {Child}
  */
-export function parts(widget, given, place = widget) {
+export function parts(widget, given, place = widget, after = null) {
   const one = (/** @type {any} */ part) => {
     if (part.part === "row") return row(widget, part, place);
-    if (part.part === "form") return form(widget, part, place);
+    if (part.part === "form") return fields(widget, part, place);
     if (part.part === "button") return press(widget, part);
     const scrolls = part.style === "code" && { tabindex: 0, role: "group", "aria-label": "Output" };
     return h("p.widget-text", { class: part.style, ...scrolls }, part.text);
   };
-  return h("div.widget-parts", null, given.map(one));
+  return h("div.widget-parts", null, given.map(one), after);
 }

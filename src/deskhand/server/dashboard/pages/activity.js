@@ -1,14 +1,40 @@
-import { get, send } from "../api.js";
-import { bars } from "../charts.js";
+import { get, newest, send } from "../api.js";
+import { bars, line } from "../charts.js";
 import { h } from "../dom.js";
-import { counted, day, duration, moment, words } from "../format.js";
-import { badge, button, card, confirm, empty, linkTo, table } from "../parts.js";
+import { clock, counted, day, duration, moment, words } from "../format.js";
+import { badge, button, card, clipped, confirm, empty, linkTo, showMore, table, toast } from "../parts.js";
 import { store } from "../store.js";
 
 const DAYS = 30;
-const PAGE = 25;
 const TONES = { ok: "good", failed: "", cancelled: "", refused: "warn", error: "bad", unknown: "bad" };
-const view = { limit: PAGE };
+const views = { calls: { limit: 25 }, events: { limit: 20 }, tool: { limit: 8 }, client: { limit: 8 } };
+
+/** @param {any[]} hours */
+function hourly(hours) {
+  if (!hours.some((hour) => hour.calls)) return null;
+  const calls = hours.map((hour) => ({
+    label: clock(hour.at),
+    value: hour.calls,
+    part: hour.problems,
+    tip: `${clock(hour.at)}: ${counted(hour.calls, "call")}, ${hour.problems} refused or in error`,
+  }));
+  const latency = hours.map((hour) => ({
+    label: clock(hour.at),
+    value: hour.calls ? hour.total_ms / hour.calls : null,
+    tip: `${clock(hour.at)}: ${hour.calls ? `${duration(hour.total_ms / hour.calls)}, slowest ${duration(hour.slowest_ms)}` : "no calls"}`,
+  }));
+  const busiest = Math.max(...calls.map((point) => point.value));
+  const slowest = duration(Math.max(...latency.map((point) => point.value ?? 0)));
+  return h(
+    "div.pair",
+    { key: "hourly" },
+    card("Calls an hour", bars(`Calls in each of the last 24 hours. The busiest had ${busiest}.`, calls)),
+    card(
+      "Mean latency",
+      line(`Mean latency in each of the last 24 hours. The highest was ${slowest}.`, latency, duration),
+    ),
+  );
+}
 
 /** @param {any[]} totals */
 function daily(totals) {
@@ -38,22 +64,24 @@ function daily(totals) {
  */
 function ranking(by, totals) {
   const rows = totals
-    .slice(0, 8)
+    .slice(0, views[by].limit)
     .map((total) => [
       total[by],
       total.calls.toLocaleString(),
       total.problems.toLocaleString(),
       duration(total.total_ms / total.calls),
     ]);
-  return card(
-    `By ${by}`,
+  return card(`By ${by}`, [
     table(`Calls by ${by}`, [by === "tool" ? "Tool" : "Client", "Calls#", "Problems#", "Mean#"], rows),
-  );
+    totals.length > rows.length && showMore(views[by]),
+  ]);
 }
 
 async function erase() {
   const body = h("p", null, "Calls, totals and security events are erased for good. Changes can still be undone.");
-  if (await confirm("Erase the activity record?", body, "Erase", "danger")) await send("DELETE", ["activity"]);
+  if (!(await confirm("Erase the activity record?", body, "Erase", "danger"))) return;
+  await send("DELETE", ["activity"]);
+  toast("The activity record is erased.");
 }
 
 /** @type {import("../store.js").Page} */
@@ -62,15 +90,21 @@ export default {
   title: "Activity",
   lead: "Each call, with secrets masked and content left out. It never leaves this computer.",
   icon: "M3 12h4l3-7 4 14 3-7h4",
+  group: "Setup",
   topics: ["activity"],
-  load: () => Promise.all([`usage?days=${DAYS}`, `activity?limit=${view.limit}`, "security-events?limit=20"].map(get)),
+  load: () =>
+    Promise.all([
+      get(`usage?days=${DAYS}`),
+      newest("activity", views.calls.limit),
+      newest("security-events", views.events.limit),
+    ]),
   render([usage, calls, events]) {
-    const about = (/** @type {string} */ text) => h("span.about", { title: text }, text);
+    const about = (/** @type {string} */ key, /** @type {string} */ text) => h("div.about", null, clipped(key, text));
     const callRows = calls.map((/** @type {any} */ call) => [
       moment(call.at),
       call.client,
       h("code", null, call.tool),
-      about(call.summary),
+      about(`call ${call.id}`, call.summary),
       badge(words(call.code ?? call.outcome), TONES[/** @type {"ok"} */ (call.outcome)]),
       duration(call.duration_ms),
     ]);
@@ -78,7 +112,7 @@ export default {
       moment(event.at),
       words(event.kind),
       event.client,
-      about(event.detail),
+      about(`event ${event.id}`, event.detail),
     ]);
     const none = store.status.recording
       ? empty("No calls are recorded", "They appear here as agents make them.")
@@ -86,24 +120,26 @@ export default {
     return [
       usage.days.length > 0 && [
         daily(usage.days),
+        hourly(usage.hours),
         h("div.pair", null, ranking("tool", usage.tools), ranking("client", usage.clients)),
       ],
       card(
         "Recent calls",
-        calls.length ? table("Recent calls", ["When", "Client", "Tool", "About", "Outcome", "Took#"], callRows) : none,
-        h(
-          "div.actions",
-          null,
-          calls.length === view.limit &&
-            view.limit < 1000 &&
-            button("Show more", () => (view.limit += PAGE), { class: "quiet" }),
-          calls.length + events.length > 0 && button("Erase all", erase, { class: "quiet" }),
-        ),
+        [
+          calls.length
+            ? table("Recent calls", ["When", "Client", "Tool", "About", "Outcome", "Took#"], callRows)
+            : none,
+          calls.length === views.calls.limit && showMore(views.calls),
+        ],
+        calls.length + events.length > 0 && button("Erase all", erase, { class: "quiet" }),
       ),
       card(
         "Security events",
         events.length
-          ? table("Security events", ["When", "Event", "Client", "Detail"], eventRows)
+          ? [
+              table("Security events", ["When", "Event", "Client", "Detail"], eventRows),
+              events.length === views.events.limit && showMore(views.events),
+            ]
           : empty("None", "Your answers, refused paths and addresses, and attempts to send a secret are listed here."),
       ),
     ];

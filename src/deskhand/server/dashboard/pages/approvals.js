@@ -1,31 +1,37 @@
 import { get, send } from "../api.js";
 import { h } from "../dom.js";
-import { ago, moment } from "../format.js";
-import { badge, button, card, empty, linkTo, list, prompt, row } from "../parts.js";
+import { ago, chat, moment, quoted } from "../format.js";
+import { badge, button, card, empty, linkTo, list, prompt, reporting, row, toast } from "../parts.js";
 
 /** @param {any} item */
 function controls(item) {
-  const decide = (/** @type {string} */ how, /** @type {string | undefined} */ text = undefined) =>
-    send("POST", ["approvals", item.approval_id, how], { channel: "dashboard", text });
-  const skip = button("Skip", () => decide("deny"), { class: "quiet" });
+  /** @type {(said: string, how: string, more?: object) => Promise<unknown>} */
+  const decide = async (said, how, more) => {
+    await send("POST", ["approvals", item.approval_id, how], { channel: "dashboard", ...more });
+    toast(`${said}: ${quoted(item.summary)}`);
+  };
+  const answer = (/** @type {string} */ text) => decide(`Answered ${quoted(text)}`, "answer", { text });
+  const skip = button("Skip", () => decide("Skipped", "deny"), { class: "quiet" });
   if (item.kind === "question") {
-    return [
-      prompt({ label: "Your answer", submit: "Answer", placeholder: "Your answer" }, (text) => decide("answer", text)),
-      skip,
-    ];
+    // By its words, since a question that is asked again has a new id.
+    const key = `answer ${item.session} ${item.summary}`;
+    return [prompt({ key, label: "Your answer", submit: "Answer", placeholder: "Your answer" }, answer), skip];
   }
   if (item.kind === "choice") {
-    return [item.choices.map((/** @type {string} */ choice) => button(choice, () => decide("answer", choice))), skip];
+    return [item.choices.map((/** @type {string} */ choice) => button(choice, () => answer(choice))), skip];
   }
+  const [yes, no] = item.choices;
+  const said = (/** @type {string} */ label) => SAID[label] ?? `You chose ${quoted(label)}`;
   return [
-    button(item.choices[0], () => decide("approve"), { class: "primary" }),
+    button(yes, () => decide(said(yes), "approve"), { class: "primary" }),
     item.for_session.length > 0 &&
-      button("Allow for this session", () =>
-        send("POST", ["approvals", item.approval_id, "approve"], { channel: "dashboard", for_session: true }),
-      ),
-    button(item.choices[1], () => decide("deny")),
+      button("Allow for this session", () => decide("Allowed for the session", "approve", { for_session: true })),
+    button(no, () => decide(said(no), "deny")),
   ];
 }
+
+/** @type {Record<string, string>} */
+const SAID = { "Allow once": "Allowed once", Deny: "Denied", Grant: "Granted", Dismiss: "Dismissed" };
 
 /** @param {any} item */
 function ask(item) {
@@ -52,14 +58,18 @@ function ask(item) {
 
 /** @param {any[]} sessions */
 function standing(sessions) {
-  const rows = sessions.flatMap(({ session_id: id, client, allowed }) =>
-    allowed.map((/** @type {any} */ { kind, title }) =>
-      row(`${id} ${kind}`, title, `${client} · ${id}`, [
-        button("Withdraw", () => send("POST", ["sessions", id, "withdraw"], { kind }), {
-          "aria-label": `Withdraw: ${title}`,
-        }),
-      ]),
-    ),
+  const rows = sessions.flatMap((session) =>
+    session.allowed.map((/** @type {any} */ { kind, title }) => {
+      const id = session.session_id;
+      const withdraw = () => send("POST", ["sessions", id, "withdraw"], { kind });
+      const props = { "aria-label": `Withdraw: ${title}` };
+      return row(
+        `${id} ${kind}`,
+        title,
+        `${chat(session)} · ${id}`,
+        reporting("Withdraw", withdraw, `Withdrawn: ${title}.`, props),
+      );
+    }),
   );
   return rows.length > 0 && card("Allowed for a session", list(rows));
 }
@@ -68,7 +78,8 @@ function standing(sessions) {
 export default {
   name: "approvals",
   title: "Approvals",
-  lead: "An approval covers that exact call, or that kind for one session. No answer is a no.",
+  lead: "An approval covers one call, or one kind for a session. A request that you grant holds for good. No answer is a no.",
+  group: "",
   icon: "M12 3 5 6v5c0 4.5 3 8 7 10 4-2 7-5.5 7-10V6zM9 12l2 2 4-4",
   topics: ["sessions"],
   load: () => Promise.all([get("approvals"), get("sessions")]),

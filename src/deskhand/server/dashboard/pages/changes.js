@@ -1,8 +1,24 @@
 import { get, send } from "../api.js";
 import { fileDiff } from "../diff.js";
 import { h } from "../dom.js";
-import { counted, day, moment, path, words } from "../format.js";
-import { action, badge, button, card, confirm, empty, linkTo, list, row, toast, verbatim } from "../parts.js";
+import { drafted, keep } from "../drafts.js";
+import { chat, counted, day, moment, path, words } from "../format.js";
+import {
+  action,
+  badge,
+  button,
+  card,
+  clipped,
+  confirm,
+  empty,
+  linkTo,
+  list,
+  row,
+  showMore,
+  toast,
+  verbatim,
+} from "../parts.js";
+import { store } from "../store.js";
 import { undo } from "../undoing.js";
 
 const PAGE = 50;
@@ -10,16 +26,18 @@ const FILES_SHOWN = 100;
 const FILES_OPEN = 8;
 const SHORT_COMMAND = 50;
 const view = { client: "", path: "", limit: PAGE, clients: new Set(), projects: new Set() };
-/** @type {Map<string, {files: any[], ticked: Set<string>}>} The changes that are open. */
+/** @typedef {{files: any[], limit: number, ticked: Set<string>}} Opened */
+/** @type {Map<string, Opened>} The changes that are open. */
 const opened = new Map();
 
 /** @param {any} entry */
 export function describe(entry) {
-  if (entry.origin === "command") return h("code.line", null, `$ ${entry.summary}`);
+  const id = entry.transaction_id;
+  if (entry.origin === "command") return clipped(id, `$ ${entry.summary}`, "code");
   const more = entry.path_count > 1 ? ` and ${entry.path_count - 1} more` : "";
   const [first = "", second = ""] = entry.paths.map(path);
-  if (entry.origin === "undo") return h("span.line", null, first ? `Undo of ${first}${more}` : "Undo");
-  return h("span.line", null, entry.summary ?? (entry.tool === "move_file" ? `${first} → ${second}` : first + more));
+  if (entry.origin === "undo") return clipped(id, first ? `Undo of ${first}${more}` : "Undo");
+  return clipped(id, entry.summary ?? (entry.tool === "move_file" ? `${first} → ${second}` : first + more));
 }
 
 /** @param {number} bytes */
@@ -46,12 +64,25 @@ async function restore(file, before) {
 }
 
 /**
- * @param {any} entry
- * @param {{files: any[], ticked: Set<string>}} open
+ * @param {string} id
+ * @param {number} limit
  */
-function details(entry, { files, ticked }) {
+async function open(id, limit) {
+  const files = await get(`history/${id}/diff?pictures=true&limit=${limit + 1}&path=${encodeURIComponent(view.path)}`);
+  opened.set(id, { files, limit, ticked: opened.get(id)?.ticked ?? new Set() });
+}
+
+/**
+ * @param {any} entry
+ * @param {Opened} opened
+ */
+function details(entry, { files, limit, ticked }) {
   const id = entry.transaction_id;
   const canUndo = entry.state === "done" || entry.state === "partly_undone";
+  const timeline = (/** @type {string} */ file) => {
+    showOnly(file);
+    return open(id, FILES_SHOWN);
+  };
   const one = (/** @type {any} */ file) => {
     const onchange = action(() => ticked.delete(file.path) || ticked.add(file.path));
     const label = `Take back ${path(file.path)}`;
@@ -61,7 +92,7 @@ function details(entry, { files, ticked }) {
     return fileDiff(file, isFolded, canUndo && entry.path_count > 1 && tick, [
       entry.uncertain?.includes(file.path) && badge("may be yours", "warn"),
       !file.restores &&
-        button("Timeline", () => showOnly(file.path), {
+        button("Timeline", () => timeline(file.path), {
           class: "quiet",
           "aria-label": `Timeline of ${path(file.path)}`,
         }),
@@ -80,8 +111,13 @@ function details(entry, { files, ticked }) {
       (entry.summary.length > SHORT_COMMAND || entry.summary.includes("\n")) &&
       h("div.whole-command", null, verbatim("The whole command", entry.summary)),
     entry.lost && h("p", null, `The old content of these is no longer kept: ${entry.lost.map(path).join(", ")}.`),
-    files.length ? files.slice(0, FILES_SHOWN).map(one) : h("p", null, "No file differs."),
-    files.length > FILES_SHOWN && h("p", null, "More files changed. deskhand diff shows them all."),
+    files.length ? files.slice(0, limit).map(one) : h("p", null, "No file differs."),
+    files.length > limit &&
+      h(
+        "div.show-more",
+        null,
+        button("Show more files", () => open(id, limit * 2)),
+      ),
     h(
       "div.diff-foot",
       null,
@@ -98,15 +134,8 @@ function details(entry, { files, ticked }) {
 /** @param {any} entry */
 function change(entry) {
   const id = entry.transaction_id;
-  const open = opened.get(id);
-  const toggle = async () =>
-    opened.delete(id) ||
-    opened.set(id, {
-      files: await get(
-        `history/${id}/diff?pictures=true&limit=${FILES_SHOWN + 1}&path=${encodeURIComponent(view.path)}`,
-      ),
-      ticked: new Set(),
-    });
+  const shown = opened.get(id);
+  const toggle = () => opened.delete(id) || open(id, FILES_SHOWN);
   const facts = [moment(entry.at), entry.tool, counted(entry.path_count, "path"), id];
   const trailing = [
     entry.overlaps && badge("overlaps another"),
@@ -114,16 +143,21 @@ function change(entry) {
     entry.state !== "done"
       ? badge(words(entry.state), entry.state === "running" ? "accent" : "")
       : !entry.undoable && badge(entry.lost ? "cannot be wholly undone" : "cannot be undone", "warn"),
-    button(open ? "Hide diff" : "Diff", toggle, { key: "diff", class: "quiet", "aria-expanded": String(!!open) }),
+    button(shown ? "Hide diff" : "Diff", toggle, { key: "diff", class: "quiet", "aria-expanded": String(!!shown) }),
     (entry.undoable || (entry.lost && entry.path_count > entry.lost.length)) &&
       button("Undo", () => undo("Undo this change?", { transaction_id: id })),
   ];
-  return row(id, describe(entry), facts.join(" · "), trailing, open && details(entry, open));
+  return row(id, describe(entry), facts.join(" · "), trailing, shown && details(entry, shown));
 }
 
-/** @param {any[]} run Consecutive changes of one session, newest first. */
-function session(run) {
+/**
+ * @param {any[]} run Consecutive changes of one session, newest first.
+ * @param {any[]} sessions
+ */
+function session(run, sessions) {
   const { client, session: id } = run[0];
+  const label = sessions.find((one) => one.session_id === id)?.label;
+  const name = chat({ client, label, project: run[0].project?.split("/").at(-1) });
   const whole = id && run.some((entry) => entry.undoable && ["change", "command"].includes(entry.origin));
   return h(
     "section.card.run",
@@ -131,7 +165,7 @@ function session(run) {
     h(
       "div.card-head",
       null,
-      h("h2", null, client === "person" ? "You" : client, id && h("code.id", null, id)),
+      h("h2", null, client === "person" ? "You" : name, id && h("code.id", null, id)),
       whole &&
         button("Undo session", () => undo("Undo all that this session changed?", { session: id }), { class: "quiet" }),
     ),
@@ -154,14 +188,22 @@ function select(label, value, options, choose) {
 function filters() {
   const projects = [...view.projects].sort().map((name) => [name, path(name)]);
   const clients = [...view.clients].map((name) => [name, name === "person" ? "You" : name]);
-  const onsubmit = action((event) => showOnly(event.currentTarget.elements.file.value.trim()));
+  const onsubmit = action((event) => {
+    showOnly(event.currentTarget.elements.file.value.trim());
+    keep("changes file");
+  });
   const typed = { name: "file", type: "search", "aria-label": "File or folder", placeholder: "A file or folder" };
   return h(
     "div.toolbar.filters",
     { key: "filters" },
     select("Project", view.projects.has(view.path) ? view.path : "", [["", "All projects"], ...projects], showOnly),
     select("Client", view.client, [["", "All clients"], ...clients], (name) => Object.assign(view, { client: name })),
-    h("form.prompt", { onsubmit }, h("input", typed), h("button.button", { type: "submit" }, "Find")),
+    h(
+      "form.prompt",
+      { onsubmit },
+      h("input", { ...typed, ...drafted("changes file") }),
+      h("button.button", { type: "submit" }, "Find"),
+    ),
     view.path && [h("span", null, "Only ", h("code", null, path(view.path))), button("Show all", () => showOnly(""))],
   );
 }
@@ -180,14 +222,16 @@ export default {
   title: "Changes",
   lead: "Everything that agents changed, commands included. An undo can itself be undone.",
   icon: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5M12 8v4l3 2",
+  group: "",
   topics: ["changes", "jobs"],
   async load() {
     const chosen = Object.entries({ limit: String(view.limit), client: view.client, path: view.path });
     const query = new URLSearchParams(chosen.filter(([, value]) => value));
-    const [entries, status] = await Promise.all([get(`history?${query}`), get("status")]);
-    return { entries, status };
+    const [entries, sessions] = await Promise.all([get(`history?${query}`), get("sessions?ended=true")]);
+    return { entries, sessions };
   },
-  render({ entries, status }) {
+  render({ entries, sessions }) {
+    const { status } = store;
     if (!entries.length && !view.client && !view.path) {
       const advice = [
         "Ask an agent to edit a file, and it appears here with its diff. ",
@@ -210,14 +254,13 @@ export default {
       filters(),
       holdings(status.undo),
       runs.length
-        ? h("div.timeline", { key: "timeline" }, runs.map(session))
+        ? h(
+            "div.timeline",
+            { key: "timeline" },
+            runs.map((run) => session(run, sessions)),
+          )
         : card("Timeline", empty("No kept change fits", "A path starts from the first workspace.")),
-      entries.length === view.limit &&
-        h(
-          "div.toolbar",
-          { key: "more" },
-          button("Show older", () => (view.limit += PAGE)),
-        ),
+      entries.length === view.limit && showMore(view, "Show older"),
     ];
   },
 };

@@ -1,7 +1,7 @@
 import { get, send } from "../api.js";
 import { h } from "../dom.js";
 import { moment, path } from "../format.js";
-import { badge, button, card, command, confirm, empty, list, row, toast } from "../parts.js";
+import { badge, button, card, command, confirm, empty, list, reporting, row, toast } from "../parts.js";
 import { remote } from "./remote.js";
 
 /** @type {Record<string, [string, string]>} */
@@ -25,15 +25,22 @@ function client(app) {
     app.state === "absent" &&
       button("Connect", connect, { class: app.installed && "primary", "aria-label": `Connect ${app.title}` }),
     broken && button("Repair", connect, { class: "primary", "aria-label": `Repair ${app.title}` }),
-    (broken || app.state === "valid") && button("Disconnect", disconnect, { "aria-label": `Disconnect ${app.title}` }),
+    (broken || app.state === "valid") &&
+      reporting("Disconnect", disconnect, `Disconnected ${app.title}.`, { "aria-label": `Disconnect ${app.title}` }),
   ]);
 }
 
 /** @param {any} token */
 function credential(token) {
   const revoke = async () => {
-    const body = h("p", null, "Its next request is refused. What it changed can still be undone.");
-    if (await confirm(`Revoke ${token.name}?`, body, "Revoke", "danger")) await send("DELETE", ["tokens", token.name]);
+    const body = h(
+      "p",
+      null,
+      "Its approvals are withdrawn, its jobs stop, and its next request is refused. What it changed can still be undone.",
+    );
+    if (!(await confirm(`Revoke ${token.name}?`, body, "Revoke", "danger"))) return;
+    await send("DELETE", ["tokens", token.name]);
+    toast(`Revoked ${token.name}.`);
   };
   return row(token.name, token.name, `Made ${moment(token.created_at)}`, [
     token.approves_in_client && badge("answers approvals in the client", "accent"),
@@ -47,6 +54,7 @@ export default {
   title: "Clients",
   lead: "Each client gets its own token, which is how its changes are told apart.",
   icon: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3",
+  group: "Setup",
   topics: ["clients"],
   load: () => Promise.all(["clients", "public", "grants"].map(get)),
   render([{ apps, tokens }, endpoint, grants]) {

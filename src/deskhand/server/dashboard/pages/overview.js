@@ -1,106 +1,64 @@
 import { get } from "../api.js";
-import { bars, line } from "../charts.js";
 import { h } from "../dom.js";
-import { ago, clock, counted, duration, path, words } from "../format.js";
-import { badge, card, empty, linkTo, list, row } from "../parts.js";
+import { ago, chat, counted, path, words } from "../format.js";
+import { badge, card, clipped, empty, linkTo, list, row, showMore } from "../parts.js";
 import { store } from "../store.js";
 import { describe } from "./changes.js";
+
+const views = { needs: { limit: 5 }, running: { limit: 5 }, notices: { limit: 3 } };
+
+/**
+ * @param {import("../dom.js").Child[]} rows
+ * @param {{limit: number}} view
+ * @param {import("../dom.js").Child} [otherwise]
+ */
+function first(rows, view, otherwise) {
+  return [list(rows.slice(0, view.limit), otherwise), rows.length > view.limit && showMore(view)];
+}
 
 /**
  * @param {string} page
  * @param {string} label
  * @param {string | number} value
  * @param {string} note
- * @param {string | false} [tone]
  */
-function figure(page, label, value, note, tone) {
+function figure(page, label, value, note) {
   const parts = [h("span.label", null, label), h("strong", null, value), h("span.note", null, note)];
-  return h("a.figure", { href: `#/${page}`, class: tone }, parts);
+  return h("a.figure", { href: `#/${page}` }, parts);
 }
 
 /** @param {any} data */
-function needsYou({ approvals, sessions, notices }) {
+function needsYou({ approvals, sessions }) {
+  const asks = (/** @type {any} */ item) => {
+    const who = chat(sessions.find((/** @type {any} */ one) => one.session_id === item.session) ?? item);
+    const title = clipped(item.approval_id, item.summary);
+    return row(item.approval_id, title, `${who} · ${ago(item.at)}`, linkTo("approvals", "Review"));
+  };
   const rows = [
-    ...approvals.map((/** @type {any} */ item) =>
-      row(
-        item.approval_id,
-        h("span.line", null, item.summary),
-        `${item.client} · ${ago(item.at)}`,
-        linkTo("approvals", "Review"),
-      ),
-    ),
+    ...approvals.map(asks),
     ...sessions
       .filter((/** @type {any} */ session) => session.group === "attention" && !session.waiting_for_person)
       .map((/** @type {any} */ session) =>
-        row(session.session_id, "Your message has not arrived", session.client, linkTo("sessions", "Open")),
+        row(session.session_id, "Your message has not arrived", chat(session), linkTo("sessions", "Open")),
       ),
-    ...notices.map((/** @type {any} */ notice) =>
-      row(String(notice.at), notice.title, `${notice.text} · ${notice.client} · ${ago(notice.at)}`),
-    ),
   ];
-  return card("Needs you", list(rows.slice(0, 5), empty("All clear", "Approvals, questions and notices appear here.")));
+  const clear = badge("Nothing waits for you", "good");
+  return card("Needs you", first(rows, views.needs), rows.length ? badge(String(rows.length), "warn") : clear);
 }
 
-/** @param {any} data */
-function runningRows({ sessions, jobs }) {
-  const calls = sessions.flatMap((/** @type {any} */ session) =>
-    session.running
-      .filter((/** @type {any} */ call) => !call.tool.startsWith("run_command") || session.waiting_for_person)
-      .map((/** @type {any} */ call) =>
-        row(
-          String(call.at),
-          h("code.line", null, `${call.tool} ${call.summary}`),
-          `${session.client} · ${ago(call.at)}`,
-        ),
-      ),
-  );
-  const commands = jobs
-    .filter((/** @type {any} */ job) => job.status === "running")
-    .map((/** @type {any} */ job) =>
-      row(
-        job.job_id,
-        h("code.line", null, `$ ${job.command}`),
-        `${job.client} · ${ago(job.started_at)}`,
-        linkTo("jobs", "Output"),
-      ),
-    );
-  return [...calls, ...commands];
-}
-
-/** @param {any[]} hours */
-function charts(hours) {
-  if (!hours.some((hour) => hour.calls)) {
-    const advice = store.status.recording
-      ? ["Ask an agent to use Deskhand. None has it yet? ", linkTo("clients", "Connect a client"), "."]
-      : ["Recording is off. Switch it on in ", linkTo("settings", "Settings"), "."];
-    return card("Calls", empty("No calls in the last 24 hours", advice));
-  }
-  const calls = hours.map((hour) => ({
-    label: clock(hour.at),
-    value: hour.calls,
-    part: hour.problems,
-    tip: `${clock(hour.at)}: ${counted(hour.calls, "call")}, ${hour.problems} refused or in error`,
-  }));
-  const latency = hours.map((hour) => ({
-    label: clock(hour.at),
-    value: hour.calls ? hour.total_ms / hour.calls : null,
-    tip: `${clock(hour.at)}: ${hour.calls ? `${duration(hour.total_ms / hour.calls)}, slowest ${duration(hour.slowest_ms)}` : "no calls"}`,
-  }));
-  const busiest = Math.max(...calls.map((point) => point.value));
-  const slowest = duration(Math.max(...latency.map((point) => point.value ?? 0)));
-  return h(
-    "div.pair",
-    { key: "charts" },
-    card(
-      "Calls an hour",
-      bars(`Calls in each of the last 24 hours. The busiest had ${busiest}.`, calls),
-      h("span.legend", null, "Refused or in error"),
-    ),
-    card(
-      "Mean latency",
-      line(`Mean latency in each of the last 24 hours. The highest was ${slowest}.`, latency, duration),
-    ),
-  );
+/** @param {any[]} sessions */
+function runningRows(sessions) {
+  return sessions.flatMap((session) => {
+    const one = (/** @type {string} */ key, /** @type {string} */ text, /** @type {string} */ page) =>
+      row(key, clipped(key, text, "code"), chat(session), linkTo(page, page === "jobs" ? "Output" : "Open"));
+    const isJob = (/** @type {any} */ call) => call.tool.startsWith("run_command") && session.jobs.length > 0;
+    return [
+      ...session.running
+        .filter((/** @type {any} */ call) => !call.waiting && !isJob(call))
+        .map((/** @type {any} */ call) => one(String(call.at), `${call.tool} ${call.summary}`, "sessions")),
+      ...session.jobs.map((/** @type {string} */ job) => one(`${session.session_id} ${job}`, `$ ${job}`, "jobs")),
+    ];
+  });
 }
 
 /** @param {any[]} history */
@@ -109,51 +67,61 @@ function latest(history) {
     row(
       entry.transaction_id,
       describe(entry),
-      `${entry.client} · ${ago(entry.at)}`,
+      `${entry.client === "person" ? "You" : entry.client} · ${ago(entry.at)}`,
       entry.state !== "done" && badge(words(entry.state)),
     ),
   );
-  const none = empty("No changes yet", "What agents change appears here, ready to be taken back.");
+  const advice = ["What agents change appears here, ready to be taken back. ", linkTo("clients", "Connect a client")];
+  const none = empty("No changes yet", [advice, " if you have none."]);
   return card("Latest changes", list(rows, none), rows.length > 0 && linkTo("changes", "See all"));
+}
+
+/** @param {any} notice */
+function told(notice) {
+  const detail = [notice.text, notice.client, ago(notice.at)].filter(Boolean).join(" · ");
+  return row(String(notice.at), notice.title, detail, notice.page !== "overview" && linkTo(notice.page, "Open"));
 }
 
 /** @type {import("../store.js").Page} */
 export default {
   name: "overview",
   title: "Overview",
-  lead: "What agents are doing on this computer.",
+  lead: "What needs you, and what agents have just done.",
   icon: "M4 4h7v9H4zM15 4h5v5h-5zM15 13h5v7h-5zM4 17h7v3H4z",
+  group: "",
   topics: ["sessions", "activity", "changes", "jobs", "notices"],
   async load() {
-    const paths = ["approvals", "sessions?ended=true", "jobs", "usage?days=1", "history?limit=5", "notices"];
-    const [approvals, sessions, jobs, usage, history, notices] = await Promise.all(paths.map(get));
-    return { approvals, sessions, jobs, hours: usage.hours, history, notices };
+    const paths = ["approvals", "sessions?ended=true", "usage?days=1", "history?limit=5", "notices"];
+    const [approvals, sessions, usage, history, notices] = await Promise.all(paths.map(get));
+    return { approvals, sessions, hours: usage.hours, history, notices };
   },
   render(data) {
-    const { workspaces, profile, shell } = store.status;
+    const { workspaces, profile, shell, home, paused } = store.status;
     const total = (/** @type {string} */ name) =>
-      data.hours.reduce((/** @type {number} */ sum, /** @type {any} */ hour) => sum + hour[name], 0);
+      data.hours.reduce((/** @type {number} */ sum, /** @type {any} */ hour) => sum + hour[name], 0).toLocaleString();
     const live = data.sessions.filter((/** @type {any} */ session) => session.live).length;
-    const running = runningRows(data);
-    const waiting = data.approvals.length;
+    const running = runningRows(data.sessions);
+    const start = ["Add a workspace in ", linkTo("settings", "Settings"), `, such as ${path(`${home}/Documents`)}.`];
+    const idle = empty("Nothing is running", "Calls and jobs appear here while they run.");
     return [
+      workspaces.length === 0 && card("Get started", empty("No folder is open to agents", start)),
+      needsYou(data),
+      h(
+        "div.pair",
+        null,
+        latest(data.history),
+        card(
+          "Running now",
+          first(running, views.running, idle),
+          paused && running.length > 0 && badge("frozen", "warn"),
+        ),
+      ),
+      data.notices.length > 0 && card("Notices", first(data.notices.map(told), views.notices)),
       h(
         "div.figures",
         null,
-        figure(
-          "approvals",
-          "Waiting for you",
-          waiting,
-          waiting ? "Review now" : "Nothing to answer",
-          waiting > 0 && "warn",
-        ),
         figure("sessions", "Running", running.length, `${counted(live, "session")} connected`),
-        figure(
-          "activity",
-          "Calls in 24 hours",
-          total("calls").toLocaleString(),
-          `${total("problems").toLocaleString()} refused or in error`,
-        ),
+        figure("activity", "Calls in 24 hours", total("calls"), `${total("problems")} refused or in error`),
         figure(
           "settings",
           "Profile",
@@ -161,28 +129,6 @@ export default {
           `${counted(workspaces.length, "workspace")}, shell ${shell ? "on" : "off"}`,
         ),
       ),
-      workspaces.length === 0 &&
-        card(
-          "Get started",
-          empty("No folder is open to agents", [
-            "Add a workspace in ",
-            linkTo("settings", "Settings"),
-            ", such as ",
-            path(`${store.status.home}/Documents`),
-            ".",
-          ]),
-        ),
-      h(
-        "div.pair",
-        null,
-        needsYou(data),
-        card(
-          "Running now",
-          list(running.slice(0, 5), empty("Nothing is running", "Calls and jobs appear here while they run.")),
-        ),
-      ),
-      charts(data.hours),
-      latest(data.history),
     ];
   },
 };

@@ -51,7 +51,9 @@ function grant(granted, endpoint) {
   const { name } = granted;
   const revoke = async () => {
     const body = h("p", null, "Its next request is refused. What it changed can still be undone.");
-    if (await confirm(`Revoke ${name}?`, body, "Revoke", "danger")) await send("DELETE", ["grants", name]);
+    if (!(await confirm(`Revoke ${name}?`, body, "Revoke", "danger"))) return;
+    await send("DELETE", ["grants", name]);
+    toast(`Revoked ${name}.`);
   };
   const onchange = action((event) => send("PUT", ["grants", name], { profile: event.target.value }));
   const detail = `${name}. Let in ${moment(granted.created_at)}, last renewed ${moment(granted.renewed_at)}`;

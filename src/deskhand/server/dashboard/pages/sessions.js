@@ -1,7 +1,8 @@
 import { ApiError, get, send } from "../api.js";
 import { h } from "../dom.js";
-import { ago, counted } from "../format.js";
-import { badge, button, card, confirm, empty, linkTo, prompt } from "../parts.js";
+import { draft } from "../drafts.js";
+import { ago, chat, counted, quoted } from "../format.js";
+import { badge, button, card, clipped, confirm, empty, linkTo, prompt, reporting } from "../parts.js";
 import { store } from "../store.js";
 
 const GROUPS = { attention: "Needs attention", active: "Active", recent: "Recent" };
@@ -41,27 +42,34 @@ async function clearMark(session) {
 
 /** @param {any} session */
 function standing(session) {
-  if (!session.live) return badge(session.lifecycle_state);
+  if (!session.live && session.jobs.length) return badge("gone, but its job runs", "accent");
+  if (!session.live) return badge(session.lifecycle_state === "expired" ? "idle for long" : "disconnected");
   if (session.waiting_for_person) return badge("waiting for you", "warn");
   return session.activity_state === "working" ? badge("working", "good") : badge("idle");
 }
 
 /** @param {any} session */
 function one(session) {
-  const doing = session.running.map((/** @type {any} */ call) => h("code.line", null, `${call.tool} ${call.summary}`));
-  const waits = session.live ? "waits for its next call" : "never arrived";
-  const facts = [
-    counted(session.calls, "call"),
-    session.last_tool && `last ${session.last_tool}`,
-    ago(session.last_seen_at),
+  const id = session.session_id;
+  const now = [
+    ...session.running.map(
+      (/** @type {any} */ call) => `${call.waiting ? "Waits" : "Now"}: ${call.tool} ${call.summary}`,
+    ),
+    ...session.jobs.map((/** @type {string} */ job) => `Job: ${job}`),
   ];
+  const last = session.last_tool ? [`Last: ${session.last_tool} ${session.last_subject}`] : [];
+  const doing = [...now, ...last].map((text, at) => clipped(`${id} ${at}`, text, "code"));
+  const waits = session.live ? "waits for its next call" : "undelivered";
+  const facts = [session.calls > 0 && counted(session.calls, "call"), ago(session.last_seen_at)];
+  const undelivered = session.live ? [] : session.instructions.filter((/** @type {any} */ sent) => !sent.delivered);
+  const discard = () => send("DELETE", ["sessions", id, "messages"]);
   return h(
     "article.card.session",
     { key: session.session_id },
     h(
       "div.ask-head",
       null,
-      h("h3", null, session.client, session.label && ` · ${session.label}`, h("code.id", null, session.session_id)),
+      h("h3", null, chat(session), h("code.id", null, session.session_id)),
       standing(session),
       session.remote && badge("remote"),
       h("span.when", null, facts.filter(Boolean).join(" · ")),
@@ -85,9 +93,21 @@ function one(session) {
         sent.delivered ? badge("delivered", "good") : badge(waits, "warn"),
       ),
     ),
-    session.live &&
+    undelivered.length > 0 &&
+      h(
+        "p.marked",
+        { key: "undelivered" },
+        "If this session calls again, it gets what is undelivered.",
+        reporting(
+          "Discard",
+          discard,
+          `Discarded ${undelivered.map((/** @type {any} */ sent) => quoted(sent.text)).join(", ")}.`,
+        ),
+      ),
+    (session.live || draft(`steer ${id}`)) &&
       prompt(
         {
+          key: `steer ${id}`,
           label: `Message to ${session.client}`,
           submit: "Send",
           placeholder: "Tell it something",
@@ -103,6 +123,7 @@ export default {
   title: "Sessions",
   lead: "A message reaches that session alone: in its running call, or in place of its next.",
   icon: "M4 5h16v11H10l-4 4v-4H4zM8 9h8M8 12.5h5",
+  group: "",
   topics: ["sessions"],
   load: () => get("sessions?ended=true"),
   render(sessions) {

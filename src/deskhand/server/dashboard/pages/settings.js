@@ -1,7 +1,8 @@
 import { get, send } from "../api.js";
 import { h } from "../dom.js";
-import { path, words } from "../format.js";
-import { action, badge, button, card, confirm, list, prompt, row, table, toast } from "../parts.js";
+import { draft, keep } from "../drafts.js";
+import { path, quoted, words } from "../format.js";
+import { action, badge, button, card, confirm, list, prompt, reporting, row, table, toast } from "../parts.js";
 import { store } from "../store.js";
 
 const FIRST = ["Access", "Asking you"];
@@ -12,11 +13,42 @@ const WARNINGS = {
     "Agents can then read and change any file of yours. With the shell on, they can do all that you can.",
   "allow_no_auth true": "Any program on this computer, run by any user, can then act as an agent.",
 };
-/** @type {Map<string, string>} Why the last value given for a setting was refused. */
+/** @type {Map<string, {message: string, cause: string}>} Why the last value given for a setting was refused. */
 const problems = new Map();
+const draftKey = (/** @type {any} */ setting) => `setting ${setting.key}`;
+/** A refusal is about what is typed and what is saved, so it goes when either changes. */
+const causeOf = (/** @type {any} */ setting) => JSON.stringify([draft(draftKey(setting)), setting.value]);
+
+/** @param {any} setting */
+function problemOf(setting) {
+  if (problems.get(setting.key)?.cause !== causeOf(setting)) problems.delete(setting.key);
+  return problems.get(setting.key)?.message;
+}
+
+addEventListener("hashchange", () => problems.clear());
+addEventListener("input", () => problems.size > 0 && store.redraw());
 
 /**
- * Resolves to whether the value was taken.
+ * Resolves to whether the change was made.
+ * @param {any} setting
+ * @param {() => Promise<{stopped: string[]}>} request
+ * @param {string} done
+ */
+async function change(setting, request, done) {
+  problems.delete(setting.key);
+  try {
+    const { stopped } = await request();
+    toast(
+      stopped.length ? `${done} That stops ${stopped.map(quoted).join(", ")}.` : done,
+      stopped.length ? "warn" : "",
+    );
+  } catch (error) {
+    problems.set(setting.key, { message: /** @type {Error} */ (error).message, cause: causeOf(setting) });
+  }
+  return !problems.has(setting.key);
+}
+
+/**
  * @param {any} setting
  * @param {unknown} value
  */
@@ -24,15 +56,19 @@ async function save(setting, value) {
   const warning = WARNINGS[`${setting.key} ${value}`];
   if (warning && !(await confirm(`Set ${setting.key} to ${value}?`, h("p", null, warning), "Change it", "danger")))
     return false;
-  problems.delete(setting.key);
-  try {
-    await send("PUT", ["settings", setting.key], { value });
-    toast(`Saved ${setting.key}.`);
-  } catch (error) {
-    problems.set(setting.key, /** @type {Error} */ (error).message);
+  return change(setting, () => send("PUT", ["settings", setting.key], { value }), `Saved ${setting.key}.`);
+}
+
+/** @param {string} typed Whether a folder is the home folder, or holds it. */
+function holdsHome(typed) {
+  const { home } = store.status;
+  /** @type {string[]} */
+  const parts = [];
+  for (const part of typed.replace(/^~/, home).split("/")) {
+    if (part === "..") parts.pop();
+    else if (part && part !== ".") parts.push(part);
   }
-  store.redraw();
-  return !problems.has(setting.key);
+  return /^[~/]/.test(typed) && parts.every((part, at) => part === home.split("/")[at + 1]);
 }
 
 /**
@@ -40,12 +76,11 @@ async function save(setting, value) {
  * @param {Record<string, any>} props
  */
 function entries(setting, props) {
+  const { key } = setting;
+  const request = (/** @type {string} */ method, /** @type {string} */ entry) => () =>
+    send(method, ["settings", key, "entries"], { entry });
   const chip = (/** @type {string} */ entry) => {
-    const remove = () =>
-      save(
-        setting,
-        setting.value.filter((/** @type {string} */ other) => other !== entry),
-      );
+    const remove = () => change(setting, request("DELETE", entry), `Removed ${path(entry)} from ${key}.`);
     return h(
       "li",
       { key: entry },
@@ -53,18 +88,19 @@ function entries(setting, props) {
       !props.disabled && button("×", remove, { "aria-label": `Remove ${entry}` }),
     );
   };
-  const onsubmit = action(async (event) => {
-    const form = event.currentTarget;
-    if (await save(setting, [...new Set([...setting.value, form.elements.entry.value.trim()])])) form.reset();
-  });
+  const add = async (/** @type {string} */ typed, entry = typed.trim()) => {
+    const warning = h(
+      "p",
+      null,
+      "It holds all your own files. Agents could reach every one that is not a known secret.",
+    );
+    const isWide = ["workspaces", "shell.readable"].includes(key) && holdsHome(entry);
+    if (isWide && !(await confirm(`Open ${entry} to agents?`, warning, "Open it", "danger"))) return false;
+    return change(setting, request("POST", entry), `Added ${entry} to ${key}.`);
+  };
   return [
     setting.value.length > 0 && h("ul.chips", null, setting.value.map(chip)),
-    h(
-      "form.prompt",
-      { onsubmit },
-      h("input", { ...props, name: "entry", required: true, autocomplete: "off", spellcheck: "false" }),
-      h("button.button", { type: "submit", disabled: props.disabled }, "Add"),
-    ),
+    prompt({ key: draftKey(setting), label: key, submit: "Add" }, add, { ...props, spellcheck: "false" }),
   ];
 }
 
@@ -75,7 +111,7 @@ function control(setting) {
     id: `set-${key}`,
     disabled: !!setting.overridden_by,
     "aria-describedby": `about-${key}`,
-    "aria-invalid": problems.has(key) && "true",
+    "aria-invalid": !!problemOf(setting) && "true",
   };
   const typed = (/** @type {string} */ text) => (type === "integer" && text !== "" ? Number(text) : text);
   if (type === "array") return entries(setting, props);
@@ -95,8 +131,21 @@ function control(setting) {
       choices.map((/** @type {string} */ choice) => h("option", { value: choice }, words(String(choice)))),
     );
   }
-  const onchange = action(({ target }) => save(setting, typed(target.value.trim())));
-  return h("input", { ...props, type: type === "integer" ? "number" : "text", value, onchange });
+  const oninput = (/** @type {any} */ { target }) =>
+    keep(draftKey(setting), target.value !== String(value) && { text: target.value });
+  const commit = action(async () => {
+    const given = draft(draftKey(setting));
+    if (given && (await save(setting, typed(given.text.trim()))) && draft(draftKey(setting)) === given)
+      keep(draftKey(setting));
+  });
+  // Enter as well, since a draft that came back with the page counts as no change.
+  const onkeydown = (/** @type {KeyboardEvent} */ event) => event.key !== "Enter" || commit(event);
+  const unsaved = draft(draftKey(setting));
+  const text = unsaved?.text ?? String(value);
+  return [
+    h("input", { ...props, type: type === "integer" ? "number" : "text", text, oninput, onchange: commit, onkeydown }),
+    unsaved && h("span.footnote", null, `Not saved. It is still ${value === "" ? "empty" : value}.`),
+  ];
 }
 
 /** @param {any} setting */
@@ -114,7 +163,7 @@ function field(setting) {
         "div.row-detail",
         { id: `about-${key}` },
         about,
-        problems.has(key) && h("p.problem", { role: "alert" }, problems.get(key)),
+        problemOf(setting) && h("p.problem", { role: "alert" }, problemOf(setting)),
       ),
     ),
     h("div.control", null, control(setting)),
@@ -156,7 +205,10 @@ function serviceKey(key) {
   };
   return row(key.name, key.title, where ? `Saved ${where}. It is not shown again.` : "Not set.", [
     prompt(words, (value) => send("PUT", ["keys", key.name], { value })),
-    where && [button("Test", test), button("Remove", () => send("DELETE", ["keys", key.name]))],
+    where && [
+      button("Test", test),
+      reporting("Remove", () => send("DELETE", ["keys", key.name]), `Removed: ${key.title}.`),
+    ],
   ]);
 }
 
@@ -166,6 +218,7 @@ export default {
   title: "Settings",
   lead: "A change is saved at once and applies to the next call. No agent can make one.",
   icon: "M4 7h9M17 7h3M4 17h3M11 17h9M15 5v4M9 15v4",
+  group: "Setup",
   topics: [],
   load: () => get("settings"),
   render(data) {
