@@ -65,16 +65,17 @@ class Tray:
         self.screen.ask("mousemove", "--window", window, *(str(round(number)) for number in box.centre), "click", "1")
 
     def choose(self, entry):
-        """From the icon's menu, by the letter after &. An open menu stands still, so it is opened until that works."""
+        """From the icon's menu, by each letter after &. An open menu stands still, so it is opened until that works."""
 
         def chosen():
             self.screen.ask("mousemove", *ICON, "click", "3")
             if not self._soon(self._menu_is_open):
                 return False
-            self.screen.ask("key", entry.partition("&")[2][0].lower())
+            for letter in re.findall(r"&(\w)", entry):
+                self.screen.ask("key", letter.lower())
             if self._soon(lambda: not self._menu_is_open(), 4):
                 return True
-            self.screen.ask("key", "Escape")
+            self.screen.ask("key", *["Escape"] * entry.count("&"))
             return not until(lambda: not self._menu_is_open())
 
         until(chosen, 90)

@@ -39,9 +39,9 @@ def test_it_starts_pauses_and_stops_the_daemon_and_each_outlives_the_other(tray,
     tray.choose("&Pause")
     until(lambda: installed.json("status")["paused"])
     tray.choose("Res&ume")
-    tray.choose("&Widget board")
+    tray.choose("&Dashboard")
     opened = until(lambda: (path := installed.home / "browser.opened").exists() and path.read_text())
-    assert opened.endswith("&page=board\n") and (installed.state / "control-token").read_text() not in opened
+    assert opened.endswith("&page=overview\n") and (installed.state / "control-token").read_text() not in opened
 
     tray.choose("Start at &login")
     entry = installed.home / ".config/autostart/deskhand-tray.desktop"
@@ -126,7 +126,7 @@ def test_many_questions_wait_their_turn_and_a_long_one_is_allowed_only_from_its_
         agent.begin("run_command", command=f"echo short {number}")
     tray.shows("Waiting for your answer: 10")
     assert "echo short" not in tray.text()
-    tray.choose("And 2 &more")
+    tray.choose("Waiting for &you > And 2 &more")
     until(lambda: (path := installed.home / "browser.opened").exists() and "page=approvals" in path.read_text())
     tray.point_at("stdio asks", "What is asked")
     tray.screen.ask("key", "ctrl+End", "End")
@@ -143,6 +143,20 @@ def test_many_questions_wait_their_turn_and_a_long_one_is_allowed_only_from_its_
     tray.point_at("stdio asks", "That & more")
     tray.click("Send")
     assert asking.result(60)["structuredContent"]["choice"] == "That & more"
+
+
+def test_the_boards_cards_work_in_the_window(tray, installed):
+    agent = installed.agent()
+    tray.choose("&Widget board")
+    tray.type("New task", "Book the hotel")
+    agent.ok("timers_start", duration="9m", title="Tea")
+    tray.element("Pause: Tea")
+    tray.click("Add")
+    tray.click("More: Book the hotel")
+    tray.click("Remove")
+    tray.shows("Removed “Book the hotel”")
+    tray.click("Undo: .*")
+    until(lambda: [task["title"] for task in agent.ok("tasks_list")["tasks"]] == ["Book the hotel"])
 
 
 def test_detach_returns_when_the_app_is_up_or_says_why_it_is_not(screen, installed):

@@ -32,9 +32,10 @@ HOST_WAIT_MS = 3000
 class Tray:
     def __init__(self, state: State) -> None:
         self._state, self.link = state, Link(state)
-        self.window, self.questions = Window(self.link), Questions(self.link)
+        self.window, self.questions = (window := Window(self.link)), Questions(self.link, window.said.setText)
         self.bubbles, self.menu, self.icon = Bubbles(state.flag(BUBBLES)), QMenu("Deskhand"), QSystemTrayIcon()
         self.notice: QMessageBox | None = None
+        self._waiting = QMenu(self.menu)
         self.menu.aboutToShow.connect(self.fill_menu)
         self.icon.setContextMenu(self.menu)
         self.icon.activated.connect(self._clicked)
@@ -69,20 +70,30 @@ class Tray:
             self.window.show()
             QApplication.setQuitOnLastWindowClosed(True)
 
-    def _show_window(self) -> None:
+    def _show_window(self, page: int | None = None) -> None:
+        if page is not None:
+            self.window.pages.setCurrentIndex(page)
         self.window.showNormal()
         self.window.raise_()
         self.window.activateWindow()
 
-    def _add(self, text: str, chosen: Callable[[], object] | None = None, *, checked: bool | None = None) -> None:
-        action = QAction(text, self.menu, enabled=chosen is not None, checkable=checked is not None)
+    def _add(
+        self,
+        text: str,
+        chosen: Callable[[], object] | None = None,
+        *,
+        checked: bool | None = None,
+        menu: QMenu | None = None,
+    ) -> None:
+        action = QAction(text, menu := menu or self.menu, enabled=chosen is not None, checkable=checked is not None)
         action.setChecked(bool(checked))
         action.setMenuRole(QAction.MenuRole.NoRole)
         if chosen:  # Later, since what it does may fill the menu again, and so delete this very action.
             action.triggered.connect(lambda: QTimer.singleShot(0, self.menu, chosen))
-        self.menu.addAction(action)
+        menu.addAction(action)
 
     def fill_menu(self) -> None:
+        """It always has the same entries in the same places, since some panels change a menu while it is open."""
         snapshot, add = self.link.snapshot, self._add
 
         def when_up(chosen: Callable[..., object], *arguments: object) -> Callable[[], object] | None:
@@ -90,22 +101,23 @@ class Tray:
 
         self.menu.clear()
         add(caption(snapshot.headline))
+        self._waiting.clear()
         for item in snapshot.approvals[:WAITING_SHOWN]:
-            add(caption(f"{item['client']}: {item['summary']}"), when_up(self._open_question, item))
+            add(caption(f"{item['client']}: {item['summary']}"), when_up(self._open_question, item), menu=self._waiting)
         if more := snapshot.approvals[WAITING_SHOWN:]:
-            add(f"And {len(more)} &more", when_up(self._open_dashboard, "approvals"))
+            add(f"And {len(more)} &more", when_up(self._open_dashboard, "approvals"), menu=self._waiting)
+        self._waiting.setTitle(f"Waiting for &you ({len(snapshot.approvals)})")
+        self.menu.addMenu(self._waiting).setEnabled(bool(snapshot.approvals))
         self.menu.addSeparator()
-        add("Sessions and &activity", self._show_window)
-        add("&Widget board", when_up(self._open_dashboard, "board"))
+        add("Sessions and &activity", partial(self._show_window, 0))
+        add("&Widget board", partial(self._show_window, 1))
         add("&Dashboard", when_up(self._open_dashboard, "overview"))
         self.menu.addSeparator()
-        if snapshot.connection is Connection.STOPPED:
-            add("&Start", partial(self._run, "start"))
-        else:
-            words, verb = ("Res&ume", "resume") if snapshot.status.get("paused") else ("&Pause", "pause")
-            add(words, when_up(self._ask, lambda control: control.send("POST", verb)))
-            add("&Restart", partial(self._run, "restart"))
-            add("S&top", partial(self._run, "stop"))
+        paused, stopped = snapshot.status.get("paused"), snapshot.connection is Connection.STOPPED
+        add("&Pause", None if paused else when_up(self._ask, lambda control: control.send("POST", "pause")))
+        add("Res&ume", when_up(self._ask, lambda control: control.send("POST", "resume")) if paused else None)
+        for words, verb in (("&Start", "start"), ("&Restart", "restart"), ("S&top", "stop")):
+            add(words, partial(self._run, verb) if stopped == (verb == "start") else None)
         self.menu.addSeparator()
         add("Activity &bubbles", self._switch_bubbles, checked=self.bubbles.enabled)
         add("Start at &login", self._switch_login, checked=login.is_on())

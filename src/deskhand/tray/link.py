@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
@@ -47,6 +48,8 @@ def _read(control: Control, part: str) -> Any:
 class Link(QObject):
     changed = Signal(Snapshot)
     """Only when something did, so that an open menu or a half-typed message is left alone."""
+    happened = Signal(object)
+    """The topics that the daemon has just announced."""
     _heard = Signal(object)
 
     def __init__(self, state: State) -> None:
@@ -98,7 +101,7 @@ class Link(QObject):
 
         threading.Thread(target=run, daemon=True).start()
 
-    def _hand_over(self, work: Callable[[], None]) -> None:
+    def _hand_over(self, work: Callable[[], object]) -> None:
         if not self._closed:
             self._heard.emit(work)
 
@@ -123,6 +126,7 @@ class Link(QObject):
                 for beat, topics in enumerate(control.events(attend="tray")):
                     if self._closed:
                         return
+                    self._hand_over(partial(self.happened.emit, topics))
                     stale = [part for part, events in PARTS if topics & events or beat % QUIET_BEATS == 0]
                     fresh = {part: _read(control, part) for part in stale}
                     known, pause = self._show(replace(known, connection=Connection.ANSWERING, problem="", **fresh)), 1

@@ -1,11 +1,29 @@
 """Pieces that the windows share."""
 
+import time
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtWidgets import QAbstractButton, QLabel, QMessageBox, QPushButton
 
 from deskhand.base.text import shorten
+
+SETTLE_SECONDS = 0.6
+
+
+class Steady(QObject):
+    """An event filter that drops the pointer's presses for a moment after things have moved under it."""
+
+    _until = 0.0
+
+    def unsettle(self) -> None:
+        self._until = time.monotonic() + SETTLE_SECONDS
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:  # noqa: N802
+        if event.type() == QEvent.Type.MouseButtonDblClick and isinstance(watched, QAbstractButton):
+            return True
+        is_press = event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick)
+        return is_press and time.monotonic() < self._until
 
 
 def title(words: str) -> str:

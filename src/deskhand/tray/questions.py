@@ -1,5 +1,6 @@
 """Approvals and questions, as dialogs."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
@@ -18,9 +19,9 @@ ARMING_MS = 800
 class Question(QDialog):
     """It takes no focus and has no default button, so typing elsewhere cannot answer it. Closing it is no answer."""
 
-    def __init__(self, link: Link, item: Json) -> None:
+    def __init__(self, link: Link, item: Json, tell: Callable[[str], None]) -> None:
         super().__init__(None, Qt.WindowType.WindowStaysOnTopHint)
-        self._link, self._item = link, item
+        self._link, self._item, self._tell = link, item, tell
         self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
         self.setWindowTitle(title(f"{item['client']} asks"))
         layout = QVBoxLayout(self)
@@ -91,9 +92,11 @@ class Question(QDialog):
     def _answer(self, verb: str, text: str | None = None) -> None:
         path = "approvals", self._item["approval_id"], verb
         self._arm(False)
-        self._link.ask(lambda control: control.send("POST", *path, text=text, channel="tray"), self._sent, self._failed)
+        sent = partial(self._sent, {"approve": "Allowed", "deny": "Declined", "answer": "Answered"}[verb])
+        self._link.ask(lambda control: control.send("POST", *path, text=text, channel="tray"), sent, self._failed)
 
-    def _sent(self, _: object) -> None:
+    def _sent(self, said: str, _: object) -> None:
+        self._tell(f"{said}: {self._item['tool']}, for {self._item['client']}.")
         self.hide()
 
     def _failed(self, error: ToolError) -> None:
@@ -104,8 +107,8 @@ class Question(QDialog):
 class Questions:
     """One dialog at a time. A request for access holds no call up, so it waits in the menu until it is picked."""
 
-    def __init__(self, link: Link) -> None:
-        self._link, self._shown = link, set[str]()
+    def __init__(self, link: Link, tell: Callable[[str], None]) -> None:
+        self._link, self._tell, self._shown = link, tell, set[str]()
         self.open: dict[str, Question] = {}
 
     def follow(self, snapshot: Snapshot) -> None:
@@ -120,7 +123,7 @@ class Questions:
     def show(self, item: Json) -> Question:
         self._shown.add(key := item["approval_id"])
         if key not in self.open:
-            self.open[key] = Question(self._link, item)
+            self.open[key] = Question(self._link, item, self._tell)
             self.open[key].rejected.connect(lambda: QTimer.singleShot(0, lambda: self.follow(self._link.snapshot)))
         self.open[key].show()
         return self.open[key]

@@ -43,7 +43,11 @@ class Snapshot:
     @property
     def running_calls(self) -> list[Json]:
         calls = (call | {"client": session["client"]} for session in self.sessions for call in session["running"])
-        return sorted(calls, key=lambda call: call["at"]) if self.answering else []
+        return (
+            sorted((call for call in calls if not call.get("waiting")), key=lambda call: call["at"])
+            if self.answering
+            else []
+        )
 
     @property
     def concern(self) -> str | None:

@@ -1,21 +1,31 @@
-"""Sessions with steering, browser work, and recent tool use."""
+"""The window: sessions with steering, browser work and recent tool use, and beside them the Board."""
 
 import time
 from collections.abc import Iterable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QHeaderView,
+    QLineEdit,
+    QTabWidget,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
 
 from deskhand.base.errors import Outcome, ToolError
 from deskhand.tray import steering
+from deskhand.tray.board import Board
 from deskhand.tray.link import Link
-from deskhand.tray.parts import button, label, title
+from deskhand.tray.parts import Steady, button, label, title
 from deskhand.tray.snapshot import Connection, Json, Snapshot, glimpse
 
 GROUPS = (("attention", "Needs attention"), ("active", "Active"), ("recent", "Recent"))
 LIVES = (
     *(("queued", "Your message waits"), ("delivered", "Message delivered"), ("acknowledged", "Message taken up")),
-    *(("failed", "Your message still waits"), ("disconnected", "Disconnected"), ("expired", "Expired")),
+    *(("failed", "Your message still waits"), ("disconnected", "Disconnected"), ("expired", "Idle for long")),
 )
 KEY = Qt.ItemDataRole.UserRole
 
@@ -30,6 +40,8 @@ class Rows(QTreeWidget):
         self.setRootIsDecorated(False)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.rows: list[tuple[str, ...]] = []
+        self._steady = Steady(self)
+        self.viewport().installEventFilter(self._steady)
 
     @property
     def chosen(self) -> str | None:
@@ -39,6 +51,8 @@ class Rows(QTreeWidget):
         """Each row is a key, then its cells."""
         if (rows := list(rows)) == self.rows:
             return
+        if any(old[0] != new[0] for old, new in zip(self.rows, rows, strict=False)):
+            self._steady.unsettle()
         chosen, scrolled, self.rows = self.chosen, self.verticalScrollBar().value(), rows
         self.clear()
         for key, *cells in rows:
@@ -50,7 +64,11 @@ class Rows(QTreeWidget):
 
 def _doing(session: Json) -> str:
     work = "Waiting for you" if session["waiting_for_person"] else "; ".join(map(glimpse, session["running"]))
-    return ". ".join(filter(None, (work, dict(LIVES).get(session["lifecycle_state"])))) or "Idle"
+    work = work or "A job is running" * bool(session["jobs"])
+    is_undelivered = not session["live"] and session["pending_instruction_count"]
+    life = "Your message is undelivered" if is_undelivered else dict(LIVES).get(session["lifecycle_state"])
+    last = session["last_tool"] and glimpse({"tool": session["last_tool"], "summary": session["last_subject"]})
+    return ". ".join(filter(None, (work, life))) or (f"Idle. Last: {last}" if last else "Idle")
 
 
 def _sessions(snapshot: Snapshot) -> Iterable[tuple[str, ...]]:
@@ -58,16 +76,17 @@ def _sessions(snapshot: Snapshot) -> Iterable[tuple[str, ...]]:
         for session in sorted(snapshot.sessions, key=lambda session: session["session_id"]):
             if session["group"] == group:
                 name = f"{session.get('label') or session['client']} ({session['session_id'][-4:]})"
-                yield session["session_id"], heading, name, _doing(session)
+                yield session["session_id"], heading, name, session["project"] or "", _doing(session)
 
 
 class Window(QWidget):
     def __init__(self, link: Link) -> None:
         super().__init__()
         self._link, self._sending = link, False
-        self.setWindowTitle(title("Sessions"))
+        self.setWindowTitle(title("Sessions and widgets"))
+        self.pages, self.board = QTabWidget(), Board(link)
         self.headline, self.said, self.message = label(bold=True), label(), QLineEdit()
-        self.sessions = Rows("Sessions", "", "Session", "Now")
+        self.sessions = Rows("Sessions", "", "Session", "Project", "Now")
         self.tabs = Rows("Browser work", "Site", "Browser", "Client", "")
         self.activity = Rows("Recent tool use", "Time", "Client", "Outcome", "Call")
         self.send, self.show_tab = button("Send", self._steer), button("Show tab", self._show_tab)
@@ -81,8 +100,12 @@ class Window(QWidget):
         self.follow(link.snapshot)
 
     def _lay_out(self) -> None:
-        self.column = column = QVBoxLayout(self)
-        column.addWidget(self.headline)
+        self.column = QVBoxLayout(self)
+        self.column.addWidget(self.headline)
+        self.column.addWidget(self.pages)
+        column = QVBoxLayout(sessions := QWidget())
+        self.pages.addTab(sessions, "Sessions")
+        self.pages.addTab(self.board, "Board")
         column.addWidget(self.sessions, 3)
         for left, right, below in (
             (self.message, self.send, self.said),
