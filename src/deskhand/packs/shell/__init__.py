@@ -10,6 +10,7 @@ manifest = Manifest(
     routes=("jobs",),
     is_on=lambda facts: facts.settings.shell.enabled and facts.settings.profile != "read_only",
     is_listed=lambda _: True,
+    is_in_use=lambda facts: facts.settings.shell.enabled or facts.has_rows("jobs"),
     has_work=lambda facts: facts.has_rows("jobs"),
     gpt_actions=("run_command", "start_background_job", "get_job_output", "stop_job"),
 )
