@@ -40,7 +40,7 @@ def _chosen(collision: Collision, choice: Choice) -> str:
     return ("" if is_parted else " ").join(collision)
 
 
-def settle(locked: LockedDocument, choices: Sequence[Choice]) -> None:
+def resolve(locked: LockedDocument, choices: Sequence[Choice]) -> None:
     """One choice for each place. What only one side changed stays, whichever side that was."""
     left = iter(choices)
-    locked.settle("".join(_chosen(one, next(left)) if isinstance(one, Collision) else one for one in _pieces(locked)))
+    locked.resolve("".join(_chosen(one, next(left)) if isinstance(one, Collision) else one for one in _pieces(locked)))

@@ -251,7 +251,7 @@ class LockedDocument:
         routine = by.client == PERSON and after.disk is not None
         self._commit(after, self.content, by=by, origin=Origin.TYPING if routine else Origin.CHANGE)
 
-    def settle(self, text: str) -> None:
+    def resolve(self, text: str) -> None:
         """The person has made one text of their own and the changed file's."""
         self.seal()
         document = self.document

@@ -223,21 +223,21 @@ class Quarantine:
             choices=("Let in", "Leave out"),
             seconds=DAY,
             grant=let_in,
-            has_lapsed=functools.partial(self._is_settled, withheld),
+            has_lapsed=functools.partial(self._is_moot, withheld),
         )
         with contextlib.suppress(Refused):
             self._asking[command.session] = self._inbox.post(item), withheld, stops
 
-    def _is_settled(self, withheld: Withheld) -> bool:
+    def _is_moot(self, withheld: Withheld) -> bool:
         """Whether the person has undone each command that wrote these, or let them in by undoing the set-aside."""
 
         def is_undone(transaction_id: str) -> bool:
             steps, undone, in_caches = self._journal.records.tally(transaction_id)
             return undone > 0 and undone >= steps - in_caches
 
-        settled = {path for one, paths in withheld.transactions.items() if is_undone(one) for path in paths}
+        let_in = {path for one, paths in withheld.transactions.items() if is_undone(one) for path in paths}
         undone = set(filter(is_undone, set(withheld.made_by.values())))
-        return all(path in settled or withheld.made_by.get(path) in undone for path, _ in withheld.shown)
+        return all(path in let_in or withheld.made_by.get(path) in undone for path, _ in withheld.shown)
 
     def _let_in(self, withheld: Withheld) -> None:
         journal, person = self._journal, Author("undo", PERSON, "")

@@ -182,7 +182,7 @@ def save(services: Services, args: Save) -> Any:
         elif not locked.document.path:
             raise Invalid("INVALID_PATH", "The document has no file yet. Give it a name.")
         elif args.keep and locked.document.divergent:
-            collisions.settle(locked, [args.keep] * len(collisions.places(locked)))
+            collisions.resolve(locked, [args.keep] * len(collisions.places(locked)))
         elif args.keep == "file":
             locked.discard()
         else:

@@ -26,16 +26,16 @@ class Chosen(Arguments):
     choice: collisions.Choice
 
 
-class Settle(DocumentId):
+class Resolve(DocumentId):
     places: list[Chosen]
 
 
 @pack.routes.on("POST", "/documents/{document_id}/collisions")
-def settle(services: Services, args: Settle) -> Any:
+def resolve(services: Services, args: Resolve) -> Any:
     with services.get(DocumentService).holding(args.document_id) as locked:
         if [(one["mine"], one["file"]) for one in collisions.places(locked)] != [(c.mine, c.file) for c in args.places]:
             raise Conflict("STALE", "One of the two texts has changed again, so nothing was written. Choose once more.")
-        collisions.settle(locked, [chosen.choice for chosen in args.places])
+        collisions.resolve(locked, [chosen.choice for chosen in args.places])
     return {"ok": True}
 
 
