@@ -194,8 +194,9 @@ def main(flags: list[str]) -> int:
     detached = "--detach" in flags
     if detached and os.fork():  # So that a client which kills its children does not take the daemon with them.
         os._exit(0)
-    starter = open(os.dup(1), "w")  # noqa: SIM115
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    starter, turn = open(os.dup(1), "w"), os.dup(0)  # noqa: SIM115
+    for descriptor in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     os.chdir("/")
     (state := State()).create()
     try:
@@ -219,7 +220,12 @@ def main(flags: list[str]) -> int:
         state.write("daemon", record)
         relay = _relay_socket(state)
         sdk.import_server_side()
-        uvloop.run(serve(state, agent, control, relay, lambda: _report(starter, **record), detached=detached))
+
+        def ready() -> None:
+            os.close(turn)  # See `daemon_connect.spawn`.
+            _report(starter, **record)
+
+        uvloop.run(serve(state, agent, control, relay, ready, detached=detached))
     except StartFailed as error:
         _report(starter, error=str(error), exit_code=error.exit_code)
         return error.exit_code

@@ -71,12 +71,13 @@ def was_stopped(folder: str) -> bool:
 
 
 @contextlib.contextmanager
-def turn_to_start(folder: str) -> Iterator[None]:
+def turn_to_start(folder: str) -> Iterator[int]:
     lock = open_private(folder, START_LOCK)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+        yield lock
     finally:
+        fcntl.flock(lock, fcntl.LOCK_UN)  # Also for a daemon that was given it.
         os.close(lock)
 
 
@@ -115,8 +116,11 @@ def daemon_environment(folder: str) -> dict[str, str]:
     return inherited | {"DESKHAND_HOME": folder}
 
 
-def spawn(folder: str, *flags: str) -> None:
-    """Start a detached daemon and wait for the one line in which it says that it serves, or why it cannot."""
+def spawn(folder: str, *flags: str, turn: int | None = None) -> None:
+    """Start a detached daemon and wait for the one line in which it says that it serves, or why it cannot.
+
+    Given the `turn` to start, the daemon holds it until then. Others then still wait if this process is killed.
+    """
     import subprocess
 
     os.makedirs(logs := os.path.join(folder, "logs"), 0o700, exist_ok=True)
@@ -126,7 +130,7 @@ def spawn(folder: str, *flags: str) -> None:
         try:
             report = subprocess.run(
                 daemon_command("--detach", *flags),
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL if turn is None else turn,
                 stdout=subprocess.PIPE,
                 stderr=crash_log,
                 env=daemon_environment(folder),

@@ -233,13 +233,13 @@ class Relay:
         try:
             daemon = daemon_connect.connect(self._folder)
         except OSError:
-            with daemon_connect.turn_to_start(self._folder):
+            with daemon_connect.turn_to_start(self._folder) as turn:
                 if daemon_connect.was_stopped(self._folder):
                     raise daemon_connect.StartFailed(STOPPED) from None
                 try:
                     daemon = daemon_connect.connect(self._folder)
                 except OSError:
-                    daemon_connect.spawn(self._folder)
+                    daemon_connect.spawn(self._folder, turn=turn)
                     daemon = daemon_connect.connect(self._folder)
         opening = [json.dumps(self._hello).encode() + b"\n"]
         if self._handshake:

@@ -120,6 +120,17 @@ def test_the_tool_list_does_not_wait_for_the_daemon_and_is_then_announced_as_cha
     assert "notifications/tools/list_changed" in [message["method"] for message in agent.notifications]
 
 
+def test_a_client_that_is_killed_while_its_daemon_starts_does_not_fail_the_next(installed):
+    installed.agent().ask("tools/list").result(60)
+    crash(installed)
+    relay = installed.agent().process
+    until(lambda: daemon_connect.is_running(str(installed.state)))
+    relay.kill()
+    relay.wait()
+    with daemon_connect.turn_to_start(str(installed.state)):
+        daemon_connect.connect(str(installed.state)).close()
+
+
 def test_a_tool_list_under_an_overriding_variable_is_neither_remembered_nor_answered_from_memory(installed):
     usual = tool_names(installed.agent().ask("tools/list"))
     crash(installed)
