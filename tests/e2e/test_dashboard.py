@@ -76,7 +76,6 @@ def test_ticked_files_are_taken_back_and_a_files_timeline_restores_a_version(pag
     assert "Friday" in other.read_text() and "Monday" in notes.read_text()
     page.get_by_role("button", name=re.compile("Timeline of .*notes.md")).click()
     expect(page.get_by_text(re.compile("Undo of .*other.md"))).to_have_count(0)
-    page.get_by_role("button", name="Diff", exact=True).click()
     page.get_by_role("button", name="Restore the version before").click()
     page.get_by_role("dialog").get_by_role("button", name="Restore").click()
     until(lambda: "Friday" in notes.read_text())

@@ -21,7 +21,7 @@ _MARKS = (
 )
 # A short Windows file is often taken for one of these, which hardly anyone saves.
 _RARE = (
-    *("ibm850", "ibm852", "ibm855", "ibm857", "ibm862", "ibm865", "cp737", "mac-centraleurope", "mac-cyrillic"),
+    *("ibm850", "ibm852", "ibm855", "ibm857", "ibm862", "ibm865", "cp737", "maccentraleurope", "maccyrillic"),
     *("georgian-academy", "georgian-ps", "viscii", "euc-tw", "iso-8859-3", "iso-8859-4", "iso-8859-10", "iso-8859-16"),
 )
 # Fewer bytes than this tell nothing: 20 °C passes for Big5.
@@ -109,8 +109,9 @@ class Encoding:
 
 
 def _detected(data: bytes) -> str:
-    """From its first lines that are not plain ASCII, since only those can tell."""
-    sample = b"".join(itertools.islice((line for line in io.BytesIO(data) if not line.isascii()), _LINES_SAMPLED))
+    """From its first lines that are not plain ASCII, since only those can tell. A log may begin or end mid-letter."""
+    lines = list(itertools.islice((line for line in io.BytesIO(data) if not line.isascii()), _LINES_SAMPLED))
+    sample = b"".join(lines[1:-1] if len(lines) > _LINES_SAMPLED // 4 else lines)
     if not sample or data.startswith(tuple(mark for mark, _ in _MARKS)):
         return "utf-8"
     from bs4 import UnicodeDammit

@@ -40,16 +40,33 @@ def test_an_edit_to_ascii_writes_utf8(desk, odd):
         "処理が完了しました\n",
     ],
 )
-def test_one_bad_byte_neither_garbles_nor_hides_a_log(desk, line):
-    put(desk.work / "a.log", line.encode() * 40 + b"cut \xd0\n" + line.encode())
+@pytest.mark.parametrize(("before", "after"), [(40, 1), (0, 40), (4, 0)])
+def test_one_bad_byte_neither_garbles_nor_hides_a_log(desk, line, before, after):
+    put(desk.work / "a.log", line.encode() * before + b"cut \xd0\n" + line.encode() * after)
     read = desk.ok("read_file", path="a.log")
-    assert read["content"] == line * 40 + "cut \ufffd\n" + line and "stray bytes" in read["note"]
-    assert len(desk.ok("search_files", pattern=line.strip())["matches"]) == 41
+    assert read["content"] == line * before + "cut \ufffd\n" + line * after and "stray bytes" in read["note"]
+    assert len(desk.ok("search_files", pattern=line.strip())["matches"]) == before + after
 
 
 @pytest.mark.parametrize("text", ["tea,£5\n", "it’s\n", "It is 20 °C today\n", "5 €\n"])
 def test_a_windows_file_with_one_sign_in_it_keeps_that_sign(desk, text):
     put(desk.work / "a.csv", text.encode("cp1252"))
+    assert desk.ok("read_file", path="a.csv")["content"] == text
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("São Paulo\nMálaga\nSøren,Århus\n", "cp1252"),
+        ("Item,Price\nTea,£1.50\nCoffee,£2.50\n", "cp1252"),
+        ("Zażółć gęślą jaźń, proszę pana, dziękuję bardzo.\n", "cp1250"),
+        ("Имя;Город\nИван;Москва\n", "cp1251"),
+        ("這是一個繁體中文的測試檔案。\n", "big5"),
+        ("これは日本語のテキストです。\n" * 20 + "①\n", "cp932"),
+    ],
+)
+def test_a_file_in_a_code_page_reads_as_it_was_typed(desk, text, codec):
+    put(desk.work / "a.csv", text.encode(codec))
     assert desk.ok("read_file", path="a.csv")["content"] == text
 
 
