@@ -103,6 +103,19 @@ def test_the_dashboard_shows_a_team_and_applies_its_work_after_the_diff(installe
 
 
 @pytest.mark.needs("chromium")
+def test_a_long_log_is_read_from_its_first_line(installed, boss, browser):
+    boss.wait(boss.spawn(do(say("\n".join(f"n{number}." for number in range(350))))))
+    with dashboard(browser, installed) as page:
+        open_page(page, "Agents")
+        page.get_by_role("button", name="Open").click()
+        expect(log := page.get_by_role("group", name="Log")).to_contain_text("n349.")
+        expect(log).not_to_contain_text("n0.")
+        (earlier := page.get_by_role("button", name="Show earlier lines")).click()
+        expect(log).to_contain_text("n0.")
+        expect(earlier).to_be_hidden()
+
+
+@pytest.mark.needs("chromium")
 def test_an_open_diff_follows_more_work_and_what_is_left_out_is_named_and_can_be_discarded(installed, boss, browser):
     first, second = [sh("echo Monday > notes.md")], [sh("echo Sunday > notes.md; git init -q inner; touch inner/a")]
     boss.wait(agent := boss.spawn(turns(first, second), access_mode="workspace_write"))

@@ -240,3 +240,49 @@ def test_on_a_phone_the_menu_is_a_drawer_and_unused_packs_are_folded_away(page, 
     menu.get_by_role("group", name="Work").get_by_role("link", name="Memory").press("Enter")
     expect(menu).to_be_hidden()
     expect(page.get_by_role("heading", name="Memory", level=1)).to_be_focused()
+
+
+def test_a_log_is_read_from_its_first_line(page, installed):
+    put(installed.state / "logs/ngrok.log", "".join(f"line {number}.\n" for number in range(500)))
+    open_page(page, "Health")
+    button(page, "ngrok").click()
+    log = page.get_by_role("group", name="The ngrok log")
+    for first in (300, 100):
+        expect(log).to_have_text(re.compile(rf"^line {first}\."))
+        button(page, "Show earlier lines").click()
+    expect(log).to_have_text(re.compile(r"^line 0\..*line 499\.$", re.DOTALL))
+    expect(button(page, "Show earlier lines")).to_be_hidden()
+    assert len(installed.control("GET", "logs/ngrok?lines=12800").json()["lines"]) == 500
+
+
+def test_the_oldest_notice_is_reached(page, installed):
+    agent = installed.agent()
+    for number in range(22):
+        agent.ok("send_notification", title=f"Notice {number}.", message="Done")
+    page.reload()  # Their toasts would cover the button.
+    rows = page.locator(".card", has=page.get_by_role("heading", name="Notices")).get_by_role("listitem")
+    for count in (3, 6, 12):
+        expect(rows).to_have_count(count)
+        button(page, "Show more").click()
+    expect(rows.last).to_contain_text("Notice 0.")
+    expect(button(page, "Show more")).to_be_hidden()
+
+
+def test_every_file_of_a_large_change_is_reached_in_its_diff_and_in_the_preview_of_its_undo(page, installed):
+    installed.agent().ok("run_command", command="for n in $(seq 230); do echo $n > f$n.txt; done")
+    open_page(page, "Changes")
+    button(page, "Diff").click()
+    for count in (100, 200):
+        expect(page.locator(".file")).to_have_count(count)
+        button(page, "Show more files").click()
+    expect(page.locator(".file")).to_have_count(230)
+    expect(button(page, "Show more files")).to_be_hidden()
+    page.get_by_role("button", name="Undo", exact=True).click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.get_by_role("listitem")).to_have_count(200)
+    button(dialog, "Show more").click()
+    expect(dialog.get_by_role("listitem")).to_have_count(230)
+    expect(button(dialog, "Show more")).to_be_hidden()
+    button(dialog, "Undo").click()
+    toasted(page, "Undone: .* and 229 more")
+    assert not list(installed.work.glob("f*.txt"))

@@ -107,7 +107,7 @@ class Inbox:
         self.describe_session: Callable[[str], str] = lambda _: ""
         self.open_page: Callable[[str], Coroutine[None, None, None]] | None = None
         """Shows a page of the dashboard in the person's browser."""
-        self.notices: deque[Notice] = deque(maxlen=20)
+        self.notices: deque[Notice] = deque(maxlen=10_000)
         self._dashboards = self._trays = 0
         self._in_dialog: set[Item] = set()
         self._one_dialog = asyncio.Lock()

@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import time
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from deskhand.base.errors import Invalid
 from deskhand.base.text import printable, shorten
@@ -113,19 +115,25 @@ class AgentOrTeamId(Arguments):
         return Subject.named(services.get(AgentService), self.id)
 
 
+class WithLog(AgentOrTeamId):
+    lines: Annotated[int, Field(ge=1)] = LOG_LINES
+    """How much of the end of an agent's log to give."""
+
+
 @pack.routes.on("GET", "/agents/{id}")
-async def one(services: Services, args: AgentOrTeamId) -> Any:
+async def one(services: Services, args: WithLog) -> Any:
     service, record = services.get(AgentService), args.subject(services).record
     if isinstance(record, Team):
         graph = Graph(record, service.agents)
         tasks = [views.report(service, task).model_dump(exclude_none=True) for task in graph.tasks.values()]
         return views.team(service, graph).model_dump(exclude_none=True) | {"agents": tasks}
     view = views.detail(service, record)
-    view.result, view.logs = (
-        record.result,
-        await asyncio.to_thread(Transcript(service.checkouts.log_path(record)).tail, LOG_LINES),
-    )
-    return view.model_dump(exclude_none=True) | {"prompt": services.secrets.mask(record.spec.prompt)}
+    lines = (await asyncio.to_thread(Transcript(service.checkouts.log_path(record)).tail, args.lines + 1)).split("\n")
+    view.result, view.logs = record.result, "\n".join(lines[-args.lines :])
+    return view.model_dump(exclude_none=True) | {
+        "prompt": services.secrets.mask(record.spec.prompt),
+        "has_more_logs": len(lines) > args.lines,
+    }
 
 
 class Diff(AgentOrTeamId):

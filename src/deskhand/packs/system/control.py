@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -61,13 +62,14 @@ def list_logs(services: Services) -> Any:
 
 class Tail(Arguments):
     name: logs.Name
-    lines: Annotated[int, Field(ge=1, le=logs.MOST_LINES)] = 200
+    lines: Annotated[int, Field(ge=1, le=sys.maxsize - 1)] = 200
 
 
 @pack.routes.on("GET", "/logs/{name}")
 def read_log(services: Services, args: Tail) -> Any:
     services.activity.flush()
-    return {"lines": logs.tail(services.state, args.name, args.lines, services.secrets.mask)}
+    lines = logs.tail(services.state, args.name, args.lines + 1, services.secrets.mask)
+    return {"lines": lines[-args.lines :], "has_more": len(lines) > args.lines}
 
 
 @pack.routes.on("POST", "/restart")

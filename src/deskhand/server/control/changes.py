@@ -4,6 +4,7 @@ import asyncio
 import functools
 import itertools
 import os
+import sys
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
@@ -122,6 +123,8 @@ class Undo(Arguments):
     """The transactions that the preview showed. If they are no longer the ones, nothing is undone."""
     conflicts_seen: str | None = None
     """From the preview. If other edits have been made since, `force` overwrites nothing."""
+    limit: Annotated[int, Field(ge=1, le=sys.maxsize)] = PATHS_SHOWN
+    """The most paths in each list of the answer."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -167,19 +170,21 @@ def take_back(services: Services, args: Undo) -> Any:
         preview=args.preview,
     )
     outcome, conflicts = (
-        history.outcome(done, printable, PATHS_SHOWN),
+        history.outcome(done, printable, args.limit),
         {} if args.skip_conflicts else done.inverses.conflicts,
     )
     lists = {name: getattr(outcome, name) or [] for name in ("git", "merged", "uncertain")}
+    longest = max(map(len, (*lists.values(), outcome.not_restored or {}, conflicts)))
     return (
         dict(outcome)
         | lists
         | {
+            "has_more": bool(outcome.changes.more) or longest >= args.limit,
             "not_restored": outcome.not_restored or {},
             "left_out": outcome.left_out or {},
             "conflicts": list(map(printable, conflicts)),
             "collisions": {
-                printable(path): found for path, found in itertools.islice(conflicts.items(), PATHS_SHOWN) if found
+                printable(path): found for path, found in itertools.islice(conflicts.items(), args.limit) if found
             },
             "conflicts_seen": done.conflicts_seen if args.preview else None,
             "open_databases": [] if args.skip_conflicts else list(map(printable, done.open_databases)),

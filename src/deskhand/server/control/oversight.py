@@ -124,9 +124,13 @@ async def deny(services: Services, args: Decision) -> Any:
     return _item(await services.inbox.answer(args.approval_id, Answer(False, None, args.channel)))
 
 
+class Newest(Arguments):
+    limit: Annotated[int, Field(ge=1)] = 20
+
+
 @routes.on("GET", "/notices")
-async def notices(services: Services) -> Any:
-    return list(services.inbox.notices)
+async def notices(services: Services, args: Newest) -> Any:
+    return list(services.inbox.notices)[: args.limit]
 
 
 def _session(services: Services, session: Session, *, live: bool) -> dict[str, Any]:

@@ -136,7 +136,7 @@ function reconnect() {
 }
 
 async function announce() {
-  const [notice] = await get("notices").catch(() => []);
+  const [notice] = await get("notices?limit=1").catch(() => []);
   if (!notice) return;
   const elsewhere = notice.page !== "overview" && notice.page !== current().name;
   toast(`${notice.client}: ${notice.title}. ${notice.text}`, "", elsewhere && linkTo(notice.page, "Open"));

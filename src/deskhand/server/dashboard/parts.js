@@ -150,10 +150,14 @@ export function clipped(key, text, tag = "span") {
  * Under a list that goes on. Each click doubles it, so that the end of a long one is a few clicks away.
  * @param {{limit: number}} view
  * @param {string} [label]
+ * @param {() => unknown} [load] For a list that is not loaded with its page.
  */
-export function showMore(view, label = "Show more") {
-  const more = button(label, () => (view.limit *= 2), { class: "quiet" });
-  return h("div.show-more", { key: "more" }, more);
+export function showMore(view, label = "Show more", load) {
+  const double = () => {
+    view.limit *= 2;
+    return load?.();
+  };
+  return h("div.show-more", { key: "more" }, button(label, double, { class: "quiet" }));
 }
 
 /**
@@ -267,6 +271,11 @@ export function prompt({ label, submit, placeholder, type = "text", key = label 
   );
 }
 
+/** @param {Child} body What the open dialog says from now on. */
+export function reviseDialog(body) {
+  steadily(() => patch(element("dialog-body"), body));
+}
+
 /**
  * @param {string} title
  * @param {Child} body
@@ -281,7 +290,7 @@ export function confirm(title, body, yes, tone = "primary") {
   dialog.replaceChildren(); // Or a field would hold what was typed in the last dialog.
   patch(dialog, [
     h("h2", { id: "dialog-title" }, title),
-    h("div.dialog-body", null, body),
+    h("div.dialog-body", { id: "dialog-body" }, body),
     h("div.actions", null, choice(yes ? "Cancel" : "Close", ""), yes && choice(yes, "yes")),
   ]);
   dialog.returnValue = "";

@@ -3,8 +3,9 @@
 import { send } from "./api.js";
 import { h } from "./dom.js";
 import { counted, path } from "./format.js";
-import { banner, confirm, toast, verbatim } from "./parts.js";
+import { banner, confirm, reviseDialog, showMore, toast, verbatim } from "./parts.js";
 
+const PATHS_SHOWN = 200;
 const VERBS = { created: "Restore", changed: "Revert", moved: "Move back", deleted: "Remove" };
 
 /**
@@ -72,7 +73,8 @@ function staying(outcome) {
  * @returns {Promise<boolean>} Whether it was done.
  */
 export async function undo(title, what) {
-  const preview = await send("POST", ["undo"], { ...what, preview: true });
+  const view = { limit: PATHS_SHOWN, isOpen: true };
+  const preview = await send("POST", ["undo"], { ...what, preview: true, limit: view.limit });
   const opposed = preview.conflicts.length > 0 || preview.open_databases.length > 0;
   const choice = { overwrite: false };
   const overwrite = h("input", {
@@ -82,25 +84,39 @@ export async function undo(title, what) {
       choice.overwrite = event.target.checked;
     },
   });
-  const body = [
-    steps(preview),
-    preview.changes.more && h("p", null, `And ${preview.changes.more.toLocaleString()} more.`),
+  const loadMore = async () => {
+    const longer = await send("POST", ["undo"], {
+      ...what,
+      preview: true,
+      limit: view.limit,
+      expected: preview.undone,
+    });
+    if (view.isOpen) reviseDialog(body(longer));
+  };
+  /** @type {(listed: any) => import("./dom.js").Child} */
+  const body = (listed) => [
+    steps(listed),
+    listed.changes.more && h("p", null, `And ${listed.changes.more.toLocaleString()} more.`),
+    listed.has_more && showMore(view, "Show more", loadMore),
     preview.undone.length > 1 && h("p", null, `${counted(preview.undone.length, "change")} are undone together.`),
     preview.conflicts.length > 0 && [
       banner("warn", `Changed since, and so left as they are: ${preview.conflicts.map(path).join(", ")}.`),
-      collisions(preview),
+      collisions(listed),
       !preview.open_databases.length &&
         h("label.tick", null, overwrite, "Overwrite those edits too. You can undo that as well."),
     ],
-    staying(preview),
+    staying(listed),
   ];
-  if (!(await confirm(title, body, preview.undone.length ? "Undo" : null))) return false;
+  const isAgreed = await confirm(title, body(preview), preview.undone.length ? "Undo" : null);
+  view.isOpen = false;
+  if (!isAgreed) return false;
   const done = await send("POST", ["undo"], {
     ...what,
     force: choice.overwrite,
     skip_conflicts: opposed && !choice.overwrite,
     expected: preview.undone,
     conflicts_seen: preview.conflicts_seen,
+    limit: Number.MAX_SAFE_INTEGER, // What did not come back cannot be asked for a second time.
   });
   if (Object.keys(done.not_restored).length) await confirm("Not all of it came back", staying(done), null);
   else toast(`Undone: ${touched(preview)}.`);

@@ -3,9 +3,13 @@
 import { send } from "/api.js";
 import { h } from "/dom.js";
 import { counted, path, words } from "/format.js";
-import { banner, button, confirm, prompt, reporting, verbatim, withCommands } from "/parts.js";
+import { banner, button, confirm, prompt, reporting, showMore, verbatim, withCommands } from "/parts.js";
 import { hasEnded } from "./status.js";
 import { discard, leftOut } from "./work.js";
+
+export const LOG_LINES = 300;
+/** How many lines of the open agent's log are shown. */
+export const logView = { limit: LOG_LINES };
 
 /**
  * @param {string} title
@@ -45,6 +49,7 @@ export function details(agent, review) {
     agent.error && banner(hasEnded(agent) ? "bad" : "warn", withCommands(agent.error.message)),
     left && banner("warn", [leftOut(left), worktree.path && ` Copy what you need from ${path(worktree.path)}.`]),
     part("Task", agent.prompt),
+    agent.has_more_logs && showMore(logView, "Show earlier lines of the log"),
     part("Log", agent.logs),
     part("Result", agent.result),
     h(

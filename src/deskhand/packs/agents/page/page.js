@@ -5,7 +5,7 @@ import { counted, day, duration, moment, quoted, words } from "/format.js";
 import { badge, banner, card, clipped, empty, list, opener, reporting, row, showMore, useStylesheet } from "/parts.js";
 import { store } from "/store.js";
 import { defaultAgent, loadCatalog } from "./default.js";
-import { details } from "./details.js";
+import { details, LOG_LINES, logView } from "./details.js";
 import { graph } from "./graph.js";
 import { lessons } from "./lessons.js";
 import { hasEnded, status } from "./status.js";
@@ -30,6 +30,7 @@ const queueView = { limit: PAGE };
 /** @param {string} id */
 function toggle(id) {
   view.open = view.open === id ? "" : id;
+  logView.limit = LOG_LINES;
 }
 
 /** @param {any} agent */
@@ -158,7 +159,7 @@ export default {
     const [data, known, opened] = await Promise.all([
       get("agents"),
       get("lessons"),
-      view.open && get(`agents/${view.open}`).catch(() => null),
+      view.open && get(`agents/${view.open}?lines=${logView.limit}`).catch(() => null),
     ]);
     await loadPatches(data.agents);
     return { data, known, opened };

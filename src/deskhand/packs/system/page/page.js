@@ -10,6 +10,7 @@ import {
   empty,
   list,
   row,
+  showMore,
   toast,
   useStylesheet,
   verbatim,
@@ -19,15 +20,21 @@ import { isUpdating, updates } from "./updates.js";
 
 useStylesheet("/packs/system/page.css");
 
+const LINES_SHOWN = 200;
 const FOLLOW_MS = 700;
 const FRESH_MS = 60_000;
 const VERDICTS = { fail: ["failed", "bad"], warn: ["warning", "warn"], ok: ["ok", "good"], off: ["off", ""] };
 /** The checks take a moment and may ask the public address, so they are not made again at every live update. */
-const view = { log: "server", report: /** @type {any} */ (null), at: 0, of: "" };
+const view = { log: "server", limit: LINES_SHOWN, report: /** @type {any} */ (null), at: 0, of: "" };
+
+/** @param {string} name */
+function chooseLog(name) {
+  Object.assign(view, { log: name, limit: LINES_SHOWN });
+}
 
 /** @param {string} name */
 function showLog(name) {
-  view.log = name;
+  chooseLog(name);
   document.getElementById("logs")?.scrollIntoView();
 }
 
@@ -105,20 +112,21 @@ function rest(report) {
 
 /**
  * @param {any[]} logs
- * @param {string[]} lines
+ * @param {{lines: string[], has_more: boolean}} tail
  */
-function logCard(logs, lines) {
+function logCard(logs, { lines, has_more }) {
   const offered = logs.filter((log) => log.bytes !== 0 || log.name === view.log);
   const choice = (/** @type {any} */ log) =>
-    button(log.name, () => (view.log = log.name), { class: "quiet", "aria-pressed": String(log.name === view.log) });
+    button(log.name, () => chooseLog(log.name), { class: "quiet", "aria-pressed": String(log.name === view.log) });
   const { limit } = logs.find((log) => log.name === view.log);
   return card(
     "Logs",
     h(
       "div.health-log",
       { id: "logs" },
+      has_more && showMore(view, "Show earlier lines"),
       lines.length ? verbatim(`The ${view.log} log`, lines.join("\n")) : h("p", null, "It is empty."),
-      h("p.footnote", null, `The last lines, with secrets masked. Limit: ${limit}.`),
+      h("p.footnote", null, `Secrets are masked. Limit: ${limit}.`),
     ),
     h("div.actions.health-logs", null, offered.map(choice)),
   );
@@ -134,16 +142,16 @@ export default {
   again: ({ update }) => isUpdating(update) && FOLLOW_MS,
   topics: ["clients"],
   async load() {
-    const [update, logs, { lines }, status] = await Promise.all(
-      ["update", "logs", `logs/${view.log}`, "status"].map(get),
+    const [update, logs, tail, status] = await Promise.all(
+      ["update", "logs", `logs/${view.log}?lines=${view.limit}`, "status"].map(get),
     );
     const of = JSON.stringify([status, update.last?.result, update.available]);
     if (of !== view.of || Date.now() - view.at > FRESH_MS) {
       Object.assign(view, { report: await get("health"), at: Date.now(), of });
     }
-    return { report: view.report, update, logs, lines };
+    return { report: view.report, update, logs, tail };
   },
-  render: ({ report, update, logs, lines }) => [attention(report), updates(update), rest(report), logCard(logs, lines)],
+  render: ({ report, update, logs, tail }) => [attention(report), updates(update), rest(report), logCard(logs, tail)],
 };
 
 addEventListener("hashchange", () => (view.of = ""));

@@ -112,12 +112,7 @@ function details(entry, { files, limit, ticked }) {
       h("div.whole-command", null, verbatim("The whole command", entry.summary)),
     entry.lost && h("p", null, `The old content of these is no longer kept: ${entry.lost.map(path).join(", ")}.`),
     files.length ? files.slice(0, limit).map(one) : h("p", null, "No file differs."),
-    files.length > limit &&
-      h(
-        "div.show-more",
-        null,
-        button("Show more files", () => open(id, limit * 2)),
-      ),
+    files.length > limit && showMore({ limit }, "Show more files", () => open(id, limit * 2)),
     h(
       "div.diff-foot",
       null,

@@ -91,7 +91,13 @@ export default {
   group: "",
   topics: ["sessions", "activity", "changes", "jobs", "notices"],
   async load() {
-    const paths = ["approvals", "sessions?ended=true", "usage?days=1", "history?limit=5", "notices"];
+    const paths = [
+      "approvals",
+      "sessions?ended=true",
+      "usage?days=1",
+      "history?limit=5",
+      `notices?limit=${views.notices.limit + 1}`,
+    ];
     const [approvals, sessions, usage, history, notices] = await Promise.all(paths.map(get));
     return { approvals, sessions, hours: usage.hours, history, notices };
   },
