@@ -82,6 +82,38 @@ def test_the_board_is_arranged_and_added_to_with_no_serious_fault(page, installe
     assert serious_faults(page) == [] and page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_a_tabs_title_and_a_widgets_option_are_drafts_until_they_are_saved(page, installed):
+    installed.control("POST", "widgets/crypto/install", catalog="deskhand")
+    title, currency = page.get_by_label("Title of the tab"), page.get_by_label("Currency", exact=True)
+
+    def reload():
+        page.reload()
+        page.get_by_role("button", name="Arrange").click()
+        page.get_by_role("button", name="Options for Crypto").click()
+
+    def saved():
+        board = installed.control("GET", "board").json()
+        options = next(card["options"] for card in board["cards"] if card["name"] == "crypto")
+        return board["spaces"][0]["tabs"][0]["title"], options[0]["value"]
+
+    before = saved()
+    reload()
+    for field, text in ((title, "Mornings"), (currency, "eur")):
+        field.press("ControlOrMeta+a")
+        field.press_sequentially(text)
+    reload()
+    expect(title).to_have_value("Mornings")
+    expect(currency).to_have_value("eur")
+    assert saved() == before
+    title.press("Enter")
+    installed.control("PUT", "widgets/crypto/options/currency", value="gbp")
+    expect(page.get_by_role("blockquote")).to_have_text("gbp")
+    page.get_by_role("button", name="Keep mine").click()
+    expect(page.get_by_role("blockquote")).to_be_hidden()
+    currency.press("Enter")
+    until(lambda: saved() == ("Mornings", "eur"))
+
+
 def test_memories_are_searched_exported_and_erased(page, installed):
     agent = installed.agent()
     open_page(page, "Memory")

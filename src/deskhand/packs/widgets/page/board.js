@@ -3,6 +3,7 @@
 import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { ago } from "/format.js";
+import { form } from "/forms.js";
 import { action, badge, button, card, empty, icon, list, prompt, row, showMore, withCommands } from "/parts.js";
 import { access, checkCatalogs, library, loadLibrary, options } from "./library.js";
 import { parts, perform, undoButton } from "./parts.js";
@@ -108,14 +109,14 @@ function widgetCard(widget, index, board) {
 function editor(kind, all, within) {
   const one = (/** @type {any} */ each, /** @type {number} */ index) => {
     const update = (/** @type {object} */ change) => arrange(`update_${kind}`, { [kind]: each.id, ...change });
-    const onchange = action((event) => update({ title: event.currentTarget.value }));
+    const title = { name: "title", label: `Title of the ${kind} ${each.title}`, value: each.title, required: true };
     return h(
       "li",
       { key: each.id },
       h(
         "div.actions.arranged",
         null,
-        h("input", { value: each.title, "aria-label": `Title of the ${kind} ${each.title}`, onchange }),
+        form(`${kind} ${each.id}`, [title], "Rename", async (changed) => !changed.title || update(changed)),
         order(each.title, index, all.length, (position) => update({ position })),
         button("Remove", () => arrange(`remove_${kind}`, { [kind]: each.id }), {
           disabled: all.length === 1,

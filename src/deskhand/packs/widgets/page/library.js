@@ -4,7 +4,7 @@ import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { path } from "/format.js";
 import { form } from "/forms.js";
-import { action, badge, button, card, confirm, list, reporting, row, toast } from "/parts.js";
+import { action, badge, button, card, confirm, list, prompt, reporting, row, toast } from "/parts.js";
 
 const OWN = ["built-in", "deskhand"];
 /** @type {Record<string, string>} */
@@ -47,25 +47,25 @@ export function access(widget) {
 /** @param {any} widget */
 export function options(widget) {
   const one = (/** @type {any} */ option) => {
-    const secret = option.kind === "secret";
-    const save = (/** @type {string} */ value) =>
-      send("PUT", ["widgets", widget.name, "options", option.name], { value });
-    const onchange = action(async (event) => {
-      const input = event.currentTarget;
-      await save(input.value);
-      if (secret) input.value = "";
-      toast(`${option.label}: saved.`);
-    });
-    const choices = option.choices.map((/** @type {string} */ text) => h("option", { key: text }, text));
-    const typed = { type: secret ? "password" : "text", placeholder: option.set && "Saved", autocomplete: "off" };
-    const input = choices.length
-      ? h("select", { value: option.value, onchange }, choices)
-      : h("input", { ...typed, value: option.value, onchange });
+    const { label, value = "" } = option;
+    const key = `option ${widget.name} ${option.name}`;
+    const put = (/** @type {string} */ text) =>
+      send("PUT", ["widgets", widget.name, "options", option.name], { value: text });
+    const save = (/** @type {string} */ text) => put(text).then(() => toast(`${label}: saved.`));
+    const field = () => {
+      if (option.kind === "secret")
+        return prompt({ key, label, submit: "Save", type: "password", placeholder: option.set && "Saved" }, save);
+      const fields = [{ name: "value", label, value, choices: option.choices }];
+      return form(key, fields, "Save", async (changed) => "value" in changed && save(changed.value));
+    };
     return h(
       "div.widget-option",
-      { key: option.name },
-      h("label", null, option.label, input),
-      secret && option.set && button("Forget", () => save(""), { "aria-label": `Forget: ${option.label}` }),
+      { key },
+      h("span", { "aria-hidden": "true" }, label),
+      field(),
+      option.kind === "secret" &&
+        option.set &&
+        reporting("Forget", () => put(""), `${label}: forgotten.`, { "aria-label": `Forget: ${label}` }),
     );
   };
   return widget.options.map(one);
