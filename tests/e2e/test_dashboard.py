@@ -124,16 +124,40 @@ def test_pause_is_in_view_in_a_low_window(page):
 
 
 def test_a_packs_page_is_reloaded_without_loading_another_and_an_unknown_one_is_the_overview(page):
-    open_page(page, "Memory")
+    open_page(page, "Board")
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.reload()
     page.locator(".page[aria-busy=false]").wait_for()
-    assert "/packs/memory/" in next(url for url in asked if "/packs/" in url)
+    assert "/packs/widgets/" in next(url for url in asked if "/packs/" in url)
     assert not [url for url in asked if "/api/usage" in url]
     page.evaluate("history.replaceState(null, '', '#/nowhere')")
     page.reload()
     expect(page.get_by_text("Calls in 24 hours")).to_be_visible()
+
+
+def test_a_second_visit_asks_for_no_file_but_the_index(page):
+    open_page(page, "Board")
+    page.reload()
+    page.locator(".page[aria-busy=false]").wait_for()
+    scripts = page.evaluate("""performance.getEntriesByType('resource')
+        .filter(one => one.name.endsWith('.js') && one.initiatorType !== 'fetch').map(one => one.transferSize)""")
+    assert len(scripts) > 20 and not any(scripts)
+
+
+def test_a_tab_from_before_an_update_gets_no_file_of_the_new_version_and_offers_to_reload(page):
+    def refuse(route):
+        """Deskhand's own answer to a version that it no longer has."""
+        route.fulfill(response=route.fetch(url=re.sub(r"/v/\w+/", "/v/older/", route.request.url)))
+
+    page.route("**/v/**", refuse)
+    page.evaluate("location.hash = '#/documents'")
+    expect(page.get_by_text("Deskhand has been updated")).to_be_visible()
+    page.unroute_all(behavior="wait")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Reload").click()
+    page.locator(".page[aria-busy=false]").wait_for()
+    expect(page.get_by_text("Deskhand has been updated")).to_be_hidden()
 
 
 def test_a_document_that_is_picked_for_its_changes_opens_with_them(page, installed):

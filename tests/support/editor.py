@@ -5,7 +5,8 @@ from support.disk import put, until
 
 PLAN = "# Plan 😀\n\nShip in May.\n\nThe budget is small.\n\nNotes:\n"
 WITH_VIEW = """async (content, given) => {{
-    const view = (await import('/packs/documents/vendor/codemirror.js')).EditorView.findFromDOM(content)
+    const address = new URL('packs/documents/vendor/codemirror.js', document.querySelector('script').src)
+    const view = (await import(address)).EditorView.findFromDOM(content)
     const text = view.state.doc.toString()
     {}
 }}"""

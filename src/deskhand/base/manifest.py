@@ -64,7 +64,7 @@ class Manifest:
 
     @property
     def page(self) -> Path | None:
-        """Its folder `page`, served at /packs/NAME/. The page.js there exports a dashboard page, or a list of them."""
+        """Its folder `page`, which scripts name /packs/NAME/. Its page.js exports a dashboard page, or a list."""
         folder = Path(importlib.import_module(self.package).__path__[0], "page")
         return folder if folder.is_dir() else None
 

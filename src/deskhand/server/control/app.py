@@ -16,8 +16,7 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.routing import BaseRoute, Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive, Scope, Send
 
 from deskhand import host
@@ -33,6 +32,7 @@ from deskhand.processes.environment import inherited
 from deskhand.relay import MESSAGE_LIMIT
 from deskhand.server.bodies import read_body
 from deskhand.server.control import changes, oversight, remote, setup
+from deskhand.server.control.assets import Assets
 from deskhand.server.loopback import bearer, error_response, foreign, proxied
 
 DASHBOARD = Path(__file__).parents[1] / "dashboard"
@@ -62,6 +62,7 @@ class ControlPort:
         self._pass = secrets.token_urlsafe()
         self._packs = services.get(Packs)
         self._app, self._routed = Starlette(), -1
+        self._assets = Assets(DASHBOARD, {one.name: folder for one in manifests() if (folder := one.page)})
 
     async def _routing(self, path: str) -> Starlette:
         """With the routes of the pack that a path belongs to, which is loaded if it was not."""
@@ -69,15 +70,14 @@ class ControlPort:
         await self._packs.load(manifest for manifest in manifests() if part in manifest.routes)
         packs = self._packs.in_order
         if self._routed != len(packs):
-            pages = ((manifest.name, folder) for manifest in manifests() if (folder := manifest.page))
             routes: list[BaseRoute] = [
                 Route("/api/events", self._events),
                 Route("/api/tickets", self._issue_ticket, methods=["POST"]),
                 Route("/api/pass", self._give_pass),
                 Route("/ticket", self._redeem_ticket, methods=["POST"]),
                 *(Route(f"/api{one.path}", self._endpoint(one), methods=[one.method]) for one in api_routes(packs)),
-                *(Mount(f"/packs/{name}", StaticFiles(directory=folder)) for name, folder in pages),
-                Mount("/", StaticFiles(directory=DASHBOARD, html=True)),
+                Route("/", self._assets.index),
+                Route("/v/{version}/{path:path}", self._assets.file),
             ]
             self._app, self._routed = Starlette(routes=routes), len(packs)
         return self._app
@@ -95,9 +95,8 @@ class ControlPort:
 
         async def secured(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(
-                    {**dict(SECURITY_HEADERS), "Cache-Control": "no-store" if private else "no-cache"}
-                )
+                (sent := MutableHeaders(scope=message)).update(dict(SECURITY_HEADERS))
+                sent.setdefault("Cache-Control", "no-store")
             await send(message)
 
         try:

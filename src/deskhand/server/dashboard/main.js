@@ -19,13 +19,25 @@ const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 30_000;
 const SILENCE_MS = 15_000;
 const BETWEEN_LOADS_MS = 200;
+const PACKS = (element("app").dataset.packs ?? "").split(" ");
 
 /** @type {import("./store.js").Page[][]} For each pack that has any, in their order. */
-let packPages = [];
+const packPages = PACKS.map(() => []);
+/** @type {Promise<void> | undefined} */
+let namedPage;
+let packsAskedFor = false;
 let packsArrived = false;
 /** @type {Map<string, any>} The last data of each page, which stays when the daemon goes away. */
 const loaded = new Map();
-const link = { locked: false, lost: false, problem: "", heardAt: 0, stream: new AbortController(), wake: () => {} };
+const link = {
+  locked: false,
+  lost: false,
+  outdated: false,
+  problem: "",
+  heardAt: 0,
+  stream: new AbortController(),
+  wake: () => {},
+};
 /** @type {Promise<void> | null} */
 let loading = null;
 let wanted = false;
@@ -34,8 +46,7 @@ let again = 0;
 let drawn = "";
 
 const pages = () => [overview, approvals, changes, sessions, ...packPages.flat(), activity, clients, settings];
-const unusedPages = () =>
-  packPages.filter((_, at) => store.status.unused_pages.includes(store.status.pages[at])).flat();
+const unusedPages = () => packPages.filter((_, at) => store.status?.unused_pages.includes(PACKS[at])).flat();
 const named = () => pages().find((page) => location.hash === `#/${page.name}`);
 const current = () => named() ?? overview;
 /** Whether the address names a page that a pack may yet bring. */
@@ -43,6 +54,7 @@ const awaited = () => location.hash.startsWith("#/") && !named() && !packsArrive
 const pause = (/** @type {number} */ ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function load() {
+  await namedPage;
   const page = awaited() ? null : current();
   clearTimeout(again);
   try {
@@ -52,9 +64,12 @@ async function load() {
     const wait = page?.again?.(data);
     if (wait) again = setTimeout(() => document.hidden || refresh(), wait);
     Object.assign(link, { locked: false, problem: "", heardAt: Date.now() / 1000 });
-    if (!packPages.length) addPackPages(status.pages);
+    if (!packsAskedFor) addOtherPages();
   } catch (error) {
-    if (!(error instanceof ApiError)) throw error;
+    if (!(error instanceof ApiError)) {
+      if (await noticeUpdate()) return;
+      throw error;
+    }
     link.locked = error.status === 401;
     link.lost ||= error.status === 0;
     link.problem = error.status ? error.message : "";
@@ -62,24 +77,41 @@ async function load() {
   draw();
 }
 
-/**
- * One pack at a time, so that the page that was asked for waits for few others. Most are named as their pack is.
- * @param {string[]} packs
- */
-async function addPackPages(packs) {
-  packPages = packs.map(() => []);
-  await pause(0); // The page that is loaded is drawn first.
+/** @param {string} name */
+async function addPack(name) {
+  const brought = [(await import(`./packs/${name}/page.js`)).default].flat();
+  packPages[PACKS.indexOf(name)] = brought;
   try {
-    for (const name of new Set([...packs.filter((pack) => location.hash === `#/${pack}`), ...packs])) {
-      const before = current();
-      packPages[packs.indexOf(name)] = [(await import(`/packs/${name}/page.js`)).default].flat();
-      if (current() !== before) await refresh();
-    }
-  } finally {
-    packsArrived = true;
-    if (loaded.has(current().name)) draw();
-    else refresh();
+    for (const page of brought) localStorage.setItem(`pack of #/${page.name}`, name);
+  } catch {
+    // The browser's storage is full. The next visit looks in every pack.
   }
+}
+
+/** The page that the address names is fetched while the connection opens. Its pack is known from an earlier visit. */
+async function addNamedPage() {
+  if (!awaited()) return;
+  const likely = PACKS.filter((pack) => pack === localStorage.getItem(`pack of ${location.hash}`));
+  const bring = (/** @type {string} */ pack) => addPack(pack).then(() => named() ?? Promise.reject());
+  await Promise.any((likely.length ? likely : PACKS).map(bring)).catch(() => {}); // addOtherPages reports a fault.
+}
+
+async function addOtherPages() {
+  packsAskedFor = true;
+  await pause(0); // The page that is loaded is drawn first.
+  const failed = (await Promise.allSettled(PACKS.map(addPack))).find((one) => one.status === "rejected");
+  packsArrived = true;
+  if (loaded.has(current().name)) draw();
+  else refresh();
+  if (failed && !(await noticeUpdate())) throw failed.reason;
+}
+
+/** Resolves to whether Deskhand now has other files than this page's. It then gives this page no more of them. */
+async function noticeUpdate() {
+  const answer = await fetch(import.meta.url, { method: "HEAD", cache: "no-store" }).catch(() => null);
+  link.outdated ||= answer?.status === 410;
+  if (link.outdated) draw();
+  return link.outdated;
 }
 
 /** One load at a time, and one more after it if anything changed meanwhile. */
@@ -116,7 +148,7 @@ async function stayConnected() {
           await refresh();
           await pause(BETWEEN_LOADS_MS);
         }
-        if (opening) leavePass().catch(() => {});
+        if (opening) Promise.allSettled([leavePass(), noticeUpdate()]);
         opening = false;
       }
     } catch (error) {
@@ -156,6 +188,12 @@ function banners() {
     );
   }
   return [
+    link.outdated &&
+      banner(
+        "warn",
+        "Deskhand has been updated. Reload this page to use the new version.",
+        button("Reload", () => location.reload()),
+      ),
     link.problem && banner("bad", `${link.problem} ${stale}`),
     status.paused &&
       banner(
@@ -209,4 +247,5 @@ document.addEventListener("visibilitychange", reconnect);
 addEventListener("storage", (event) => event.key === "pass" && link.locked && reconnect());
 setInterval(() => (link.lost ? draw() : refresh()), 30_000); // "2 min ago" grows old, and sessions expire quietly.
 await signIn();
+namedPage = addNamedPage();
 stayConnected();
