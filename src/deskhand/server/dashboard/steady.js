@@ -45,7 +45,10 @@ const overlap = (one, other) =>
  */
 export function steadily(change, isAskedFor = false) {
   const before = survey();
+  const focused = /** @type {HTMLElement | null} */ (document.activeElement);
   change();
+  // A row that changes its place is taken out of the page and put back, which would take the keyboard from it.
+  if (focused?.isConnected && document.activeElement === document.body) focused.focus({ preventScroll: true });
   const spot = pointer && new DOMRect(pointer.x - 1, pointer.y - 1, 2, 2);
   for (const [control, { box, words }] of survey()) {
     const was = before.get(control);
@@ -83,3 +86,12 @@ addEventListener(
   },
   true,
 );
+
+// On Linux these keys change a closed list, so each choice on the way to the wanted one would be saved. They open it.
+addEventListener("keydown", (event) => {
+  const list = event.target;
+  if (!(list instanceof HTMLSelectElement && list.showPicker) || event.altKey || event.metaKey) return;
+  if (!/^(Arrow|Page|Home$|End$)/.test(event.key)) return;
+  event.preventDefault();
+  list.showPicker();
+});
