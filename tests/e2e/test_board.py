@@ -61,6 +61,42 @@ def test_neither_the_person_nor_the_agent_writes_over_the_others_note(page, inst
 
 
 @pytest.mark.needs("npm:axe-core")
+def test_typing_goes_on_in_a_note_that_moves_and_is_shown_when_the_note_has_gone(page, installed):
+    for title in ("Trip", "Other"):
+        (agent := installed.agent()).ok("notes_add", title=title, text="Lisbon")
+    expect(page.get_by_role("button", name="Other")).to_be_visible()
+    page.get_by_role("button", name="Trip").click()
+    (text := page.get_by_label("Text", exact=True)).fill("Lisbon and")
+    agent.ok("notes_append", note="Trip", text="Faro")
+    expect(page.get_by_text("changed while you typed")).to_be_visible()
+    page.keyboard.type(" Porto")
+    expect(text).to_have_value("Lisbon and Porto")
+    expect(left := page.get_by_role("group", name="What you typed")).to_have_count(0)
+    agent.ok("notes_remove", note="Trip")
+    expect(left).to_have_text("Lisbon and Porto")
+    page.get_by_role("button", name="Discard").click()
+    expect(left).to_have_count(0)
+
+
+def test_each_enter_during_a_slow_save_makes_a_task_of_its_own(page, installed):
+    held = []
+    page.route("**/actions/add", lambda route: route.continue_() if held else held.append(route))
+    page.get_by_label("New task").press_sequentially("aa\nbb\n\ncc\ndd")
+    until(lambda: page.evaluate("true") and held)
+    held[0].continue_()
+    expect(page.get_by_label("New task")).to_have_value("dd")
+    assert sorted(task["title"] for task in installed.agent().ok("tasks_list")["tasks"]) == ["aa", "bb", "cc"]
+
+
+def test_a_click_on_a_toast_reaches_nothing_under_it(page):
+    at_its_middle = """async () => {
+        const {toast} = await import(new URL('parts.js', document.querySelector('script').src))
+        const note = toast('Done'), {x, y, width, height} = note.getBoundingClientRect()
+        return note.contains(document.elementFromPoint(x + width / 2, y + height / 2))
+    }"""
+    assert page.evaluate(at_its_middle)
+
+
 def test_the_board_is_arranged_and_added_to_with_no_serious_fault(page, installed):
     page.set_viewport_size({"width": 390, "height": 800})
     page.get_by_label("Time (25m)").fill("5m")

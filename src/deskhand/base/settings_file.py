@@ -249,6 +249,9 @@ def _problems(error: ValidationError, overridden: Mapping[str, str]) -> str:
             return f"{key}{source}: {problem['ctx']['error']}."
         if problem["type"] == "string_pattern_mismatch":
             return f"{key}{source}: {shorten(repr(problem['input']), 200)} holds a character that it cannot have."
+        if problem["type"].startswith(("int_", "float_")):
+            kind = "whole number" if problem["type"].startswith("int_") else "number"
+            return f"{key}{source} takes a {kind}, not {shorten(json.dumps(problem['input'], default=str), 200)}."
         return f"{key}{source}: {problem['msg']}, not {shorten(json.dumps(problem['input'], default=str), 200)}."
 
     more = error.error_count() - PROBLEMS_SHOWN

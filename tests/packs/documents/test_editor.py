@@ -197,6 +197,17 @@ def test_no_agent_takes_the_tab_while_the_caret_is_in_it_and_unsent_typing_outla
     editor.holds(PLAN + "Not yet sent")
 
 
+def test_another_window_that_opens_a_document_does_not_take_this_ones_typing(page, installed):
+    editor, other = Editor(page, installed), put(installed.work / "other.md", "Other")
+    with page.expect_response("**/caret"):
+        editor.go_to_end()
+    installed.control("POST", "documents/open", path=str(other))
+    expect(page.get_by_role("button", name="other.md", exact=True)).to_be_visible()
+    page.keyboard.type("Mine")
+    editor.holds(PLAN + "Mine")
+    assert other.read_text() == "Other"
+
+
 def test_a_name_opens_that_very_file_and_a_dialog_starts_empty(page, installed):
     put(installed.work / "old-plan.md", "Old")
     editor = Editor(page, installed)

@@ -46,11 +46,11 @@ export function patch(parent, content) {
     spare.get(kind)?.push(node);
   }
   const nodes = flatten(content).map((view) => update(spare.get(kindOf(view))?.shift() ?? create(parent, view), view));
-  // Removing first means that a node which stays is not moved, and moving a node would take its focus away.
+  // Moving a node would take its focus away. So the others are removed first, and move around the one that has it.
   for (const node of [...spare.values()].flat()) node.remove();
   let next = parent.firstChild;
   for (const node of nodes) {
-    if (node === next) next = node.nextSibling;
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
 }

@@ -15,6 +15,9 @@ for (const [name, json] of Object.entries(localStorage)) {
 /** @param {string} key */
 export const draft = (key) => drafts.get(key);
 
+/** @param {string} start */
+export const keysFrom = (start) => [...drafts.keys()].filter((key) => key.startsWith(start));
+
 /**
  * @param {string} key
  * @param {unknown} [value] With none, or an empty text, the draft is forgotten.

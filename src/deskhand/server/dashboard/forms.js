@@ -1,8 +1,8 @@
 // A form over values that others can change too. A field follows its saved value until the person types in it.
 
 import { h } from "./dom.js";
-import { draft, keep } from "./drafts.js";
-import { action, button } from "./parts.js";
+import { draft, keep, keysFrom } from "./drafts.js";
+import { action, button, verbatim } from "./parts.js";
 import { store } from "./store.js";
 
 /**
@@ -16,6 +16,9 @@ import { store } from "./store.js";
  *
  * @typedef {{base: string, text: string}} Typed What the field held when the person began, and what they made of it.
  */
+
+/** @type {Map<string, string[]>} For a form that is saving a new item, its text at each further press of Enter. */
+const entered = new Map();
 
 /**
  * Where both only added to the end, what they share is kept once.
@@ -78,9 +81,8 @@ export function form(key, fields, submit, save, below) {
     );
   };
 
-  const onsubmit = action(async () => {
-    if (fields.some((field) => collides(field))) throw new Error("Nothing was saved. Choose which text to keep first.");
-    const changed = fields.flatMap((field) => (typedIn(field) ? [{ field, text: typedIn(field)?.text ?? "" }] : []));
+  /** @param {{field: Field, text: string}[]} changed */
+  async function send(changed) {
     if ((await save(Object.fromEntries(changed.map(({ field, text }) => [field.name, text])))) === false) return;
     for (const { field, text } of changed) {
       const now = typedIn(field)?.text ?? text;
@@ -92,7 +94,30 @@ export function form(key, fields, submit, save, below) {
       );
     }
     if (fields.every((one) => !one.value)) store.redraw();
+  }
+
+  const sendAll = action(async () => {
+    if (fields.some((field) => collides(field))) throw new Error("Nothing was saved. Choose which text to keep first.");
+    const changed = fields.flatMap((field) => (typedIn(field) ? [{ field, text: typedIn(field)?.text ?? "" }] : []));
+    if (fields.length > 1 || fields[0].value || !changed.length) return send(changed);
+    const [field] = fields;
+    entered.set(key, [changed[0].text]);
+    try {
+      while (entered.get(key)?.length) {
+        const text = entered.get(key)?.shift() ?? "";
+        await send([{ field, text }]);
+        const later = (entered.get(key) ?? []).map((one) => (one.startsWith(text) ? one.slice(text.length) : ""));
+        entered.set(key, later.filter(Boolean));
+      }
+    } finally {
+      entered.delete(key);
+    }
   });
+
+  const onsubmit = (/** @type {Event} */ event) => {
+    entered.get(key)?.push(typedIn(fields[0])?.text ?? "");
+    return sendAll(event);
+  };
 
   const stacked = fields.length > 2 || fields.some((field) => (field.lines ?? 1) > 1 || field.value);
   return h(
@@ -101,6 +126,29 @@ export function form(key, fields, submit, save, below) {
     fields.map((field) => [control(field), collides(field) && collision(field)]),
     h("button.button", { key: "submit", type: "submit" }, submit),
     below,
+  );
+}
+
+/**
+ * What was typed into a field that has since gone, with its row or its question.
+ * @param {string} start How the keys of such drafts begin.
+ * @param {(key: string) => boolean} hasField
+ */
+export function leftovers(start, hasField) {
+  const textOf = (/** @type {string} */ key) => draft(key).text ?? draft(key);
+  const keys = keysFrom(start).filter((key) => !hasField(key) && textOf(key));
+  return keys.map((key) =>
+    h(
+      "div.collision.warn",
+      { key, role: "status" },
+      h("p", null, "You typed this in something that is no longer shown here. It was not saved."),
+      verbatim("What you typed", textOf(key)),
+      h(
+        "div.actions",
+        null,
+        button("Discard", () => keep(key)),
+      ),
+    ),
   );
 }
 

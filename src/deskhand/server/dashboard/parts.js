@@ -168,7 +168,8 @@ export function showMore(view, label = "Show more", load) {
 export function toast(text, tone = "", offer = null) {
   const note = Object.assign(document.createElement("div"), {
     className: `toast ${tone}`,
-    onclick: () => note.remove(),
+    onclick: (/** @type {any} */ event) =>
+      (!offer || event.target.closest("button, a")) && steadily(() => note.remove()),
   });
   patch(note, [h("p", null, text), offer]);
   steadily(() => element("toasts").append(note));

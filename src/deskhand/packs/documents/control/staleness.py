@@ -47,6 +47,8 @@ def difference(services: Services, args: Difference) -> Any:
     if (old := dependencies.text_relied_on(service, edge)) is None:
         return {"hunks": [], "note": "The text that was read is no longer kept."}
     with service.holding(edge.upstream, observe=False) as locked:
+        if old == locked.text:
+            return {"hunks": [], "note": "It was changed, and has since been changed back."}
         return compare(old, locked.text, args.limit)._asdict()
 
 

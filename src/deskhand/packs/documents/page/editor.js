@@ -32,7 +32,12 @@ export async function load() {
   reportCaret(true);
   const overview = await get("documents");
   const ids = overview.tabs.map((/** @type {any} */ tab) => tab.id);
-  if (overview.focused !== focused || !ids.includes(view.current)) view.current = overview.focused ?? "";
+  if ((overview.focused !== focused && !hasCaret) || !ids.includes(view.current)) {
+    // This page did not ask for the other document, so the keys that come next are not meant for it.
+    const active = /** @type {HTMLElement | null} */ (document.activeElement);
+    if (overview.focused !== view.current && active?.matches("document-part")) active.blur();
+    view.current = overview.focused ?? "";
+  }
   focused = overview.focused;
   for (const [id, draft] of drafts) if (!ids.includes(id) && !draft.unsent) drafts.delete(id);
   const tab = overview.tabs.find((/** @type {any} */ one) => one.id === view.current);

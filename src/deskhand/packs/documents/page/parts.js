@@ -6,7 +6,7 @@ import { button } from "/parts.js";
 
 /** @param {{client?: string, label?: string, author?: string}} who */
 export function named({ author, client = author, label }) {
-  const name = client === "person" ? "You" : client === "stdio" ? "A client with no token" : client;
+  const name = client === "person" ? "You" : client;
   return label ? `${name} · ${label}` : (name ?? "");
 }
 

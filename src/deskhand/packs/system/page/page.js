@@ -88,7 +88,7 @@ function attention(report) {
   const made = `${counted(report.checks.length, "check")}, made ${ago(view.at / 1000)}.`;
   return card(
     "Needs attention",
-    list(rows.map(one), empty("Nothing does", made)),
+    list(rows.map(one), empty("All is well", made)),
     h(
       "div.actions",
       null,

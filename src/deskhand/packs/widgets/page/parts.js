@@ -2,7 +2,7 @@
 
 import { send } from "/api.js";
 import { h } from "/dom.js";
-import { form } from "/forms.js";
+import { form, leftovers } from "/forms.js";
 import { action, badge, button, confirm, icon, reporting, toast } from "/parts.js";
 import { store } from "/store.js";
 
@@ -147,5 +147,18 @@ export function parts(widget, given, place = widget, after = null) {
     const scrolls = part.style === "code" && { tabindex: 0, role: "group", "aria-label": "Output" };
     return h("p.widget-text", { class: part.style, ...scrolls }, part.text);
   };
-  return h("div.widget-parts", null, given.map(one), after);
+  const hasField = (/** @type {string} */ key) => formKeys(given, place).some((form) => key.startsWith(`${form} `));
+  return h("div.widget-parts", null, given.map(one), after, place === widget && leftovers(`${widget}/`, hasField));
+}
+
+/**
+ * @param {any[]} given
+ * @param {string} place
+ * @returns {string[]}
+ */
+function formKeys(given, place) {
+  return given.flatMap((part) => {
+    const key = `${place}/${part.key}`;
+    return part.part === "form" ? [key] : formKeys(part.inside ?? [], key);
+  });
 }

@@ -1,7 +1,11 @@
 import { get, send } from "../api.js";
 import { h } from "../dom.js";
 import { ago, chat, moment, quoted } from "../format.js";
+import { leftovers } from "../forms.js";
 import { badge, button, card, empty, linkTo, list, prompt, reporting, row, toast } from "../parts.js";
+
+/** By its words, since a question that is asked again has a new id. */
+const draftOf = (/** @type {any} */ item) => `answer ${item.session} ${item.summary}`;
 
 /** @param {any} item */
 function controls(item) {
@@ -13,8 +17,7 @@ function controls(item) {
   const answer = (/** @type {string} */ text) => decide(`Answered ${quoted(text)}`, "answer", { text });
   const skip = button("Skip", () => decide("Skipped", "deny"), { class: "quiet" });
   if (item.kind === "question") {
-    // By its words, since a question that is asked again has a new id.
-    const key = `answer ${item.session} ${item.summary}`;
+    const key = draftOf(item);
     return [prompt({ key, label: "Your answer", submit: "Answer", placeholder: "Your answer" }, answer), skip];
   }
   if (item.kind === "choice") {
@@ -90,6 +93,6 @@ export default {
       ".",
     ];
     const waiting = items.length ? items.map(ask) : card("Waiting for you", empty("Nothing needs an answer", advice));
-    return [waiting, standing(sessions)];
+    return [waiting, leftovers("answer ", (key) => items.map(draftOf).includes(key)), standing(sessions)];
   },
 };
