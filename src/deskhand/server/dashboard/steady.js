@@ -45,10 +45,7 @@ const overlap = (one, other) =>
  */
 export function steadily(change, isAskedFor = false) {
   const before = survey();
-  const focused = /** @type {HTMLElement | null} */ (document.activeElement);
   change();
-  // A row that changes its place is taken out of the page and put back, which would take the keyboard from it.
-  if (focused?.isConnected && document.activeElement === document.body) focused.focus({ preventScroll: true });
   const spot = pointer && new DOMRect(pointer.x - 1, pointer.y - 1, 2, 2);
   for (const [control, { box, words }] of survey()) {
     const was = before.get(control);
