@@ -200,3 +200,30 @@ def test_a_notebook_in_the_middle_of_a_merge_is_read_searched_and_mended_as_text
     assert desk.ok("search_files", pattern="<<<")["matches"][0]["line"] == 2
     desk.ok("edit_file", path="a.ipynb", old_string="<<<<<<< HEAD", new_string='{"cell_type": "raw", "source": "x"}')
     assert desk.ok("read_file", path="a.ipynb")["content"] == "[cell 1, raw]\nx\n"
+
+
+STYLED = [
+    (".a { font-family: 'Symbol', serif }", '5 <span class="a b">m</span>g', "5 \u03bcg"),
+    ("", '5 <span style="font-family:Symbol">m</span>g <font face="Symbol">W</font>', "5 \u03bcg \u03a9"),
+    ("/* x */ div .a, #b { text-decoration: line-through }", '<div><p class="a">900</p></div>', "~~900~~"),
+    ("div .a { text-decoration: line-through }", '<p class="a">900</p>', "900"),
+    (".a { position: relative; top: -0.33em }", '10<span class="a">6</span>', "10^6"),
+    ("span.a { vertical-align: sub } .a { vertical-align: super }", 'CO<span class="a">2</span>', "CO₂"),
+    ("sup { vertical-align: super }", "10<sup>6</sup>", "10^6"),
+    ("", 'a <span style="DISPLAY: none">b <span>c</span></span>', "a [hidden: b c]"),
+    ("@media (max-width: 9px) { p { display: none } } p:hover { display: none }", "<p>a</p>", "a"),
+]
+
+
+@pytest.mark.parametrize(("sheet", "body", "read"), STYLED)
+def test_styles_that_change_the_meaning_are_kept_in_books_and_mail(sheet, body, read):
+    book = {
+        "META-INF/container.xml": '<container><rootfiles><rootfile full-path="book.opf"/></rootfiles></container>',
+        "book.opf": '<p><manifest><item id="a" href="t/a.html"/></manifest><spine><itemref idref="a"/></spine></p>',
+        "t/a.html": f'<head><link rel="stylesheet" href="../a.css"/></head><body>{body}</body>',
+        "a.css": '@import url("b.css");',
+        "b.css": sheet,
+    }
+    assert text_of("a.epub", zipped(book)).strip() == read
+    mail = f"Subject: a\nContent-Type: text/html\n\n<head><style>{sheet}</style></head><body>{body}</body>"
+    assert text_of("a.eml", mail.encode()) == f"Subject: a\n\n{read}\n"

@@ -1,12 +1,31 @@
 """A book as Markdown, in reading order."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
 from deskhand.packs.files.converters import hypertext, marks
 from deskhand.packs.files.converters.model import Ask, Document, Piece, Unreadable
 from deskhand.packs.files.converters.package import Package, child, children
+
+
+def _sheets(package: Package, beside: str, addresses: list[str], seen: set[str]) -> Iterator[str]:
+    """Each after those that it imports."""
+    for address in addresses:
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(beside), unquote(address)))
+        if name in package and name not in seen:
+            seen.add(name)
+            sheet = package.read(name).decode("utf-8-sig", "replace")
+            yield from _sheets(package, name, re.findall(r"""@import\s*(?:url\()?["']?([^"');\s]+)""", sheet), seen)
+            yield sheet
+
+
+def _chapter(package: Package, name: str, ask: Ask) -> str:
+    page = hypertext.parsed(package.read(name))
+    links = [link for link in page.find_all("link", href=True) if link.get_attribute_list("rel") == ["stylesheet"]]
+    sheets = _sheets(package, name, [str(link["href"]) for link in links], set())
+    return hypertext.markdown(page, plain=ask.plain, sheets=sheets)
 
 
 def read(package: Package, ask: Ask) -> Document:
@@ -29,7 +48,7 @@ def read(package: Package, ask: Ask) -> Document:
         for chapter in chapters:
             if chapter not in package:
                 yield Piece(f"\n[{chapter} is missing from the book]\n")
-            elif text := hypertext.markdown(hypertext.parsed(package.read(chapter)), plain=ask.plain):
+            elif text := _chapter(package, chapter, ask):
                 yield Piece(f"\n{text}\n")
 
     return Document(pieces())
