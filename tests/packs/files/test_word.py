@@ -40,6 +40,8 @@ PARAGRAPHS = [
     (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), ["5 \u03bcg"]),
     (run("9", "<w:dstrike/>") + run("00", "<w:dstrike/>") + run(" 750", '<w:strike w:val="0"/>'), ["~~900~~ 750"]),
     (run("101") + run("2", '<w:vertAlign w:val="subscript"/>'), ["101₂"]),
+    (run("10") + run("6", '<w:position w:val="8"/>') + run(" CO") + run("2", '<w:position w:val="-2"/>'), ["10^6 CO₂"]),
+    (run("all", '<w:position w:val="8"/>') + run(" of it", '<w:position w:val="8"/>'), ["all of it"]),
     (run("se", "<w:vanish/>") + run("cret", "<w:vanish/>"), ["[hidden: secret]"]),
     (
         '<w:r><w:fldChar w:fldCharType="begin"><w:ffData><w:ddList><w:result w:val="1"/><w:listEntry w:val="Tea"/>'

@@ -9,8 +9,9 @@ import mammoth
 from lxml import etree
 
 from deskhand.packs.files.converters import drawings, hypertext, marks
+from deskhand.packs.files.converters.looks import ALIGNMENTS, Looks
 from deskhand.packs.files.converters.model import Ask, Document
-from deskhand.packs.files.converters.numbering import Numbering, by
+from deskhand.packs.files.converters.numbering import Numbering
 from deskhand.packs.files.converters.package import Package, attribute, child, children, is_on, name_of, value
 
 STYLES = "comment-reference => span\nbr[type='page'] => br:fresh\nbr[type='column'] => br:fresh"
@@ -18,7 +19,6 @@ TRACKED = {"ins": "inserted", "moveTo": "inserted", "del": "deleted", "moveFrom"
 # Noncharacters, which no document holds. They stand around labelled text until its neighbours have been joined to it.
 OPEN, CLOSE = "\ufdd0", "\ufdd1"
 TABLE_PARTS = ("table", "thead", "tbody", "tr", "th", "td")
-LOOKS = ("strike", "dstrike", "vanish", "vertAlign", "rFonts")
 
 
 def add(parent: Any, path: str) -> Any:
@@ -72,39 +72,18 @@ def write_changes(part: Any) -> set[str]:
     return authors
 
 
-class Looks:
-    """The properties of runs that change their meaning. They may come from a style."""
-
-    def __init__(self, styles: Any) -> None:
-        self._styles = by("styleId", styles, "style")
-        self._known: dict[str | None, dict[str, Any]] = {None: {}}
-
-    def _of_style(self, name: str | None) -> dict[str, Any]:
-        if name not in self._known:
-            self._known[name], style = {}, self._styles.get(name or "")
-            self._known[name] = self._of_style(value(style, "basedOn")) | self._own(style)
-        return self._known[name]
-
-    @staticmethod
-    def _own(holder: Any) -> dict[str, Any]:
-        properties = child(holder, "rPr")
-        return {} if properties is None else {name_of(one): one for one in properties if name_of(one) in LOOKS}
-
-    def write(self, part: Any) -> None:
-        for run in list(part.iter(etree.QName(part, "r").text)):
-            paragraph = next(run.iterancestors("{*}p"), None)
-            styled = self._of_style(value(paragraph, "pPr/pStyle")) | self._of_style(value(run, "rPr/rStyle"))
-            if not (looks := styled | self._own(run)) or not (texts := children(run, "t")):
-                continue
-            for text in texts:
-                text.text = marks.in_font(text.text or "", attribute(looks.get("rFonts"), "ascii"))
-            properties = add(run, "rPr") if child(run, "rPr") is None else child(run, "rPr")
-            if is_on(looks.get("strike")) or is_on(looks.get("dstrike")):
-                add(properties, "strike")
-            if shift := attribute(looks.get("vertAlign"), "val"):
-                add(properties, "vertAlign").set(etree.QName(run, "val"), shift)
-            if is_on(looks.get("vanish")):
-                label(run, "hidden")
+def write_looks(part: Any, looks: Looks) -> None:
+    runs = [(run, held) for run in part.iter(etree.QName(part, "r").text) if (held := looks.properties(run))]
+    for run, held, look in [(run, held, looks.of(run)) for run, held in runs if children(run, "t")]:
+        for text in children(run, "t"):
+            text.text = marks.in_font(text.text or "", attribute(held.get("rFonts"), "ascii"))
+        properties = add(run, "rPr") if child(run, "rPr") is None else child(run, "rPr")
+        if look.struck:
+            add(properties, "strike")
+        if look.shift:
+            add(properties, "vertAlign").set(etree.QName(run, "val"), ALIGNMENTS[int(look.shift)])
+        if look.label:
+            label(run, look.label)
 
 
 def write_forms(part: Any) -> None:
@@ -159,7 +138,7 @@ def read(package: Package, ask: Ask) -> Document:
         make_plain(package, name)
         write_numbers(part := package.xml(name), Numbering(definitions, styles))
         authors |= write_changes(part)
-        looks.write(part)
+        write_looks(part, looks)
         write_forms(part)
     for style in () if styles is None else list(styles):  # Mammoth needs only names, and is slow to read the rest.
         style[:] = children(style, "name")
@@ -180,5 +159,5 @@ def read(package: Package, ask: Ask) -> Document:
     remarks = [marks.labelled(f"page {kind}", drawings.words_in(package.xml(name))) for name, kind in margins.items()]
     if authors:
         remarks.append(f"[tracked changes by {', '.join(sorted(authors))} are not yet accepted]")
-    body = hypertext.markdown(page, plain=ask.plain)
+    body = hypertext.markdown(page, plain=ask.plain, sheets=None)
     return Document.of(with_labels("\n\n".join([body, *filter(None, dict.fromkeys(remarks))])))
