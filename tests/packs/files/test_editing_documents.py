@@ -1,5 +1,6 @@
 """edit_file on Word files, slides and notebooks."""
 
+import io
 import json
 
 import docx
@@ -12,7 +13,18 @@ from hypothesis import strategies as st
 from deskhand.base.errors import ToolError
 from deskhand.packs.files.converters.writers import office_text
 from support.disk import put
-from support.office import changed_parts, deck, edited, parts_of, saved, shape, text_of, through_libreoffice, zipped
+from support.office import (
+    changed_parts,
+    deck,
+    edited,
+    parts_of,
+    relations,
+    saved,
+    shape,
+    text_of,
+    through_libreoffice,
+    zipped,
+)
 
 
 def word(*paragraphs):
@@ -167,3 +179,99 @@ def test_a_control_that_word_would_fill_in_again_is_unbound_and_an_open_file_is_
     put(desk.work / "~$ntract.docx")
     assert "have it open" in desk.ok("edit_file", path=file.name, old_string="Draft", new_string="Final")["note"]
     assert b"dataBinding" not in parts_of(file.read_bytes())["word/document.xml"]
+
+
+LOOKS = {
+    "^": '<w:vertAlign w:val="superscript"/>',
+    "_": '<w:vertAlign w:val="subscript"/>',
+    "/": '<w:position w:val="8"/><w:sz w:val="12"/>',
+    "~": "<w:strike/>",
+    "?": "<w:vanish/>",
+}
+SLIDE_LOOKS = {"^": 'baseline="30000"', "/": 'baseline="30000"', "_": 'baseline="-25000"', "~": 'strike="sngStrike"'}
+MARKED = [
+    ("10|^6| cells", "106 cells", "107 cells", "10^7 cells"),
+    ("10|/6", "106", "1012 cells", "10^12 cells"),
+    ("10|^6", "106", "10-6", "10^-6"),
+    ("50 m|^2", "50 m2", "50 km2", "50 km^2"),
+    ("50 m|^2", "m2", "feet3", "50 feet^3"),
+    ("50 m|^2", "m2", "acres", "50 acres"),
+    ("CO|_2", "CO2", "NO2", "NO₂"),
+    ("CO|_2", "CO2", "CO2e", "CO₂e"),
+    ("1|^st", "1st", "22nd", "22^nd"),
+    ("Was |~900", "Was 900", "Was 900 now 750", "Was ~~900~~ now 750"),
+    ("Was |~900", "900", "only 950", "Was only ~~950~~"),
+    ("~900| now", "900", "Was 900", "Was ~~900~~ now"),
+    ("3 cm|/3", "3 cm3", "3 cm3 per dose", "3 cm^3 per dose"),
+    ("期限は|~三十日|六十日", "三十日六十日", "三十日九十日", "期限は~~三十日~~九十日"),
+    ("106 or 10|^6", "10^6", "10^7 m^2", "106 or 10^7 m^2"),
+    ("H|_2|O", "H₂O", "H₂SO₄", "H₂SO₄"),
+    ("Was |~900", "~~900~~", "900, not ~~750~~", "Was 900, not ~~750~~"),
+]
+
+
+def with_looks(runs):
+    document = word([])
+    for run in runs.split("|"):
+        inside = f"<w:rPr>{LOOKS.get(run[0], '')}</w:rPr><w:t xml:space='preserve'>{run.lstrip(''.join(LOOKS))}</w:t>"
+        document.paragraphs[0]._p.append(parse_xml(f"<w:r {nsdecls('w')}>{inside}</w:r>"))
+    return saved(document)
+
+
+def accepted(data):
+    document = docx.Document(io.BytesIO(data))
+    for change in document.element.xpath("//w:del | //w:ins"):
+        for run in list(change) if change.tag == qn("w:ins") else ():
+            change.addprevious(run)
+        change.getparent().remove(change)
+    return saved(document)
+
+
+@pytest.mark.parametrize("author", [None, "agent"])
+@pytest.mark.parametrize(("runs", "old", "new", "read"), [*MARKED, ("a |?b", "a b", "a b c", "a [hidden: b] c")])
+def test_marks_stay_on_their_letters_and_do_not_spread(runs, old, new, read, author):
+    assert text_of("a.docx", accepted(replaced(with_looks(runs), old, new, author=author))) == read + "\n"
+
+
+@pytest.mark.parametrize(("runs", "old", "new", "read"), MARKED)
+def test_marks_on_a_slide_stay_on_their_letters(runs, old, new, read):
+    inside = "".join(
+        f"<a:r><a:rPr {SLIDE_LOOKS.get(run[0], '')}/><a:t>{run.lstrip('^_/~')}</a:t></a:r>" for run in runs.split("|")
+    )
+    assert text_of("a.pptx", replaced(deck(shape(inside)), old, new)).splitlines()[1] == read
+
+
+def test_words_added_after_a_small_power_have_the_size_of_the_line_and_a_typed_caret_stays_text():
+    after = docx.Document(io.BytesIO(replaced(with_looks("cm|/3"), "cm3", "cm3 each")))
+    assert [(run.text, run.font.size) for run in after.paragraphs[0].runs][-1] == (" each", None)
+    after = docx.Document(io.BytesIO(replaced(with_looks("x^2"), "x^2", "x^3")))
+    assert after.paragraphs[0].text == "x^3"
+
+
+@pytest.mark.parametrize(
+    ("new", "tracked", "target", "said"),
+    [
+        ("new@example.org", False, "mailto:new@example.org", "now leads to mailto:new@example.org"),
+        ("new@example.org", True, "mailto:old@example.com", "still leads to mailto:old@example.com"),
+        ("our office", False, "mailto:old@example.com", "still leads to mailto:old@example.com"),
+    ],
+)
+def test_a_link_that_spells_its_target_follows_its_text_or_the_reply_says_so(desk, new, tracked, target, said):
+    link = "(mailto:old@example.com)"
+    desk.ok("write_document", path="a.docx", content=f"[old@example.com]{link} or [us]{link}")
+    done = desk.ok("edit_file", path="a.docx", old_string="old@example.com", new_string=new, track_changes=tracked)
+    links = docx.Document(desk.work / "a.docx").paragraphs[0].hyperlinks
+    assert [one.address for one in links] == [target, link[1:-1]] and said in done["note"]
+
+
+def test_a_link_that_is_a_field_or_is_on_a_slide_follows_its_text_too():
+    document = word([])
+    code, text = '<w:instrText>HYPERLINK "https://example.com/a"</w:instrText>', "<w:t>example.com/a</w:t>"
+    for inside in code, text, '<w:fldChar w:fldCharType="end"/>', "<w:t> and more</w:t>":
+        document.paragraphs[0]._p.append(parse_xml(f"<w:r {nsdecls('w')}>{inside}</w:r>"))
+    assert b'"https://example.org/a"' in parts_of(replaced(saved(document), ".com", ".org"))["word/document.xml"]
+    parts = parts_of(deck(shape('<a:r><a:rPr><a:hlinkClick r:id="r0"/></a:rPr><a:t>example.com/a</a:t></a:r>')))
+    (slide,) = (name for name in parts if name.startswith("ppt/slides/slide"))
+    name = slide.replace("slides/", "slides/_rels/") + ".rels"
+    parts[name] = relations(("hyperlink", "https://example.com/a")).replace("Target=", 'TargetMode="External" Target=')
+    assert b'"https://example.org/a"' in parts_of(replaced(zipped(parts), ".com", ".org"))[name]

@@ -7,7 +7,7 @@ are replaced, so the others keep their runs.
 import bisect
 import copy
 import datetime
-import difflib
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -18,14 +18,26 @@ from lxml import etree
 from deskhand.base.errors import Invalid, NotFound
 from deskhand.packs.files import splice
 from deskhand.packs.files.converters import marks, slides
-from deskhand.packs.files.converters.package import Package, attribute, child, children, is_on, name_of, sibling_of
-from deskhand.packs.files.converters.writers import limits, result
+from deskhand.packs.files.converters.looks import Looks
+from deskhand.packs.files.converters.package import (
+    Package,
+    attribute,
+    child,
+    children,
+    is_on,
+    name_of,
+    sibling_of,
+    value,
+)
+from deskhand.packs.files.converters.writers import limits, links, result
+from deskhand.packs.files.converters.writers.changes import PLAIN, Change, Comparison, Letter, Piece, has_marks, marked
 from deskhand.packs.files.phrases import as_typed
 
 SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "softHyphen": ""}
 # Not part of what is shown, or a story of its own.
 PASSED = {"pPr", "rPr", "del", "moveFrom", "rt", "drawing", "pict", "object", "AlternateContent", "oMath", "fld"}
 PASSED |= {"endParaRPr", "lstStyle", "sdtPr", "tblPr", "sectPr"}
+EMPHASIS = ("b", "i", "u", "color", "highlight")
 SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
 
@@ -65,29 +77,26 @@ class Story:
     def at(self, position: int) -> int:
         return bisect.bisect_right(self.starts, position) - 1
 
+    def run_at(self, position: int) -> Any:
+        """None for a paragraph's end, or a slide's line break."""
+        run = self.segments[self.at(position)].element.getparent()
+        return run if name_of(run) == "r" else None
 
-class Change(NamedTuple):
-    start: int
-    end: int
-    text: str
+    def comparison(self, looks: Looks) -> Comparison:
+        """It holds until the story is changed."""
 
+        @functools.cache
+        def letter_in(run: Any) -> Letter:
+            if run is None:
+                return Letter()
+            own = child(run, "rPr")
+            emphasis = (
+                attribute(own, name) or (child(own, name) is not None and (value(own, name) or "1"))
+                for name in EMPHASIS
+            )
+            return Letter(looks.of(run), tuple(emphasis))
 
-def _changes(start: int, found: str, old: str, new: str) -> list[Change]:
-    """`found` is `old` as the document has it, perhaps with other quotes or spaces. What is not changed stays so."""
-    old, new = (re.sub(r"(\r?\n)+", "\n", text) for text in (old, new))
-    have, before, after = (re.findall(r"\w+|\n+|.", text, re.S) for text in (found, old, new))
-    before = before if len(before) == len(have) else have
-    places = list(itertools.accumulate(map(len, have), initial=start))
-    changes: list[Change] = []
-    for kind, a, b, c, d in difflib.SequenceMatcher(None, before, after, len(have) > 2000).get_opcodes():
-        if kind == "equal":
-            continue
-        change = Change(places[a], places[b], "".join(after[c:d]))
-        # Two changes with only a space between them read better as one, when tracked.
-        if changes and change.start - changes[-1].end == 1 and before[a - 1] == " " and kind != "replace":
-            change = Change(changes[-1].start, change.end, changes.pop().text + have[a - 1] + change.text)
-        changes.append(change)
-    return changes
+        return Comparison(self.text, lambda position: letter_in(self.run_at(position)))
 
 
 class Editor:
@@ -107,6 +116,8 @@ class Editor:
         taken = (attribute(one, "id") or "" for part in self._parts for one in package.xml(part).iter("{*}*"))
         self._ids = itertools.count(max((int(one) for one in taken if one.isdigit()), default=0) % 2**30 + 1)
         self._changed: set[str] = set()
+        self._looks = Looks(package.related_xml(main, "styles") if self._is_word else None)
+        self._links = links.found_in(package, self._parts)
         self._ends_now: dict[Any, Any] = {}
         """For a paragraph that the present change has split, its second half."""
         self._now = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -118,16 +129,30 @@ class Editor:
 
     def replace(self, old: str, new: str, expected: int) -> None:
         limits.require_storable(new)
-        stories, pattern = self._stories(), re.compile(as_typed(old))
-        # The last paragraph's end cannot be replaced.
-        found = [(story, match) for story in stories for match in pattern.finditer(story.text[:-1])]
+        stories = self._stories()
+        compared = {story: story.comparison(self._looks) for story in stories}
+        # Marks such as the ^ of 10^6 are taken as marks only if the document does not have them as text.
+        for before in ([(old, PLAIN)], marked(old))[: 1 + has_marks(old)]:
+            pattern = re.compile(as_typed("".join(text for text, _ in before)))
+            # The last paragraph's end cannot be replaced.
+            found = [(story, match) for story in stories for match in pattern.finditer(story.text[:-1])]
+            if found := [(story, match) for story, match in found if compared[story].bears(match.start(), before)]:
+                break
         counted = [(story, match) for story, match in found if not story.is_copy]
         if len(counted) != expected:
             raise self._mismatch(stories, counted, old)
-        for story, match in reversed(found):
-            for change in reversed(_changes(match.start(), match[0], old, new)):
-                self._apply(story, change)
-                self._changed.add(story.part)
+        changes = []
+        for story, match in found:
+            takes_marks = compared[story].is_marked(*match.span()) and not has_marks(match[0])
+            after = marked(new) if takes_marks else [(new, PLAIN)]
+            changes += [(story, change) for change in compared[story].changes(*match.span(), before, after)]
+        for story, change in reversed(changes):
+            self._apply(story, change)
+            self._changed.add(story.part)
+
+    def follow_links(self) -> list[str]:
+        now = links.found_in(self._package, self._parts)
+        return list(dict.fromkeys(links.follow(self._package, self._links, now, tracked=bool(self._author))))[:5]
 
     def _mismatch(self, stories: list[Story], found: list[tuple[Story, re.Match[str]]], old: str) -> Exception:
         if found:
@@ -136,7 +161,8 @@ class Editor:
         missing = splice.not_found("".join(story.text for story in stories if not story.is_copy), old)
         reason = re.sub(r" at line \d+\.", " this.", missing.message, count=1)
         return NotFound(
-            missing.code, f"Give the words without the marks and list numbers that read_file adds. {reason}"
+            missing.code,
+            f"Give the words without the marks for bold, links and lists that read_file adds. {reason}",
         )
 
     def _mark(self, like: Any, name: str) -> Any:
@@ -194,7 +220,7 @@ class Editor:
             # Word would put back the value that it is bound to, or still treat it as a prompt.
             for properties in children(control, "sdtPr"):
                 etree.strip_elements(properties, "{*}dataBinding", "{*}showingPlcHdr")
-        if change.text:
+        if any(piece.text for piece in change.pieces):
             self._insert(story, change, runs)
         for run in runs:
             self._delete(run)
@@ -202,7 +228,7 @@ class Editor:
             self._join(paragraph)
 
     def _insert(self, story: Story, change: Change, replaced: list[Any]) -> None:
-        """New text looks like what it replaces, or else like what it follows."""
+        """New text has the font of what it replaces, or else of what it follows."""
         index = story.at(change.start - 1) if change.start else None
         earlier = None if index is None else story.segments[index].element
         if replaced:
@@ -220,12 +246,28 @@ class Editor:
             after.addnext(place := sibling_of(after, "r"))
         if self._author and name_of(place.getparent()) in ("ins", "moveTo"):  # Insertions do not nest.
             self._lift(place)
-        for piece in re.split("(\n)", change.text):
-            if piece == "\n":
-                self._split(place)
-            elif piece:
-                place.addprevious(self._new_run(place, child(model, "rPr"), piece))
+        made: list[tuple[Any, Piece]] = []
+        for piece in change.pieces:
+            like = story.run_at(piece.like) if piece.like is not None else model
+            properties = child(self._level_with(like, piece), "rPr")
+            for text in re.split("(\n)", piece.text):
+                if text == "\n":
+                    self._split(place)
+                elif text:
+                    place.addprevious(run := self._new_run(place, properties, text))
+                    made.append((run[0] if self._author else run, piece))
         place.getparent().remove(place)
+        for run, piece in made:
+            self._looks.give(run, piece.look)
+
+    def _level_with(self, run: Any, piece: Piece) -> Any:
+        """Raised and lowered text is often smaller too, so other text takes its size from the nearest on the line."""
+        if run is None or (shift := self._looks.of(run).shift) in (0, piece.look.shift):
+            return run
+        paragraph = next(run.iterancestors("{*}p"))
+        runs = [one for one in paragraph.iter("{*}r") if one is run or child(one, "t") is not None]
+        at = runs.index(run) if run in runs else 0
+        return next((one for one in runs[:at][::-1] + runs[at:] if self._looks.of(one).shift != shift), run)
 
     def _new_run(self, like: Any, properties: Any, text: str) -> Any:
         run = self._run_like(like, properties)
@@ -318,5 +360,5 @@ def edit(file: IO[bytes], edits: list[tuple[str, str, int]], author: str | None)
     untracked = (
         "Track Changes is on in it, and this edit was not tracked. Pass `track_changes` for that." * is_untracked
     )
-    data = editor.saved()
-    return result(data, *([untracked, limits.signature_note(package)] if data else []))
+    followed, data = editor.follow_links(), editor.saved()
+    return result(data, *([untracked, *followed, limits.signature_note(package)] if data else []))
