@@ -4,6 +4,7 @@ import re
 import openpyxl
 import pytest
 from openpyxl.chart import BarChart, Reference
+from openpyxl.chart.data_source import NumData, NumVal
 from openpyxl.styles import Font
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.datavalidation import DataValidation
@@ -195,3 +196,84 @@ def test_libreoffice_calculates_what_an_edit_left_open(home):
         home, "csv", put(home / "b.xlsx", changed(first, {"A1": 5, "D1": '=TEXTJOIN("-",1,A1:C1)'}))
     )
     assert data == b"5,10,11,5-10-11\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "given", "held"),
+    [
+        ('"€"#,##0.00', "€25", 25),
+        ('"€"#,##0.00', "-€1,200.50", -1200.5),
+        ("0.0%", "7.5%", 0.075),
+        ("General", "30", 30),
+        ('0" kg"', "12 kg", 12),
+        ('0" m2"', "12 m2", 12),
+        ("00000", "02134", 2134),
+        ('"INV-"0000', "INV-0007", 7),
+        ("General", "02134", "02134"),
+        ("General", "12345678901234567", "12345678901234567"),
+        ('0" kg"', "12 lb", "12 lb"),
+        ('"€"0', "$25", "$25"),
+        ("@", "30", "30"),
+    ],
+)
+def test_a_value_as_read_file_shows_it_is_a_number_and_text_over_a_number_is_said(code, given, held):
+    (book := book_of([1])).active["A1"].number_format = code
+    cell = openpyxl.load_workbook(io.BytesIO(changed(saved(book), {"A1": given}))).active["A1"]
+    assert (cell.value, cell.number_format) == (held, code)
+    notes = cells.edit(io.BytesIO(saved(book)), {"A1": given}, None, False)["notes"]
+    assert any("Stored as text" in note for note in notes) == isinstance(held, str)
+
+
+def test_the_diff_shows_a_number_that_became_text_and_a_formula_that_became_its_value(desk):
+    put(desk.work / "a.xlsx", calculated(book_of([30, "=9*11"])))
+    done = desk.ok("edit_sheet", path="a.xlsx", cells={"A1": "30", "B1": 99}, as_text=True)
+    patch = desk.ok("transaction_diff", transaction_id=done["transaction_id"])["files"][0]["patch"]
+    assert "-30,=9*11 → 99\n+'30,99" in patch
+
+
+@pytest.mark.parametrize(
+    "formula", ["=SUM(B2:B4)B2", "=2(B2)", "=B2,B3", "=IF()", "=SUM()", "=1 2", '="a"B2', "=()", "=(1)(2)", "=ROUND(1)"]
+)
+def test_a_malformed_formula_is_refused(formula):
+    with pytest.raises(ToolError, match="The formula for A1"):
+        formulas.stored(formula, "A1")
+
+
+@pytest.mark.parametrize(
+    ("formula", "is_array"),
+    [
+        ("=SUM(B2:B4*C2:C4)", True),
+        ("=MAX(IF(B2:B4>1,C2:C4))", True),
+        ("=SUM(LEN(B2:B4))", True),
+        ("=SUM(B2:B4)*2", False),
+        ("=IF(SUM(B2:B4)>1,LOG10(B2),ROW())", False),
+        ("=SUMPRODUCT(B2:B4*C2:C4)", False),
+    ],
+)
+def test_a_formula_that_works_on_each_cell_of_a_range_is_stored_as_an_array(formula, is_array):
+    held = openpyxl.load_workbook(io.BytesIO(changed(saved(book_of([1])), {"A1": formula}))).active["A1"].value
+    assert ((held.ref, held.text) == ("A1", formula)) if is_array else held == formula
+
+
+@pytest.mark.parametrize("listed", ['"Tea,Rice"', "$C$1:$D$1"])
+def test_a_value_outside_a_drop_downs_list_is_remarked_on(listed):
+    book = book_of([None, None, "Tea", "Rice"])
+    book.active.add_data_validation(DataValidation("list", listed, sqref="A1:A9"))
+    notes = cells.edit(io.BytesIO(saved(book)), {"A1": "Tea", "A2": "Salt", "B1": "x"}, None, False)["notes"]
+    assert notes == ["Set, but not in the drop-down's list (Tea, Rice): A2."]
+
+
+def test_a_chart_keeps_no_old_figure():
+    (chart := BarChart()).add_data(Reference((book := book_of([1], [2], ["=A1"])).active, 1, 1, 1, 3))
+    chart.series[0].val.numRef.numCache = NumData(pt=[NumVal(at, v=at + 1) for at in range(3)])
+    book.active.add_chart(chart)
+    after = changed(before := calculated(book), {"A1": 5})
+    points = re.findall(rb'idx="(\d)"><v>(\d)', parts_of(after)["xl/charts/chart1.xml"])
+    assert points == [(b"0", b"5"), (b"1", b"2")] and changed_parts(before, changed(before, {"C1": 1})) == {SHEET}
+
+
+def test_a_row_that_is_written_back_as_it_was_read_changes_nothing():
+    (book := book_of(["123", 1 / 3, True, 0.5])).active["D1"].number_format = "h:mm"
+    row = text_of("a.xlsx", before := saved(book)).strip().split(",")
+    assert changed(before, {"A1": row}) == before
+    assert openpyxl.load_workbook(io.BytesIO(changed(before, {"D1": "09:30:00"}))).active["D1"].value.hour == 9

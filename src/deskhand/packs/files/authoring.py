@@ -30,7 +30,7 @@ class EditSheet(Arguments):
     sheet: str | None = None
     """Its name or number. By default, the one that read_file shows."""
     as_text: bool = False
-    """Store every string as text, even one that begins with = or is a date."""
+    """Store every string as text, even one that begins with =, or is a date or a number."""
     expected_revision: str | None = None
 
 

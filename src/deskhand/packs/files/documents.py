@@ -138,7 +138,7 @@ class Documents:
         """All of a document's text, every sheet included, or a picture."""
         if (kind := kind_of(os.pread(file.fileno(), HEAD, 0), path)) is None:
             return None
-        read = self.read(file, kind, path, Ask(whole=True))
+        read = self.read(file, kind, path, Ask(whole=True, stored=True))
         if read.image:
             return "", (read.image.data, read.image.media_type)
         titles = [f"[sheet {place['sheet']}]\n" if place and "sheet" in place else "" for place, _ in read.sections]

@@ -20,6 +20,8 @@ class Ask:
     """Every sheet, and no pictures."""
     plain: bool = False
     """For a search: nothing between the words of a phrase, such as the marks for bold."""
+    stored: bool = False
+    """For a diff: a workbook's formulas beside their results, and a ' before text that looks like something else."""
     scans: int = 0
     """How many scanned pages to read by OCR."""
     skip: int = 0

@@ -42,7 +42,7 @@ def _of_package(file: IO[bytes], ask: Ask) -> Document:
     if package.main.endswith(".bin"):
         return grid.document(_module("sheets.xlsb").sheets_of(package, file), ask)
     if (root := package.xml(package.main).tag).endswith("workbook"):
-        return grid.document(_module("sheets.xlsx").Workbook(package).sheets, ask)
+        return grid.document(_module("sheets.xlsx").Workbook(package, stored=ask.stored).sheets, ask)
     return _read_by("slides" if root.endswith("presentation") else "word", package, ask)
 
 

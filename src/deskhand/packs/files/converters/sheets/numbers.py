@@ -20,6 +20,8 @@ BUILT_IN = {
 }
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|(?i:general|am/pm|a/p|e[-+])|.', re.S)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d+\.?\d*)\]")
+_FIGURE = re.compile(r"(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|0|[1-9][0-9]*)(?:\.[0-9]+)?(?:e[-+][0-9]{2})?")
+_CLOCK = re.compile(r"(-?)([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 _DIGITS = ("0", "#", "?", "general", "@")
 
 
@@ -145,3 +147,29 @@ def shown(number: float, code: str, from_1904: bool = False) -> str:
         if number < 0
         else section.before + digits + section.after
     )
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def meant(text: str, code: str) -> float | None:
+    """The number that a text stands for in a cell of this format: a bare one, or one as `shown` gives it."""
+    if code == "@" or len(text) > 100:
+        return None
+    section, text = sections_of(code)[0], text.strip()
+    if section.kind in ("time", "duration") and (clock := _CLOCK.fullmatch(text)):
+        return (int(clock[2]) * 3600 + int(clock[3]) * 60 + float(clock[4] or 0)) / (-86_400 if clock[1] else 86_400)
+    for found in _FIGURE.finditer(text):
+        figure, before, after = found[0].replace(",", ""), text[: found.start()], text[found.end() :]
+        is_unclear = found[0].count(",") == 1 and "." not in figure  # 1,234 is about one in many countries.
+        if is_unclear or len(figure.partition("e")[0].replace(".", "").strip("0")) > 15:
+            continue
+        if before in ("", "-") and not after:
+            return float(before + figure)
+        size, wanted = float(Decimal(figure) / (100 if section.percent else 1)), before + plain(float(figure)) + after
+        for number in (size, -size):
+            if _squeezed(shown(number, code)) == _squeezed(wanted):
+                return number
+    digits = re.sub("[^0-9]", "", text.removeprefix(section.before).removesuffix(section.after))
+    return float(digits) if 0 < len(digits) <= 15 and shown(float(digits), code) == text else None

@@ -23,6 +23,7 @@ from deskhand.packs.files.converters.sheets.grid import Remarks, Row, Sheet
 
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _A_RESULT = re.compile(rb"[/:]f>\s*<(?:\w+:)?v>(?!0?<)")
+_NOT_TEXT = re.compile(r"=.*|TRUE|FALSE|\d{4}-\d\d-\d\d(T[\d:]+)?", re.S)
 SHIFTS = {"superscript": 1, "subscript": -1}
 
 
@@ -72,7 +73,8 @@ class SharedFormulas:
 
 
 class Workbook:
-    def __init__(self, package: Package) -> None:
+    def __init__(self, package: Package, *, stored: bool = False) -> None:
+        self._shows_stored = stored
         self.package, self.part = package, package.main
         self.root, relations = package.xml(self.part), package.relations(self.part)
         self.from_1904 = is_true(attribute(child(self.root, "workbookPr"), "date1904"))
@@ -113,7 +115,7 @@ class Workbook:
         with self.package.open(part) as sheet:
             return not any(map(_A_RESULT.search, iter(lambda: sheet.read(1 << 22), b"")))
 
-    def _text(self, cell: Any, held: str | None) -> str:
+    def text(self, cell: Any, held: str | None) -> str:
         kind = cell.get("t", "n")
         code, look, symbols = self.styles.get(cell.get("s", "0"), ("", None, None))
         if kind == "inlineStr":
@@ -129,6 +131,9 @@ class Workbook:
             text = self.strings[int(held)]
         else:
             text = str(is_true(held)).upper() if kind == "b" else held
+        is_text = self._shows_stored and kind in ("s", "inlineStr")
+        if is_text and (_NOT_TEXT.fullmatch(text) or numbers.meant(text, code.strip("@")) is not None):
+            text = "'" + text
         text = marks.in_font(text, symbols) if symbols else text
         return look.on(text) if look else text
 
@@ -153,7 +158,9 @@ class Workbook:
                 is_missing = held is None or (not held and cell.get("t") != "str")
                 if formula is not None and (is_missing or (held == "0" and false_zeros())):
                     cells[column] = shared.text(formula, number, column)
-                elif text := self._text(cell, held):
+                elif formula is not None and self._shows_stored:
+                    cells[column] = f"{shared.text(formula, number, column)} → {self.text(cell, held)}"
+                elif text := self.text(cell, held):
                     cells[column] = text
             if cells and is_true(row.get("hidden")):
                 remarks.hidden_rows.append(number)

@@ -3,6 +3,7 @@
 import bisect
 import copy
 import datetime
+import itertools
 import re
 from collections.abc import Iterator
 from typing import IO, Any
@@ -13,11 +14,12 @@ from deskhand.packs.files.converters.package import Package, attribute, child, c
 from deskhand.packs.files.converters.sheets import grid, numbers
 from deskhand.packs.files.converters.sheets.addresses import Area, address
 from deskhand.packs.files.converters.sheets.xlsx import SharedFormulas, Workbook, cells_of, string_in
-from deskhand.packs.files.converters.writers import formulas, limits, result
+from deskhand.packs.files.converters.writers import formulas, limits, result, sheet_links
 from deskhand.packs.files.converters.writers.office_text import SPACE
 
 CELL_LIMIT = 100_000
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
+_AMOUNT = re.compile(r"-?[$€£¥] ?\d[\d.,]*|-?\d[\d.,]* ?[$€£¥%]|-?\d+[.,][\d.,]+")
 _HAS_FORMULAS = re.compile(rb"<(\w+:)?f[ >/]")
 # The numbers of the built-in formats for a date, and for a date with a time.
 DATE, DATE_AND_TIME = 14, 22
@@ -153,6 +155,7 @@ class Editor:
             raise _refused(f"{chosen.name} is a chart, with no cells.")
         self.name, self._sheet = chosen.name, Cells(package, self._book.parts[chosen.name])
         self._tables = [package.xml(part) for part in package.related(self._sheet.part, "table")]
+        self._opened = {self.name: self._sheet}
         self._date_styles: dict[tuple[str, int], str] = {}
 
     def _moment(self, given: Any, place: Place) -> datetime.datetime | None:
@@ -174,6 +177,8 @@ class Editor:
             return None
         if moment := self._moment(given, place):
             return "n", (moment - numbers.epoch(self._book.from_1904)) / datetime.timedelta(days=1)
+        if isinstance(given, str) and not self._as_text and (typed := self._as_shown(given, place)):
+            return typed
         if isinstance(given, str):
             limits.require_cell_text(given, address(*place))
             return ("f", formulas.stored(given, address(*place))) if _is_formula(given, self._as_text) else ("s", given)
@@ -183,10 +188,41 @@ class Editor:
             raise _refused(f"{address(*place)} takes a number, a string, true, false or null.")
         return "b" if isinstance(given, bool) else "n", given
 
-    def _held(self, place: Place) -> tuple[str, Any] | None:
-        if place in self._sheet.formulas:
-            return "f", self._sheet.shared.text(self._sheet.formulas[place], *place)[1:]
-        if (cell := self._sheet.cells.get(place)) is None:
+    def _as_shown(self, given: str, place: Place) -> tuple[str, Any] | None:
+        """What read_file shows for a cell stands for what the cell holds."""
+        cell, held = self._sheet.cells.get(place), self._held(place)
+        number = numbers.meant(given, self._format_at(place))
+        if cell is not None and held and held[0] != "f" and given == self._book.text(cell, cell.findtext("{*}v")):
+            return held
+        if held and held[0] == "b" and given in ("TRUE", "FALSE"):
+            return "b", given == "TRUE"
+        return None if number is None else ("n", number)
+
+    def _cells_of(self, name: str) -> Cells:
+        if name not in self._opened:
+            self._opened[name] = Cells(self._package, self._book.parts[name])
+        return self._opened[name]
+
+    def _value(self, name: str, place: Place) -> Any:
+        held = self._held(place, self._cells_of(name)) if name in self._book.parts else None
+        return None if not held or held[0] == "f" else str(held[1]).upper() if held[0] == "b" else held[1]
+
+    def _text_for_numbers(self, contents: dict[Place, Any], changed: set[Place]) -> str:
+        texts = sorted(place for place in changed if contents[place] and contents[place][0] == "s")
+        places = [
+            place
+            for place in texts
+            if (self._held(place) or " ")[0] in "nf" or (not self._as_text and _AMOUNT.fullmatch(contents[place][1]))
+        ]
+        if not places:
+            return ""
+        more = f" and {len(places) - 1:,} more" * (len(places) > 1)
+        return f"Stored as text, not a number, so sums leave it out: {address(*places[0])}{more}."
+
+    def _held(self, place: Place, sheet: Cells | None = None) -> tuple[str, Any] | None:
+        if place in (sheet := sheet or self._sheet).formulas:
+            return "f", sheet.shared.text(sheet.formulas[place], *place)[1:]
+        if (cell := sheet.cells.get(place)) is None:
             return None
         kind, held = cell.get("t", "n"), cell.findtext("{*}v")
         if kind == "inlineStr":
@@ -262,11 +298,13 @@ class Editor:
             inner.text = re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", held)
         elif kind == "f":
             inner.text, self._sheet.formulas[place] = held, inner
+            if formulas.needs_array(held):
+                inner.attrib.update({"t": "array", "ref": address(*place)})
         elif kind == "b":
             inner.text, cell.attrib["t"] = str(int(held)), "b"
         else:
             inner.text = repr(held).removesuffix(".0")
-            if isinstance(given, str):
+            if self._moment(given, place):
                 self._as_date(cell, place, has_time=bool(held % 1))
 
     def apply(self, values: dict[Place, Any]) -> list[str]:
@@ -276,6 +314,7 @@ class Editor:
         if not changed:
             return []
         self._require_free(changed, {*values})
+        as_text = self._text_for_numbers(contents, changed)
         replaced = [sheet.formulas[place] for place in changed if place in sheet.formulas]
         arrays = [sheet.fills(place) for place in changed if place in sheet.formulas]
         changed.update(cell for area in arrays for cell in area.cells())
@@ -291,6 +330,10 @@ class Editor:
         self._package.keep(sheet.part)
         has_pivots = child(self._book.root, "pivotCaches") is not None
         return [
+            as_text,
+            *itertools.islice(
+                sheet_links.outside_lists(self._book.root, sheet.root, self.name, changed, self._value), 5
+            ),
             f"{counted(waiting, 'formula')} will be calculated when the workbook is next opened. Until then read_file "
             "shows the formula, not a result." * bool(waiting),
             "Pivot tables keep their figures until the person refreshes them." * has_pivots,
@@ -319,7 +362,7 @@ class Editor:
         package, sheets = self._package, {self.name: self._sheet}
         for name, part in self._book.parts.items():
             if name != self.name and part in package and _HAS_FORMULAS.search(package.read(part)):
-                sheets[name] = Cells(package, part)
+                sheets[name] = self._cells_of(name)
         listed = [
             formulas.Formula(
                 name,
@@ -331,8 +374,9 @@ class Editor:
         ]
         stale = formulas.Dependencies(self._book).stale(listed, ((self.name, *place) for place in changed))
         stale |= {at for at, one in enumerate(listed) if one.sheet == self.name and one.fills[:2] in changed}
-        touched = set()
+        touched, outdated = set(), {self.name: set(changed)}
         for name, fills, _ in (listed[at] for at in stale):
+            outdated.setdefault(name, set()).update(fills.cells())
             for cell in (sheets[name].cells[place] for place in fills.cells() if place in sheets[name].cells):
                 for held in children(cell, "v") + children(cell, "is"):
                     cell.remove(held)
@@ -341,6 +385,7 @@ class Editor:
                     touched.add(sheets[name].part)
         for part in touched:
             package.keep(part)
+        sheet_links.refresh_charts(package, outdated, self._value)
         if stale:
             self._calculate_on_opening()
         return len(stale)

@@ -28,6 +28,33 @@ PREFIXES = dict.fromkeys(("FILTER", "SORT"), "_xlfn._xlws.") | dict.fromkeys(
 )
 # What these read cannot be told from their text.
 INDIRECT = ("INDIRECT", "OFFSET", "CELL", "ANCHORARRAY")
+# The fewest and the most arguments of the common functions.
+ARGUMENTS = {
+    name: limits
+    for limits, names in {
+        (0, 0): "FALSE NA NOW PI RAND TODAY TRUE",
+        (0, 1): "COLUMN ROW SHEET SHEETS",
+        (1, 1): "ABS DAY EXP INT ISBLANK ISERROR ISNUMBER ISTEXT LEN LN LOWER MONTH NOT SQRT TRIM UPPER VALUE YEAR",
+        (1, 2): "LEFT LOG RIGHT",
+        (2, 2): "COUNTIF EDATE EOMONTH IFERROR IFNA MOD POWER ROUND ROUNDDOWN ROUNDUP TEXT",
+        (2, 3): "AVERAGEIF FIND IF MATCH SEARCH SUMIF",
+        (2, 4): "INDEX",
+        (2, 255): "CHOOSE COUNTIFS IFS SUBTOTAL",
+        (3, 3): "DATE MID TIME",
+        (3, 4): "HLOOKUP SUBSTITUTE VLOOKUP",
+        (3, 6): "XLOOKUP",
+        (3, 255): "AVERAGEIFS MAXIFS MINIFS SUMIFS TEXTJOIN",
+    }.items()
+    for name in names.split()
+}
+# These make one value of many.
+AGGREGATES = set(
+    """AND AVERAGE CONCAT COUNT COUNTA INDEX LARGE MATCH MAX MEDIAN MIN OR PERCENTILE PRODUCT QUARTILE SMALL STDEV
+    STDEV.P STDEV.S SUM SUMSQ TEXTJOIN VAR VAR.P VAR.S XLOOKUP XMATCH""".split()  # noqa: SIM905
+)
+# These take one value, so a range in them means each of its cells.
+OF_ONE_VALUE = {name for name, limits in ARGUMENTS.items() if limits in ((1, 1), (1, 2))}
+OF_ONE_VALUE |= {"IF", "IFERROR", "IFNA", "MOD", "POWER", "ROUND", "TEXT", "FIND", "SEARCH", "MID", "SUBSTITUTE", "ROW"}
 _QUOTED = r"""(?P<text>"(?:[^"]|"")*")|(?P<columns>\[(?:[^\[\]']|'.|\[(?:[^\]']|'.)*\])*\])"""
 _SHEET = r"(?:(?P<sheet>'(?:[^']|'')+'|[\w.]+(?::[\w.]+)?)!)?"
 _CELL = r"\$?[A-Za-z]{1,3}\$?\d+"
@@ -35,6 +62,78 @@ _AREA = rf"(?P<area>{_CELL}(?::{_CELL})?|\$?[A-Za-z]{{1,3}}:\$?[A-Za-z]{{1,3}}|\
 _TOKEN = re.compile(
     rf"{_QUOTED}|(?!{_CELL}:){_SHEET}(?:{_AREA}|(?P<name>[\w.\\]+)(?P<call>\()?)|(?P<range>{_CELL}(?::{_CELL})?)|(?P<other>\S)"
 )
+
+
+def _is_reference(token: re.Match[str]) -> bool:
+    name = token["name"] or ""
+    is_name = re.match(r"[^\W\d]", name) and not token["call"] and name.upper() not in ("TRUE", "FALSE")
+    return bool(token["area"] or token["range"] or token["columns"] or is_name)
+
+
+def _tokens(text: str) -> list[re.Match[str]]:
+    """An array of constants or an error counts as one number."""
+
+    def simple(found: re.Match[str]) -> str:
+        return "0" if found["constant"] else found[0]
+
+    constant = r"""\{(?:[^{}"]|"[^"]*")*\}|(?:[\w.]+!)?#[A-Za-z][A-Za-z/0]*[!?]?"""
+    return list(
+        _TOKEN.finditer(
+            re.sub(rf"{_QUOTED}|'(?:[^']|'')+'!(?!#)|(?P<constant>(?:'[^']+'!)?(?:{constant}))", simple, text)
+        )
+    )
+
+
+def _miscounted(name: str, count: int) -> bool:
+    from openpyxl.utils import FORMULAE
+
+    fewest, most = ARGUMENTS.get(name, (name in FORMULAE or name in AGGREGATES, 255))
+    return not fewest <= count <= most
+
+
+def _slip(text: str) -> str:
+    """What is wrong with the order of its parts, if anything."""
+    calls: list[tuple[str, int]] = []  # Each open bracket's function, and its commas so far.
+    last = None
+    for token in _tokens(text):
+        sign, name = token["other"], (token["name"] or "").upper()
+        follows_value = last is not None and (last["other"] in (")", "%") or not (last["other"] or last["call"]))
+        if last and follows_value and sign in (None, "("):
+            is_apart = token.start() > last.end()
+            overlap = is_apart and (_is_reference(last) or last["other"] == ")") and (_is_reference(token) or sign)
+            if not (overlap or token["columns"] or (last["columns"] and not is_apart)):
+                return f"lacks an operator before {token[0]}"
+        if token["call"] and name != "LOG10" and re.fullmatch(rf"[\d.].*|{_CELL}", name):
+            return f"lacks an operator after {name}"
+        if token["call"] or sign == "(":
+            calls.append((name, 0))
+        elif sign == ",":
+            if not calls:
+                return "has a comma outside a function"
+            calls[-1] = calls[-1][0], calls[-1][1] + 1
+        elif sign == ")" and calls and last:
+            name, commas = calls.pop()
+            count = 0 if last["call"] or last["other"] == "(" else commas + 1
+            if _miscounted(name, count) if name else not count:
+                return f"gives {name or 'a bracket'} the wrong number of arguments"
+        last = token
+    return ""
+
+
+def needs_array(text: str) -> bool:
+    """Whether it works on each cell of a range and then sums up, as SUM(B2:B4*C2:C4) does."""
+    tokens, calls = _tokens(text), list[str]()
+    for at, token in enumerate(tokens):
+        if token["call"] or token["other"] == "(":
+            calls.append(re.sub(r"^(_XL\w+\.)+", "", (token["name"] or "").upper()))
+        elif token["other"] == ")":
+            del calls[-1:]
+        elif calls and _is_reference(token) and ":" in (token["area"] or token["range"] or ":"):
+            beside = {one["other"] for one in tokens[max(at - 1, 0) : at + 2]}
+            is_each = beside & {*"+-*/^&=<>%"} or calls[-1] in OF_ONE_VALUE or not calls[-1]
+            if is_each and (AGGREGATES.intersection(calls) or {"SUMPRODUCT", "IF"} <= {*calls}):
+                return True
+    return False
 
 
 def stored(formula: str, place: str) -> str:
@@ -54,7 +153,7 @@ def stored(formula: str, place: str) -> str:
         "uses LET, LAMBDA or [@…], which are stored in another form. Write it without": names & {"LET", "LAMBDA"}
         or "[@" in formula,
     }
-    if fault := next((fault for fault, holds in faults.items() if holds), None):
+    if fault := next((fault for fault, holds in faults.items() if holds), None) or _slip(formula[1:]):
         raise Invalid("invalid_formula", f"The formula for {place} {fault}. To store it as text, set `as_text`.")
 
     def prefixed(token: re.Match[str]) -> str:
