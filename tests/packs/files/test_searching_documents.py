@@ -188,3 +188,16 @@ def test_scans_are_searched_by_ocr_and_pictures_when_they_are_asked_for(desk, mo
     page.save(desk.work / "photo.png")
     assert [(match["path"], match["page"]) for match in found(desk, "4711")] == [("scan.pdf", 1)]
     assert [match["path"] for match in found(desk, "4711", include_extensions=["png"])] == ["photo.png"]
+
+
+def test_a_quote_in_a_cell_is_found_as_it_was_typed(desk):
+    (book := openpyxl.Workbook()).active.append(['say "hi"', 2])
+    put(desk.work / "a.xlsx", saved(book))
+    assert [match["text"] for match in found(desk, 'say "hi"')] == ['say "hi",2']
+
+
+def test_an_old_code_page_is_noticed_however_late_its_first_accent_comes(desk):
+    lines = matching.CHUNK // 100 + 9
+    put(desk.work / "a.txt", (b"x" * 99 + b"\n") * lines + "Le café de José est fermé en été.\n".encode("cp1252"))
+    done = desk.ok("search_files", pattern="café")
+    assert [match["line"] for match in done["matches"]] == [lines + 1] and "Read by a guess" in done["note"]

@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from deskhand.base import patterns
-from deskhand.base.text import Encoding, shorten
+from deskhand.base.text import shorten
 from deskhand.packs.files import phrases
+from deskhand.packs.files.lines import encoding_of
 
 if TYPE_CHECKING:
     import regex
@@ -37,17 +38,32 @@ def composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-def blocks_of(file: BinaryIO, first: bytes, encoding: Encoding) -> Iterator[str]:
-    """The file's text in pieces that end where a line does. `first` has been read already."""
-    decoder = codecs.getincrementaldecoder(encoding.codec)("replace")
-    unfinished, data = "", first[len(encoding.mark) :]
-    while data or unfinished:
-        following = file.read(CHUNK)
-        text, unfinished = unfinished + decoder.decode(data, not following), ""
-        if following and (cut := text.rfind("\n") + 1):
-            text, unfinished = text[:cut], text[cut:]
-        yield text
-        data = following
+class Blocks:
+    """A file's text in pieces that end where a line does. `first` has been read already."""
+
+    def __init__(self, file: BinaryIO, first: bytes, named: str | None) -> None:
+        self._file, self._first = file, first
+        self.encoding = encoding_of(first, named, cut=len(first) == CHUNK)
+        self._is_settled = bool(named) or not first.isascii()
+        """Plain ASCII says nothing of the encoding of what follows it."""
+
+    def __iter__(self) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(self.encoding.codec)("replace")
+        unfinished, data = "", self._first[len(self.encoding.mark) :]
+        while data or unfinished:
+            following = self._file.read(CHUNK)
+            if not (self._is_settled or data.isascii()):
+                self.encoding = encoding_of(b"\n" + data + following, cut=len(following) == CHUNK)
+                decoder, self._is_settled = codecs.getincrementaldecoder(self.encoding.codec)("replace"), True
+            text, unfinished = unfinished + decoder.decode(data, not following), ""
+            if following and (cut := text.rfind("\n") + 1):
+                text, unfinished = text[:cut], text[cut:]
+            yield text
+            data = following
+
+    @property
+    def guess(self) -> str | None:
+        return self.encoding.codec if self.encoding.guessed else None
 
 
 class Matcher:

@@ -20,9 +20,8 @@ from deskhand.gate.effect import Effect
 from deskhand.packs.files import documents, listing, masking, ripgrep
 from deskhand.packs.files.converters.model import SCANS
 from deskhand.packs.files.extraction import Extraction
-from deskhand.packs.files.lines import encoding_of
 from deskhand.packs.files.listing import SKIPPED, Limit, Walk
-from deskhand.packs.files.matching import CHUNK, Found, Matcher, blocks_of
+from deskhand.packs.files.matching import CHUNK, Blocks, Found, Matcher
 from deskhand.packs.files.pack import pack
 from deskhand.packs.files.text_cache import Extract
 from deskhand.workspace import descriptors
@@ -197,16 +196,15 @@ class _Search:
         if b"\0" in first and not Encoding.of(first[:4], self._args.encoding).codec.startswith(("utf-16", "utf-32")):
             raise Invalid("binary_file", "That is not a text file, so it cannot be searched.", kind="binary files")
         first += file.read(CHUNK - len(first))
-        encoding = encoding_of(first, self._args.encoding, cut=len(first) == CHUNK)
-        guess, found_any = encoding.codec if encoding.guessed else None, False
+        blocks, found_any = Blocks(file, first, self._args.encoding), False
         try:
-            for found in self._matcher.lines(blocks_of(file, first, encoding)):
+            for found in self._matcher.lines(blocks):
                 found_any = True
-                yield (path, found.line), self._match(path, found, encoding=guess)
+                yield (path, found.line), self._match(path, found, encoding=blocks.guess)
         finally:
             # Where ASCII is not found, it would not be in another code page either.
-            if guess and (found_any or not (self._matcher.is_plain and self._args.pattern.isascii())):
-                self._guesses.append(f"{self._call.path_policy.shown(path)} as {guess}")
+            if blocks.guess and (found_any or not (self._matcher.is_plain and self._args.pattern.isascii())):
+                self._guesses.append(f"{self._call.path_policy.shown(path)} as {blocks.guess}")
 
     def _in_document(self, path: str, extract: Extract | None) -> Iterator[Hit]:
         if extract is None:

@@ -59,7 +59,7 @@ def chosen(sheets: list[Sheet], wanted: str | None) -> int:
     return next((at for at, sheet in enumerate(sheets) if not (sheet.hidden or sheet.is_chart)), 0)
 
 
-def _lines(sheet: Sheet) -> Iterator[str]:
+def _lines(sheet: Sheet, plain: bool) -> Iterator[str]:
     if sheet.is_chart:
         yield "[a chart, with no cells]\n"
         return
@@ -78,11 +78,18 @@ def _lines(sheet: Sheet) -> Iterator[str]:
             row[column - 1] = text
         line.truncate(line.seek(0))
         writer.writerow(row)
-        yield line.getvalue()
+        if plain and '""' in line.getvalue():  # A search must find a quote as it was typed, not doubled.
+            yield ",".join(f'"{text}"' if "," in text or "\n" in text else text for text in row) + "\n"
+        else:
+            yield line.getvalue()
     yield from (remark + "\n" for remark in remarks)
 
 
 def document(sheets: list[Sheet], ask: Ask) -> Document:
     first = sheets[chosen(sheets, ask.sheet)]
-    pieces = (Piece(line, {"sheet": one.name}) for one in (sheets if ask.whole else [first]) for line in _lines(one))
+    pieces = (
+        Piece(line, {"sheet": one.name})
+        for one in (sheets if ask.whole else [first])
+        for line in _lines(one, ask.plain)
+    )
     return Document(pieces, {"sheet": first.name, "sheets": [sheet.name for sheet in sheets]})
