@@ -160,3 +160,50 @@ def test_what_countries_read_differently_stays_text_and_the_reply_says_so(desk):
     assert (
         "'1,234' and 1 more" in note and desk.ok("read_file", path="a.xlsx")["content"] == 'a,b\n"1,234",01/02/2026\n'
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "last", "is_in_doubt"),
+    [
+        ("Report for May\n\nItem;Price\nTea, green;1,50\nMilk, whole;2,30", ("Milk, whole", 2.3), False),
+        ("1,5;2,5\n3,5;4,5", (3.5, 4.5), False),
+        ("name,tags\ntea,a;b;c\nrice,d;e;f", ("rice", "d;e;f"), False),
+        ("a,b;c\nd,e;f", ("d,e", "f"), True),
+        ("1,5\n2,5", (2, 5), True),
+    ],
+)
+def test_the_delimiter_is_the_one_that_fits_and_a_doubt_is_said(text, last, is_in_doubt):
+    assert list(sheet_of(text).values)[-1] == last
+    assert any("sep=" in note for note in workbook.write(io.BytesIO(), text, "a4")["notes"]) == is_in_doubt
+
+
+@pytest.mark.parametrize("name", ["a.docx", "a.pdf"])
+def test_notes_definitions_and_code_in_cells_are_kept(desk, name):
+    content = "Fee[^1], [site][s], [plan](plan.md)\n\n[^1]: Yearly\n\n[^2]: Unused\n\n[Source]: Eurostat\n\n"
+    desk.ok("write_document", path=name, content=content + "[s]: https://example.org\n\n|a|b|\n|-|-|\n|`x|y`|last|")
+    read = desk.ok("read_file", path=name)["content"]
+    kept = ("Fee^1", "Yearly", "Unused", "[Source]: Eurostat", "plan.md", "|y", "last")
+    assert [text for text in kept if text not in read] == [] and "[s]" not in read
+
+
+def test_a_row_with_more_cells_than_its_header_is_refused(desk):
+    refusal = desk.refused("write_document", path="a.docx", content="|a|b|\n|-|-|\n|1|2|3|")
+    assert "line 3 has 3 cells" in refusal["message"]
+
+
+@pytest.mark.parametrize("columns", [12, 20])
+def test_the_words_of_a_wide_table_do_not_overprint(desk, columns):
+    content = "\n".join("|" + f"{cell}|" * columns for cell in ("September", "-", "12,345.67"))
+    desk.ok("write_document", path="a.pdf", content=content)
+    with pypdfium2.PdfDocument((desk.work / "a.pdf").read_bytes()) as pdf:
+        letters = pdf[0].get_textpage()
+        boxes = [letters.get_charbox(at) for at, one in enumerate(letters.get_text_range()) if one in "Sr"]
+    gaps = [later[0] - earlier[2] for earlier, later in zip(boxes[1::2], boxes[2::2], strict=False)]
+    assert len(gaps) == columns - 1 and min(gaps) > 3
+
+
+def test_plain_text_is_not_put_over_an_rtf_document(desk):
+    file = put(desk.work / "a.rtf", before := r"{\rtf1 Hello}")
+    assert desk.refused("write_file", path="a.rtf", content="Bye")["code"] == "binary_file"
+    assert file.read_text() == before
+    desk.ok("write_file", path="a.rtf", content=r"{\rtf1 Bye}")

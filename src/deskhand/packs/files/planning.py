@@ -37,6 +37,12 @@ def write(
                     "That is a document, an image or another binary file, and plain text would ruin it. "
                     "Use edit_file, edit_sheet or write_document, or delete it first.",
                 )
+            if kind == "rtf" and (append or not content.lstrip("\ufeff").startswith("{\\rtf")):
+                raise Invalid(
+                    "binary_file",
+                    "That is an RTF document, and plain text would ruin it. Use edit_file, give whole RTF, or delete "
+                    "it first.",
+                )
             ending = lines.ending()
         if "\r" not in content and _ends_lines_with_crlf(ending.content, by_the_last=append):
             content = content.replace("\n", "\r\n")

@@ -22,6 +22,11 @@
 // An empty box is a place at which a word too long for its line or its cell may break, and adds nothing to the text.
 #show regex("[!-~]{30,}"): long => long.text.clusters().chunks(10).map(letters => [#letters.join()]).join(box())
 
+// At 10pt, each column's longest word and its margins.
+#let least-widths(node) = node.words.map(words => calc.max(
+  10pt, ..words.map(word => measure(text(10pt, strong(word))).width),
+) + 9pt)
+
 #let shown(node) = {
   let inside(parent) = parent.children.map(shown).join()
   let kind = node.type
@@ -30,6 +35,7 @@
   else if kind == "hardbreak" { linebreak() }
   else if kind == "strong" { strong[#inside(node)] }
   else if kind == "em" { emph[#inside(node)] }
+  else if kind == "sup" { super(typographic: false, node.text) }
   else if kind == "s" { strike[#inside(node)] }
   else if kind == "link" { link(node.address)[#inside(node)] }
   else if kind == "code_inline" { raw(node.text) }
@@ -52,18 +58,35 @@
   else if kind == "table" {
     let (head, ..rows) = node.children.map(row => row.children)
     let sides = ("left": left, "center": center, "right": right)
-    set text(size: if head.len() > 7 { 8pt } else { 10pt })
-    directed(table(
-      columns: head.len(),
-      align: head.map(cell => sides.at(cell.align, default: start)),
-      stroke: rule,
-      inset: (x: 7pt, y: 5.5pt),
-      fill: (_, row) => if row == 0 { rgb("#e8edf5") },
-      table.header(..head.map(cell => strong[#inside(cell)])),
-      ..rows.flatten().map(cell => [#inside(cell)]),
-    ))
+    layout(room => {
+      let least = least-widths(node)
+      // A wide table gets smaller type, so that no word crosses a border.
+      let scale = calc.min(1, room.width / least.sum())
+      let is-tight = (least.sum() + 5pt * head.len()) * 1.5 > room.width
+      let columns = head.len()
+      if is-tight {
+        let lengths = range(head.len()).map(at => calc.min(90, calc.max(1, ..(head, ..rows).map(row => row.at(at).text.len()))))
+        let rest = room.width - least.sum() * scale
+        columns = least.zip(lengths).map(((width, length)) => width * scale + rest * length / lengths.sum())
+      }
+      set text(size: 10pt * scale)
+      directed(table(
+        columns: columns,
+        align: head.map(cell => sides.at(cell.align, default: start)),
+        stroke: rule,
+        inset: (x: if is-tight { 4pt * scale } else { 7pt }, y: 5.5pt),
+        fill: (_, row) => if row == 0 { rgb("#e8edf5") },
+        table.header(..head.map(cell => strong[#inside(cell)])),
+        ..rows.flatten().map(cell => [#inside(cell)]),
+      ))
+    })
   }
   else { inside(node) }
 }
 
-#shown(given.tree)
+// A table that would need type under 6pt gets pages that are turned on their side.
+#for node in given.tree.children {
+  if node.type != "table" { shown(node) } else {
+    context if least-widths(node).sum() * 0.6 > page.width - 4.8cm { page(flipped: true, shown(node)) } else { shown(node) }
+  }
+}

@@ -11,6 +11,9 @@ import typst
 from deskhand.base.errors import Invalid
 from deskhand.packs.files.converters.writers import markdown, result
 
+# Chinese, Japanese and Thai break between any letters.
+_WORD = re.compile(r"[^ \t\n\u0e00-\u0eff\u2e80-\u9fff]+|\S")
+
 
 def _as_text(picture: bytes, width: float, height: float) -> str:
     """Typst is given only text, so a picture goes inside an SVG."""
@@ -19,8 +22,20 @@ def _as_text(picture: bytes, width: float, height: float) -> str:
     return f'<svg xmlns="http://www.w3.org/2000/svg" {size}><image {size} href="{address}"/></svg>'
 
 
+def _longest_words(table: markdown.Node) -> list[list[str]]:
+    """For each column, the few that may decide its width. A word of 30 letters is broken."""
+    columns = zip(*(row["children"] for row in table["children"]), strict=True)
+    words = ({word for cell in column for word in _WORD.findall(cell["text"])} for column in columns)
+    return [
+        sorted({one if len(one) < 30 else one[:10] for one in some}, key=lambda one: (-len(one), one))[:8]
+        for some in words
+    ]
+
+
 def write(file: IO[bytes], text: str, paper: str) -> dict[str, Any]:
     pictures = markdown.with_pictures(tree := markdown.parsed(text), file)
+    for table in (node for node in markdown.walk(tree) if node["type"] == "table"):
+        table["words"] = _longest_words(table)
     shown = {node["file"]: node for node in markdown.walk(tree) if node["type"] == "image"}
     inputs = {name: _as_text(pictures[name], node["width"], node["height"]) for name, node in shown.items()}
     given = {"tree": tree, "title": markdown.title_of(tree), "paper": {"letter": "us-letter"}.get(paper, paper)}

@@ -129,6 +129,7 @@ class Writer:
         if style := "Hyperlink" if "link" in kinds else "Inline Code" if "code_inline" in kinds else None:
             run._r.style = self._styles[style]
         looks = {"bold": "strong" in kinds, "italic": "em" in kinds, "strike": "s" in kinds, "rtl": rtl}
+        looks["superscript"] = "sup" in kinds
         looks |= {"cs_bold": rtl and looks["bold"], "cs_italic": rtl and looks["italic"]}
         for name in filter(looks.get, looks):
             setattr(run.font, name, True)

@@ -13,7 +13,7 @@ from openpyxl.styles import Font, PatternFill
 
 from deskhand.base.errors import Invalid
 from deskhand.packs.files.converters.sheets.addresses import COLUMNS, ROWS, address, column_letters
-from deskhand.packs.files.converters.writers import limits, result
+from deskhand.packs.files.converters.writers import delimiters, limits, result
 
 # No leading zero or plus sign, as a postcode or a telephone number has.
 _NUMBER = re.compile(
@@ -46,26 +46,23 @@ def _typed(text: str, has_decimal_commas: bool = False) -> tuple[Any, str]:
     return text, "General"
 
 
-def _rows(text: str) -> tuple[list[list[str]], str]:
-    """And their delimiter."""
+def _rows(text: str) -> tuple[list[list[str]], str, str]:
+    """And their delimiter, and any doubt about it."""
     csv.field_size_limit(len(text) + 1)
     if stated := re.match(r"sep=(.)\r?\n", text):
-        delimiter, text = stated[1], text[stated.end() :]
+        delimiter, doubt, text = stated[1], "", text[stated.end() :]
     else:
-        try:
-            delimiter = csv.Sniffer().sniff(re.sub(r'"[^"]*"', "x", text[:20_000]), ",;\t").delimiter
-        except csv.Error:  # Its rows differ in length.
-            delimiter = max(",;\t", key=re.sub(r'"[^"]*"', "", text[:20_000]).count)
+        delimiter, doubt = delimiters.chosen(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
     try:
-        return list(reader), delimiter
+        return list(reader), delimiter, doubt
     except csv.Error as error:
         message = f"The CSV has a misplaced quote by line {reader.line_num}: {error}. Double each quote inside a field."
         raise Invalid("invalid_arguments", message) from None
 
 
 def write(file: IO[bytes], text: str, paper: str) -> dict[str, Any]:
-    rows, delimiter = _rows(text.removeprefix("\ufeff"))
+    rows, delimiter, doubt = _rows(text.removeprefix("\ufeff"))
     has_decimal_commas = delimiter == ";" and any(
         _DECIMAL_COMMA.fullmatch(held.strip()) for row in rows for held in row
     )
@@ -106,4 +103,4 @@ def write(file: IO[bytes], text: str, paper: str) -> dict[str, Any]:
         f"Kept as text, since countries read it differently: {unclear[0]!r} and {len(unclear) - 1:,} more. "
         "Write numbers as 1234.5, and dates as 2026-03-01."
     )
-    return result(saved.getvalue(), note or "")
+    return result(saved.getvalue(), doubt, note or "")
