@@ -169,3 +169,10 @@ def test_each_sheet_of_an_opendocument_workbook_has_its_own_rows():
         "spreadsheet", "".join(f'<table:table table:name="{one}">{row(one)}</table:table>' for one in "abc")
     )
     assert (text_of("a.ods", data, whole=True), text_of("a.ods", data, sheet="b")) == ("a\nb\nc\n", "b\n")
+
+
+@pytest.mark.parametrize("shown", ["INV-0007", "INV-7", "007 (net)"])
+def test_an_opendocument_number_keeps_the_words_and_zeros_around_it(shown):
+    cell = f'<table:table-cell office:value-type="float" office:value="7"><text:p>{shown}</text:p></table:table-cell>'
+    rows = f'<table:table table:name="a"><table:table-row>{cell}</table:table-row></table:table>'
+    assert text_of("a.ods", opendocument("spreadsheet", rows)) == shown + "\n"

@@ -23,7 +23,11 @@ def _number(number: float, shown: str, is_percent: bool) -> str:
         return shown if re.search(r"\w", shown) else numbers.plain(number)
     if re.fullmatch(r"[\d()\- ]+", shown) and number >= 0 and re.sub(r"\D", "", shown).lstrip("0") == digits:
         return shown
-    before, after = (re.sub("[-\u2212()]", "", part).replace("\xa0", " ") for part in (parts[1], parts[3]))
+    is_padded = re.fullmatch(r"0\d+|\d+(-\d+)+", parts[2]) and parts[2].replace("-", "").lstrip("0") == digits
+    if is_padded and number >= 0:
+        return shown
+    signs = "[-\u2212()]" if number < 0 else r"^\s*[-\u2212](?=\W*$)"
+    before, after = (re.sub(signs, "", part).replace("\xa0", " ") for part in (parts[1], parts[3]))
     if len(re.sub(r"\D", "", parts[2])) < len(digits.partition(".")[0]):  # In thousands, with a K or an M.
         after = "".join(sign for sign in after if sign in "$€£¥₹₩₽")
     return "-" * (number < 0) + before.lstrip().rstrip(".,") + digits + after.rstrip()
