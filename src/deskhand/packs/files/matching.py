@@ -44,7 +44,7 @@ class Blocks:
     def __init__(self, file: BinaryIO, first: bytes, named: str | None) -> None:
         self._file, self._first = file, first
         self.encoding = encoding_of(first, named, cut=len(first) == CHUNK)
-        self._is_settled = bool(named) or not first.isascii()
+        self._is_decided = bool(named) or not first.isascii()
         """Plain ASCII says nothing of the encoding of what follows it."""
 
     def __iter__(self) -> Iterator[str]:
@@ -52,9 +52,9 @@ class Blocks:
         unfinished, data = "", self._first[len(self.encoding.mark) :]
         while data or unfinished:
             following = self._file.read(CHUNK)
-            if not (self._is_settled or data.isascii()):
+            if not (self._is_decided or data.isascii()):
                 self.encoding = encoding_of(b"\n" + data + following, cut=len(following) == CHUNK)
-                decoder, self._is_settled = codecs.getincrementaldecoder(self.encoding.codec)("replace"), True
+                decoder, self._is_decided = codecs.getincrementaldecoder(self.encoding.codec)("replace"), True
             text, unfinished = unfinished + decoder.decode(data, not following), ""
             if following and (cut := text.rfind("\n") + 1):
                 text, unfinished = text[:cut], text[cut:]
