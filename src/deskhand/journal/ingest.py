@@ -356,6 +356,10 @@ class Lane:
         assert after
         # Only the hashes can tell two files apart that have one size and one date.
         alike = before is not None and (before.size, before.mtime_ns) == (after.size, after.mtime_ns)
+        if not after.size:  # Such as a lock file, which another command may have removed by now.
+            step.after = after._replace(digest=self._store.keep_bytes(b""))
+            self._forget(position)
+            return
         if after.size > HASH_LIMIT and not alike:
             self._forget(position)
             return

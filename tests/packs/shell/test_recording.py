@@ -97,6 +97,16 @@ def test_changes_to_one_file_are_ordered_by_when_they_happened(shell):
     assert {name: content for name, (_, content) in snapshot(shell.work).items()} == {"a": b"first"}
 
 
+def test_an_empty_file_that_a_job_removes_while_its_maker_still_touches_it_is_undone(shell):
+    job = shell.ok("start_background_job", command=f"touch begun; {WAIT}; rm go")
+    until((shell.work / "begun").exists)
+    late = "import os, time; f = open('go', 'w')\nwhile os.path.exists('go'): time.sleep(0.01)\nos.utime(f.fileno())"
+    run(shell, f'{PYTHON} -c "{late}"')
+    shell.ok("wait_jobs", job_ids=[job["job_id"]])
+    shell.ok("file_transaction_undo", since="1h")
+    assert snapshot(shell.work) == {}
+
+
 def test_a_job_is_in_the_history_while_it_runs_and_is_undone_like_any_change(shell):
     victim = put(shell.work / "victim", "x")
     job = shell.ok("start_background_job", command=f"rm victim; exec > log; echo begun; {Sleeper()}")

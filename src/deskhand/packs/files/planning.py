@@ -30,7 +30,7 @@ def write(
             kind = documents.kind_of(head := file.read(documents.HEAD), path)
             file.seek(0)
             lines = Lines(file, named)
-            is_binary = lines.is_binary or kind not in (None, *documents.TEXTUAL)
+            is_binary = (append and lines.is_binary) or kind not in (None, *documents.TEXTUAL)
             if is_binary and (append or not (is_pdf and head.startswith(b"%PDF-"))):
                 raise Invalid(
                     "binary_file",
