@@ -69,3 +69,15 @@ def test_pause_cancels_calls_freezes_jobs_and_outlasts_a_restart(desk):
     assert desk.refused("list_directory")["code"] == "paused"
     desk.control("POST", "resume")
     assert desk.ok("list_directory")["entries"] == []
+
+
+def test_a_running_call_is_announced_once_its_tool_and_subject_are_known(desk, monkeypatch):
+    services, announced = desk.services, []
+
+    def note(topic):
+        if topic == "sessions":
+            announced.extend((call.name, call.subject) for one in services.sessions.live() for call in one.running)
+
+    monkeypatch.setattr(services.events, "publish", note)
+    desk.ok("write_file", path="a.txt", content="a")
+    assert ("write_file", "a.txt") in announced

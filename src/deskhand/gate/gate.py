@@ -104,6 +104,7 @@ class Gate:
         if tool.uses_catalog:
             await self.packs.all()
         attempt.subject = "" if tool.private else args.gist()
+        self.services.events.publish("sessions")  # Loading its pack may have taken long enough for it to be listed.
         return tool, args, key
 
     def _note_privacy(self, call: Call) -> None:
