@@ -173,6 +173,7 @@ def test_no_page_has_a_serious_fault_or_scrolls_sideways(browser, installed, sch
     agent = installed.configure(profile="trusted", shell={"enabled": True}).agent()
     agent.ok("write_file", path=HOSTILE + "x" * 150, content="text")
     agent.ok("start_background_job", command=f"echo '{HOSTILE}'")
+    installed.run("token", "new", "laptop")
     installed.configure(approvals="critical")
     agent.refused("run_command", command=HOSTILE)
     with dashboard(browser, installed, color_scheme=scheme, viewport={"width": width, "height": 800}) as page:

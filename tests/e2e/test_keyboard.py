@@ -118,3 +118,55 @@ def test_the_editor_is_entered_and_left(page, installed):
     expect(page.get_by_label("Preview")).to_contain_text("Go")
     press(page.get_by_label("Preview"), "Pack", "checkbox", "Space")
     until(lambda: file.read_text() == "- [x] Pack\nGo")
+
+
+def test_an_answer_leaves_the_keyboard_on_the_next_call_but_not_on_its_button(page, installed):
+    agent = installed.configure(approvals="critical").agent()
+    go(page, "Approvals")
+    calls = []
+    for word in ("first", "second"):
+        calls.append(agent.begin("run_command", command=f"echo {word}"))
+        expect(page.locator("article")).to_have_count(len(calls))
+    top, below = (text.split()[-1] for text in page.locator("pre.summary").all_inner_texts())
+    press(page, "Allow once")
+    toasted(page, f"Allowed once.*{top}")
+    expect(page.locator("article", has_text=below)).to_be_focused()
+    page.keyboard.press("Enter")
+    press(page, "Deny")
+    toasted(page, f"Denied.*{below}")
+    assert sorted(bool(call.result(30).get("isError")) for call in calls) == [False, True]
+
+
+def test_a_session_is_steered_a_recipe_run_a_token_revoked_and_a_setting_changed(page, installed):
+    installed.run("token", "new", "laptop")
+    assert [token["name"] for token in installed.json("token", "list")] == ["laptop"]
+    agent = installed.agent()
+    steps = [{"id": "add", "tool": "run_command", "arguments": {"command": "echo ran >> runs"}}]
+    agent.ok("computer_plan", steps=steps, save_as_recipe="Count")
+    go(page, "Recipes")
+    press(page, "Open Count")
+    press(page, "Activate")
+    press(page, "Run")
+    until(lambda: (installed.work / "runs").read_text() == "ran\n" * 2)
+    go(page, "Sessions")
+    write(page.get_by_label("Message to stdio"), "Stop there\n")
+    expect(page.get_by_text("waits for its next call")).to_be_visible()
+    go(page, "Clients")
+    press(page, "Revoke laptop")
+    press(page.get_by_role("dialog"), "Revoke")
+    expect(page.get_by_text("No tokens")).to_be_visible()
+    go(page, "Settings")
+    write(page.get_by_label("hidden", exact=True), "*.key\n")
+    press(page, "shell.enabled", "switch", "Space")
+    until(lambda: installed.json("config", "get", "shell.enabled") is False)
+    assert installed.json("config", "get", "hidden") == ["*.key"]
+    go(page, "Health")
+    press(page, "Support bundle")
+    press(page.get_by_role("dialog"), "Cancel")
+    expect(page.get_by_role("button", name="Support bundle")).to_be_focused()
+    go(page, "Activity")
+    press(page, "Erase")
+    press(page.get_by_role("dialog"), "Erase")
+    expect(page.get_by_text("No calls are recorded")).to_be_visible()
+    press(page, "Pause all", "button")
+    expect(page.get_by_text("Every call is refused and jobs are frozen.")).to_be_visible()

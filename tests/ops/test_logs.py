@@ -47,6 +47,12 @@ def test_the_command_masks_what_other_programs_wrote_and_needs_no_daemon(install
     installed.run("logs", "-n", "0", expect=2)
 
 
+def test_a_long_line_is_whole_and_an_endless_one_says_that_it_is_cut(home):
+    put(home / "logs/crash.log", f"{'long ' * 5000}end\n{'x' * 200_000}\n")
+    whole, cut = logs.tail(State(home), "crash", 2, str)
+    assert whole.endswith("long end") and cut.endswith("x [the rest of this line is in the log's file]")
+
+
 def test_the_audit_log_holds_no_argument_and_goes_with_the_activity_record(desk):
     desk.ok("write_file", path="private-name.txt", content="a")
     [line] = desk.control("GET", "logs/audit")["lines"]

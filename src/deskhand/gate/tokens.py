@@ -36,6 +36,16 @@ class Client:
 
 
 @dataclass(frozen=True)
+class Issued:
+    """A token, as it is listed."""
+
+    name: str
+    approves_in_client: bool
+    created_at: float
+    limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True)
 class Caller:
     client: Client
     identity: tuple[str, ...] = ()
@@ -96,9 +106,9 @@ class Tokens:
             raise NotFound("token_not_found", f"There is no token named {name}. See `deskhand token list`.")
         self._record("token_revoked", PERSON, "", name)
 
-    def clients(self) -> list[Client]:
+    def clients(self) -> list[Issued]:
         rows = self._database.rows("SELECT name, approves_in_client, created_at FROM tokens ORDER BY name")
-        return [Client(name, bool(approves), created_at) for name, approves, created_at in rows]
+        return [Issued(name, bool(approves), created_at) for name, approves, created_at in rows]
 
     def _is_issued(self, hashed: bytes) -> bool:
         return self._database.row("SELECT 1 FROM tokens WHERE hash = ?", hashed) is not None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from deskhand.base.settings import Logs, Settings
 
 Name = Literal["server", "crash", "cloudflared", "ngrok", "audit", "update"]
-MOST_LINES, LONGEST_LINE = 10_000, 4000
+MOST_LINES, LONGEST_LINE = 10_000, 100_000
 TAIL_BYTES = 8 << 20
 
 
@@ -92,7 +92,11 @@ def tail(state: State, name: Name, count: int, mask: Callable[[str], str]) -> li
                 lines = file.read().splitlines()[bool(start) :] + lines
     # With lines to spare before them, so that a key that began earlier is still known for one.
     text = b"\n".join(line[: 4 * LONGEST_LINE] for line in lines[-count - 100 :]).decode(errors="replace")
-    return [line[:LONGEST_LINE] for line in mask(text).split("\n")[-count:]] if text else []
+    return [_bounded(line) for line in mask(text).split("\n")[-count:]] if text else []
+
+
+def _bounded(line: str) -> str:
+    return line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]} [the rest of this line is in the log's file]"
 
 
 @contextlib.contextmanager

@@ -47,12 +47,31 @@ export function patch(parent, content) {
   }
   const nodes = flatten(content).map((view) => update(spare.get(kindOf(view))?.shift() ?? create(parent, view), view));
   // Moving a node would take its focus away. So the others are removed first, and move around the one that has it.
-  for (const node of [...spare.values()].flat()) node.remove();
+  const gone = [...spare.values()].flat();
+  const focused = gone.find((node) => node instanceof Element && node.matches(":focus-visible, :has(:focus-visible)"));
+  const place = focused ? [...parent.childNodes].indexOf(focused) : -1;
+  for (const node of gone) node.remove();
   let next = parent.firstChild;
   for (const node of nodes) {
     if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
     else parent.insertBefore(node, next);
   }
+  if (focused) keepPlace(parent, nodes[place] ?? nodes.at(-1));
+}
+
+/**
+ * The keyboard stays where its control was, but on no other control: a second Enter must not press that one.
+ * @param {Element} parent
+ * @param {ChildNode | undefined} successor
+ */
+function keepPlace(parent, successor) {
+  const holder = successor instanceof HTMLElement && successor.tabIndex < 0 && !successor.matches(":disabled");
+  const target = /** @type {HTMLElement} */ (holder ? successor : parent);
+  if (!target.hasAttribute("tabindex")) {
+    target.tabIndex = -1;
+    target.addEventListener("blur", () => target.removeAttribute("tabindex"), { once: true });
+  }
+  target.focus({ preventScroll: true });
 }
 
 /** @param {View | string} view */

@@ -138,6 +138,7 @@ function queue(data) {
 /** @param {any[]} days */
 function tokens(days) {
   const total = days.reduce((sum, each) => sum + each.total, 0);
+  if (!total) return null;
   const points = days.map((each) => ({
     label: day(`${each.day}T12:00`),
     value: each.total,

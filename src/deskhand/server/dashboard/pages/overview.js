@@ -67,7 +67,7 @@ function latest(history) {
     row(
       entry.transaction_id,
       describe(entry),
-      `${entry.client === "person" ? "You" : entry.client} · ${ago(entry.at)}`,
+      `${entry.client === "person" ? "You" : entry.client} · ${entry.tool} · ${ago(entry.at)}`,
       entry.state !== "done" && badge(words(entry.state)),
     ),
   );
