@@ -14,7 +14,10 @@ PLACES = [
     {"id": 2, "name": "Paris", "latitude": 33.66, "longitude": -95.55, "admin1": "Texas", "population": 24_782},
     {"id": 3, "name": "Springfield", "latitude": 39.8, "longitude": -89.6, "admin1": "Illinois", "population": 116_565},
     {"id": 4, "name": "Springfield", "latitude": 37.2, "longitude": -93.3, "admin1": "Missouri", "population": 166_810},
+    {"id": 5, "name": "Warsaw", "latitude": 52.2, "longitude": 21.0, "country": "Poland", "population": 1_702_139},
+    {"id": 6, "name": "Warszawa", "latitude": 41.4, "longitude": -81.6, "admin1": "Ohio"},
 ]
+NAMES = {("pl", 5): {"name": "Warszawa", "country": "Polska"}}
 FORECAST = {
     "current": {"time": "2026-03-02T10:15", "interval": 900, "temperature_2m": 11.6, "weather_code": 61},
     "daily": {
@@ -40,7 +43,8 @@ def query(seen):
 @pytest.fixture
 def weather(desk, site):
     def search(seen):
-        found = [place for place in PLACES if place["name"].lower() == query(seen)["name"].lower()]
+        known = [place | NAMES.get((query(seen).get("language", "en"), place["id"]), {}) for place in PLACES]
+        found = [place for place in known if place["name"].lower() == query(seen)["name"].lower()]
         return json.dumps({"results": found} if found else {"generationtime_ms": 0.5})
 
     site.serve("/v1/search", search)
@@ -59,7 +63,15 @@ def test_weather_finds_the_place_or_asks_which(weather, site):
     first, _ = weather.refused("weather_get", place="Springfield")["candidates"]
     assert weather.ok("weather_get", place=first["id"])["place"] == first["title"] == "Springfield, Missouri"
     assert weather.refused("weather_get", place="a&count=1#x")["code"] == "not_found"
-    assert query(site.seen[-1]) == {"name": "a&count=1#x", "count": "50"}
+    assert query(site.seen[-1]) == {"name": "a&count=1#x", "count": "50", "language": "en"}
+
+
+def test_a_city_is_found_by_its_own_name_and_by_its_english_one(weather, monkeypatch):
+    assert weather.ok("weather_get", place="Warszawa", language="pl")["place"] == "Warszawa, Polska"
+    monkeypatch.setenv("LANG", "pl_PL.UTF-8")
+    assert [weather.ok("weather_get", place=name)["place"] for name in ("Warszawa", "Warsaw", "Paris")] == [
+        *("Warszawa, Polska", "Warsaw, Poland", "Paris, France")
+    ]
 
 
 def test_offline_a_card_says_so_and_keeps_its_last_reading(weather, site):
@@ -111,6 +123,33 @@ def test_crypto_takes_the_well_known_coin_and_no_guess(desk, site):
     assert len(desk.refused("crypto_price", coins=["moon"])["candidates"]) == 2
     assert "no prices in xyz" in desk.refused("crypto_price", currency="XYZ")["message"]
     assert desk.ok("crypto_unwatch", coin="bitcoin") and desk.ok("crypto_price")["quotes"] == []
+
+
+def test_several_well_known_coins_take_two_requests(desk, site):
+    ether = {"id": "ethereum", "name": "Ethereum", "symbol": "eth", "market_cap_rank": 2}
+    site.serve("/coins/markets", json.dumps([COINS[0], ether]))
+    site.serve("/search", json.dumps({"coins": COINS}))
+    site.serve("/simple/price", json.dumps({"bitcoin": {"usd": 2}, "ethereum": {"usd": 1}, "batcat": {"usd": 3}}))
+    switch_on(desk, "crypto", server=site.url)
+    assert [one["price"] for one in desk.ok("crypto_price", coins=["btc", "Ethereum"])["quotes"]] == [2, 1]
+    assert len(site.seen) == 2
+    assert [one["price"] for one in desk.ok("crypto_price", coins=["eth", "Bat Cat"])["quotes"]] == [1, 3]
+
+
+def test_a_share_that_a_free_key_does_not_cover_fails_alone(desk, site):
+    site.serve("/quote", '{"error": "You don\'t have access to this resource."}', 403)
+    switch_on(desk, "stocks", server=site.url, key="c9secretkey0123456789")
+    assert "US" in desk.ok("stocks_quote", symbols=["SAP.DE"])["quotes"][0]["note"]
+    assert "plan" in desk.refused("stocks_watch", symbol="SAP.DE")["message"]
+
+
+@pytest.mark.parametrize("text", ["One. Two!\n\n" * 800, "word " * 2000, "字" * 4500, "一。" * 3000])
+def test_a_long_text_is_translated_in_pieces_that_the_public_server_takes(desk, site, text):
+    site.serve("/languages", json.dumps([{"code": "es", "name": "Spanish"}]))
+    site.serve("/translate", lambda seen: json.dumps({"translatedText": json.loads(seen.body)["q"].upper()}))
+    switch_on(desk, "translator", server=site.url)
+    assert desk.ok("translator_translate", text=text, target="es")["text"] == text.upper()
+    assert max(len(json.loads(seen.body)["q"]) for seen in site.seen[1:]) <= 2000
 
 
 def test_stocks_need_a_key_that_is_never_shown_and_take_no_zero_for_a_price(desk, site):

@@ -70,7 +70,7 @@ class Server:
             return Unavailable("rate_limited", f"{said}. Try again in a minute.", retry=Retry.SAFE_RETRY)
         if status in (401, 403):
             where = f"`deskhand widget options {self.slot.name}`"
-            return Unavailable("service_refused", f"{said}. The person can check its key: see {where}.")
+            return Unavailable("service_refused", f"{said}. The person can check its key: see {where}.", status=status)
         if status // 100 == 4:
             return Unavailable("service_refused", f"{said}.", retry=Retry.FIX_ARGUMENTS)
         return Unavailable("service_failed", f"{said}, with nothing usable.", retry=Retry.SAFE_RETRY)

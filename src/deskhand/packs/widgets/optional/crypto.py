@@ -47,9 +47,20 @@ def _ask(context: Context, path: str, query: Mapping[str, str]) -> Any:
     return context.fetch("server", path, query=query, headers={"x-cg-demo-api-key": key} if key else None)
 
 
-def _find(context: Context, text: str) -> Item:
-    coins, wanted = read(Coins, _ask(context, "search", {"query": text})).coins, plain(text)
-    named = [coin for coin in coins if wanted in (coin.id, plain(coin.name), plain(coin.symbol))]
+def _named(coins: list[Coin], text: str) -> list[Coin]:
+    return [coin for coin in coins if plain(text) in (coin.id, plain(coin.name), plain(coin.symbol))]
+
+
+def _find_all(context: Context, texts: list[str]) -> list[Item]:
+    """Without a key only a few requests a minute are answered, so the well-known coins are found with one."""
+    query = {"vs_currency": "usd", "order": "market_cap_desc", "per_page": str(WELL_KNOWN)}
+    largest = read(Coins, {"coins": _ask(context, "coins/markets", query)}).coins if len(texts) > 1 else []
+    return [_find(context, text, _named(largest, text)) for text in texts]
+
+
+def _find(context: Context, text: str, among: list[Coin] | None = None) -> Item:
+    coins, wanted = among or read(Coins, _ask(context, "search", {"query": text})).coins, plain(text)
+    named = _named(coins, text)
     known = [coin for coin in named if 0 < (coin.market_cap_rank or 0) <= WELL_KNOWN]
     if len(found := known or [coin for coin in named if coin.id == wanted] or named) == 1:
         return {"id": found[0].id, "title": found[0].name}
@@ -87,7 +98,7 @@ class Price(Arguments):
 @widget.action(network=True, keywords="bitcoin ethereum coin quote")
 def price(context: Context, args: Price) -> Item:
     """Coins' prices, and their change over 24 hours."""
-    coins = [_find(context, coin) for coin in args.coins] or prices.watched(context)
+    coins = _find_all(context, args.coins) or prices.watched(context)
     return {"quotes": _quotes(context, coins, args.currency)}
 
 

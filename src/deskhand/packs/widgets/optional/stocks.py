@@ -22,6 +22,7 @@ widget = Widget(
         "server": Option("Server", "https://finnhub.io/api/v1", kind="address"),
     },
 )
+NOT_COVERED = "The key's plan does not cover this symbol. A free one covers shares in the US."
 Symbol = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, min_length=1, max_length=30)]
 
 
@@ -36,9 +37,18 @@ def _quote(context: Context, symbol: str) -> Item:
     if not (key := context.option("key")):
         how = "The person can get one at finnhub.io, and run `deskhand widget set stocks key`."
         raise Unavailable("widget_not_set_up", f"Stocks has no key. {how}")
-    quote = read(Quote, context.fetch("server", "quote", query={"symbol": symbol}, headers={"X-Finnhub-Token": key}))
-    if not quote.c:  # A symbol that it does not know is answered with 200, and zeros.
-        return {"id": symbol, "title": symbol, "note": "Finnhub has no price for this symbol."}
+    try:
+        answer = context.fetch("server", "quote", query={"symbol": symbol}, headers={"X-Finnhub-Token": key})
+    except Unavailable as error:
+        if error.details.get("status") != 403:  # A wrong key gets 401.
+            raise
+        return {"id": symbol, "title": symbol, "note": NOT_COVERED}
+    if not (quote := read(Quote, answer)).c:  # A symbol that it does not know is answered with 200, and zeros.
+        return {
+            "id": symbol,
+            "title": symbol,
+            "note": "Finnhub has no price for it. Give a ticker symbol, such as AAPL.",
+        }
     at = iso(quote.t) if quote.t else None
     return {"id": symbol, "title": symbol, "price": quote.c, "change": quote.d, "change_percent": quote.dp, "at": at}
 
@@ -63,7 +73,7 @@ class OneSymbol(Arguments):
 def watch(context: Context, args: OneSymbol) -> Item:
     """Put a share on the card."""
     if "price" not in (found := _quote(context, args.symbol)):
-        raise Problem(f"Finnhub has no price for {args.symbol}. Give a ticker symbol, such as AAPL.", code="not_found")
+        raise Problem(f"{args.symbol}: {found['note']}", code="not_found")
     return prices.watch(context, found)
 
 

@@ -1,5 +1,6 @@
 """Translation, by a LibreTranslate server. What is translated is not kept."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -20,6 +21,8 @@ widget = Widget(
         "server": Option("Server", "https://libretranslate.com", kind="address"),
     },
 )
+# The public server takes 2,000 characters at a time. A piece ends with a sentence, or else with a word.
+PIECE = re.compile(r".{1,2000}\Z|.{0,1998}(?:[\n。\uff01\uff1f]|[.!?]\s)|.{0,1999}\s|.{2000}", re.DOTALL)
 LanguageName = Annotated[str, Field(min_length=2, max_length=40)]
 
 
@@ -69,9 +72,13 @@ def translate(context: Context, args: Translate) -> Item:
     """Translate a text."""
     known, key = _languages(context), context.option("key")
     source, target = "auto" if args.source == "auto" else _code(known, args.source), _code(known, args.target)
-    body = {"q": args.text, "source": source, "target": target, "format": "text"} | ({"api_key": key} if key else {})
-    answer = read(Translation, context.fetch("server", "translate", body=body))
-    return {"text": answer.text, "source": answer.detected.language if answer.detected else source, "target": target}
+    text, how = "", {"target": target, "format": "text"} | ({"api_key": key} if key else {})
+    for piece in PIECE.findall(args.text):
+        if words := piece.rstrip():
+            answer = read(Translation, context.fetch("server", "translate", body={"q": words, "source": source} | how))
+            text, source = text + answer.text, answer.detected.language if answer.detected else source
+        text += piece[len(words) :]
+    return {"text": text, "source": source, "target": target}
 
 
 @widget.card

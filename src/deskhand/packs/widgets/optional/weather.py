@@ -1,5 +1,7 @@
 """The weather, from Open-Meteo's geocoding and forecast APIs."""
 
+import os
+import re
 from collections.abc import Iterator
 from datetime import date
 from types import MappingProxyType
@@ -8,6 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from deskhand.base.words import plain
+from deskhand.gate.arguments import added
 from deskhand.packs.widgets.items import Item, Title
 from deskhand.packs.widgets.optional.answers import Answer, read
 from deskhand.widget import Arguments, Context, Form, Input, Option, Problem, Row, Text, Widget
@@ -19,6 +22,7 @@ widget = Widget(
     level="opt_in",
     options={
         "units": Option("Units", "metric", choices=("metric", "imperial")),
+        "language": Option("Language of place names, such as pl. If empty, the computer's"),
         "server": Option("Forecast server", "https://api.open-meteo.com", kind="address"),
         "geocoder": Option("Place search server", "https://geocoding-api.open-meteo.com", kind="address"),
     },
@@ -88,14 +92,25 @@ class Forecast(Answer):
     daily: Days
 
 
-def _find(context: Context, text: str) -> Place:
+def _search(context: Context, name: str, language: str | None) -> list[Place]:
+    """The service matches names in one language alone: in English, Warszawa is only a district in Ohio."""
+    own = re.match(r"[a-z]{2}(?![a-z])", (language or context.option("language") or os.getenv("LANG", "")).lower())
+    places = []
+    for code in dict.fromkeys((own[0] if own else "en", "en")):
+        query: dict[str, str | int] = {"name": name, "count": 50, "language": code}
+        places += read(Places, context.fetch("geocoder", "v1/search", query=query)).results
+    return places
+
+
+def _find(context: Context, text: str, language: str | None = None) -> Place:
     if text.isascii() and text.startswith("#") and text[1:].isdecimal():
         return read(Place, context.fetch("geocoder", "v1/get", query={"id": text[1:]}))
     name, *within = text.split(",")
-    places = read(Places, context.fetch("geocoder", "v1/search", query={"name": name.strip(), "count": 50})).results
+    places = _search(context, name.strip(), language)
     for part in map(plain, within):
         places = [p for p in places if part == plain(p.country_code) or part in plain(f"{p.admin1}, {p.country}")]
-    places = sorted([p for p in places if plain(p.name) == plain(name)] or places, key=lambda p: -p.population)
+    places = [p for p in places if plain(p.name) == plain(name)] or places
+    places = sorted({p.id: p for p in reversed(places)}.values(), key=lambda p: -p.population)
     if not places:
         raise Problem(f"No place is called {text}. Try its name, then a comma and its country.", code="not_found")
     if len(places) > 1 and places[0].population <= DOMINANT * places[1].population:
@@ -142,6 +157,8 @@ class Get(Arguments):
     place: Title | None = None
     """Such as "Porto, Portugal". Left out, it is the card's."""
     days: Annotated[int, Field(ge=1, le=16)] = 3
+    language: Annotated[str, Field(pattern="^[a-z]{2}$")] | None = added(None)
+    """The one that `place` is written in, such as pl, if that is not English or the computer's."""
 
 
 @widget.action(network=True, keywords="forecast temperature rain")
@@ -149,7 +166,8 @@ def get(context: Context, args: Get) -> Item:
     """The weather now, and the forecast."""
     if not args.place and "place" not in context.data:
         raise Problem("The card has no place yet. Give a `place`.")
-    return _forecast(context, _find(context, args.place) if args.place else Place(**context.data["place"]), args.days)
+    place = _find(context, args.place, args.language) if args.place else Place(**context.data["place"])
+    return _forecast(context, place, args.days)
 
 
 class SetPlace(Arguments):
