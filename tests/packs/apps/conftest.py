@@ -2,11 +2,13 @@ import json
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
+from deskhand.host.event_kit import EventKit
 from deskhand.host.scripting import Scripting
 from deskhand.packs.apps import adapter
 from deskhand.packs.apps.pack import ADAPTERS, Apps
@@ -74,9 +76,24 @@ def world(desk, stand_in_port, monkeypatch):
     desk.configure(desktop={"apps": [one.name for one in ADAPTERS]}).services.get(Apps).scripting = Scripting(
         str(program)
     )
+    desk.services.get(Apps).event_kit = EventKit(())
     monkeypatch.setattr(adapter, "READ_BACK_TRIES", 1)
     with monkeypatch.context() as patch:
         patch.setenv("TZ", ZONE)
         time.tzset()
         yield world
     time.tzset()
+
+
+@pytest.fixture
+def event_kit(desk, world):
+    with world as data:
+        data["status"] = 3
+    program = [sys.executable, "-P", str(Path(__file__).with_name("event_kit.py")), str(world.path)]
+    desk.services.get(Apps).event_kit = EventKit(["env", f"TZ={ZONE}", *program])
+
+
+@pytest.fixture(params=["scripts", pytest.param("event_kit", marks=pytest.mark.slow)])
+def either_way(request, world):
+    if request.param == "event_kit":
+        request.getfixturevalue("event_kit")

@@ -88,7 +88,7 @@ function application(id) {
     Note({ body }) {
       const bare = body.replaceAll("</div>", "\n").replace(/<[^>]*>/g, "");
       const plaintext = bare.replace(/&[#\w]+;/g, (entity) => ENTITIES[entity]);
-      return made({ id: newId("note://"), name: plaintext.split("\n")[0], plaintext, body, modificationDate: new Date() });
+      return made({ id: newId("note://"), name: plaintext.split("\n")[0], plaintext, body, modificationDate: new Date(), passwordProtected: false });
     },
     OutgoingMessage: (given) => made({ ...given, toRecipients: [], ccRecipients: [] }),
     ToRecipient: made,

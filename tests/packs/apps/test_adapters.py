@@ -56,7 +56,38 @@ def test_a_note_is_found_by_its_text_and_another_text_is_another_note(desk):
     assert desk.refused("app", app="Notes", action="open_note", item_id="gone")["code"] == "item_not_found"
 
 
-def test_reminders_are_listed_by_date_and_completed(desk):
+def test_a_deleted_note_is_not_found_as_if_live_and_a_locked_one_is_not_read_as_empty(desk, world):
+    note = {"name": "Plan", "plaintext": "Plan", "modificationDate": "2026-07-01T08:00:00.000Z"}
+    with world as data:
+        folders = data["apps"]["com.apple.Notes"]["accounts"][0]["folders"]
+        folders[0]["notes"] = [note | {"id": "locked", "plaintext": "", "passwordProtected": True}] * 2
+        folders.append(
+            {"id": "f2", "name": "Recently Deleted", "notes": [note | {"id": "old", "passwordProtected": False}]}
+        )
+    (found,) = desk.ok("app", app="Notes", action="find_notes", query="plan")["items"]
+    assert (found["item_id"], found["folder"], found["locked"]) == ("locked", "Notas", True)
+    assert desk.refused("app", app="Notes", action="read_note", item_id="locked")["code"] == "note_locked"
+    assert desk.ok("app", app="Notes", action="find_notes", folder="Recently Deleted")["items"][0]["deleted"]
+    assert desk.ok("app", app="Notes", action="read_note", item_id="old")["deleted"]
+
+
+@pytest.mark.parametrize(("status", "grants", "prefix"), [(0, True, "ID:"), (0, False, "EVENT-"), (4, True, "EVENT-")])
+def test_event_kit_is_asked_for_and_the_script_serves_where_it_is_closed(
+    desk, world, event_kit, status, grants, prefix
+):
+    with world as data:
+        data.update(status=status, grants=grants)
+    made = desk.ok("app", app="Calendar", action="create_event", title=HOSTILE, start="2026-07-01")
+    assert (made["item_id"], made["title"]) == (f"{prefix}1", HOSTILE)
+
+
+def test_a_rule_that_event_kit_cannot_keep_creates_nothing(desk, world, event_kit):
+    event = {"title": "Pills", "start": "2026-07-01T09:00", "recurrence": "FREQ=DAILY;BYHOUR=9,21"}
+    error = desk.refused("app", app="Calendar", action="create_event", **event)
+    assert "BYHOUR" in error["message"] and (error["outcome"], world.read()["count"]) == ("not_executed", 0)
+
+
+def test_reminders_are_listed_by_date_and_completed(desk, either_way):
     def reminders(action, **arguments):
         return desk.ok("app", app="Reminders", action=action, **arguments)
 

@@ -1,6 +1,6 @@
 import pytest
 
-pytestmark = [pytest.mark.needs("node"), pytest.mark.usefixtures("world")]
+pytestmark = [pytest.mark.needs("node"), pytest.mark.usefixtures("either_way")]
 
 
 def calendar(desk, action, **arguments):
@@ -55,6 +55,20 @@ def test_a_series_keeps_its_hour_skips_its_exceptions_and_ends(desk, world):
     assert calendar(desk, "create_event", title="Stand-up", start="2026-03-30T09:00")["existing"]
     assert refused(desk, "update_event", item_id=made["item_id"], title="Sit-down")["code"] == "event_repeats"
     assert calendar(desk, "update_event", item_id=made["item_id"], title="Sit-down", series=True)["title"] == "Sit-down"
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("FREQ=MONTHLY;BYDAY=+1WE,-1FR;COUNT=3", ["07-01", "07-31", "08-05"]),
+        ("FREQ=WEEKLY;INTERVAL=2;BYDAY=WE,SU;WKST=MO;UNTIL=20260715", ["07-01", "07-05", "07-15"]),
+        ("FREQ=YEARLY;BYMONTH=7,8;BYMONTHDAY=1", ["07-01", "08-01"]),
+    ],
+)
+def test_a_rule_is_read_back_in_any_spelling_and_made_once(desk, rule, expected):
+    made = [calendar(desk, "create_event", title="Rent", start="2026-07-01T09:00", recurrence=rule) for _ in range(2)]
+    assert (made[0]["outcome"], made[1]["existing"]) == ("confirmed", True)
+    assert [start[5:10] for start in starts(desk, "2026-06-01", "2026-12-31")] == expected
 
 
 @pytest.mark.parametrize("start", ["2026-07-05T10:00", "2026-06-20T10:00"])

@@ -14,6 +14,7 @@ from deskhand.base.text import shorten
 from deskhand.gate.arguments import Result
 from deskhand.gate.call import Call
 from deskhand.host.desktop import App
+from deskhand.host.event_kit import EventKit
 from deskhand.host.scripting import Scripting
 from deskhand.packs.apps.arguments import AppArguments
 from deskhand.targeting.words import plain
@@ -77,6 +78,8 @@ class Visit:
     adapter: Adapter
     scripting: Scripting
     seconds: float
+    event_kit: EventKit | None
+    """Where it is open, it answers in the script's place."""
 
     async def ask(self, operation: str, **given: Any) -> Any:
         try:
@@ -97,8 +100,11 @@ class Visit:
             raise ToolError("read_back", "What it has now is not what was asked for.")
 
     async def _run(self, operation: str, given: dict[str, Any]) -> Any:
+        request = given | {"operation": operation}
+        if self.event_kit:
+            return await self.event_kit.call(self.adapter.script, request, self.adapter.name, self.seconds)
         source = "".join((SCRIPTS / f"{name}.jxa").read_text("utf-8") for name in ("common", self.adapter.script))
-        return await self.scripting.call(source, given | {"operation": operation}, self.adapter.name, self.seconds)
+        return await self.scripting.call(source, request, self.adapter.name, self.seconds)
 
     @contextlib.contextmanager
     def _doubting(self, *, begun: bool = False) -> Iterator[None]:

@@ -43,13 +43,14 @@ class Event:
         return moments.rule(self.stored["recurrence"] or "")
 
     def within(self, span: Span) -> list[Span]:
+        """EventKit gives each occurrence, and a script only the series."""
+        if "occurrence" in self.stored:
+            return list(filter(span.overlaps, [Span.stored(**self.stored["occurrence"])]))
         return list(moments.occurrences(self.span, self.rule, self.stored["excluded"] or [], span))
 
     def has(self, texts: dict[str, str], span: Span, rule: str) -> bool:
-        return all(same_text(self.stored[name], texts[name]) for name in texts) and (self.span, self.rule) == (
-            span,
-            rule,
-        )
+        same_texts = all(same_text(self.stored[name], texts[name]) for name in texts)
+        return same_texts and self.span == span and moments.same_rule(self.rule, rule)
 
     def facts(self, occurrence: Span | None = None) -> Item:
         texts = {name: shorten(self.stored[name], 500) for name in TEXTS if self.stored[name]}
@@ -136,7 +137,8 @@ async def _create(visit: Visit, wanted: Wanted) -> Item:
 
     around = Span(wanted.span.start, wanted.span.end + moments.SECOND, False)
     for event in await _between(visit, [wanted.calendar], around):
-        same = same_text(event.stored["title"], wanted.texts["title"]) and wanted.rule in ("", event.rule)
+        same_rule = not wanted.rule or moments.same_rule(wanted.rule, event.rule)
+        same = same_rule and same_text(event.stored["title"], wanted.texts["title"])
         if same and wanted.span in event.within(around):
             differs = [name for name, text in wanted.texts.items() if not same_text(event.stored[name], text)]
             note = f"It was left as it is, with its own {' and '.join(differs)}. Use update_event." if differs else None
@@ -173,7 +175,7 @@ async def update_event(visit: Visit, order: AppArguments) -> Answer:
     if event.rule and not order.series:
         raise Invalid(
             "event_repeats",
-            "It repeats, and Calendar lets a script change only the whole series. Set `series` for that; `start` is "
+            "It repeats, and only the whole series can be changed from here. Set `series` for that; `start` is "
             "then the first occurrence's. For one occurrence, use open_event and ask the person.",
             series_start=event.span.facts()["start"],
         )

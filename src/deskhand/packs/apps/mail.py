@@ -125,4 +125,7 @@ async def create_draft(visit: Visit, order: AppArguments) -> Answer:
         return answer(**written(_facts(existing, DRAFTS), existing=True), sent=False)
     given = {"title": order.title, "body": order.body or "", "to": order.to, "cc": order.cc}
     made = await visit.write("draft", read_back, sender=sender, attachments=paths, **given)
-    return answer(**written(_facts(made, DRAFTS)), sent=False)
+    note = (
+        "Mail may show a scripted body as a quotation. The person should look before sending." if order.body else None
+    )
+    return answer(**written(_facts(made, DRAFTS) | {"note": note}), sent=False)

@@ -101,9 +101,19 @@ class Span:
 
 
 def rule(text: str) -> str:
-    """In the one form in which two rules compare."""
+    """In one order, with no part that goes without saying."""
     parts = sorted(set(text.upper().strip().removeprefix("RRULE:").split(";")) - {"", "INTERVAL=1"})
     return ";".join(sorted(parts, key=lambda part: not part.startswith("FREQ=")))
+
+
+def same_rule(one: str, other: str) -> bool:
+    """Calendar saves a rule in its own spelling."""
+
+    def parts(text: str) -> dict[str, set[str]]:
+        named = (part.partition("=") for part in _on_wall_clock(text).replace("+", "").split(";"))
+        return {name: {*values.split(",")} for name, _, values in named if name != "WKST"}
+
+    return parts(one) == parts(other)
 
 
 def checked_rule(text: str, first: Span) -> str:
@@ -119,17 +129,20 @@ def checked_rule(text: str, first: Span) -> str:
     return found
 
 
-def _starts(text: str, first: Span) -> Iterator[datetime]:
-    """On the wall clock here, so a meeting at nine stays at nine when the clocks change."""
-    from dateutil.rrule import rrulestr
-
+def _on_wall_clock(text: str) -> str:
     def wall_clock(found: re.Match[str]) -> str:
         if not found[2]:
             return f"UNTIL={found[1]}T235959"
         return f"UNTIL={datetime.fromisoformat(found[1] + found[2]).astimezone(local()):%Y%m%dT%H%M%S}"
 
-    start = first.start.astimezone(local()).replace(tzinfo=None)
-    return iter(rrulestr(re.sub(r"UNTIL=(\d{8})(T\d{6}Z?)?", wall_clock, rule(text)), dtstart=start))
+    return re.sub(r"UNTIL=(\d{8})(T\d{6}Z?)?", wall_clock, rule(text))
+
+
+def _starts(text: str, first: Span) -> Iterator[datetime]:
+    """On the wall clock here, so a meeting at nine stays at nine when the clocks change."""
+    from dateutil.rrule import rrulestr
+
+    return iter(rrulestr(_on_wall_clock(text), dtstart=first.start.astimezone(local()).replace(tzinfo=None)))
 
 
 def occurrences(first: Span, recurrence: str | None, excluded: list[str], within: Span) -> Iterator[Span]:

@@ -12,6 +12,7 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.gate.pack import Pack
 from deskhand.gate.services import Services
+from deskhand.host.event_kit import EventKit
 from deskhand.host.scripting import Scripting
 from deskhand.packs.apps import calendar, checks, mail, manifest, notes, reminders, viewers
 from deskhand.packs.apps.adapter import Action, Adapter, Answer, Visit, answer
@@ -33,6 +34,7 @@ ALWAYS = frozenset({"app", "action", "timeout_s"})
 @dataclass
 class Apps:
     scripting: Scripting = field(default_factory=Scripting)
+    event_kit: EventKit = field(default_factory=EventKit)
     turns: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     """Two creates that raced would each find no twin."""
 
@@ -100,5 +102,6 @@ async def app(call: Call, args: AppArguments) -> Answer:
     if not action.only_reads:
         app_rules.require_no_question(call.services.inbox)
     async with apps.turns[adapter.name]:
-        result = await action.run(Visit(call, adapter, apps.scripting, args.timeout_s), args)
+        event_kit = apps.event_kit if await apps.event_kit.opens(adapter.script, adapter.name, args.timeout_s) else None
+        result = await action.run(Visit(call, adapter, apps.scripting, args.timeout_s, event_kit), args)
     return answer(**result.model_dump(), undoable=False) if action.writes else result
