@@ -168,7 +168,10 @@ def test_a_commit_is_released_with_its_key_in_the_installer_and_minisign_agrees(
 
 @pytest.mark.parametrize(
     ("receipt", "command"),
-    [("uv-receipt.toml", "uv tool upgrade deskhand"), ("pipx_metadata.json", "pipx upgrade deskhand")],
+    [
+        ("uv-receipt.toml", "uv tool upgrade --reinstall-package deskhand deskhand"),
+        ("pipx_metadata.json", "pipx upgrade deskhand"),
+    ],
 )
 def test_a_copy_that_another_tool_installed_is_left_to_that_tool(home, monkeypatch, receipt, command):
     monkeypatch.setattr(sys, "prefix", str(put(home / "tools/deskhand" / receipt).parent))
@@ -182,6 +185,37 @@ def test_an_extra_is_added_in_the_way_that_this_copy_was_installed(home, monkeyp
     assert re.fullmatch(r"pipx inject deskhand( '[\w<>=.,-]+')+", extras.install_command("semantic"))
     monkeypatch.setattr(sys, "prefix", str(put(home / "installation.json").parent / "versions/1/venv"))
     assert "install.sh --repair --extra semantic" in extras.install_command("semantic")
+
+
+@pytest.mark.parametrize(
+    ("source", "address", "upgrade"),
+    [
+        ({"url": "file:///my%20clone", "dir_info": {}}, "file:///my%20clone", "uv tool upgrade --reinstall-package"),
+        (
+            {"url": "https://a.test/d", "vcs_info": {"vcs": "git", "requested_revision": "v"}},
+            "git+https://a.test/d@v",
+            "uv tool upgrade",
+        ),
+        (
+            {"url": "file:///d-1.whl", "archive_info": {}},
+            "file:///d-1.whl",
+            "[ocr] @ PATH_OF_THE_NEW_WHEEL' --with 'six>=1'",
+        ),
+    ],
+)
+def test_under_uv_an_extra_goes_into_the_receipt_so_that_an_upgrade_keeps_it(
+    home, monkeypatch, source, address, upgrade
+):
+    receipt = '[tool]\nrequirements = [{name = "deskhand", extras = ["ocr"]}, {name = "six", specifier = ">=1"}]'
+    monkeypatch.setattr(sys, "prefix", str(put(home / "tools/deskhand/uv-receipt.toml", receipt).parent))
+    monkeypatch.setattr(origin, "_direct_url", lambda: source)
+    assert f"'deskhand[matrix,ocr] @ {address}' --with 'six>=1'" in extras.install_command("matrix")
+    assert upgrade in origin.upgrade_command()
+
+
+def test_a_clones_upgrade_keeps_its_extras(home, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", str(put(home / ".venv/.requirements-matrix.lock").parent))
+    assert "environment requirements.lock requirements-matrix.lock && " in origin.upgrade_command()
 
 
 def test_with_no_key_pinned_the_command_says_so_and_changes_nothing(installed):

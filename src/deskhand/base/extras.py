@@ -13,12 +13,17 @@ def lock_of(extra: str) -> str:
 
 
 def install_command(extra: str) -> str:
-    """It names the extra's own packages and never Deskhand's, which a registry may hold from someone else."""
+    """It never asks a registry for Deskhand itself unless this copy came from one: that may be someone else's."""
     if root := daemon_connect.installation_root():
         return f"{origin.repair_command(root)} --extra {extra} && deskhand restart"
     if (kind := origin.kind()) == "clone":
         return origin.clone_command(lock_of(extra))
-    install = {"uv": ["uv", "pip", "install", "--python", sys.executable], "pipx": ["pipx", "inject", "deskhand"]}
+    if kind == "uv":
+        return f"{origin.uv_command(extra)} && deskhand restart"
+    install = {
+        "pipx": ["pipx", "inject", "deskhand"],
+        "extension": ["uv", "pip", "install", "--python", sys.executable],
+    }
     return shlex.join([*install.get(kind, [sys.executable, "-m", "pip", "install"]), *_requirements(extra)])
 
 
