@@ -1,4 +1,4 @@
-"""`scripts/bundle`: packs Deskhand as an .mcpb extension for Claude Desktop, and describes that for the MCP registry."""
+"""`scripts/bundle`: packs Deskhand as an .mcpb extension for Claude Desktop, with its entry for the MCP registry."""
 
 import argparse
 import json
