@@ -53,6 +53,8 @@ class Manifest:
     """False where none of its tools can be on offer."""
     is_listed: Callable[[Facts], bool] = lambda _: False
     """It has a tool in the core list, so listing tools loads it."""
+    has_instructions: Callable[[Facts], bool] = lambda _: False
+    """It has something to add to the server's instructions, so a client's handshake loads it."""
     has_work: Callable[[Facts], bool] = lambda _: False
     """It has timers or old records to see to, so it is loaded in the background with no call. This may block."""
     is_in_use: Callable[[Facts], bool] = lambda _: True

@@ -99,6 +99,8 @@ class Pack(ToolSet):
     templates: list[Template] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    instructions: Callable[[Services, Settings], str] | None = None
+    """What it adds to the server's instructions, for a client with these settings. It may block."""
     asks_in_client: Callable[[Limits], bool] = lambda _: False
     """Whether the person chose a client's own forms for this pack's questions alone."""
 
