@@ -8,6 +8,7 @@ from deskhand.base.manifest import manifests
 from deskhand.base.settings import Settings
 from deskhand.base.text import printable, shorten
 from deskhand.gate import policy
+from deskhand.gate.effect import Effect
 from deskhand.gate.tool import Tool, ToolSet
 from deskhand.workspace.policy import Narrowed, PathPolicy, over_rest
 
@@ -99,7 +100,9 @@ class Catalog:
         def is_listed(tool: Tool) -> bool:
             if settings.tools == "minimal":
                 return tool.name in (DISCOVER, INVOKE)
-            return settings.tools == "full" or tool.core or tool.name in settings.extra_tools
+            # A client can ask before each message only if it calls the tool by its own name.
+            sends = bool(tool.effect & Effect.MESSAGE)
+            return settings.tools == "full" or tool.core or sends or tool.name in settings.extra_tools
 
         return list(filter(is_listed, self.available(settings)))
 
