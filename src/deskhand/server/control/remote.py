@@ -75,6 +75,19 @@ def cap(services: Services, args: Cap) -> Any:
     return {"ok": True}
 
 
+class Allowed(Named):
+    approves_in_client: bool
+    options: dict[str, str | list[str]]
+
+
+@routes.on("PUT", "/grants/{name}/allowed")
+def set_allowed(services: Services, args: Allowed) -> Any:
+    services.get(Authority).grants.set(args.name, approves_in_client=args.approves_in_client, options=args.options)
+    services.activity.security("client_changed", PERSON, "", args.model_dump_json())
+    services.events.publish("clients")
+    return {"ok": True}
+
+
 @routes.on("DELETE", "/grants/{name}")
 def revoke(services: Services, args: Named) -> Any:
     services.get(Authority).grants.revoke(args.name)
