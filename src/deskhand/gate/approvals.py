@@ -7,6 +7,8 @@ from deskhand.base.text import shorten
 from deskhand.gate import policy, refusals, revocation
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
+from deskhand.gate.services import Services
+from deskhand.gate.tokens import Caller
 from deskhand.person.inbox import Answer, Item, Kind
 
 WAIT_SECONDS = 40
@@ -83,14 +85,26 @@ async def _obtain(call: Call, intent: Intent, reason: str, lasting: dict[str, st
         )
     if item.resolved.is_set():  # A racing call used the grant, or it expired.
         item = inbox.post(await asyncio.to_thread(draft))
-    where = "Someone must answer at the computer" if call.request.caller.remote else "The person can answer"
+    caller = call.request.caller
+    advice = how_to_answer(services, caller, f"deskhand approve {item.id}")
+    if refusals.is_grant(caller) and not (caller.client.approves_in_client or inbox.paired_chat):
+        advice += (
+            f" To be asked here next time, they can run `deskhand grant set {caller.client.name} --approve-in-client`."
+        )
     raise Refused(
         "confirmation_required" if message else "approval_required",
-        f"This needs approval. {shorten(reason, 600)} {where}, in `deskhand dashboard` or with "
-        f"`deskhand approve {item.id}`. Then repeat exactly this call.",
+        f"This needs approval. {shorten(reason, 600)} {advice} Then repeat exactly this call.",
         stage=Stage.APPROVAL,
         approval_id=item.id,
     )
+
+
+def how_to_answer(services: Services, caller: Caller, command: str) -> str:
+    """Where the person can answer. One who is talking to a remote client may be far from the computer."""
+    if services.inbox.paired_chat:
+        return f"The person can answer in their paired chat, or at the computer with `{command}`."
+    where = "Someone must answer at the computer" if caller.remote else "The person can answer"
+    return f"{where}, in `deskhand dashboard` or with `{command}`."
 
 
 def leave_request(call: Call, suggestion: SuggestedSetting) -> str:

@@ -15,6 +15,7 @@ from deskhand.journal.records import Author
 from deskhand.person.inbox import Item, Kind
 from deskhand.sandbox.guards.quarantine import Withheld
 
+GRANT_PREFIX = "oauth:"
 SECURITY_CODES = (
     "protected_path",
     "scoped_path_unsafe",
@@ -44,12 +45,18 @@ def explained(error: ToolError, services: Services, session: Session, caller: Ca
     elif isinstance(error, Proposal):
         services.runner.quarantine.offer(error.author, error.withheld)
     limits = caller.client.limits
+    if flag := error.details.pop("needs_flag", None):
+        error.message += " " + _how_to_give(flag, caller)
     if error.code == "profile_denied" and limits.profile is not Profile.TRUSTED:
         error.message += f" This client is held to {limits.profile}, whatever the settings say."
+        if is_grant(caller):
+            error.message += f" `deskhand grant cap {caller.client.name} PROFILE` changes that."
     if error.code == "outside_workspace" and limits.paths is not None:
         error.message += " These are the folders that you were given, and no setting widens them."
     elif error.suggestion:
         error.message += " " + leave_request(services, error.suggestion, caller, session.id, tool)
+    if caller.remote and "`deskhand " in error.message and "at the computer" not in error.message:
+        error.message += " Such commands work only in a terminal at the computer, and not through you."
     if error.code in SECURITY_CODES:
         services.activity.security(error.code, caller.client.name, session.id, f"{tool}: {error.message}")
     if session.queue and session.life.may_become(Life.FAILED):
@@ -61,6 +68,18 @@ def explained(error: ToolError, services: Services, session: Session, caller: Ca
     )
     bound_error(error, services.settings.last_good().reply_kb * 1024)
     return error
+
+
+def is_grant(caller: Caller) -> bool:
+    return caller.client.name.startswith(GRANT_PREFIX)
+
+
+def _how_to_give(flag: str, caller: Caller) -> str:
+    if is_grant(caller):
+        return f"The person can give it that at the computer, with `deskhand grant set {caller.client.name} {flag}`."
+    if caller.remote:
+        return "A client with a plain token cannot be given flags. One that connects by OAuth can."
+    return "The person can give that flag to `deskhand connect` or `deskhand mcp`."
 
 
 def leave_request(services: Services, suggestion: SuggestedSetting, caller: Caller, session_id: str, tool: str) -> str:
@@ -91,5 +110,7 @@ def leave_request(services: Services, suggestion: SuggestedSetting, caller: Call
         return f"The person can allow it with `{suggestion.command}`."
     if item.answer:
         return f"The person has declined to allow it. They could, with `{suggestion.command}`."
+    if services.inbox.paired_chat:
+        return f"The person can allow it in their paired chat, or at the computer with `{suggestion.command}`."
     where = "Someone at the computer" if caller.remote else "The person"
     return f"{where} can allow it with `{suggestion.command}`, or by granting the request {item.id} in the dashboard."

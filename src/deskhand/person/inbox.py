@@ -1,7 +1,7 @@
 """What waits for the person: approvals, agents' questions, and requests for access.
 
-Only the person's own channels call `answer`: the control API, a native dialog, and the form of a client that they chose
-for that. Items live in memory, so a restart withdraws them, and no answer is a no.
+Only the person's own channels call `answer`: the control API, a native dialog, their paired chat, and the form of a
+client that they chose for that. Items live in memory, so a restart withdraws them, and no answer is a no.
 """
 
 import asyncio
@@ -93,6 +93,11 @@ class Notice:
     """The dashboard's page for its subject."""
     at: float = field(default_factory=time.time)
 
+    @property
+    def is_about_inbox(self) -> bool:
+        """It only points at something that waits."""
+        return self.page == "approvals"
+
 
 Form = Callable[[Item], Awaitable[Answer | None]]
 """Asks in the caller's own client. None is no answer."""
@@ -108,6 +113,8 @@ class Inbox:
         self.open_page: Callable[[str], Coroutine[None, None, None]] | None = None
         """Shows a page of the dashboard in the person's browser."""
         self.notices: deque[Notice] = deque(maxlen=10_000)
+        self.paired_chat: Callable[[Notice], bool] | None = None
+        """Set while what waits also goes to a chat on the person's phone. It takes a notice for that chat."""
         self._dashboards = self._trays = 0
         self._in_dialog: set[Item] = set()
         self._one_dialog = asyncio.Lock()
@@ -135,6 +142,16 @@ class Inbox:
                 self.withdraw(item)
             else:
                 asyncio.get_running_loop().call_later(LAPSE_SECONDS, self._watch, item)
+
+    def find(self, item_id: str) -> Item | None:
+        """Also one that has been answered, until its answer is used."""
+        return next((item for item in self._items.values() if item.id == item_id), None)
+
+    def keep_open(self, item: Item, seconds: float) -> None:
+        """For a caller that waits longer than an agent's call does."""
+        if item.answer is None:
+            item.expires_at = item.at + seconds
+            asyncio.get_running_loop().call_later(item.expires_at - time.time() + 0.05, self._expire)
 
     def take(self, item: Item) -> Answer | None:
         """Use up an item's answer. Of the calls that race for it, one gets it."""
@@ -177,7 +194,7 @@ class Inbox:
     @property
     def attended(self) -> bool:
         """Whether something can put a question in front of the person right now."""
-        return bool(self._dashboards or self._trays) or self._has_dialogs()
+        return bool(self._dashboards or self._trays or self.paired_chat) or self._has_dialogs()
 
     @contextlib.contextmanager
     def attending(self, *, tray: bool = False) -> Iterator[None]:
@@ -214,6 +231,8 @@ class Inbox:
         self.notices.appendleft(notice)
         self._events.publish("notices")
         shown = ["dashboard"] if self._dashboards else []
+        if self.paired_chat and not notice.is_about_inbox and self.paired_chat(notice):
+            shown.append("paired_chat")
         title, clicked = f"{notice.client}: {notice.title}", functools.partial(self._follow, notice)
         with contextlib.suppress(TimeoutError, OSError):
             if await in_time(self._dialogs.notify(title, notice.text, sound, clicked), 5):

@@ -59,7 +59,8 @@ async def put(call: Call, args: Question, kind: Kind, choices: tuple[str, ...] =
 def _unanswered(call: Call, answer: Answer | None) -> Answered:
     if answer:
         return Answered(answered=False, note="The person chose not to answer.")
-    where = " Someone must answer at the computer." if call.request.caller.remote else ""
+    is_away = call.request.caller.remote and not call.services.inbox.paired_chat
+    where = " It was shown only at the computer. Ask them in this conversation instead." * is_away
     return Answered(answered=False, timed_out=True, note=f"Nobody answered. Do not take that for a yes.{where}")
 
 
@@ -128,7 +129,7 @@ class Notified(Result):
 
 @pack.tool(effect=Effect.ASK_PERSON, keywords="notify alert tell remind done person")
 async def send_notification(call: Call, args: Notification) -> Notified:
-    """Show the person a notification, on the desktop and in the dashboard."""
+    """Show the person a notification, on the desktop, in the dashboard and in their paired chat."""
     title, text = (visible(call.services.secrets.mask(part)) for part in (args.title, args.message))
     shown = await call.services.inbox.notify(Notice(call.client, title, text), args.sound)
     note = None if shown else "Nothing could show it now. It is listed in the dashboard for when that is opened."

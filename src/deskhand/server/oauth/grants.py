@@ -4,6 +4,7 @@ A refresh token is a part that stays and a part that rotates. One that has the f
 used before, so two parties hold it, and the grant is revoked. No list of spent tokens is needed.
 """
 
+import json
 import secrets
 import sqlite3
 import time
@@ -14,6 +15,7 @@ from deskhand.base.database import Database
 from deskhand.base.errors import NotFound
 from deskhand.base.settings import Profile
 from deskhand.gate.limits import Limits
+from deskhand.gate.refusals import GRANT_PREFIX
 from deskhand.gate.tokens import Client, digest, new_secret
 from deskhand.server.oauth.protocol import OAuthError
 
@@ -23,10 +25,14 @@ MIGRATIONS = (
     "CREATE TABLE oauth_grants (name TEXT PRIMARY KEY, client_id TEXT NOT NULL, title TEXT NOT NULL,"
     " resource TEXT NOT NULL, profile TEXT NOT NULL, created_at REAL NOT NULL, family BLOB NOT NULL UNIQUE,"
     " refresh BLOB NOT NULL, access BLOB NOT NULL, renewed_at REAL NOT NULL, earlier_access BLOB, earlier_at REAL)",
+    "ALTER TABLE oauth_grants ADD COLUMN approves_in_client INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE oauth_grants ADD COLUMN options TEXT NOT NULL DEFAULT '{}'",
 )
-PREFIX = "oauth:"
 ACCESS_SECONDS, IDLE_SECONDS = 3600, 90 * 86_400
 FAMILY_LENGTH = len(new_secret())
+
+
+Options = dict[str, str | list[str]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,10 @@ class Grant:
     profile: Profile
     created_at: float
     renewed_at: float
+    approves_in_client: bool
+    """The person chose to be asked in this client's own forms."""
+    options: Options
+    """For the packs to read, as a relay's are."""
 
 
 class Reused(OAuthError):
@@ -48,7 +58,7 @@ class Reused(OAuthError):
 
 
 def name_for(destination: str) -> str:
-    return f"{PREFIX}{destination[-48:]}-{secrets.token_hex(3)}"
+    return f"{GRANT_PREFIX}{destination[-48:]}-{secrets.token_hex(3)}"
 
 
 class Grants:
@@ -60,12 +70,13 @@ class Grants:
 
     def all(self) -> list[Grant]:
         rows = self._database.rows(
-            "SELECT name, title, resource, profile, created_at, renewed_at FROM oauth_grants WHERE renewed_at > ?"
-            " ORDER BY created_at",
+            "SELECT name, title, resource, profile, created_at, renewed_at, approves_in_client, options"
+            " FROM oauth_grants WHERE renewed_at > ? ORDER BY created_at",
             time.time() - IDLE_SECONDS,
         )
         return [
-            Grant(name, title, resource, Profile(profile), *times) for name, title, resource, profile, *times in rows
+            Grant(name, title, resource, Profile(profile), created_at, renewed_at, bool(approves), json.loads(options))
+            for name, title, resource, profile, created_at, renewed_at, approves, options in rows
         ]
 
     def create(self, name: str, client_id: str, title: str, resource: str, profile: Profile) -> dict[str, Any]:
@@ -74,7 +85,7 @@ class Grants:
             db.execute("DELETE FROM oauth_grants WHERE renewed_at <= ?", (now - IDLE_SECONDS,))
             db.execute("UPDATE oauth_clients SET approved = 1 WHERE id = ?", (client_id,))
             db.execute(
-                "INSERT INTO oauth_grants VALUES (?, ?, ?, ?, ?, ?, ?, x'', x'', 0, NULL, NULL)",
+                "INSERT INTO oauth_grants VALUES (?, ?, ?, ?, ?, ?, ?, x'', x'', 0, NULL, NULL, 0, '{}')",
                 (name, client_id, title, resource, profile, now, digest(family)),
             )
             return _renew(db, family)
@@ -97,21 +108,33 @@ class Grants:
     def identify(self, token: str, resource: str) -> Client | None:
         """The token before the newest still works until it expires: requests may be on their way with it."""
         row = self._database.row(
-            "SELECT name, profile, created_at FROM oauth_grants WHERE resource = ?1"
+            "SELECT name, profile, created_at, approves_in_client, options FROM oauth_grants WHERE resource = ?1"
             " AND (access = ?2 AND renewed_at > ?3 OR earlier_access = ?2 AND earlier_at > ?3)",
             *(resource, digest(token), time.time() - ACCESS_SECONDS),
         )
         if row is None:
             return None
         query = "SELECT 1 FROM oauth_grants WHERE name = ?"
-        limits = Limits(Profile(row["profile"]))
+        given = sorted(json.loads(row["options"]).items())
+        options = tuple((name, tuple(value) if isinstance(value, list) else value) for name, value in given)
+        limits, approves = Limits(Profile(row["profile"]), options=options), bool(row["approves_in_client"])
         return Client(
-            row["name"], False, row["created_at"], limits, lambda: bool(self._database.row(query, row["name"]))
+            row["name"], approves, row["created_at"], limits, lambda: bool(self._database.row(query, row["name"]))
         )
 
     def cap(self, name: str, profile: Profile) -> None:
         if not self._database.run("UPDATE oauth_grants SET profile = ? WHERE name = ?", profile, name):
             raise _unknown(name)
+
+    def set(self, name: str, *, approves_in_client: bool, options: Options) -> None:
+        statement = "UPDATE oauth_grants SET approves_in_client = ?, options = ? WHERE name = ?"
+        if not self._database.run(statement, approves_in_client, json.dumps(options), name):
+            raise _unknown(name)
+
+    def get(self, name: str) -> Grant:
+        if (found := next((grant for grant in self.all() if grant.name == name), None)) is None:
+            raise _unknown(name)
+        return found
 
     def revoke(self, name: str, *, missing_ok: bool = False) -> None:
         if not self._database.run("DELETE FROM oauth_grants WHERE name = ?", name) and not missing_ok:
