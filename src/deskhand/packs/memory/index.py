@@ -187,6 +187,13 @@ class Index:
             WHERE day < ?1 AND updated < ?1 AND NOT (?2 AND importance IN ('high', 'critical'))"""
         return self.database.rows(query, day, spare_important)
 
+    def most_important(self, limit: int) -> list[sqlite3.Row]:
+        """The critical ones and then the high ones, each newest first."""
+        levels = (Importance.CRITICAL, Importance.HIGH)
+        return self.fetch(
+            [row for one in levels for row in self.search("", Filter(importance=one), "newest", limit)][:limit]
+        )
+
     def count(self) -> int:
         return int(self.database.rows("SELECT count(*) FROM memories")[0][0])
 

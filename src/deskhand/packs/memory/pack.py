@@ -6,6 +6,7 @@ from deskhand.base.tasks import Tasks, keep_tidy
 from deskhand.gate.pack import Pack
 from deskhand.gate.services import Services
 from deskhand.packs.memory import manifest
+from deskhand.packs.memory.briefing import briefing
 from deskhand.packs.memory.meaning import Meaning
 from deskhand.packs.memory.settings import MemorySettings
 from deskhand.packs.memory.store import Memories
@@ -30,5 +31,6 @@ async def _running(services: Services) -> AsyncIterator[Memories]:
 pack = Pack.of(
     manifest,
     lifespan=_running,
+    instructions=briefing,
     changes_over_rest=False,
 )

@@ -13,6 +13,7 @@ class MemorySettings(Section):
     )
     keep_days: Literal[0, 90, 180, 365, 730] = setting(0, "Days for which a memory is kept. 0: until it is deleted.")
     keep_important: bool = setting(True, "Keep memories of high and critical importance past keep_days.")
+    in_instructions: bool = setting(True, "Give each client the few most important memories as it connects.")
     model: str = setting(
         "Xenova/all-MiniLM-L6-v2",
         "With the semantic extra: an ONNX model's folder, or its name on Hugging Face. Empty: search by words alone.",

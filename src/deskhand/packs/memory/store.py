@@ -14,6 +14,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from deskhand import relay
 from deskhand.base.errors import Conflict, NotFound, Retry, ToolError, Unavailable
 from deskhand.base.events import Events
 from deskhand.base.settings import MIB
@@ -113,13 +114,21 @@ class Memories:
             self._remove(index, rows := self.expired(settings.keep_days, spare_important=settings.keep_important))
             return len(rows)
 
+    def _changed(self) -> None:
+        """Relays keep the last handshake, whose instructions may quote a memory that has just gone."""
+        for kept in self._state.folder.glob(f"{relay.ANSWERS}/*"):
+            with contextlib.suppress(FileNotFoundError):
+                if b'"instructions"' in kept.read_bytes():
+                    kept.unlink()
+        self._events.publish("memory")
+
     def erase(self) -> int:
         with self.current() as index:
             count = index.count()
             for name in index.stamps:
                 _unlink(self.folder / name)
             self._discard_index()
-        self._events.publish("memory")
+        self._changed()
         return count
 
     def close(self) -> None:
@@ -175,7 +184,7 @@ class Memories:
                 index.take_in(readings)
                 readings = {}
         index.take_in(readings)
-        self._events.publish("memory")
+        self._changed()
 
     def _day_files(self, index: Index, folder: str, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
         """Every call pays for this, hence the descriptor, and that a known name is not examined again."""

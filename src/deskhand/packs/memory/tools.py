@@ -95,7 +95,7 @@ class Add(Arguments):
     content: Content
     tags: NewTags = Field(default_factory=list)
     importance: Importance = dayfile.Importance.NORMAL
-    """Retention spares high and critical."""
+    """High and critical ones open every conversation, and retention spares them."""
     source: Source = ""
 
 

@@ -1,6 +1,7 @@
 """MCP's requests, turned into the gate's."""
 
 import asyncio
+import contextlib
 from typing import Any
 
 import mcp_types as types
@@ -13,12 +14,12 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from deskhand import __version__
 from deskhand.base.errors import ToolError
+from deskhand.base.manifest import Facts
 from deskhand.base.settings import Section, Settings
 from deskhand.base.settings_file import BrokenSettings
 from deskhand.gate.call import Request
 from deskhand.gate.effect import Effect
 from deskhand.gate.gate import Gate
-from deskhand.gate.limits import Limits
 from deskhand.gate.reply import Reply
 from deskhand.gate.tokens import Caller
 from deskhand.gate.tool import Tool
@@ -28,6 +29,7 @@ from deskhand.server.mcp.resources import Resources
 
 Context = ServerRequestContext[Any]
 SETTINGS_POLL_SECONDS = 1
+AWAY = "The person may be far from that computer, so pass on what an error says about where they can answer."
 
 
 def _described(tool: Tool) -> types.Tool:
@@ -35,6 +37,8 @@ def _described(tool: Tool) -> types.Tool:
         read_only_hint=not tool.changes, open_world_hint=bool((tool.effect | tool.may) & Effect.NETWORK)
     )
     facts: dict[str, Any] = {"annotations": annotations} | dict(tool.app or {})
+    if tool.effect & Effect.MESSAGE:  # Claude Code then asks each time, even where the whole server is allowed.
+        annotations.destructive_hint, facts["_meta"] = True, {"anthropic/requiresUserInteraction": True}
     return types.Tool(name=tool.name, description=tool.description, input_schema=tool.input_schema, **facts)
 
 
@@ -72,22 +76,30 @@ class McpServer(Server[Any]):
         if ctx.request_id is None or ctx.method == "tools/call":  # A tool call gets an error that the model can read.
             return await call_next(ctx)
         try:
-            limits = _caller(ctx).client.limits
+            caller = _caller(ctx)
         except ToolError as error:
             raise MCPError(types.INVALID_REQUEST, error.message, error.contract) from None
         result = await call_next(ctx)
         if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
-            result["instructions"] = self._instructions(limits)
+            result["instructions"] = await self._instructions(caller)
         return result
 
-    def _instructions(self, limits: Limits) -> str:
+    async def _instructions(self, caller: Caller) -> str:
+        services, packs = self._services, self.gate.packs
         try:
-            settings = limits.narrow(self._services.settings.current())
+            settings = caller.client.limits.narrow(services.settings.current())
         except BrokenSettings as error:
             return error.message
-        return self._services.catalog.instructions(
-            settings, self._services.path_policy(settings), self.gate.packs.not_loaded(settings)
-        )
+        facts = Facts(settings, services.state, services.database)
+        loaded = await packs.where(lambda manifest: manifest.has_instructions(facts))
+        own = services.catalog.instructions(settings, services.path_policy(settings), packs.not_loaded(settings))
+        parts = [f"{own} {AWAY}" if caller.remote else own]
+        for pack in loaded:
+            with contextlib.suppress(ToolError, OSError):  # The pack's own tools will say what is wrong.
+                parts.append(
+                    await asyncio.to_thread(pack.instructions, services, settings) if pack.instructions else ""
+                )
+        return "\n\n".join(filter(None, parts))
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
@@ -116,10 +128,13 @@ class McpServer(Server[Any]):
             self._listen.close()
 
     async def _listing(self, settings: Settings) -> list[object]:
-        """The usual client's tools, and the settings that add to some clients' lists alone."""
+        """The usual client's tools, and the settings and logins that add to some clients' lists alone."""
         await self.gate.packs.load_listed(settings)
         shaping = (value for _, value in settings if isinstance(value, Section) and value.shapes_tools)
-        return [*self._services.catalog.listed(settings), settings.panel, *shaping]
+        catalog = self._services.catalog
+        sending = {tool.pack for tool in catalog.tools.values() if tool.effect & Effect.MESSAGE}
+        logged_in = [tool for tool in catalog.available(settings) if tool.pack in sending and tool.may & Effect.NETWORK]
+        return [*catalog.listed(settings), settings.panel, *shaping, *logged_in]
 
     async def _announce_changes(self, context: Context, _: types.NotificationParams) -> None:
         """Before 2026-07-28 a client does not subscribe. This runs until its connection closes."""
