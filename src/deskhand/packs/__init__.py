@@ -14,6 +14,7 @@ NAMES = (
     "desktop",
     "apps",
     "plans",
+    "schedules",
     "documents",
     "questions",
     "widgets",

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from deskhand.base import paging
 from deskhand.base.errors import Invalid, Refused, Retry
 from deskhand.base.text import json_size, truncate
-from deskhand.gate.arguments import Arguments, Result
+from deskhand.gate.arguments import Arguments, Result, added
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.agents import actions, specs, views
@@ -188,6 +188,8 @@ class Listing(Arguments):
     status_filter: Status | None = None
     limit: Annotated[int, Field(ge=1)] = 20
     team_id: str | None = None
+    from_this_chat: bool = added(False)
+    """Only those that you spawned, and theirs."""
     cursor: str | None = None
 
 
@@ -205,6 +207,9 @@ async def list_agents(call: Call, args: Listing) -> Listed:
     service = call.service(AgentService)
     before = paging.position(args.cursor, float, str) if args.cursor else (float("inf"), "")
     known = _subject(call, args.team_id).agents if args.team_id else service.agents.values()
+    if args.from_this_chat:
+        own = {agent.id for agent in service.agents.values() if agent.owner_session == call.session.id}
+        known = [agent for agent in known if not own.isdisjoint((agent.id, *agent.ancestors))]
     wanted = {
         (agent.created_at, agent.id): agent
         for agent in known
