@@ -113,8 +113,10 @@ class Inbox:
         self.open_page: Callable[[str], Coroutine[None, None, None]] | None = None
         """Shows a page of the dashboard in the person's browser."""
         self.notices: deque[Notice] = deque(maxlen=10_000)
-        self.paired_chat: Callable[[Notice], bool] | None = None
-        """Set while what waits also goes to a chat on the person's phone. It takes a notice for that chat."""
+        self.paired_chat = False
+        """Whether what waits also reaches a chat on the person's phone just now."""
+        self.forward_notice: Callable[[Notice], None] | None = None
+        """Queues a notice for that chat."""
         self._dashboards = self._trays = 0
         self._in_dialog: set[Item] = set()
         self._one_dialog = asyncio.Lock()
@@ -231,8 +233,9 @@ class Inbox:
         self.notices.appendleft(notice)
         self._events.publish("notices")
         shown = ["dashboard"] if self._dashboards else []
-        if self.paired_chat and not notice.is_about_inbox and self.paired_chat(notice):
-            shown.append("paired_chat")
+        if self.forward_notice and not notice.is_about_inbox:
+            self.forward_notice(notice)
+            shown += ["paired_chat"] * self.paired_chat
         title, clicked = f"{notice.client}: {notice.title}", functools.partial(self._follow, notice)
         with contextlib.suppress(TimeoutError, OSError):
             if await in_time(self._dialogs.notify(title, notice.text, sound, clicked), 5):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from deskhand.packs.messenger.networks import max_bot
-from support.messenger import EVERYTHING, flagged, log_in
+from support.messenger import ACCOUNT_TOOLS, EVERYTHING, flagged, log_in
 from support.messenger.max_account import AccountWorld
 from support.messenger.max_bot import BotWorld
 from support.messenger.synapse import MatrixWorld, synapse
@@ -33,5 +33,5 @@ def world(request, home, monkeypatch):
 @pytest.fixture
 def agent(world, desk):
     """Logged in, with every flag and every permission. Under `trusted`, having read does not make a send ask."""
-    log_in(desk.configure(profile="trusted", messenger={"allow": EVERYTHING}), world)
+    log_in(desk.configure(profile="trusted", messenger={"allow": EVERYTHING, "account_tools": ACCOUNT_TOOLS}), world)
     return flagged(desk)

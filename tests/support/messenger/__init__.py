@@ -14,6 +14,7 @@ from deskhand.packs.messenger.switches import SWITCHES
 from support.desk import Agent
 
 NAMES = {"me": "Account Owner", "first": "First Member", "second": "Second Member"}
+ACCOUNT_TOOLS = ["contacts", "polls", "groups", "profile"]
 EVERYTHING = ["send", "edit", "forward", "pin", "reaction", "poll", "read", "delete", "groups", "contacts", "profile"]
 
 

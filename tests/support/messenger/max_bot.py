@@ -96,9 +96,11 @@ class BotWorld(MaxWorld):
             case "GET", "/me":
                 return self._user(ME)
             case "GET", "/updates":
-                self.confirmed = max(self.confirmed, int(query.get("marker", 0)))
+                if "marker" not in query:  # The API then gives only the latest update.
+                    return {"updates": self.updates[-1:], "marker": len(self.updates) + 1}
+                self.confirmed = max(self.confirmed, int(query["marker"]) - 1)
                 batch = self.updates[self.confirmed :][: min(int(query["limit"]), 100)]
-                return {"updates": batch, "marker": self.confirmed + len(batch)}
+                return {"updates": batch, "marker": self.confirmed + len(batch) + 1}
             case "GET", "/messages":
                 newest = sorted(self.room(query["chat_id"]).messages, key=lambda each: (-each.time, -each.id))
                 wanted = [each for each in newest if each.time <= int(query.get("from", 2**62))]

@@ -130,9 +130,9 @@ class MatrixWorld:
         return answer.json()
 
     def admission(self):
-        from deskhand.packs.messenger.networks import matrix_session
+        from deskhand.packs.messenger.networks import matrix_login
 
-        return matrix_session.log_in(self.url, self.ids["me"], PASSWORD, None)
+        return matrix_login.log_in(self.url, self.ids["me"], PASSWORD, None)
 
     def group(self, title, *, joined=True, **options):
         owner, *others = list(NAMES)[not joined :]

@@ -7,8 +7,8 @@ from deskhand.base.errors import Refused, Retry, SuggestedSetting
 from deskhand.base.settings import Settings
 from deskhand.gate.limits import Limits
 from deskhand.packs.messenger.logins import Login
-from deskhand.packs.messenger.settings import MessengerProfile, MessengerSettings, Permission
-from deskhand.packs.messenger.switches import DEFAULT
+from deskhand.packs.messenger.settings import AccountTools, MessengerProfile, MessengerSettings, Permission
+from deskhand.packs.messenger.switches import DEFAULT, SWITCHES
 from deskhand.workspace.policy import Narrowed
 
 
@@ -17,6 +17,7 @@ class View(MessengerProfile):
 
     name: str
     flags: frozenset[str]
+    is_person: bool
 
     @classmethod
     def of(cls, settings: Settings, name: str = DEFAULT) -> "View":
@@ -28,7 +29,7 @@ class View(MessengerProfile):
         name, flags = str(chosen.get("messenger_profile", name)), frozenset(chosen.get("flags", ()))
         profile = section if name == DEFAULT else section.profiles.get(name, MessengerProfile())
         values = {key: getattr(profile, key) for key in MessengerProfile.model_fields}
-        return cls.model_construct(name=name, flags=flags, **values)
+        return cls.model_construct(name=name, flags=flags, is_person=chosen.get("person") is True, **values)
 
     def key_of(self, setting: str) -> str:
         return f"messenger.{setting}" if self.name == DEFAULT else f"messenger.profiles.{self.name}.{setting}"
@@ -44,6 +45,11 @@ def limits_with(profile: str, flags: Iterable[str]) -> Limits:
     return Limits(options=(("flags", tuple(flags)), ("messenger_profile", profile)))
 
 
+def limits_of_person(profile: str) -> Limits:
+    """For their own commands. A relay's options and a grant's are text, so neither can claim this."""
+    return Limits(options=(*limits_with(profile, SWITCHES).options, ("person", True)))
+
+
 @dataclass(frozen=True)
 class Need:
     """What it takes for a tool to be on offer."""
@@ -52,6 +58,9 @@ class Need:
     permissions: tuple[Permission, ...] = ()
     ability: str | None = None
     login: bool = True
+    account_tools: AccountTools | None = None
+    command: str | None = None
+    """For what only the person does: their command for it."""
 
     def refusal(self, view: View, login: Login | None) -> Refused | None:
         if not self.login:
@@ -63,11 +72,15 @@ class Need:
             return missing
         if self.ability and self.ability not in login.kind.can:
             return Refused("not_supported", f"{login.kind.title} cannot do that.", retry=Retry.NEVER_RETRY)
+        if self.command and not view.is_person:
+            message = f"Only the person does that, with `deskhand messenger {self.command}{view.option}`."
+            return Refused("person_only", message, retry=Retry.NEVER_RETRY)
         if self.flag and self.flag not in view.flags:
             return Refused(
                 "messenger_read_only",
-                f"This client was not started with {self.flag}. The person can give that flag to `deskhand connect` "
-                f"or `deskhand mcp`; {view.key_of('allow')} must also hold {' and '.join(self.permissions)}.",
+                f"This client was not given {self.flag}, which it needs besides "
+                f"{' and '.join(self.permissions)} in {view.key_of('allow')}.",
+                needs_flag=self.flag,
             )
         for permission in self.permissions:
             if permission not in view.allow:
@@ -76,4 +89,8 @@ class Need:
                     "messenger", key, permission, f"Let agents use `{permission}` in the messenger"
                 )
                 return Refused("permission_not_allowed", f"`{permission}` is not in {key}.", suggestion=suggestion)
+        if (group := self.account_tools) and group not in view.account_tools and not view.is_person:
+            key = view.key_of("account_tools")
+            suggestion = SuggestedSetting("messenger", key, group, f"Let agents change your {group} in the messenger")
+            return Refused("permission_not_allowed", f"`{group}` is not in {key}.", suggestion=suggestion)
         return None

@@ -1,6 +1,6 @@
-"""Tools that change contacts, groups and the profile. No flag opens them: the settings alone do."""
+"""Tools that change contacts, groups and the profile. No flag opens them: `account_tools` does."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -16,8 +16,13 @@ from deskhand.packs.messenger.mutations import Mutation, acts
 from deskhand.packs.messenger.pack import login_of
 from deskhand.packs.messenger.service import Visit
 
-CONTACTS, BLOCKING = Need(None, ("contacts",), "set_contact"), Need(None, ("contacts",), "block")
-GROUPS = Need(None, ("groups",))
+
+def _need(group: Literal["contacts", "groups", "profile"], ability: str | None = None) -> Need:
+    return Need(None, (group,), ability, account_tools=group)
+
+
+CONTACTS, BLOCKING = _need("contacts", "set_contact"), _need("contacts", "block")
+GROUPS = _need("groups")
 
 
 @acts(CONTACTS, "save")
@@ -40,7 +45,7 @@ class Rename(OnePerson):
     name: Name
 
 
-@acts(Need(None, ("contacts",), "rename_contact"), "nickname")
+@acts(_need("contacts", "rename_contact"), "nickname")
 async def messenger_contacts_rename(call: Call, visit: Visit, args: Rename) -> Mutation:
     """Keep someone in the contacts under a name that only the person sees."""
     person = await visit.person(args.contact)
@@ -77,7 +82,7 @@ class Join(Arguments):
     """An invitation link. On Matrix, also a room's alias or id."""
 
 
-@acts(Need(None, ("groups",), "join"), "group channel invitation subscribe enter")
+@acts(_need("groups", "join"), "group channel invitation subscribe enter")
 async def messenger_chats_join(call: Call, visit: Visit, args: Join) -> Mutation:
     """Join a group or channel."""
     link = args.link.strip()
@@ -101,7 +106,7 @@ class NewGroup(Arguments):
     """Ids, or the names of people with whom there is a direct chat."""
 
 
-@acts(Need(None, ("groups",), "create_group"), "new group room invite")
+@acts(_need("groups", "create_group"), "new group room invite")
 async def messenger_chats_create(call: Call, visit: Visit, args: NewGroup) -> Mutation:
     """Create a private group, with members."""
     people = list({person.id: person for typed in args.members if (person := await visit.person(typed))}.values())
@@ -163,7 +168,7 @@ class Update(Arguments):
         return self
 
 
-@acts(Need(None, ("profile",), "update_account"), "display name bio about")
+@acts(_need("profile", "update_account"), "display name bio about")
 async def messenger_account_update(call: Call, visit: Visit, args: Update) -> Mutation:
     """Change the person's name or description."""
     if args.description is not None and not (kind := login_of(call).kind).descriptions:

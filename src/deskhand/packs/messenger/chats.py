@@ -5,18 +5,21 @@ import time
 
 from deskhand.base import times
 from deskhand.base.errors import Invalid
+from deskhand.base.text import shorten
 from deskhand.base.words import plain
 from deskhand.gate.arguments import Arguments
 from deskhand.gate.call import Call
 from deskhand.packs.messenger.access import View
 from deskhand.packs.messenger.listing import Answer, InChat, Limit, Listing, Name, Paged, page_of
-from deskhand.packs.messenger.model import Chat, ChatKind, Details, Person
+from deskhand.packs.messenger.messages import held
+from deskhand.packs.messenger.model import Chat, ChatKind, Details, Message, Person
 from deskhand.packs.messenger.network import take
 from deskhand.packs.messenger.pack import login_of, pack, reading, reads
+from deskhand.packs.messenger.paired_chat import PairedChat
 from deskhand.packs.messenger.service import Messenger
 from deskhand.packs.messenger.switches import CONFIRM
 
-MEMBERS_SHOWN = 50
+MEMBERS_SHOWN, UNSENT_SHOWN = 50, 5
 
 
 class Status(Answer):
@@ -31,6 +34,10 @@ class Status(Answer):
     recipients: list[str]
     sends_per_hour: int
     used_this_hour: int
+    unsent: list[Message] | None = None
+    """The latest scheduled messages that failed."""
+    unsent_count: int | None = None
+    paired_chat: str | None = None
 
 
 @reads("doctor login permissions limits", online=False, login=False)
@@ -50,6 +57,15 @@ async def messenger_status(call: Call, args: Arguments) -> Status:
         status.logged_in, status.network, status.account = True, login.network, login.account
         status.secret_in, status.connected = messenger.logins.keys.place(login.key), messenger.is_connected(login)
         status.note = missing.message if (missing := login.kind.missing) else None
+        if failed := [row for row in await asyncio.to_thread(messenger.send_log.unsent) if row["owner"] == login.owner]:
+            latest = map(held, failed[-UNSENT_SHOWN:])
+            status.unsent = [message.model_copy(update={"text": shorten(message.text, 200)}) for message in latest]
+            status.unsent_count = len(failed)
+            status.note = (
+                status.note or "The person dismisses what is unsent with `deskhand messenger messages unschedule`."
+            )
+        if (paired := call.service(PairedChat)).pairing and paired.pairing.keys:
+            status.paired_chat = paired.problem or f"with {paired.pairing.person}"
     else:
         status.note = f"The person can run `deskhand messenger login matrix|max|max-bot{view.option}` in a terminal."
     return status

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 from deskhand.base.errors import ToolError
-from deskhand.packs.messenger.network import LoggedOut, Lost, Network
+from deskhand.packs.messenger.network import DEADLINE, LoggedOut, Lost, Network
 
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 120
@@ -29,7 +29,7 @@ class Connection:
     @contextlib.asynccontextmanager
     async def open(self, seconds: float) -> AsyncIterator[Network]:
         """The seconds cover the wait for a turn, connecting, and the block."""
-        begun = False
+        begun, outer = False, DEADLINE.set(time.monotonic() + seconds)
         try:
             async with asyncio.timeout(seconds), self._turn:
                 if self._closing:
@@ -47,6 +47,8 @@ class Connection:
                         self._closing = asyncio.create_task(self._close_later())
         except TimeoutError:
             raise Lost(f"it took over {seconds:.0f} s", sent=begun) from None
+        finally:
+            DEADLINE.reset(outer)
 
     async def close(self) -> None:
         async with self._turn:

@@ -16,15 +16,15 @@ from deskhand.gate.services import Services
 from deskhand.gate.tokens import Caller, Client
 from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import names
-from deskhand.packs.messenger.access import View, limits_with
+from deskhand.packs.messenger.access import View, limits_of_person
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat
 from deskhand.packs.messenger.pack import pack
+from deskhand.packs.messenger.paired_chat import PairedChat
 from deskhand.packs.messenger.rules import Action, Consent, Match, Rule
-from deskhand.packs.messenger.send_log import Status
 from deskhand.packs.messenger.service import Messenger, Visit
-from deskhand.packs.messenger.switches import DEFAULT, SWITCHES
+from deskhand.packs.messenger.switches import DEFAULT
 
 DOWNLOAD_LIMIT, DOWNLOAD_SECONDS = 100 * MIB, 600
 routes = pack.routes
@@ -44,7 +44,7 @@ class ToolCall(Profiled):
 
 @routes.on("POST", "/messenger/call")
 async def call(services: Services, args: ToolCall) -> Any:
-    client = Client(PERSON, limits=limits_with(args.profile, SWITCHES))
+    client = Client(PERSON, limits=limits_of_person(args.profile))
     return (await services.get(Gate).call(Request(Caller(client), args.tool, args.arguments))).data
 
 
@@ -63,10 +63,13 @@ async def log_out(services: Services, args: Profiled) -> Any:
         async with messenger.visit(login, WAIT_SECONDS) as visit:
             revoked = await visit.network.log_out()
     await asyncio.to_thread(messenger.logins.remove, args.profile)
-    for row in await asyncio.to_thread(messenger.send_log.waiting):
+    for row in await asyncio.to_thread(lambda: messenger.send_log.waiting() + messenger.send_log.unsent()):
         if row["profile"] == args.profile:
-            await asyncio.to_thread(messenger.send_log.release, row["id"], Status.FAILED, "logged_out")
+            await asyncio.to_thread(messenger.send_log.cancel, row["id"], "logged_out")
+    if (chat := services.get(PairedChat)).pairing and chat.pairing.profile == args.profile:
+        await chat.unpair()
     await messenger.follow_logins()
+    await asyncio.to_thread(messenger.erase_keys, login)
     return {"ok": True, "revoked": revoked}
 
 
@@ -85,7 +88,7 @@ class Unschedule(Arguments):
 
 @routes.on("POST", "/messenger/unschedule")
 def unschedule(services: Services, args: Unschedule) -> Any:
-    if not services.get(Messenger).send_log.release(int(args.id.rpartition("-")[2]), Status.FAILED, "cancelled"):
+    if not services.get(Messenger).send_log.cancel(int(args.id.rpartition("-")[2]), "cancelled"):
         message = f"Deskhand holds no message {args.id}. One that MAX holds is cancelled in MAX's own app."
         raise NotFound("message_not_found", message)
     return {"ok": True}

@@ -11,7 +11,7 @@ from deskhand.base import times
 from deskhand.base.errors import NotFound, Refused
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media
-from deskhand.packs.messenger.listing import Limit, Listing, Name, Paged, page_of, shortened, size
+from deskhand.packs.messenger.listing import Limit, Listing, Name, Paged, page_of, shortened, size, undecrypted
 from deskhand.packs.messenger.model import Chat, Message
 from deskhand.packs.messenger.network import CHAT_REFUSALS
 from deskhand.packs.messenger.pack import login_of, reading, reads
@@ -27,6 +27,7 @@ class Thread(Chat):
     messages: list[Message]
     has_more: bool | None = None
     """It has older messages that belong here."""
+    undecrypted: int | None = None
 
 
 class Digest(Paged):
@@ -89,7 +90,8 @@ def _active(chat: Chat, since: float) -> bool:
 
 def _asks(message: Message) -> bool:
     words = (word for word in f"{message.text} {message.transcript or ''}".split() if "://" not in word)
-    return not message.mine and any(mark in word for word in words for mark in QUESTION_MARKS)
+    may_ask = message.encrypted or any(mark in word for word in words for mark in QUESTION_MARKS)
+    return not message.mine and bool(may_ask)
 
 
 def unanswered(messages: Sequence[Message], admins: set[str]) -> list[Message]:
@@ -133,6 +135,9 @@ async def _digest(
             if found:
                 shown = list(map(shortened, found[: args.per_chat]))
                 threads.append(Thread(**vars(chat), messages=shown[::-1], has_more=len(found) > len(shown) or None))
+                threads[-1].undecrypted = sum(bool(message.encrypted) for message in found) or None
+    facts["undecrypted"] = sum(thread.undecrypted or 0 for thread in threads) or None
+    notes.append(undecrypted(facts["undecrypted"] or 0))
     if args.transcribe:
         notes.append(await media.transcribe_all(call, [(t, message) for t in threads for message in t.messages]) or "")
     excess = sum(map(size, threads)) + 16 * len(threads) - call.max_bytes

@@ -9,7 +9,7 @@ from deskhand.gate.effect import Effect
 from deskhand.packs.messenger import names
 from deskhand.packs.messenger.access import View
 from deskhand.packs.messenger.model import Chat
-from deskhand.packs.messenger.network import Lost
+from deskhand.packs.messenger.network import Busy, Lost
 from deskhand.packs.messenger.send_log import Status
 from deskhand.packs.messenger.service import Messenger
 
@@ -44,8 +44,13 @@ def in_doubt(why: str) -> ToolError:
     )
 
 
-async def once(messenger: Messenger, number: int, change: Awaitable[str | None]) -> str | None:
-    """Make the change of a log entry, and note how it ended. Whatever is not a clear no is unknown."""
+async def once(
+    messenger: Messenger, number: int, change: Awaitable[str | None], *, may_wait: bool = False
+) -> str | None:
+    """Make the change of a log entry, and note how it ended. Whatever is not a clear no is unknown.
+
+    With `may_wait`, one that never reached the server, or that it asked to have later, waits again.
+    """
     status, detail = Status.UNKNOWN, None
     try:
         detail = await change
@@ -55,7 +60,7 @@ async def once(messenger: Messenger, number: int, change: Awaitable[str | None])
         detail = error.code
         if isinstance(error, Lost) and error.sent:
             raise in_doubt(error.message) from None
-        status = Status.FAILED
+        status = Status.WAITING if may_wait and isinstance(error, Lost | Busy) else Status.FAILED
         raise
     finally:
         await asyncio.to_thread(messenger.send_log.record_outcome, number, status, detail)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, SerializeAsAny
 
-from deskhand.base.text import json_size, truncate
+from deskhand.base.text import counted, json_size, truncate
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.packs.messenger.model import Chat, Message, Shape, Time
 
@@ -63,6 +63,15 @@ class Listing(Answer):
     since: Time | None = None
     next_since: str | None = None
     roles_known: bool | None = None
+    undecrypted: int | None = None
+
+
+def undecrypted(count: int) -> str:
+    """Empty for none."""
+    return (
+        f"{counted(count, 'message')} could not be decrypted, so what is marked `encrypted` is unknown. For those from "
+        "before this login, the person can run `deskhand messenger import-keys`."
+    ) * bool(count)
 
 
 def size(item: Shape) -> int:
@@ -81,7 +90,7 @@ def page_of(items: Sequence[Shape], args: Paged, max_bytes: int, **facts: Any) -
         shown = shortened(item) if isinstance(item, Message) else item
         if (max_bytes := max_bytes - size(shown)) < 0 and taken:
             note = f"Only {len(taken)} fit in a reply. Page through with a `limit` of {len(taken)} or less."
-            facts |= {"truncated": True, "note": note}
+            facts |= {"truncated": True, "note": f"{note} {facts.get('note') or ''}".strip()}
             break
         taken.append(shown)
     return Listing(items=taken, page=args.page, limit=args.limit, has_more=len(items) > len(taken), **facts)

@@ -1,20 +1,34 @@
 """Tools that read messages. None of them marks anything as read."""
 
 import asyncio
+import sqlite3
 from typing import Annotated
 
 from pydantic import Field
 
 from deskhand.base import times
-from deskhand.base.text import json_size, truncate
+from deskhand.base.text import counted, json_size, truncate
+from deskhand.base.words import plain
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media, names
-from deskhand.packs.messenger.listing import Answer, InChat, Listing, Name, OneMessage, Paged, page_of, shortened, size
-from deskhand.packs.messenger.model import Draft, Message
+from deskhand.packs.messenger.listing import (
+    Answer,
+    InChat,
+    Listing,
+    Name,
+    OneMessage,
+    Paged,
+    page_of,
+    shortened,
+    size,
+    undecrypted,
+)
+from deskhand.packs.messenger.model import Chat, Draft, Message
+from deskhand.packs.messenger.network import LoggedOut, Lost, take
 from deskhand.packs.messenger.pack import login_of, reading, reads, taint
-from deskhand.packs.messenger.service import Messenger
+from deskhand.packs.messenger.service import Messenger, Visit
 
-ENCRYPTED = "This chat is end-to-end encrypted. Deskhand holds no keys, so it cannot read or write there."
+SCANNED, REACH_SECONDS = 1000, 20
 
 
 class ListMessages(Paged, InChat):
@@ -34,11 +48,12 @@ async def messenger_messages_list(call: Call, args: ListMessages) -> Listing:
         before = await visit.message(chat, args.before) if args.before else None
         messages = (await visit.history(chat, args.enough, since, before))[args.skip :]
     spoken = [(chat, message) for message in messages[: args.limit] if args.transcribe]
-    note = await media.transcribe_all(call, spoken) or (ENCRYPTED if chat.encrypted else None)
-    listing = page_of(messages, args, call.max_bytes - size(chat), chat=chat, note=note)
+    untranscribed = await media.transcribe_all(call, spoken)
+    listing = page_of(messages, args, call.max_bytes - size(chat), chat=chat)
     listing.items.reverse()
-    if listing.truncated:
-        listing.note = "The older ones did not fit in a reply. Give the first one's id as `before`."
+    listing.undecrypted = sum(bool(message.encrypted) for message in messages[: len(listing.items)]) or None
+    cut = listing.truncated and "The older ones did not fit in a reply. Give the first one's id as `before`."
+    listing.note = " ".join(filter(None, (cut or untranscribed, undecrypted(listing.undecrypted or 0)))) or None
     return listing
 
 
@@ -65,11 +80,36 @@ async def messenger_messages_search(call: Call, args: Search) -> Listing:
         for message in found:
             message.chat = titles.get(message.chat_id or "")
         note = None if found else "Only what has been read here is searched. messenger_review reads recent chats in."
+        if note and "search" in login_of(call).kind.can:
+            note += " messenger_history_search asks the server."
         return page_of(found, args, call.max_bytes, note=note)
 
     listing = await call.in_thread(search)
     await taint(call)
     return listing
+
+
+@reads("find look words text server old archive", ability="search")
+async def messenger_history_search(call: Call, args: Search) -> Listing:
+    """Find messages by whole words, newest first, in all that the server holds. Name an encrypted chat to search it."""
+    since, notes, unread = times.moment(args.since) if args.since else 0, [], 0
+    async with reading(call) as visit:
+        chats = {chat.id: chat for chat in await visit.chats()}
+        chat = await visit.chat(args.chat) if args.chat else None
+        if chat and chat.encrypted:
+            read, words = await visit.history(chat, SCANNED, since), plain(args.query).split()
+            found = [message for message in read if all(word in plain(message.words) for word in words)]
+            unread = sum(bool(message.encrypted) for message in read)
+            notes += [f"Only its latest {SCANNED:,} messages were searched."] * (len(read) == SCANNED)
+        else:
+            found = await take(visit.network.search(args.query, chat), args.enough, lambda message: message.at < since)
+            if not chat and (closed := sum(bool(each.encrypted) for each in chats.values())):
+                notes.append(f"The server cannot search {counted(closed, 'encrypted chat')}. Give one as `chat`.")
+    for message in found:
+        message.chat_id = chat.id if chat else message.chat_id
+        message.chat = chats[message.chat_id].title if message.chat_id in chats else None
+    note = " ".join(filter(None, (*notes, undecrypted(unread)))) or None
+    return page_of(found[args.skip :], args, call.max_bytes, note=note, undecrypted=unread or None)
 
 
 class Around(OneMessage):
@@ -103,6 +143,8 @@ async def messenger_messages_context(call: Call, args: Around) -> Context:
         text, cut = truncate(message.text, json_size(message.text) - excess), True
         message = message.model_copy(update={"text": text, "truncated": True})
         note = "The message itself is longer than a reply. The person can read its end in their messenger."
+    unread = sum(bool(each.encrypted) for each in (*before, message, *after))
+    note = " ".join(filter(None, (note, undecrypted(unread)))) or None
     return Context(chat_id=chat.id, before=before[::-1], message=message, after=after, truncated=cut, note=note)
 
 
@@ -113,26 +155,40 @@ class ListScheduled(Paged):
 
 @reads("pending later delayed queue")
 async def messenger_messages_scheduled(call: Call, args: ListScheduled) -> Listing:
-    """The messages that wait to be sent, soonest first."""
+    """The messages that wait to be sent, soonest first, and those that failed."""
     messenger, login = call.service(Messenger), login_of(call)
-    async with messenger.visit(login, call.time_left) as visit:
-        chats = [await visit.chat(args.chat)] if args.chat else await visit.chats()
-        waiting = []
-        if "scheduled" in login.kind.can:
-            used = await asyncio.to_thread(messenger.send_log.chats_with_later, login.owner)
-            for chat in (chat for chat in chats if args.chat or chat.id in used):
-                waiting += [m.model_copy(update={"chat_id": chat.id}) for m in await visit.network.scheduled(chat)]
-    for row in await asyncio.to_thread(messenger.send_log.waiting):
-        if row["owner"] == login.owner and any(chat.id == row["chat"] for chat in chats):
-            draft = Draft.model_validate_json(row["draft"])
-            waiting.append(
-                Message(
-                    id=f"scheduled-{row['id']}",
-                    chat_id=row["chat"],
-                    at=row["at"],
-                    scheduled_for=row["at"],
-                    text=draft.text,
-                    reply_to=draft.reply_to,
-                )
-            )
-    return page_of(sorted(waiting, key=lambda message: message.scheduled_for or 0)[args.skip :], args, call.max_bytes)
+    rows = await asyncio.to_thread(lambda: messenger.send_log.unsent() + messenger.send_log.waiting())
+    waiting, note, chat = [], None, None
+    if args.chat or "scheduled" in login.kind.can:
+        try:
+            async with messenger.visit(login, min(call.time_left, REACH_SECONDS)) as visit:
+                chat = await visit.chat(args.chat) if args.chat else None
+                waiting = await _held_by_server(call, visit, chat) if "scheduled" in login.kind.can else []
+        except (Lost, LoggedOut) as error:
+            if "scheduled" in login.kind.can:  # Deskhand holds none of them.
+                raise
+            known = await asyncio.to_thread(lambda: messenger.copy(login).chats())
+            chat, note = names.resolve(args.chat or "", known, "chat"), error.message
+    waiting += [held(row) for row in rows if row["owner"] == login.owner and (not chat or chat.id == row["chat"])]
+    waiting.sort(key=lambda message: message.scheduled_for or 0)
+    return page_of(waiting[args.skip :], args, call.max_bytes, note=note)
+
+
+async def _held_by_server(call: Call, visit: Visit, only: Chat | None) -> list[Message]:
+    used = await asyncio.to_thread(call.service(Messenger).send_log.chats_with_later, login_of(call).owner)
+    chats = [only] if only else [chat for chat in await visit.chats() if chat.id in used]
+    return [m.model_copy(update={"chat_id": chat.id}) for chat in chats for m in await visit.network.scheduled(chat)]
+
+
+def held(row: sqlite3.Row) -> Message:
+    """One that Deskhand holds, from its entry in the send log."""
+    draft = Draft.model_validate_json(row["draft"])
+    return Message(
+        id=f"scheduled-{row['id']}",
+        chat_id=row["chat"],
+        at=row["at"],
+        scheduled_for=row["at"],
+        text=draft.text,
+        reply_to=draft.reply_to,
+        failed={"failed": row["detail"], "unknown": "outcome_unknown"}.get(row["status"]),
+    )

@@ -1,6 +1,6 @@
 """People, chats and messages, the same on every network. Ids are text, and times are seconds since the epoch."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, field_validator
 from pydantic.alias_generators import to_camel
@@ -117,11 +117,14 @@ class Message(Shape):
     forwarded: bool | None = None
     edited: bool | None = None
     encrypted: bool | None = None
+    """It could not be decrypted."""
     attachments: list[Attachment] | None = None
     poll: Poll | None = None
     reactions: dict[str, int] | None = None
     transcript: str | None = None
     scheduled_for: Time | None = None
+    failed: str | None = None
+    """Why a scheduled one was not sent, or may not have been."""
     truncated: bool | None = None
 
     def attached(self, kind: MediaKind) -> list[Attachment]:
@@ -155,5 +158,15 @@ class Draft(Shape):
     text: str
     markdown: bool = False
     reply_to: str | None = None
+    thread: str | None = None
+    """The message that begins its thread."""
+    mentions: dict[str, str] | None = None
+    """Names by id."""
     silent: bool = False
     due: float | None = None
+
+
+class Upload(NamedTuple):
+    name: str
+    media_type: str
+    data: bytes

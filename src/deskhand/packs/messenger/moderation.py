@@ -11,17 +11,17 @@ from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.messenger import guards
 from deskhand.packs.messenger.access import Need, View
-from deskhand.packs.messenger.listing import Answer, InChat, Name
+from deskhand.packs.messenger.listing import Answer, InChat, Name, undecrypted
 from deskhand.packs.messenger.logins import Login
 from deskhand.packs.messenger.model import Chat, Message, Shape
 from deskhand.packs.messenger.mutations import LEAST_SECONDS, Mutation, Planned, asks, carry_out, intent_of
-from deskhand.packs.messenger.network import CHAT_REFUSALS
+from deskhand.packs.messenger.network import CHAT_REFUSALS, Busy
 from deskhand.packs.messenger.pack import declare, login_of, taint
 from deskhand.packs.messenger.rules import Action, Consent, Rule
 from deskhand.packs.messenger.service import Messenger, Visit
 from deskhand.packs.messenger.switches import MODERATE
 
-EXAMINED, STEP_LIMIT = 1000, 50
+EXAMINED, STEP_LIMIT, LONGEST_WAIT = 1000, 50, 120
 STRICTEST_FIRST: tuple[Consent, ...] = ("deny", "ask", "allow")
 
 
@@ -48,6 +48,7 @@ class Plan:
     since: float
     steps: list[Step]
     examined: int
+    undecrypted: int
 
     @property
     def due(self) -> list[Step]:
@@ -85,7 +86,7 @@ async def _plan(call: Call, login: Login, visit: Visit, chat: Chat, since: float
     spared = {None, visit.network.me.id, *(member.id for member in members if member.is_admin)}
     judged = [message for message in reversed(messages) if message.sender_id not in spared]
     steps = steps_for(rules, judged, {member.id for member in members})
-    plan = Plan(login, chat, since, steps, len(messages))
+    plan = Plan(login, chat, since, steps, len(messages), sum(bool(message.encrypted) for message in judged))
     max_bytes = view.sends_per_hour - await asyncio.to_thread(messenger.send_log.busiest_hour, view.name, time.time())
     for step in plan.due[max(min(max_bytes, STEP_LIMIT), 0) :]:
         step.status = "deferred"
@@ -134,8 +135,9 @@ async def messenger_chats_check(call: Call, args: Check) -> Checked:
     notes = [f"Only the latest {EXAMINED:,} messages were examined."] * (plan.examined == EXAMINED)
     if any(step.status == "deferred" for step in plan.steps):
         notes.append(f"What is deferred is past the hourly limit, or past {STEP_LIMIT} steps. Check again later.")
-    if plan.chat.encrypted:
-        notes.append("The chat is encrypted, so rules on words, links and forwards see nothing.")
+    if plan.undecrypted:
+        notes.append(f"{undecrypted(plan.undecrypted)} Rules on words, links and forwards did not see them.")
+    notes += dict.fromkeys(step.error for step in plan.steps if step.error)
     return Checked(
         ok=not any(step.status in ("failed", "unknown", "not_run") for step in plan.steps),
         chat_id=plan.chat.id,
@@ -160,13 +162,27 @@ async def _run(call: Call, plan: Plan) -> None:
             step.status = "not_run"
             continue
         try:
-            await carry_out(call, plan.login, _mutation(plan.chat, step))
+            await _as_fast_as_allowed(call, plan, step)
             step.status = "done"
         except ToolError as error:
             step.status, step.error = "unknown" if error.outcome is Outcome.UNKNOWN else "failed", error.message
             stopped = error.code not in CHAT_REFUSALS
     deleted = [step.message_id for step in plan.steps if step.status == "done" and step.message_id]
     await call.in_thread(call.service(Messenger).copy(plan.login).forget, plan.chat.id, deleted)
+
+
+async def _as_fast_as_allowed(call: Call, plan: Plan, step: Step) -> None:
+    """Short waits are made within a step. A longer one is made here, with the connection free for others."""
+    await call.report("Moderating")
+    while True:
+        try:
+            await carry_out(call, plan.login, _mutation(plan.chat, step))
+            return
+        except Busy as busy:
+            if busy.seconds > LONGEST_WAIT or not await call.wait(
+                asyncio.sleep(busy.seconds), 2 * LONGEST_WAIT, "Waiting"
+            ):
+                raise
 
 
 def _mutation(chat: Chat, step: Step) -> Mutation:

@@ -11,6 +11,7 @@ from deskhand.base.errors import Conflict, Outcome, Refused, Retry, ToolError
 from deskhand.base.times import iso
 from deskhand.gate import policy
 from deskhand.gate.call import Call
+from deskhand.gate.catalog import INVOKE
 from deskhand.gate.effect import Intent
 from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import guards
@@ -46,6 +47,8 @@ class Mutation:
     makes: Literal["message", "chat"] | None = None
     draft: Draft | None = None
     send_id: str | None = None
+    more_seconds: float = 0
+    """For one that takes longer than a message does."""
 
     @property
     def chat_id(self) -> str | None:
@@ -99,6 +102,8 @@ def intent_of(call: Call, login: Login, summary: str, plan: Any, said: tuple[str
     view = View.of(call.settings)
     if CONFIRM in view.flags:
         ask = ask or "This client confirms all that it does in the messenger (--confirm-send)."
+    if call.request.tool == INVOKE or call.request.parent:
+        ask = ask or f"It came through another tool, so the client did not ask you. Called as {call.name}, it would."
     profile = "" if view.name == DEFAULT else f" (profile {view.name})"
     text = f"As {login.account} on {login.network}{profile}. {summary}"
     return Planned(guards.ACTING, text, said, "the messenger", must_ask=ask, plan=plan)
@@ -153,7 +158,7 @@ async def carry_out(call: Call, login: Login, mutation: Mutation) -> Done:
     done.scheduled_for = mutation.due
     messenger.promised.pop(promise_key(call), None)
     try:
-        async with messenger.visit(login, max(call.time_left, LEAST_SECONDS)) as visit:
+        async with messenger.visit(login, max(call.time_left, LEAST_SECONDS) + mutation.more_seconds) as visit:
             entry = _entry(call, login, mutation)
             if earlier := await asyncio.to_thread(_earlier, call, entry):
                 return done.model_copy(update={"outcome": "confirmed", "message_id": earlier, "note": "Sent before."})

@@ -1,12 +1,16 @@
 """What Deskhand asks of a network, what each one can do, and how any of them fails."""
 
+import asyncio
 import contextlib
 import importlib
 import importlib.util
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Protocol, TypeVar
 
@@ -15,11 +19,12 @@ from deskhand.base.extras import install_command
 from deskhand.base.settings import MIB
 from deskhand.base.text import shorten
 from deskhand.base.times import DAY
-from deskhand.packs.messenger.model import Attachment, Chat, Details, Draft, Event, Message, Person, Poll
+from deskhand.packs.messenger.model import Attachment, Chat, Details, Draft, Event, Message, Person, Poll, Upload
 
 T = TypeVar("T")
 Stream = AsyncGenerator[T, None]
 REQUEST_SECONDS = 25
+USUAL_WAIT_SECONDS, SPARE_SECONDS = 5, 5
 # The codes of a no that is about one chat or message, and says nothing of the next.
 CHAT_REFUSALS = ("network_refused", "not_found")
 
@@ -38,13 +43,38 @@ class LoggedOut(Refused):
         super().__init__("session_expired", message)
 
 
+class Busy(Unavailable):
+    """The server did nothing, and asks for a longer wait than there is time for."""
+
+    def __init__(self, seconds: float) -> None:
+        message = f"The messenger asks to slow down. Nothing was done. Repeat this in {math.ceil(seconds)} s."
+        super().__init__("network_busy", message, retry=Retry.SAFE_RETRY, retry_after_s=math.ceil(seconds))
+        self.seconds = seconds
+
+
+DEADLINE: ContextVar[float] = ContextVar("deadline")
+"""By the monotonic clock, when this turn on the connection ends."""
+
+
+async def wait_as_asked(seconds: float | None) -> None:
+    """After a 429. It leaves time for the request, since one that is cut short is in doubt for good."""
+    seconds = USUAL_WAIT_SECONDS if seconds is None else max(seconds, 0.05)
+    if time.monotonic() + seconds + SPARE_SECONDS > DEADLINE.get(0):
+        raise Busy(seconds)
+    await asyncio.sleep(seconds)
+
+
+def retry_after(header: str | None) -> float | None:
+    return float(header) if header and header.strip().isdecimal() else None
+
+
 def rejected(said: object, status: int = 400) -> ToolError:
     """The network's own no. Nothing was done."""
     words = shorten(" ".join(str(said).split()), 300)
     if status == 401:
         return LoggedOut()
     if status == 429:
-        return Unavailable("network_busy", f"The messenger asks to slow down: {words}", retry=Retry.SAFE_RETRY)
+        return Busy(USUAL_WAIT_SECONDS)
     if status == 404:
         return NotFound("not_found", f"The messenger does not know that: {words}")
     return Refused("network_refused", f"The messenger refused: {words}", stage=Stage.RUN, retry=Retry.NEVER_RETRY)
@@ -93,6 +123,10 @@ class Access:
     renew: Callable[[str], Awaitable[None]]
     """Saves a secret that the server has replaced."""
     notebook: Notes
+    key_files: Path
+    """What the names of its files of encryption keys begin with."""
+    hidden_chats: Callable[[], set[str]]
+    """Those that it must never give."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +136,8 @@ class Admission:
     server: str
     account: Person
     secret: str
+    notes: dict[str, Any] | None = None
+    """What the network's notebook should hold, unless it has something already."""
 
 
 class Network(ABC):
@@ -205,6 +241,17 @@ class Network(ABC):
     @abstractmethod
     async def set_admin(self, chat: Chat, person: Person, *, admin: bool) -> None: ...
 
+    def require_writable(self, chat: Chat) -> None:  # noqa: B027
+        """Said before the person is asked."""
+
+    async def send_file(self, chat: Chat, upload: Upload, draft: Draft) -> str:
+        """The draft's text is its caption."""
+        raise NotImplementedError
+
+    def search(self, query: str, chat: Chat | None) -> Stream[Message]:
+        """Newest first, each with its chat's id. The server cannot look into an encrypted chat."""
+        raise NotImplementedError
+
     async def scheduled(self, chat: Chat) -> list[Message]:
         raise NotImplementedError
 
@@ -260,6 +307,8 @@ class Kind:
     text_limit: int
     one_pin: bool = True
     descriptions: bool = True
+    threads: bool = False
+    """It has threads and mentions."""
 
     @property
     def has_unread(self) -> bool:
@@ -287,12 +336,13 @@ KINDS = MappingProxyType(
             "Matrix",
             ("matrix", "Matrix"),
             "matrix",
-            "nio",
-            _PERSONAL | {"close_poll"},
+            "vodozemac",
+            _PERSONAL | {"close_poll", "send_file", "search"},
             # An event holds 64 KB, and an edit with formatting carries its text three times.
             4000,
             one_pin=False,
             descriptions=False,
+            threads=True,
         ),
         "max": Kind(
             "A MAX account",

@@ -1,4 +1,4 @@
-"""Sending scheduled messages, for networks that do not hold them themselves. Each is tried once."""
+"""Sending scheduled messages, for networks that do not hold them themselves. None that may have gone is sent again."""
 
 import asyncio
 import contextlib
@@ -12,12 +12,13 @@ from deskhand.gate import policy
 from deskhand.packs.messenger import guards
 from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.model import Draft
-from deskhand.packs.messenger.network import Lost
+from deskhand.packs.messenger.network import Busy, Lost
 from deskhand.packs.messenger.send_log import Status
 from deskhand.packs.messenger.service import Messenger
 from deskhand.person.inbox import Notice
 
 log = logging.getLogger(__name__)
+
 # The wall clock is looked at this often, since a timer stands still while the computer sleeps.
 LOOK_SECONDS = 15
 # "On my way" is wrong by the next morning.
@@ -29,11 +30,11 @@ async def keep_sending(messenger: Messenger) -> None:
     while True:
         messenger.outbox_changed.clear()
         waiting = await asyncio.to_thread(messenger.send_log.waiting)
-        waits = []
+        waits, began = [], time.monotonic()
         for row in waiting:
             if (left := row["at"] - time.time()) <= 0:
                 try:
-                    await _attempt(messenger, row)
+                    await _attempt(messenger, row, began)
                 except Exception:
                     log.exception("A scheduled message could not be sent")
                 # On Python 3.11, a `wait_for` that ends just as it is cancelled swallows the cancellation.
@@ -45,15 +46,22 @@ async def keep_sending(messenger: Messenger) -> None:
                 await messenger.outbox_changed.wait()
 
 
-async def _attempt(messenger: Messenger, row: sqlite3.Row) -> None:
-    """While Deskhand is paused or the network is out of reach, the message goes on waiting, until it is late."""
+async def _attempt(messenger: Messenger, row: sqlite3.Row, queued_at: float) -> None:
+    """While Deskhand is paused or the network is out of reach, the message goes on waiting, until it is late. The time
+    in which the server has it wait its turn does not make it late.
+    """
     try:
-        if time.time() - row["at"] > LATE_SECONDS:
-            raise Conflict("missed", "Its time passed while it could not be sent.")
-        if not messenger.services.paused:
-            await _send(messenger, row)
+        while True:
+            if time.time() - row["at"] - (time.monotonic() - queued_at) > LATE_SECONDS:
+                raise Conflict("missed", "Its time passed while it could not be sent.")
+            try:
+                return None if messenger.services.paused else await _send(messenger, row)
+            except Busy as busy:
+                if busy.seconds > LATE_SECONDS:
+                    raise
+                await asyncio.sleep(busy.seconds)
     except (Lost, BrokenSettings):
-        return
+        return None
     except ToolError as error:
         await asyncio.to_thread(messenger.send_log.release, row["id"], Status.FAILED, error.code)
         title = "A scheduled message " + ("may not have gone" if error.outcome is Outcome.UNKNOWN else "was not sent")
@@ -73,9 +81,5 @@ async def _send(messenger: Messenger, row: sqlite3.Row) -> None:
         guards.require_live(chat := await visit.chat(row["chat"]))
         guards.require_recipient(view, chat, await visit.chats())
         if await asyncio.to_thread(messenger.send_log.release, row["id"], Status.BEGUN):
-            try:
-                await guards.once(
-                    messenger, row["id"], visit.network.send(chat, Draft.model_validate_json(row["draft"]))
-                )
-            except Lost as lost:  # It no longer waits, so this is the end of it.
-                raise Conflict(lost.code, lost.message) from None
+            sending = visit.network.send(chat, Draft.model_validate_json(row["draft"]))
+            await guards.once(messenger, row["id"], sending, may_wait=True)

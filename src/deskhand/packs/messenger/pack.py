@@ -19,6 +19,7 @@ from deskhand.journal.records import PERSON
 from deskhand.packs.messenger import manifest, outbox
 from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.logins import Login
+from deskhand.packs.messenger.paired_chat import PairedChat
 from deskhand.packs.messenger.service import Messenger, Visit
 from deskhand.packs.messenger.switches import CONFIRM
 from deskhand.workspace.policy import Narrowed
@@ -49,6 +50,8 @@ async def _running(services: Services) -> AsyncIterator[Messenger]:
             return Refused(damaged.code, damaged.message)
 
     services.catalog.conditions[pack.name] = closed
+    services.provide(paired := await asyncio.to_thread(PairedChat, messenger))
+    messenger.tasks.start(paired.keep_going())
     messenger.tasks.start(outbox.keep_sending(messenger))
     messenger.tasks.start(keep_tidy(lambda: asyncio.to_thread(messenger.tidy), "messages"))
     try:
@@ -82,10 +85,12 @@ def declare(run: Callable[..., Any], need: Need, keywords: str, *also: str, **fa
     )
 
 
-def reads(keywords: str, *also: str, online: bool = True, login: bool = True) -> Callable[[F], F]:
+def reads(
+    keywords: str, *also: str, online: bool = True, login: bool = True, ability: str | None = None
+) -> Callable[[F], F]:
     def add(function: F) -> F:
         may = Effect.NETWORK if online else Effect.READ
-        declare(function, Need(login=login), keywords, *also, effect=Effect.READ, may=may)
+        declare(function, Need(ability=ability, login=login), keywords, *also, effect=Effect.READ, may=may)
         return function
 
     return add

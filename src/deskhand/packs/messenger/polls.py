@@ -77,7 +77,7 @@ async def messenger_polls_vote(call: Call, visit: Visit, args: Vote) -> Mutation
     return Mutation(summary, lambda network: network.vote(chat, message, list(chosen)), chat)
 
 
-@acts(Need(None, ("poll",), "close_poll"), "survey end stop")
+@acts(Need(None, ("poll",), "close_poll", account_tools="polls"), "survey end stop")
 async def messenger_polls_close(call: Call, visit: Visit, args: OneMessage) -> Mutation:
     """Close one of the person's own polls."""
     chat, message, _ = await _open_poll(visit, args)

@@ -22,6 +22,7 @@ MIGRATIONS = (
     CREATE INDEX messenger_log_by_time ON messenger_log (profile, at)
     """,
 )
+UNSENT = "SELECT * FROM messenger_log WHERE draft IS NOT NULL AND status IN ('failed', 'unknown') ORDER BY at, id"
 HOUR = 3600
 KEEP_SECONDS, KEEP_ROWS = 90 * DAY, 50_000
 
@@ -52,7 +53,7 @@ class Entry:
     """The same for the same message to the same chat."""
     send_id: str | None = None
     draft: str | None = None
-    """For one that Deskhand will send later. It is erased once that has been tried."""
+    """For one that Deskhand will send later. It is erased once that has gone or is cancelled."""
 
 
 class SendLog:
@@ -104,13 +105,28 @@ class SendLog:
 
     def record_outcome(self, number: int, status: Status, detail: str | None = None) -> None:
         """The detail is the new message's id, or the error's code."""
-        statement = "UPDATE messenger_log SET status = ?, detail = ?, draft = NULL WHERE id = ?"
+        statement = (
+            "UPDATE messenger_log SET status = ?1, detail = ?2, draft = iif(?1 = 'done', NULL, draft) WHERE id = ?3"
+        )
         self._database.run(statement, status, detail, number)
 
     def release(self, number: int, status: Status, detail: str | None = None) -> bool:
         """End an entry's wait. Of those that race to send or to cancel it, one gets True."""
-        statement = "UPDATE messenger_log SET status = ?, detail = ?, draft = NULL WHERE id = ? AND status = 'waiting'"
+        statement = "UPDATE messenger_log SET status = ?, detail = ? WHERE id = ? AND status = 'waiting'"
         return bool(self._database.run(statement, status, detail, number))
+
+    def cancel(self, number: int, why: str) -> bool:
+        """End its wait, or take one that has failed off the list of those unsent."""
+        statement = (
+            "UPDATE messenger_log SET detail = iif(status = 'waiting', ?, detail), draft = NULL,"
+            " status = iif(status = 'waiting', 'failed', status)"
+            " WHERE id = ? AND draft IS NOT NULL AND status != 'begun'"
+        )
+        return bool(self._database.run(statement, why, number))
+
+    def unsent(self) -> list[sqlite3.Row]:
+        """Scheduled messages that failed or are in doubt, until the person dismisses them."""
+        return self._database.rows(UNSENT)
 
     def in_doubt(self, entry: Entry) -> bool:
         """Whether the same was tried in the last hour, and may have arrived."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import threading
+import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,11 +12,11 @@ from deskhand.base.errors import Invalid, NotFound, Refused, ToolError
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten
 from deskhand.gate.services import Services
-from deskhand.packs.messenger import names
+from deskhand.packs.messenger import names, pairing
 from deskhand.packs.messenger.access import Need, View
 from deskhand.packs.messenger.connection import Connection
 from deskhand.packs.messenger.local_copy import LocalCopy
-from deskhand.packs.messenger.logins import Login, Logins
+from deskhand.packs.messenger.logins import FOLDER, Login, Logins
 from deskhand.packs.messenger.model import Chat, Message, Person
 from deskhand.packs.messenger.network import Access, Network, Stream, take
 from deskhand.packs.messenger.rules import Rules
@@ -23,7 +24,8 @@ from deskhand.packs.messenger.send_log import SendLog
 from deskhand.person.transcriber import Whisper
 
 MEMBER_LIMIT = 5000
-FOLDER = "messenger"
+# A login makes its keys just before it is saved.
+NEW_KEYS_SECONDS = 3600
 
 
 @dataclass
@@ -132,7 +134,7 @@ class Messenger:
         """This blocks."""
         with self._opening:
             if login.owner not in self._copies:
-                self._copies[login.owner] = LocalCopy(self.services.state.subfolder(FOLDER) / f"{login.owner}.db")
+                self._copies[login.owner] = LocalCopy(login.files(self.services.state).with_suffix(".db"))
             return self._copies[login.owner]
 
     @contextlib.asynccontextmanager
@@ -151,14 +153,22 @@ class Messenger:
         if not secret:
             message = "The login cannot be read. The person can unlock the keychain, or run `deskhand messenger login`."
             raise Refused("not_logged_in", message)
-        self.services.secrets.know(secret, "the messenger's login")
+
+        def know(secret: str) -> None:
+            for token in secret.split():
+                self.services.secrets.know(token, "the messenger's login")
 
         async def renew(fresh: str) -> None:
+            know(fresh)
             if self.logins.get(login.profile) == login:
                 await asyncio.to_thread(keys.save, login.key, fresh)
 
         network = await asyncio.to_thread(login.kind.load)
-        return network(Access(login.server, login.account, secret, renew, await asyncio.to_thread(self.copy, login)))
+        know(secret)
+        copy, state = await asyncio.to_thread(self.copy, login), self.services.state
+        return network(
+            Access(login.server, login.account, secret, renew, copy, login.files(state), partial(pairing.rooms, state))
+        )
 
     async def follow_logins(self) -> None:
         """Close what belongs to a login that has ended, and have clients told that their tools have changed."""
@@ -178,6 +188,15 @@ class Messenger:
             for path in self.services.state.folder.glob(f"{FOLDER}/*.db*"):
                 if path.stem not in owners:
                     path.unlink(missing_ok=True)
+            for path in self.services.state.folder.glob(f"{FOLDER}/*.keys"):
+                if path.stem.partition("-")[0] not in owners and path.stat().st_mtime < time.time() - NEW_KEYS_SECONDS:
+                    path.unlink()
+
+    def erase_keys(self, login: Login) -> None:
+        """Unless another profile is logged in to the same account. This blocks."""
+        if all(other.owner != login.owner for other in self.logins.all().values()):
+            for path in self.services.state.folder.glob(f"{FOLDER}/{login.owner}-*"):
+                path.unlink()
 
     def tidy(self) -> None:
         """This blocks."""

@@ -8,6 +8,7 @@ from deskhand.base.settings import Section, setting
 Permission = Literal[
     "send", "edit", "forward", "pin", "reaction", "poll", "read", "delete", "groups", "contacts", "profile"
 ]
+AccountTools = Literal["contacts", "polls", "groups", "profile"]
 
 
 def _profile_name(text: str) -> str:
@@ -19,6 +20,9 @@ def _profile_name(text: str) -> str:
 class MessengerProfile(Section):
     group = "Messenger and voice"
     allow: list[Permission] = setting([], "What messenger tools may do besides reading.")
+    account_tools: list[AccountTools] = setting(
+        [], "What agents may change in the account itself. No flag opens these, and `allow` must also have them."
+    )
     recipients: list[Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]] = (
         setting([], "Chats that may be written to, by id or whole name. Empty means any.")
     )

@@ -1,4 +1,4 @@
-"""The messenger's flags on `deskhand mcp` and `deskhand connect`, by which one client gets more than reading."""
+"""The messenger's flags on `deskhand mcp`, `connect` and `grant set`, by which one client gets more than reading."""
 
 import re
 from collections.abc import Sequence
@@ -17,8 +17,6 @@ SEND, MARK_READ, DELETE, MODERATE = SWITCHES = (
     "--allow-delete",
     "--allow-moderate",
 )
-# The permissions whose tools need no flag.
-BY_SETTINGS = ("contacts", "poll", "groups", "profile")
 
 
 def _switch(name: str, about: str) -> Parameter:
@@ -66,8 +64,8 @@ def profile_name(name: str) -> str:
 def _allows_without_a_flag(profile: str) -> bool:
     from deskhand.base.settings_file import BrokenSettings, SettingsFile, value_of
 
-    key = "messenger.allow" if profile == DEFAULT else f"messenger.profiles.{profile}.allow"
+    key = "messenger.account_tools" if profile == DEFAULT else f"messenger.profiles.{profile}.account_tools"
     try:
-        return any(permission in BY_SETTINGS for permission in value_of(SettingsFile(State()).current(), key))
+        return bool(value_of(SettingsFile(State()).current(), key))
     except BrokenSettings:  # The daemon says what is wrong with the file.
         return True

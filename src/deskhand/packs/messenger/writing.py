@@ -2,20 +2,23 @@
 
 import re
 import time
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from deskhand.base import times
-from deskhand.base.errors import Invalid, Refused, Retry
+from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.text import counted
+from deskhand.gate.arguments import added
 from deskhand.gate.call import Call
+from deskhand.packs.messenger import names
 from deskhand.packs.messenger.access import Need
 from deskhand.packs.messenger.listing import InChat, Name, OneMessage, Said
-from deskhand.packs.messenger.messages import ENCRYPTED
 from deskhand.packs.messenger.model import Chat, Draft
 from deskhand.packs.messenger.mutations import Mutation, acts, promise_key
+from deskhand.packs.messenger.network import Network
 from deskhand.packs.messenger.pack import login_of
 from deskhand.packs.messenger.service import Messenger, Visit
 from deskhand.packs.messenger.switches import DELETE, MARK_READ, SEND
@@ -26,13 +29,32 @@ DELETE_LIMIT = 10
 
 
 async def writable(visit: Visit, typed: str) -> Chat:
-    """Plain text in an encrypted room would be open to the server, which its members do not expect."""
-    if (chat := await visit.chat(typed)).encrypted:
-        raise Refused("encrypted_chat", ENCRYPTED, retry=Retry.NEVER_RETRY)
+    visit.network.require_writable(chat := await visit.chat(typed))
     return chat
 
 
-def _require_fit(call: Call, text: str) -> None:
+async def placed(
+    call: Call, visit: Visit, chat: Chat, draft: Draft, reply_to: str | None, thread: str | None
+) -> tuple[Draft, list[str]]:
+    """As a reply or in a thread, with the words that say so."""
+    manner = []
+    if thread:
+        _require_threads(call)
+        root = await visit.message(chat, thread)
+        draft.thread = root.thread or root.id
+        manner.append(f'in the thread of "{root.excerpt}"')
+    if reply_to:
+        draft.reply_to = (answered := await visit.message(chat, reply_to)).id
+        manner.append(f'in reply to "{answered.excerpt}"')
+    return draft, manner
+
+
+def _require_threads(call: Call) -> None:
+    if not (kind := login_of(call).kind).threads:
+        raise Invalid("not_supported", f"{kind.title} takes neither `thread` nor `mentions`. Use `reply_to`.")
+
+
+def require_fit(call: Call, text: str) -> None:
     if len(text) > (limit := login_of(call).kind.text_limit):
         raise Invalid("text_too_long", f"A message has at most {limit:,} characters, and this has {len(text):,}.")
 
@@ -64,6 +86,10 @@ class Send(InChat):
     text: Said
     reply_to: Name | None = None
     """A message's id."""
+    thread: Name | None = added(None)
+    """A message's id: start its thread, or go on in it."""
+    mentions: Annotated[list[Name], Field(max_length=20)] | None = added(None)
+    """Members to notify, by id or name."""
     markdown: bool = False
     silent: bool = False
     at: Name | None = None
@@ -81,19 +107,23 @@ class Send(InChat):
 @acts(Need(SEND, ("send",)), "write reply answer text tell schedule")
 async def messenger_messages_send(call: Call, visit: Visit, args: Send) -> Mutation:
     """Send a message as the person, now or later. If the outcome is unknown, never send it again."""
-    _require_fit(call, args.text)
+    require_fit(call, args.text)
     due = _promised(call, args.at) if args.at else None
     chat = await writable(visit, args.chat)
-    answered = await visit.message(chat, args.reply_to) if args.reply_to else None
-    draft = Draft(
-        text=args.text, markdown=args.markdown, reply_to=answered.id if answered else None, silent=args.silent, due=due
-    )
+    draft = Draft(text=args.text, markdown=args.markdown, silent=args.silent, due=due)
+    draft, place = await placed(call, visit, chat, draft, args.reply_to, args.thread)
     manner = [
         *([f"at {times.iso(due)}"] if due else []),
-        *(["silently"] * args.silent),
-        *(["as Markdown"] * args.markdown),
-        *([f'in reply to "{answered.excerpt}"'] if answered else []),
+        *["silently"] * args.silent,
+        *["as Markdown"] * args.markdown,
+        *place,
     ]
+    if args.mentions:
+        _require_threads(call)
+        members = await visit.members(chat, args.mentions[0].strip())
+        people = [names.resolve(typed, members, "member", whole_words=True) for typed in args.mentions]
+        draft.mentions = {person.id: person.name for person in people}
+        manner.append(f"mentioning {', '.join(person.label for person in people)}")
     return Mutation(
         f"{', '.join([f'Send to {chat.label}', *manner])}:\n\n{args.text}",
         lambda network: network.send(chat, draft),
@@ -113,7 +143,7 @@ class Edit(OneMessage):
 @acts(Need(SEND, ("edit",)), "change correct fix")
 async def messenger_messages_edit(call: Call, visit: Visit, args: Edit) -> Mutation:
     """Replace the text of one of the person's own messages."""
-    _require_fit(call, args.text)
+    require_fit(call, args.text)
     chat = await writable(visit, args.chat)
     message = await visit.message(chat, args.message)
     if not message.mine:
@@ -143,12 +173,15 @@ class Forward(OneMessage):
 @acts(Need(SEND, ("forward",)), "share pass on")
 async def messenger_messages_forward(call: Call, visit: Visit, args: Forward) -> Mutation:
     """Forward a message to another chat."""
-    source, chat = await writable(visit, args.chat), await writable(visit, args.to)
+    source, chat = await visit.chat(args.chat), await writable(visit, args.to)
     message = await visit.message(source, args.message)
+    if message.encrypted:
+        raise Invalid("not_decrypted", "That message could not be decrypted, so it cannot be forwarded.")
     held = "".join(f"[{attachment.type}] " for attachment in message.attachments or ())
+    manner = [*["silently"] * args.silent, *["without encryption"] * bool(source.encrypted and not chat.encrypted)]
+    how = f", {' and '.join(manner)}," if manner else ""
     return Mutation(
-        f"Forward to {chat.label}{', silently,' * args.silent} message {message.id} of {source.label}:\n\n"
-        f"{held}{message.words}",
+        f"Forward to {chat.label}{how} message {message.id} of {source.label}:\n\n{held}{message.words}",
         lambda network: network.forward(source, message, chat, silent=args.silent),
         chat,
         (message.words, message.id),
@@ -248,13 +281,43 @@ async def messenger_messages_delete(call: Call, visit: Visit, args: Delete) -> M
     """Delete up to ten messages for the person alone. The others keep theirs. It cannot be undone."""
     chat = await visit.chat(args.chat)
     messages = {found.id: found for given in args.messages if (found := await visit.message(chat, given))}
-
-    async def check(visit: Visit) -> bool:
-        await call.in_thread(visit.copy.forget, chat.id, list(messages))
-        return not any([await visit.network.message(chat, message_id) for message_id in messages])
-
+    check = _are_gone(call, chat, list(messages))
     listed = "\n".join(message.excerpt for message in messages.values())
     summary = f"In {chat.label}, delete {counted(len(messages), 'message')} for you alone, for good:\n\n{listed}"
     return Mutation(
         summary, lambda network: network.delete_for_me(chat, list(messages)), chat, weight=len(messages), check=check
     )
+
+
+@acts(Need(DELETE, ("delete",), command="messages delete --for-everyone"), "remove erase everyone unsend redact")
+async def messenger_messages_retract(call: Call, visit: Visit, args: Delete) -> Mutation:
+    """Delete up to ten messages for everyone. Only the person's own command does this."""
+    chat = await visit.chat(args.chat)
+    messages = {found.id: found for given in args.messages if (found := await visit.message(chat, given))}
+
+    async def delete(network: Network) -> None:
+        for done, message_id in enumerate(messages):
+            try:
+                await network.delete_for_all(chat, message_id)
+            except ToolError as error:
+                error.message += f" The first {done} of them had been deleted." * bool(done)
+                raise
+
+    listed = "\n".join(message.excerpt for message in messages.values())
+    summary = f"In {chat.label}, delete {counted(len(messages), 'message')} for everyone, for good:\n\n{listed}"
+    return Mutation(
+        summary,
+        delete,
+        chat,
+        weight=len(messages),
+        check=_are_gone(call, chat, list(messages)),
+        more_seconds=6 * len(messages),
+    )
+
+
+def _are_gone(call: Call, chat: Chat, message_ids: list[str]) -> Callable[[Visit], Awaitable[bool]]:
+    async def check(visit: Visit) -> bool:
+        await call.in_thread(visit.copy.forget, chat.id, message_ids)
+        return not any([await visit.network.message(chat, message_id) for message_id in message_ids])
+
+    return check

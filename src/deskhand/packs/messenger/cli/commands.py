@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 from deskhand import terminal
 from deskhand.base.errors import Retry, ToolError
 from deskhand.packs.messenger import manifest
-from deskhand.packs.messenger.cli import login, output
+from deskhand.packs.messenger.cli import device, login, output
 from deskhand.packs.messenger.cli.login import Common
 from deskhand.terminal import Verbatim, control_once_started
 
@@ -23,7 +23,7 @@ PLAIN = Common()
 
 def _commands() -> App:
     app = App("messenger", manifest.commands["messenger"], default_command=status)
-    for command in (status, login.commands(), login.logout, inbox, review, log, skill):
+    for command in (status, login.commands(), login.logout, inbox, review, log, skill, *device.COMMANDS):
         app.command(command)
     groups: dict[tuple[str, str], dict[str, Any]] = {
         ("account", "Show or change your profile."): {"show": account_show, "update": account_update},
@@ -51,6 +51,7 @@ def _commands() -> App:
             "transcribe": _on_message("messages_transcribe", "Transcribe a voice note, on this computer."),
             "download": messages_download,
             "send": messages_send,
+            "send-file": messages_send_file,
             "scheduled": messages_scheduled,
             "unschedule": messages_unschedule,
             "edit": messages_edit,
@@ -258,6 +259,7 @@ def messages_list(
 
 def messages_search(
     *words: str,
+    server: Annotated[bool, Parameter(help="Search all that the server holds, on Matrix.")] = False,
     chat: AnyChat = None,
     since: Since = None,
     limit: Count = None,
@@ -265,7 +267,15 @@ def messages_search(
     common: Common = PLAIN,
 ) -> int:
     """Search what has been read on this computer. It works offline."""
-    return _call(common, "messages_search", query=" ".join(words), chat=chat, since=since, limit=limit, page=page)
+    return _call(
+        common,
+        "history_search" if server else "messages_search",
+        query=" ".join(words),
+        chat=chat,
+        since=since,
+        limit=limit,
+        page=page,
+    )
 
 
 def messages_context(
@@ -291,6 +301,10 @@ def messages_send(
     /,
     *,
     reply_to: str | None = None,
+    thread: Annotated[str | None, Parameter(help="A message's id: start its thread, or go on in it.")] = None,
+    mention: Annotated[
+        list[str] | None, Parameter(json_list=False, help="A member to notify. Repeat it for more.")
+    ] = None,
     markdown: bool = False,
     silent: bool = False,
     at: Annotated[str | None, Parameter(name=("--at", "--at-time"), help="Later: 30m, 2h, 1d or a local time.")] = None,
@@ -298,16 +312,31 @@ def messages_send(
 ) -> int:
     """Send a message."""
     manner = {"reply_to": reply_to, "markdown": markdown, "silent": silent, "at": at}
-    return _call(common, "messages_send", chat=chat, text=text, **manner)
+    return _call(common, "messages_send", chat=chat, text=text, thread=thread, mentions=mention, **manner)
+
+
+def messages_send_file(
+    chat: Chat,
+    file: Path,
+    /,
+    *,
+    caption: str | None = None,
+    reply_to: str | None = None,
+    thread: str | None = None,
+    common: Common = PLAIN,
+) -> int:
+    """Send a file from a workspace."""
+    manner = {"caption": caption, "reply_to": reply_to, "thread": thread}
+    return _call(common, "messages_send_file", chat=chat, path=str(file.absolute()), **manner)
 
 
 def messages_scheduled(chat: AnyChat = None, /, *, page: Count = None, common: Common = PLAIN) -> int:
-    """List the messages that wait to be sent."""
+    """List the messages that wait to be sent, and those that failed."""
     return _call(common, "messages_scheduled", chat=chat, page=page)
 
 
 def messages_unschedule(message: str, /, *, common: Common = PLAIN) -> int:
-    """Cancel a message that Deskhand is holding."""
+    """Cancel a message that Deskhand is holding, or dismiss one that failed."""
     return _show(common, control_once_started().send("POST", "messenger", "unschedule", id=message))
 
 
@@ -328,9 +357,9 @@ def messages_pin(chat: Chat, message: str, /, *, notify: bool = False, common: C
     return _call(common, "messages_pin", chat=chat, message=message, notify=notify)
 
 
-def messages_delete(chat: Chat, /, *messages: str, common: Common = PLAIN) -> int:
-    """Delete up to ten messages, for you alone."""
-    return _call(common, "messages_delete", chat=chat, messages=messages)
+def messages_delete(chat: Chat, /, *messages: str, for_everyone: bool = False, common: Common = PLAIN) -> int:
+    """Delete up to ten messages, for you alone or for everyone."""
+    return _call(common, "messages_retract" if for_everyone else "messages_delete", chat=chat, messages=messages)
 
 
 def polls_create(chat: Chat, question: str, /, *options: str, multiple: bool = False, common: Common = PLAIN) -> int:

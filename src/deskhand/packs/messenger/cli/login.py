@@ -18,6 +18,14 @@ from deskhand.terminal import Json, say
 if TYPE_CHECKING:
     from deskhand.packs.messenger.network import Admission
 
+NEW_DEVICE = (
+    "Encrypted chats can be read from now on. `deskhand messenger import-keys` opens their history, and "
+    "`deskhand messenger verify` has your app vouch for this device."
+)
+BORROWED = (
+    "That token is another app's. It may expire, encrypted chats stay closed, and that app may miss keys while "
+    "Deskhand uses it. Log in with --sso instead."
+)
 UNOFFICIAL = "This logs in through an unofficial client. MAX may ban an account for that."
 
 
@@ -42,16 +50,16 @@ def commands() -> App:
     return app
 
 
-def _typed(what: str, *, piped: bool) -> str:
+def typed(what: str, *, piped: bool) -> str:
     """Never from an argument, which any program on the computer could read."""
     if not piped and not sys.stdin.isatty():
         raise Invalid("no_terminal", f"There is no terminal to ask for the {what} in. See --help for piping it in.")
-    typed = (
+    given = (
         sys.stdin.readline().rstrip("\r\n").removeprefix("\ufeff") if piped else getpass.getpass(f"{what.title()}: ")
     )
-    if not typed:
+    if not given:
         raise Invalid("login_failed", f"No {what} was given.")
-    return typed
+    return given
 
 
 def matrix(
@@ -59,20 +67,34 @@ def matrix(
     server: Annotated[str, Parameter(help="Such as https://matrix.org.")],
     user: Annotated[str, Parameter(help="Your user name, or your whole id.")] = "",
     password_stdin: Annotated[bool, Parameter(help="Read the password from standard input.")] = False,
-    token_stdin: Annotated[bool, Parameter(help="Read an access token instead, for single sign-on.")] = False,
+    sso: Annotated[bool, Parameter(help="Sign on in your browser, in place of a password.")] = False,
+    token_stdin: Annotated[
+        bool, Parameter(help="Read an access token instead. One from another app may expire.")
+    ] = False,
     common: Common = PLAIN,
 ) -> None:
     """Log in to Matrix, as a new device."""
 
-    def log_in() -> "Coroutine[Any, Any, Admission]":
-        from deskhand.packs.messenger.networks import matrix_session
+    def browse(address: str) -> None:
+        import webbrowser
 
-        if token_stdin:
-            return matrix_session.log_in(server, "", None, _typed("token", piped=True).strip())
-        return matrix_session.log_in(server, user.strip(), _typed("password", piped=password_stdin), None)
+        terminal.aside(f"Sign on in your browser. If no page opens, go to {address}")
+        webbrowser.open(address)
 
-    if (password_stdin and token_stdin) or not (user or token_stdin):
-        raise Invalid("invalid_arguments", "Give --user, with or without --password-stdin, or else --token-stdin.")
+    async def log_in() -> "Admission":
+        from deskhand.packs.messenger.logins import Login
+        from deskhand.packs.messenger.networks import matrix_login
+
+        token = typed("token", piped=True).strip() if token_stdin else None
+        password = None if token_stdin or sso else typed("password", piped=password_stdin)
+        admission = await matrix_login.log_in(server, user.strip(), password, token, browse=browse if sso else None)
+        prefix = Login.of(common.name, "matrix", admission).files(terminal.state())
+        admission, has_keys = await matrix_login.publish_keys(admission, prefix)
+        terminal.aside(NEW_DEVICE if has_keys else BORROWED)
+        return admission
+
+    if password_stdin + token_stdin + sso > 1 or not (user or token_stdin or sso):
+        raise Invalid("invalid_arguments", "Give --user, with or without --password-stdin, or --sso, or --token-stdin.")
     _log_in("matrix", log_in, common)
 
 
@@ -93,14 +115,14 @@ def max_(
         # In a thread, so that the connection is kept alive while the person looks for the code.
         class Asking(max_session.Asking):
             async def get_code(self, phone: str) -> str:
-                return "".join((await asyncio.to_thread(_typed, "code", piped=piped)).split())
+                return "".join((await asyncio.to_thread(typed, "code", piped=piped)).split())
 
             async def get_password(self, hint: str | None = None) -> str:
-                return await asyncio.to_thread(_typed, "password", piped=piped)
+                return await asyncio.to_thread(typed, "password", piped=piped)
 
         print(UNOFFICIAL, file=sys.stderr)
         return max_session.log_in(
-            server, phone or (_typed("phone", piped=True) if piped else input("Phone: ")), Asking()
+            server, phone or (typed("phone", piped=True) if piped else input("Phone: ")), Asking()
         )
 
     _log_in("max", log_in, common)
@@ -117,7 +139,7 @@ def max_bot(
     def log_in() -> "Coroutine[Any, Any, Admission]":
         from deskhand.packs.messenger.networks import max_bot
 
-        return max_bot.log_in(server, _typed("token", piped=token_stdin).strip())
+        return max_bot.log_in(server, typed("token", piped=token_stdin).strip())
 
     _log_in("max-bot", log_in, common)
 
@@ -141,9 +163,9 @@ def _log_in(network: str, log_in: "Callable[[], Coroutine[Any, Any, Admission]]"
     with contextlib.suppress(Unreachable):
         terminal.control().send("POST", "messenger", "logins")
     if replaced and old_secret and old_secret != admission.secret and replaced.network == network == "matrix":
-        from deskhand.packs.messenger.networks import matrix_session
+        from deskhand.packs.messenger.networks import matrix_login
 
-        asyncio.run(matrix_session.retire(replaced.server, replaced.account, old_secret))
+        asyncio.run(matrix_login.retire(replaced.server, replaced.account, old_secret))
     place = logins.keys.place(login.key)
     if common.as_json:
         terminal.emit({"ok": True, "profile": profile, "network": network, "account": login.account, "secretIn": place})
@@ -154,7 +176,7 @@ def _log_in(network: str, log_in: "Callable[[], Coroutine[Any, Any, Admission]]"
 
 
 def logout(*, common: Common = PLAIN) -> None:
-    """Log a profile out, and delete its secret, its local copy and the messages that it has scheduled here."""
+    """Log a profile out, and delete its secret, its keys, its local copy and the messages that it has scheduled."""
     done = terminal.control_once_started().send("POST", "messenger", "logout", profile=common.name)
     if common.as_json:
         terminal.emit(done)

@@ -28,7 +28,9 @@ def _when(moment: str) -> str:
 
 def _message(message: Json) -> None:
     who = "" if "scheduledFor" in message else message.get("sender") or message.get("senderId", "")
-    marks = [flag for flag in ("edited", "forwarded", "encrypted") if message.get(flag)]
+    marks = [flag for flag in ("edited", "forwarded") if message.get(flag)]
+    marks += ["could not be decrypted"] * bool(message.get("encrypted"))
+    marks += [f"FAILED: {message['failed']}"] if "failed" in message else []
     marks += [f"{emoji} {count}" for emoji, count in message.get("reactions", {}).items()]
     place = message.get("chat") or message.get("chatId")
     heading = "  ".join(
@@ -71,11 +73,17 @@ def show(result: Json) -> None:
     elif "message" in result:
         _items([*result["before"], result["message"], *result["after"]])
     else:
-        facts = {_heading(key).capitalize(): _text(value) for key, value in result.items() if key not in ("ok", "note")}
+        facts = {
+            _heading(key).capitalize(): _text(value)
+            for key, value in result.items()
+            if key not in ("ok", "note", "unsent")
+        }
         for key, value in facts.items():
             say((key.ljust(max(map(len, facts)) + 2), "dim"), value or ("any" if key == "Recipients" else "none"))
         if not facts:
             print("Done.")
+    for message in result.get("unsent", ()):
+        _message(message)
     if result.get("hasMore"):
         say((f"There is more: --page {result['page'] + 1}", "dim"))
     if result.get("note"):

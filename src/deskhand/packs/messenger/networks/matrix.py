@@ -1,21 +1,29 @@
-"""Matrix. Deskhand holds no encryption keys: in an encrypted room it sees who wrote and when, and writes nothing."""
+"""Matrix. Events are decrypted as they are fetched, so all that reads them treats every room alike."""
 
+import asyncio
 import contextlib
 import json
 import re
 import secrets
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+import nio
+from nio.crypto import decrypt_attachment, encrypt_attachment
+
 from deskhand.base.errors import Invalid, NotFound, Refused, Retry
-from deskhand.packs.messenger.model import Attachment, Chat, Details, Draft, Event, Message, Person, Poll
-from deskhand.packs.messenger.network import Access, Network, Stream, take
+from deskhand.packs.messenger.model import Attachment, Chat, Details, Draft, Event, Message, Person, Poll, Upload
+from deskhand.packs.messenger.network import Access, Lost, Network, Stream, take
 from deskhand.packs.messenger.networks import matrix_events as wire
 from deskhand.packs.messenger.networks import matrix_unread
+from deskhand.packs.messenger.networks.matrix_device import Device
 from deskhand.packs.messenger.networks.matrix_events import Json, at
+from deskhand.packs.messenger.networks.matrix_private import PrivateRoom
 from deskhand.packs.messenger.networks.matrix_session import Session
 from deskhand.packs.messenger.networks.matrix_unread import MAIN, Marks, Walk
+from deskhand.packs.messenger.networks.matrix_verification import Compare, Verification
 
 RECENT, PAGE = 20, 100
 # Of a single message's reactions and votes.
@@ -25,12 +33,28 @@ LATER_REACTIONS = 500
 MODERATOR, OWNER = 50, 100
 PINNED, POWER, IGNORED = "m.room.pinned_events", "m.room.power_levels", "m.ignored_user_list"
 LINK = "https://matrix.to/#/"
+NO_KEYS = (
+    "This login's device has another program's encryption keys, so Deskhand cannot use encrypted chats. "
+    "The person can run `deskhand messenger login matrix` with --user or --sso."
+)
 _LAZY = {"lazy_load_members": True}
+
+
+@contextlib.contextmanager
+def _before_sending() -> Iterator[None]:
+    """If a request here gets no answer, the message itself has still not gone."""
+    try:
+        yield
+    except Lost as lost:
+        lost.sent = False
+        raise
 
 
 class Matrix(Network):
     def __init__(self, access: Access) -> None:
-        self._session = Session(access.server, access.account, access.secret)
+        self._session = Session(access.server, access.account, access.secret, access.renew)
+        self._access, self._spaces = access, set[str]()
+        self._device: Device | None = None
         self._client, self._id = self._session.client, access.account
         self._recent: defaultdict[str, deque[Json]] = defaultdict(lambda: deque(maxlen=RECENT))
         self._marks: defaultdict[str, Marks] = defaultdict(lambda: Marks(self._id))
@@ -49,11 +73,46 @@ class Matrix(Network):
 
     async def connect(self) -> None:
         await self._session.open()
-        await self._session.ask(self._client.whoami(), changes=False)
+        device_id = at(await self._session.json("GET", "v3", "account", "whoami"), str, "device_id")
+        self._device = await Device.open(self._session, self._id, device_id, self._access.key_files)
         self.me = await self.person(self._id) or Person(id=self._id, name=self._id)
 
     async def close(self) -> None:
         await self._session.close()
+        if self._device:
+            await self._device.close()
+
+    @property
+    def device(self) -> Device:
+        if self._device is None:
+            raise Refused("encrypted_chat", NO_KEYS, retry=Retry.NEVER_RETRY)
+        return self._device
+
+    def require_writable(self, chat: Chat) -> None:
+        if chat.encrypted and self._device is None:
+            raise Refused("encrypted_chat", NO_KEYS, retry=Retry.NEVER_RETRY)
+
+    async def verify(self, compare: Compare) -> str:
+        return await Verification(self.device).run(compare)
+
+    def private_room(self, room_id: str) -> PrivateRoom:
+        return PrivateRoom(self._session, self.device, room_id)
+
+    async def create_private_room(self, person: str) -> str:
+        return (await PrivateRoom.create(self._session, self.device, person)).id
+
+    async def has_members(self, room_id: str, users: set[str]) -> bool:
+        """Joined or invited."""
+        with contextlib.suppress(Refused):
+            return users <= await self._members_in(room_id, "join", "invite")
+        return False
+
+    async def _members_in(self, room_id: str, *states: str) -> set[str]:
+        members = at(await self._session.get("rooms", room_id, "members", not_membership="leave"), list, "chunk")
+        return {at(one, str, "state_key") for one in members if at(one, str, "content", "membership") in states}
+
+    async def _opened(self, room_id: str, events: list[Json]) -> list[Json]:
+        return [event for event, _ in await self._device.open_all(room_id, events)] if self._device else events
 
     async def log_out(self) -> bool:
         await self._session.ask(self._client.logout())
@@ -62,13 +121,21 @@ class Matrix(Network):
     async def _sync(self) -> None:
         request = self._client.sync(sync_filter=self._filter, set_presence="offline")
         synced = await (await self._session.ask(request, changes=False)).transport_response.json()
+        if self._device and await self._device.take(synced):
+            await self._device.catch_up()
         for event in at(synced, list, "account_data", "events"):
             direct = at(event, dict, "content")
             self._direct = {room: user for user in direct for room in at(direct, list, user) if isinstance(room, str)}
         for room_id in at(synced, dict, "rooms", "leave"):
             self._client.rooms.pop(room_id, None)
         for room_id, room in at(synced, dict, "rooms", "join").items():
-            self._learn_names(room_id, [*at(room, list, "state", "events"), *at(room, list, "timeline", "events")])
+            self._learn_names(
+                room_id, state := [*at(room, list, "state", "events"), *at(room, list, "timeline", "events")]
+            )
+            # The library drops the create event of a room that was upgraded to version 12.
+            creations = (one for one in state if (one["type"], one.get("state_key")) == ("m.room.create", ""))
+            if any(at(one, str, "content", "type") == "m.space" for one in creations):
+                self._spaces.add(room_id)
             for event in at(room, list, "timeline", "events"):
                 self._recent[room_id].append(event)
                 redacted = event["type"] == "m.room.redaction" and (
@@ -86,7 +153,8 @@ class Matrix(Network):
 
     async def chats(self) -> list[Chat]:
         await self._sync()
-        return [self._chat(room) for room in self._client.rooms.values() if room.room_type != "m.space"]
+        hidden = self._spaces | self._access.hidden_chats()
+        return [self._chat(room) for room_id, room in self._client.rooms.items() if room_id not in hidden]
 
     async def locate(self, typed: str) -> str | None:
         if typed.startswith(LINK):
@@ -192,7 +260,7 @@ class Matrix(Network):
             for event in at(page, list, "state"):
                 if (chat.id, at(event, str, "state_key")) not in self._names:
                     self._learn_names(chat.id, [event])
-            for event in at(page, list, "chunk"):
+            for event in await self._opened(chat.id, at(page, list, "chunk")):
                 yield event
             if page.get("end") in (None, start):
                 return
@@ -211,7 +279,7 @@ class Matrix(Network):
         query: Json = {"limit": PAGE}
         while True:
             page = await self._session.json("GET", "v1", "rooms", chat.id, "relations", event_id, *kind, **query)
-            for event in at(page, list, "chunk"):
+            for event in await self._opened(chat.id, at(page, list, "chunk")):
                 yield event
             if not (start := page.get("next_batch")):
                 return
@@ -246,8 +314,10 @@ class Matrix(Network):
         """The reactions that came after a message, and then the events on one side of it."""
         context = await self._session.get("rooms", chat.id, "context", message.id, limit=0, filter=json.dumps(_LAZY))
         if end := context.get("end"):
-            for event in await take(self._timeline(chat, "f", end, types=["m.reaction"]), LATER_REACTIONS):
-                yield event
+            kinds = ["m.reaction", *[wire.ENCRYPTED] * bool(chat.encrypted)]
+            for event in await take(self._timeline(chat, "f", end, types=kinds), LATER_REACTIONS):
+                if event["type"] == "m.reaction":
+                    yield event
         if start := context.get("start" if direction == "b" else "end"):
             async with contextlib.aclosing(self._timeline(chat, direction, start)) as timeline:
                 async for event in timeline:
@@ -274,20 +344,49 @@ class Matrix(Network):
         return found[:count]
 
     async def _event(self, chat: Chat, event_id: str) -> Json:
-        return await self._session.get("rooms", chat.id, "event", event_id) if event_id.startswith("$") else {}
+        event = await self._session.get("rooms", chat.id, "event", event_id) if event_id.startswith("$") else {}
+        return (await self._opened(chat.id, [event]))[0]
+
+    async def search(self, query: str, chat: Chat | None) -> Stream[Message]:
+        chats, start = {each.id: each for each in ([chat] if chat else await self.chats())}, None
+        wanted = {"search_term": query, "order_by": "recent", "filter": {"limit": PAGE, "rooms": list(chats)}}
+        while chats:
+            body = {"search_categories": {"room_events": wanted}}
+            answer = await self._session.json("POST", "v3", "search", body=body, next_batch=start)
+            page = at(answer, dict, "search_categories", "room_events")
+            for event in (at(result, dict, "result") for result in at(page, list, "results")):
+                if (place := chats.get(at(event, str, "room_id"))) and wire.is_message(event):
+                    yield (await self._message(place, event, [])).model_copy(update={"chat_id": place.id})
+            if page.get("next_batch") in (None, start) or not page.get("results"):
+                return
+            start = page["next_batch"]
 
     async def message(self, chat: Chat, message_id: str) -> Message | None:
         event = await self._event(chat, message_id)
         return await self._message(chat, event, None) if wire.is_message(event) else None
 
     async def download(self, chat: Chat, message: Message, attachment: Attachment, limit: int) -> bytes:
-        return await self._session.download(attachment.source or "", limit)
+        if not (source := attachment.source or "").startswith("{"):
+            return await self._session.download(source, limit)
+        data = await self._session.download(at(sealed := json.loads(source), str, "url"), limit)
+        keys = at(sealed, str, "key", "k"), at(sealed, str, "hashes", "sha256"), at(sealed, str, "iv")
+        try:
+            return bytes(await asyncio.to_thread(decrypt_attachment, data, *keys))
+        except (nio.EncryptionError, ValueError):
+            raise Invalid("no_attachment", "That attachment is damaged, or is not the one that was sent.") from None
+
+    async def _is_encrypted(self, chat: Chat) -> bool:
+        """Asked anew: it may have been switched on while the person was reading the question."""
+        return bool(chat.encrypted or await self._state(chat, "m.room.encryption"))
 
     async def _post(self, chat: Chat, event_type: str, content: Json) -> str:
-        # Asked anew: it may have been switched on while the person was reading the question.
-        if await self._state(chat, "m.room.encryption"):
-            message = "The room is now end-to-end encrypted, and Deskhand cannot write there."
-            raise Refused("encrypted_chat", message, retry=Retry.NEVER_RETRY)
+        # All of a reaction is in its relation, which is never encrypted.
+        if event_type != "m.reaction" and await self._is_encrypted(chat):
+            with _before_sending():
+                visibility = (await self._state(chat, "m.room.history_visibility")).get("history_visibility")
+                members = await self._members_in(chat.id, "join", *["invite"] * (visibility != "joined"))
+                readers = await self.device.devices_of(members)
+                event_type, content = wire.ENCRYPTED, await self.device.encrypt(chat.id, event_type, content, readers)
         return str((await self._session.ask(self._client.room_send(chat.id, event_type, content))).event_id)
 
     async def _post_about(self, chat: Chat, message: Message, kind: str, event_type: str, content: Json) -> None:
@@ -295,9 +394,22 @@ class Matrix(Network):
         await self._post(chat, event_type, content | {"m.relates_to": relates})
 
     async def send(self, chat: Chat, draft: Draft) -> str:
-        content = wire.written(draft)
-        if draft.reply_to and (root := wire.thread(await self._event(chat, draft.reply_to))):
-            content["m.relates_to"] |= {"rel_type": "m.thread", "event_id": root, "is_falling_back": False}
+        return await self._post(chat, "m.room.message", wire.written(await self._in_its_thread(chat, draft)))
+
+    async def _in_its_thread(self, chat: Chat, draft: Draft) -> Draft:
+        """A reply to a message of a thread stays in that thread."""
+        if draft.thread or not draft.reply_to:
+            return draft
+        return draft.model_copy(update={"thread": wire.thread(await self._event(chat, draft.reply_to))})
+
+    async def send_file(self, chat: Chat, upload: Upload, draft: Draft) -> str:
+        content = wire.attached(upload, await self._in_its_thread(chat, draft))
+        with _before_sending():
+            if await self._is_encrypted(chat):
+                data, keys = await asyncio.to_thread(encrypt_attachment, upload.data)
+                content["file"] = keys | {"url": await self._session.upload(data, "application/octet-stream")}
+            else:
+                content["url"] = await self._session.upload(upload.data, upload.media_type)
         return await self._post(chat, "m.room.message", content)
 
     async def edit(self, chat: Chat, message: Message, draft: Draft) -> None:
@@ -369,6 +481,8 @@ class Matrix(Network):
             raise Invalid(
                 "invalid_link", "Give a room's alias, such as #room:example.org, its id, or a matrix.to link."
             )
+        if room in self._access.hidden_chats():
+            raise Refused("paired_chat", "That is the paired chat, which no agent uses.", retry=Retry.NEVER_RETRY)
         via = next(iter(re.findall(r"via=([^&]+)", query)), None)
         return at(await self._session.json("POST", "v3", "join", room, body={}, via=via), str, "room_id")
 

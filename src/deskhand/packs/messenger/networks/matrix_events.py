@@ -3,14 +3,16 @@ taken to have the type that it should.
 """
 
 import html
+import json
 import re
 from collections import Counter
 from collections.abc import Container, Iterable
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from deskhand.packs.messenger.model import Attachment, Draft, Event, MediaKind, Message, Option, Poll
+from deskhand.packs.messenger.model import Attachment, Draft, Event, MediaKind, Message, Option, Poll, Upload
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -18,7 +20,8 @@ Json = dict[str, Any]
 POLL_START, POLL_RESPONSE, POLL_END = (f"org.matrix.msc3381.poll.{part}" for part in ("start", "response", "end"))
 TEXT = "org.matrix.msc1767.text"
 FORWARDED = ("org.matrix.msc2723.forwarded", "com.famedly.app.forwarded", "m.forwarded")
-SHOWN = ("m.room.message", "m.room.encrypted", "m.sticker", POLL_START)
+ENCRYPTED = "m.room.encrypted"
+SHOWN = ("m.room.message", ENCRYPTED, "m.sticker", POLL_START)
 MEDIA: dict[str, MediaKind] = {"m.image": "photo", "m.audio": "voice", "m.video": "video", "m.file": "file"}
 
 
@@ -46,8 +49,8 @@ def thread(event: Json) -> str | None:
 
 
 def is_message(event: Json) -> bool:
-    """A deleted one has no content, and an edit or an encrypted reaction is a part of another."""
-    part = relation(event)[0] in ("m.replace", "m.annotation")
+    """A deleted one has no content, and an edit or an encrypted reaction or vote is a part of another."""
+    part = relation(event)[0] in ("m.replace", "m.annotation", *["m.reference"] * (event.get("type") == ENCRYPTED))
     return event.get("type") in SHOWN and "state_key" not in event and bool(event.get("content")) and not part
 
 
@@ -92,7 +95,7 @@ def message(
         thread=thread(event),
         forwarded=any(key in content for key in FORWARDED) or None,
         edited=bool(_edited(event)) or None,
-        encrypted=event["type"] == "m.room.encrypted" or None,
+        encrypted=event["type"] == ENCRYPTED or None,
         attachments=[attachment] if attachment else None,
         poll=_poll(event, content, related, moderators) if event["type"] == POLL_START else None,
         reactions=dict(sorted(Counter(key for _, key in reactions).items())) or None,
@@ -114,7 +117,7 @@ def _attachment(event_type: str, content: Json) -> Attachment | None:
         name=at(content, str, "filename") or at(content, str, "body") or None,
         size=at(content, int, "info", "size") or None,
         seconds=at(content, int, "info", "duration") / 1000 or None,
-        source=at(content, str, "url") or None,
+        source=json.dumps(sealed) if (sealed := at(content, dict, "file")) else at(content, str, "url") or None,
     )
 
 
@@ -153,9 +156,45 @@ def written(draft: Draft) -> Json:
     if draft.markdown:
         markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["strikethrough", "table"])
         content |= {"format": "org.matrix.custom.html", "formatted_body": markdown.render(draft.text).strip()}
-    if draft.reply_to:
-        content["m.relates_to"] = {"m.in_reply_to": {"event_id": draft.reply_to}}
+    if draft.mentions:
+        content |= _mentioning(draft.mentions, content)
+    if answered := draft.reply_to or draft.thread:
+        content["m.relates_to"] = {"m.in_reply_to": {"event_id": answered}}
+    if draft.thread:
+        content["m.relates_to"] |= {
+            "rel_type": "m.thread",
+            "event_id": draft.thread,
+            "is_falling_back": not draft.reply_to,
+        }
     return content
+
+
+def _mentioning(people: dict[str, str], content: Json) -> Json:
+    """Those whom the text does not name are put before it, or they would be notified and not see why."""
+    unnamed = {
+        user: name for user, name in people.items() if name not in content["body"] and user not in content["body"]
+    }
+    mentions = {"m.mentions": {"user_ids": list(people)}}
+    if not unnamed:
+        return mentions
+    links = ", ".join(
+        f'<a href="https://matrix.to/#/{quote(user)}">{html.escape(name)}</a>' for user, name in unnamed.items()
+    )
+    rest = content.get("formatted_body") or html.escape(content["body"]).replace("\n", "<br>")
+    body = f"{', '.join(unnamed.values())}: {content['body']}"
+    return mentions | {"body": body, "format": "org.matrix.custom.html", "formatted_body": f"{links}: {rest}"}
+
+
+def attached(upload: Upload, draft: Draft) -> Json:
+    """All but where the file is."""
+    kind = upload.media_type.partition("/")[0]
+    is_media = kind in ("image", "audio", "video") and upload.media_type != "image/svg+xml"
+    return written(draft) | {
+        "msgtype": f"m.{kind}" if is_media else "m.file",
+        "body": draft.text or upload.name,
+        "filename": upload.name,
+        "info": {"mimetype": upload.media_type, "size": len(upload.data)},
+    }
 
 
 def poll_start(poll: Poll) -> Json:

@@ -1,25 +1,32 @@
-"""Talking to a Matrix server through matrix-nio, with its retries off and its failures in Deskhand's terms."""
+"""Talking to a Matrix server through matrix-nio, with its own retries off and its failures in Deskhand's terms."""
 
 import asyncio
 import contextlib
+import io
 import json
 import logging
 import re
 import ssl
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import aiohttp
 import nio
 
-from deskhand.base.errors import Invalid, NotFound, ToolError
-from deskhand.packs.messenger.model import Person
-from deskhand.packs.messenger.network import REQUEST_SECONDS, Admission, Lost, read_at_most, rejected
-from deskhand.packs.messenger.networks import addresses
+from deskhand.base.errors import Invalid, NotFound
+from deskhand.packs.messenger.network import (
+    REQUEST_SECONDS,
+    LoggedOut,
+    Lost,
+    read_at_most,
+    rejected,
+    retry_after,
+    wait_as_asked,
+)
 from deskhand.packs.messenger.networks.matrix_events import Json, at
 
-DEVICE = "Deskhand"
+REFRESH = "/_matrix/client/v3/refresh"
 # It logs every event that it cannot parse, whole.
 logging.getLogger("nio").setLevel(logging.CRITICAL)
 
@@ -48,13 +55,64 @@ def _translated(*, changes: bool) -> Iterator[None]:
         raise Lost(f"its reply was cut short or unreadable ({type(error).__name__})", sent=changes) from None
 
 
+class _Client(nio.AsyncClient):  # type: ignore[misc]
+    """It repeats only a request that the server says it did not carry out: one too many, or with an expired token."""
+
+    refresh_token = ""
+    renewed: Callable[[], Awaitable[None]]
+
+    async def send(
+        self, method: str, path: str, data: Any = None, headers: Any = None, *more: Any, **options: Any
+    ) -> Any:
+        may_refresh = bool(self.refresh_token)
+        while True:
+            body = io.BytesIO(data) if isinstance(data, bytes) else data  # A stream does not hold up the loop.
+            response = await super().send(method, path, body, headers, *more, **options)
+            if response.status == 429:
+                asked = at(await self.parse_body(response), int, "retry_after_ms") / 1000
+                await wait_as_asked(asked or retry_after(response.headers.get("Retry-After")))
+            elif response.status == 401 and may_refresh and path != REFRESH:
+                response.close()
+                await self.renewed()
+                may_refresh, headers = False, dict(headers) | {"Authorization": f"Bearer {self.access_token}"}
+            else:
+                return response
+
+
 class Session:
-    def __init__(self, server: str, account: str = "", token: str = "") -> None:
+    def __init__(
+        self, server: str, account: str = "", secret: str = "", save: Callable[[str], Awaitable[None]] | None = None
+    ) -> None:
+        """A secret is an access token and, after a space, the refresh token if there is one."""
         config = nio.AsyncClientConfig(
             max_limit_exceeded=0, max_timeouts=0, request_timeout=REQUEST_SECONDS, encryption_enabled=False
         )
-        self.client = nio.AsyncClient(server, account, config=config)
-        self.client.user_id, self.client.access_token = account, token
+        self.client, self._save = _Client(server, account, config=config), save
+        self.client.user_id, self.client.renewed = account, self._refresh
+        self.client.access_token, _, self.client.refresh_token = secret.partition(" ")
+
+    @property
+    def secret(self) -> str:
+        return f"{self.client.access_token} {self.client.refresh_token}".strip()
+
+    def admit(self, tokens: Json) -> None:
+        self.client.access_token = at(tokens, str, "access_token")
+        self.client.refresh_token = at(tokens, str, "refresh_token") or self.client.refresh_token
+
+    async def _refresh(self) -> None:
+        """The old refresh token works until the new access token is used, so the new pair is saved first."""
+        body = json.dumps({"refresh_token": self.client.refresh_token})
+        try:
+            response = await self.client.send("POST", REFRESH, body, {"Content-Type": "application/json"})
+        except Lost as lost:
+            lost.sent = False
+            raise
+        tokens = await self.client.parse_body(response)
+        if not at(tokens, str, "access_token"):
+            raise LoggedOut
+        self.admit(tokens)
+        if self._save:
+            await self._save(self.secret)
 
     async def open(self) -> None:
         self.client.ssl = await asyncio.to_thread(ssl.create_default_context)
@@ -73,11 +131,17 @@ class Session:
             raise rejected(f"{response.message} ({response.status_code or status})", status)
         return response
 
-    async def _send(self, method: str, path: str, body: Json | None = None) -> aiohttp.ClientResponse:
-        headers = {"Authorization": f"Bearer {self.client.access_token}", "Content-Type": "application/json"}
-        response: aiohttp.ClientResponse = await self.client.send(
-            method, f"/_matrix/client/{path}", None if body is None else json.dumps(body), headers
-        )
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        body: str | bytes | None = None,
+        media_type: str = "application/json",
+        **options: Any,
+    ) -> aiohttp.ClientResponse:
+        token = {"Authorization": f"Bearer {self.client.access_token}"} if self.client.access_token else {}
+        headers = token | {"Content-Type": media_type}
+        response: aiohttp.ClientResponse = await self.client.send(method, f"/_matrix/{path}", body, headers, **options)
         if response.status >= 400:
             said = await self.client.parse_body(response)
             raise rejected(f"{at(said, str, 'error')} ({at(said, str, 'errcode') or response.status})", response.status)
@@ -87,7 +151,11 @@ class Session:
         """For what the library lacks, or parses so strictly that a stranger's odd event would spoil a whole page."""
         given = urlencode({name: value for name, value in query.items() if value is not None})
         with _translated(changes=method != "GET"):
-            response = await self._send(method, f"{version}/{'/'.join(quote(p, safe='') for p in path)}?{given}", body)
+            response = await self._send(
+                method,
+                f"client/{version}/{'/'.join(quote(part, safe='') for part in path)}?{given}",
+                None if body is None else json.dumps(body),
+            )
             return at(await response.json(content_type=None), dict)
 
     async def get(self, *path: str, **query: Any) -> Json:
@@ -97,46 +165,17 @@ class Session:
         except NotFound:
             return {}
 
+    async def upload(self, data: bytes, media_type: str) -> str:
+        """Gives its address. Only the call's own time limits it."""
+        with _translated(changes=False):
+            response = await self._send("POST", "media/v3/upload", data, media_type, timeout=aiohttp.ClientTimeout())
+            return at(await response.json(content_type=None), str, "content_uri")
+
     async def download(self, uri: str, limit: int) -> bytes:
         if not (found := re.fullmatch(r"mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)", uri, re.ASCII)):
             raise Invalid("no_attachment", "That attachment is not held by the Matrix server.")
         with _translated(changes=False):
-            async with await self._send("GET", f"v1/media/download/{quote(found[1], safe='')}/{found[2]}") as response:
+            async with await self._send(
+                "GET", f"client/v1/media/download/{quote(found[1], safe='')}/{found[2]}"
+            ) as response:
                 return await read_at_most(response.content.iter_any(), response.headers.get("content-length"), limit)
-
-
-async def log_in(server: str, user: str, password: str | None, token: str | None) -> Admission:
-    """With a password this makes a new device. A token, for single sign-on, goes on with the device that it is for."""
-    server = addresses.checked(re.sub(r"/_matrix(/.*)?$", "", server.strip()), "https", "http")
-    session = Session(server, user if ":" in user else user.removeprefix("@"), token or "")
-    await session.open()
-    try:
-        client = session.client
-        if client.homeserver.startswith("https"):
-            with contextlib.suppress(ToolError):  # A domain may name another host as its server.
-                named = await session.ask(client.discovery_info(), changes=False)
-                if named.homeserver_url.startswith("https:"):
-                    client.homeserver = addresses.checked(named.homeserver_url, "https", "http")
-        if password is not None:
-            await session.ask(client.login(password, device_name=DEVICE))
-        account = (await session.ask(client.whoami(), changes=False)).user_id
-        name = at(await session.get("profile", account), str, "displayname")
-        return Admission(client.homeserver, Person(id=account, name=name or account), client.access_token)
-    except (Lost, NotFound) as error:
-        error.message += f" Check that {client.homeserver} is the homeserver's address."
-        raise
-    finally:
-        await session.close()
-
-
-async def retire(server: str, account: str, token: str) -> None:
-    """Sign out a device that a new login has replaced. One that came with a token is another program's, and stays."""
-    session = Session(server, account, token)
-    await session.open()
-    try:
-        with contextlib.suppress(ToolError):
-            device = at(await session.get("account", "whoami"), str, "device_id")
-            if (await session.get("devices", device)).get("display_name") == DEVICE:
-                await session.ask(session.client.logout())
-    finally:
-        await session.close()

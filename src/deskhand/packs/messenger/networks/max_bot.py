@@ -10,7 +10,18 @@ import httpx2
 
 from deskhand.base.errors import Invalid, NotFound, Refused
 from deskhand.packs.messenger.model import Attachment, Chat, ChatKind, Details, Draft, Event, MediaKind, Message, Person
-from deskhand.packs.messenger.network import CHAT_REFUSALS, Access, Admission, Lost, Network, Stream, rejected, take
+from deskhand.packs.messenger.network import (
+    CHAT_REFUSALS,
+    Access,
+    Admission,
+    Lost,
+    Network,
+    Stream,
+    rejected,
+    retry_after,
+    take,
+    wait_as_asked,
+)
 from deskhand.packs.messenger.networks import addresses, max_http
 
 SERVER = "https://platform-api2.max.ru"
@@ -37,17 +48,11 @@ class Api:
 
     async def __call__(self, method: str, path: str, body: Json | None = None, **query: Any) -> Json:
         changes = method != "GET"
-        try:
-            response = await self.http.request(
-                method,
-                self._server + path,
-                params={name: value for name, value in query.items() if value is not None},
-                json=body,
-                headers={"Authorization": self._token},
-            )
-        except httpx2.HTTPError as error:
-            unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
-            raise Lost(str(error) or type(error).__name__, sent=changes and not unsent) from None
+        while True:
+            response = await self._request(method, path, body, query)
+            if response.status_code != 429:
+                break
+            await wait_as_asked(retry_after(response.headers.get("retry-after")) or 1)
         try:
             answer = dict(response.json())
         except (ValueError, TypeError):
@@ -57,6 +62,19 @@ class Api:
         if not response.is_success or answer.get("success") is False:
             raise rejected(answer.get("message") or response.status_code, response.status_code)
         return answer
+
+    async def _request(self, method: str, path: str, body: Json | None, query: Json) -> httpx2.Response:
+        try:
+            return await self.http.request(
+                method,
+                self._server + path,
+                params={name: value for name, value in query.items() if value is not None},
+                json=body,
+                headers={"Authorization": self._token},
+            )
+        except httpx2.HTTPError as error:
+            unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+            raise Lost(str(error) or type(error).__name__, sent=method != "GET" and not unsent) from None
 
 
 def _person(user: Json) -> Person:
@@ -74,7 +92,17 @@ async def log_in(server: str | None, token: str) -> Admission:
         raise Invalid("invalid_token", "A bot's token is one word, with no spaces.")
     server = addresses.checked(server or SERVER, "https", "http")
     async with max_http.client() as http:
-        return Admission(server, _person(await Api(server, token, http)("GET", "/me")), token)
+        me, notes = _person(await (api := Api(server, token, http))("GET", "/me")), {}
+        # Without a marker only the latest update is given, so one is taken now. A bot with a webhook has none.
+        with contextlib.suppress(Refused, NotFound):
+            batch = await api("GET", "/updates", limit=PAGE, timeout=0)
+            chat_ids = filter(None, map(_chat_of, batch.get("updates", [])))
+            notes = {"marker": batch.get("marker"), "chats": {str(one): {"chat": None, "at": 0} for one in chat_ids}}
+        return Admission(server, me, token, notes)
+
+
+def _chat_of(update: Json) -> int | None:
+    return update.get("chat_id") or (update.get("message") or {}).get("recipient", {}).get("chat_id")  # type: ignore[no-any-return]
 
 
 class MaxBot(Network):
@@ -110,8 +138,8 @@ class MaxBot(Network):
             self._polled_at, more = time.monotonic(), len(updates) == PAGE
             for update in updates:
                 self._note(update)
-            if updates:
-                self._notes["marker"] = batch.get("marker")
+            if updates or batch.get("marker") not in (None, self._notes["marker"]):
+                self._notes["marker"] = batch.get("marker") or self._notes["marker"]
                 await self._save()
 
     def _doubt(self, chat_id: str) -> None:
@@ -120,8 +148,7 @@ class MaxBot(Network):
 
     def _note(self, update: Json) -> None:
         notes = self._notes
-        chat_id = update.get("chat_id") or (update.get("message") or {}).get("recipient", {}).get("chat_id")
-        if chat_id is None:
+        if (chat_id := _chat_of(update)) is None:
             return
         self._doubt(str(chat_id))
         if (kind := update["update_type"]) in ("user_added", "user_removed"):
