@@ -1,11 +1,13 @@
 """The official SDK's client and a real browser, through a real TLS proxy."""
 
 import asyncio
+import contextlib
 import json
 import re
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import httpx2
+import mcp_types as types
 import pytest
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
@@ -13,7 +15,11 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 from playwright.sync_api import expect
 
+from deskhand.base.database import Database
+from deskhand.base.settings import Profile
+from deskhand.server.oauth.grants import Grants
 from support.dashboard import dashboard, open_page, serious_faults
+from support.messenger.max_bot import BotWorld
 from support.public import behind_proxy
 
 pytestmark = [pytest.mark.needs("nginx", "openssl"), pytest.mark.slow]
@@ -114,3 +120,39 @@ def test_snippets_name_the_public_address(installed):
         assert "https://desk.test/mcp" in installed.run("connect-config", "--client", *flags)
     actions = json.loads(installed.run("connect-config", "--client", "gpt-actions"))
     assert (actions["servers"], "/api/v2/read_file" in actions["paths"]) == ([{"url": "https://desk.test"}], True)
+
+
+@pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
+def test_a_grants_own_form_carries_approvals_once_the_person_chooses_that(installed, era):
+    forms = []
+
+    async def form(_, params):
+        forms.append(params.message)
+        return types.ElicitResult(action="accept", content={"answer": True})
+
+    async def call(tool, **arguments):
+        async with (
+            httpx2.AsyncClient(headers=headers, verify=proxy.trust, trust_env=False, timeout=60) as web,
+            Client(streamable_http_client(url, http_client=web), mode=era, elicitation_callback=form) as client,
+        ):
+            return (await client.call_tool(tool, arguments)).content[0].text
+
+    installed.configure(shell={"enabled": True}, messenger={"allow": ["send"]})
+    with behind_proxy(installed) as proxy, contextlib.closing(BotWorld()) as world:
+        url, name = f"{proxy.base}/mcp", "oauth:phone-1"
+        with contextlib.closing(Database(installed.state / "deskhand.db")) as database:
+            token = Grants(database).create(name, "client", "Phone", url, Profile.STANDARD)["access_token"]
+        headers, command = {"Authorization": f"Bearer {token}"}, {"command": "echo x >> ticks", "network": True}
+        installed.run("messenger", "login", "max-bot", "--server", world.url, "--token-stdin", stdin=world.token)
+        message = {"chat": world.group("Team"), "text": "from the phone"}
+        assert f"`deskhand grant set {name} --approve-in-client`" in asyncio.run(call("run_command", **command))
+        assert f"`deskhand grant set {name} --allow-send`" in asyncio.run(call("messenger_messages_send", **message))
+        assert forms == []
+        installed.run("grant", "set", name, "--approve-in-client")
+        assert "--approve-in-client --allow-send" in installed.run("grant", "set", name, "--allow-send")
+        asyncio.run(call("run_command", **command))
+        asyncio.run(call("messenger_messages_send", **message))
+        assert len(forms) == 1 and command["command"] in forms[0] and (installed.work / "ticks").read_text() == "x\n"
+        assert world.heard(message["chat"]) == ["from the phone"]
+        installed.run("grant", "set", name, "--no-approve-in-client", "--no-allow-send")
+        assert "needs approval" in asyncio.run(call("run_command", **command))

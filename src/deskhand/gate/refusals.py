@@ -45,7 +45,7 @@ def explained(error: ToolError, services: Services, session: Session, caller: Ca
     elif isinstance(error, Proposal):
         services.runner.quarantine.offer(error.author, error.withheld)
     limits = caller.client.limits
-    if flag := error.details.pop("needs_flag", None):
+    if (flag := error.details.pop("needs_flag", None)) and caller.remote:
         error.message += " " + _how_to_give(flag, caller)
     if error.code == "profile_denied" and limits.profile is not Profile.TRUSTED:
         error.message += f" This client is held to {limits.profile}, whatever the settings say."
@@ -77,9 +77,7 @@ def is_grant(caller: Caller) -> bool:
 def _how_to_give(flag: str, caller: Caller) -> str:
     if is_grant(caller):
         return f"The person can give it that at the computer, with `deskhand grant set {caller.client.name} {flag}`."
-    if caller.remote:
-        return "A client with a plain token cannot be given flags. One that connects by OAuth can."
-    return "The person can give that flag to `deskhand connect` or `deskhand mcp`."
+    return "This client has a plain token, and only one that connects by OAuth can be given flags."
 
 
 def leave_request(services: Services, suggestion: SuggestedSetting, caller: Caller, session_id: str, tool: str) -> str:

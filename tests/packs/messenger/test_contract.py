@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import struct
 
 import pytest
@@ -34,13 +35,14 @@ def _names(method):
 def test_no_tool_is_offered_that_cannot_work(world, agent):
     lacking = {
         "matrix": {"messages_delete", "contacts_add", "contacts_remove", "contacts_rename"},
-        "max": {"polls_close"},
+        "max": {"polls_close", "history_search"},
         "max-bot": {
+            "history_search",
             *("messages_delete", "chats_mark_read", "chats_join", "chats_create", "account_update"),
             *("reactions_add", "reactions_remove", "polls_create", "polls_vote", "polls_close"),
             *(f"contacts_{verb}" for verb in ("add", "remove", "rename", "block", "unblock")),
         },
-    }[world.network]
+    }[world.network] | {"messages_retract"}
     (offered,) = (each["tools"] for each in agent.ok("tool_discover")["packs"] if each["name"] == "messenger")
     assert {tool.name for tool in pack.tools} - set(offered) == {f"messenger_{name}" for name in lacking}
 
@@ -370,14 +372,17 @@ def test_a_revoked_login_is_not_renewed(world, agent, desk):
 
 
 @on_matrix
-def test_an_encrypted_room_is_neither_read_nor_written(world, agent, desk):
+def test_a_room_that_is_encrypted_after_the_question_gets_no_clear_text(world, agent, desk):
     team, careful = world.group("Team"), flagged(desk, "--allow-send", "--confirm-send")
     desk.approve(careful.refused("messenger_messages_send", chat=team, text="in the clear"))
     world.api("me", "PUT", "rooms", team, "state", "m.room.encryption", "", algorithm="m.megolm.v1.aes-sha2")
     world.post(team, "m.room.encrypted", {"algorithm": "m.megolm.v1.aes-sha2", "ciphertext": "AwgA", "session_id": "s"})
-    assert careful.refused("messenger_messages_send", chat=team, text="in the clear")["code"] == "encrypted_chat"
+    careful.ok("messenger_messages_send", chat=team, text="in the clear")
     listed = agent.ok("messenger_messages_list", chat=team)
-    assert [(message["text"], message["encrypted"]) for message in listed["items"]] == [("", True)]
+    assert [(message["text"], message.get("encrypted")) for message in listed["items"]] == [
+        ("", True),
+        ("in the clear", None),
+    ]
     assert listed["chat"]["encrypted"] and "encrypted" in listed["note"]
     assert world.heard(team) == []
 
@@ -463,3 +468,71 @@ def test_what_the_server_forbids_is_not_counted(world, agent, desk):
     assert agent.ok("messenger_status")["usedThisHour"] == 0
     assert desk.control("POST", "messenger/logout")["revoked"]
     assert len(world.api("me", "GET", "devices")["devices"]) == 1
+
+
+@everywhere
+def test_only_the_person_deletes_for_everyone(world, agent, desk):
+    team = world.group("Team")
+    sent = [agent.ok("messenger_messages_send", chat=team, text=text)["messageId"] for text in ("one", "two", "three")]
+    arguments = {"chat": team, "messages": sent[:2]}
+    assert agent.refused("messenger_messages_retract", **arguments)["code"] == "person_only"
+    done = desk.control("POST", "messenger/call", tool="messenger_messages_retract", arguments=arguments)
+    assert (done["outcome"], world.remaining(team)) == ("confirmed", ["three"])
+
+
+@on_matrix
+def test_threads_mentions_and_the_servers_search(world, agent):
+    team, other = world.group("Team"), world.group("Other")
+    root = world.say(team, "the budget for May")
+    world.say(other, "no budget here")
+    first = agent.ok("messenger_messages_send", chat=team, text="<see>", thread=root, mentions=["Second"])["messageId"]
+    agent.ok("messenger_messages_send", chat=team, text="more", thread=first)
+    begun, continued = (event["content"] for event in world.events(team)[1:])
+    assert {content["m.relates_to"]["event_id"] for content in (begun, continued)} == {root}
+    assert (begun["m.relates_to"]["rel_type"], begun["m.mentions"]) == ("m.thread", {"user_ids": [world.ids["second"]]})
+    assert begun["body"] == "Second Member: <see>" and begun["formatted_body"].endswith("</a>: &lt;see&gt;")
+    found = agent.ok("messenger_history_search", query="budget")["items"]
+    assert [(one["chat"], one["text"]) for one in found] == [
+        ("Other", "no budget here"),
+        ("Team", "the budget for May"),
+    ]
+    assert [one["id"] for one in agent.ok("messenger_history_search", query="budget", chat="Team")["items"]] == [root]
+
+
+@on_matrix
+def test_a_file_passes_the_guards_and_a_yes_is_for_its_bytes(world, agent, desk):
+    team, tool = world.group("Team"), "messenger_messages_send_file"
+    desk.configure(profile="standard")
+    (desk.home / "outside.txt").write_text("x")
+    (desk.work / "link.txt").symlink_to(desk.home / "outside.txt")
+    (desk.work / ".env").write_text("API_TOKEN=4f9a1c77e0b24d5f8a3b\n")
+    (desk.work / "notes.txt").write_text("key: ghp_" + "a1B2" * 9)
+    for path in ("~/outside.txt", "link.txt", ".env"):
+        assert agent.refused(tool, chat=team, path=path)["code"] in ("outside_workspace", "protected_path"), path
+    assert "It would send" in agent.refused(tool, chat=team, path="notes.txt")["message"]
+    careful = flagged(desk, "--allow-send", "--confirm-send")
+    (desk.work / "a.png").write_bytes(b"\0first")
+    desk.approve(careful.refused(tool, chat=team, path="a.png"))
+    (desk.work / "a.png").write_bytes(b"\0other")
+    desk.approve(careful.refused(tool, chat=team, path="a.png"))
+    sent = careful.ok(tool, chat=team, path="a.png")["messageId"]
+    assert [event["content"]["msgtype"] for event in world.events(team)] == ["m.image"]
+    assert desk.control("POST", "messenger/download", chat=team, message=sent)["data"] == "AG90aGVy"
+
+
+@on_matrix
+def test_a_space_that_was_upgraded_is_no_chat(world, agent):
+    space = world.group("Space", room_version="11", creation_content={"type": "m.space"})
+    world.api("me", "POST", "rooms", space, "upgrade", new_version="12")
+    assert agent.ok("messenger_chats_list")["items"] == []
+
+
+@pytest.mark.parametrize("world", ["max", "max-bot"], indirect=True)
+def test_a_file_goes_to_max_once_it_has_been_processed(world, agent, desk):
+    team = world.group("Team")
+    (desk.work / "отчёт.txt").write_text("the figures")
+    assert (
+        agent.ok("messenger_messages_send_file", chat=team, path="отчёт.txt", caption="Here")["outcome"] == "confirmed"
+    )
+    assert [b"the figures" in body for body in world.uploads] == [True] and world.heard(team) == ["Here"]
+    assert re.search("'fileId': 7|'token': 'uploaded'", str(world.requests))

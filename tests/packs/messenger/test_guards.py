@@ -16,7 +16,7 @@ from deskhand.packs.messenger.writing import due_time
 from deskhand.person import inbox
 from support.desk import Agent
 from support.disk import until
-from support.messenger import EVERYTHING, flagged, log_in
+from support.messenger import ACCOUNT_TOOLS, EVERYTHING, flagged, log_in
 from support.messenger.max_bot import BotWorld
 
 SEND = "messenger_messages_send"
@@ -122,7 +122,13 @@ def test_a_change_takes_no_part_of_a_word_for_a_name(world, agent):
 
 def test_recipients_go_by_id_or_by_a_name_that_one_chat_has(world, agent, desk):
     team, family, other = world.group("Team"), world.group("Family"), world.group("Team of strangers")
-    desk.configure(messenger={"allow": EVERYTHING, "recipients": [" team ", int(family), "-79999999"]})
+    desk.configure(
+        messenger={
+            "allow": EVERYTHING,
+            "account_tools": ACCOUNT_TOOLS,
+            "recipients": [" team ", int(family), "-79999999"],
+        }
+    )
     for chat in (team, family):
         agent.ok(SEND, chat=chat, text="hello")
     said = world.say(team, "private")
@@ -142,7 +148,7 @@ def test_recipients_go_by_id_or_by_a_name_that_one_chat_has(world, agent, desk):
 
 def test_the_hourly_limit_holds_against_a_race_and_a_restart(world, agent, desk):
     team = world.group("Team")
-    desk.configure(messenger={"allow": EVERYTHING, "sends_per_hour": 3})
+    desk.configure(messenger={"allow": EVERYTHING, "account_tools": ACCOUNT_TOOLS, "sends_per_hour": 3})
     calls = [agent.begin(SEND, chat=team, text=str(number)) for number in range(6)]
     assert sorted(getattr(call.exception(60), "code", "") for call in calls) == [""] * 3 + ["rate_limited"] * 3
     desk.restart()
@@ -154,7 +160,7 @@ def test_the_hourly_limit_holds_against_a_race_and_a_restart(world, agent, desk)
 
 def test_a_scheduled_message_counts_in_its_own_hour(world, agent, desk):
     team = world.group("Team")
-    desk.configure(messenger={"allow": EVERYTHING, "sends_per_hour": 1})
+    desk.configure(messenger={"allow": EVERYTHING, "account_tools": ACCOUNT_TOOLS, "sends_per_hour": 1})
     agent.ok(SEND, chat=team, text="later", at="5h")
     for near in ("270m", "330m"):
         assert agent.refused(SEND, chat=team, text="too near", at=near)["code"] == "rate_limited"
@@ -181,7 +187,7 @@ def test_a_time_is_from_a_minute_to_a_year_ahead_and_rounded_down():
 
 def test_a_repeat_under_a_key_is_answered_and_not_sent(world, agent, desk):
     team = world.group("Team")
-    desk.configure(messenger={"allow": EVERYTHING, "sends_per_hour": 2})
+    desk.configure(messenger={"allow": EVERYTHING, "account_tools": ACCOUNT_TOOLS, "sends_per_hour": 2})
     for key in ("idempotency_key", "send_id"):
         ids = {agent.ok(SEND, chat=team, text=key, **{key: "the-same-key"})["messageId"] for _ in range(2)}
         assert len(ids) == 1
@@ -271,7 +277,49 @@ def test_a_held_message_is_sent_once_when_due(world, agent, desk, lost):
     bring_forward(desk, 0)
     assert ended(desk)[0] == ("unknown" if lost else "done")
     desk.restart()
-    assert (agent.ok("messenger_messages_scheduled")["items"], world.heard(team)) == ([], ["on time"])
+    failed = [message["failed"] for message in agent.ok("messenger_messages_scheduled")["items"]]
+    assert (failed, world.heard(team)) == (["outcome_unknown"] * lost, ["on time"])
+
+
+@on_a_bot
+def test_scheduled_messages_are_listed_with_the_server_down_and_a_failed_one_stays(world, agent, desk):
+    world.group("Team")
+    agent.ok(SEND, chat="Team", text="too late", at="1h")
+    world.close()
+    desk.restart()
+    for only in ({}, {"chat": "Team"}):
+        assert [one["text"] for one in agent.ok("messenger_messages_scheduled", **only)["items"]] == ["too late"]
+    bring_forward(desk, 3600)
+    ended(desk)
+    (unsent,) = agent.ok("messenger_status")["unsent"]
+    assert (unsent["text"], unsent["failed"]) == ("too late", "missed")
+    desk.control("POST", "messenger/unschedule", id=unsent["id"])
+    assert "unsent" not in agent.ok("messenger_status")
+
+
+@on_a_bot
+def test_a_bot_keeps_every_chat_that_it_is_added_to_after_logging_in(world, agent):
+    made = {world.group(title) for title in ("One", "Two", "Three")}
+    assert {chat["id"] for chat in agent.ok("messenger_chats_list")["items"]} == made
+
+
+def test_what_moderation_needs_opens_nothing_of_the_account(world, agent, desk):
+    team = world.group("Team")
+    desk.configure(messenger={"allow": ["delete", "groups", "poll", "contacts", "profile"]})
+    offered = set(agent.ok("messenger_status")["writeTools"])
+    assert offered == {f"messenger_{name}" for name in ("chats_check", "messages_delete", "polls_create", "polls_vote")}
+    assert "messenger.account_tools groups" in agent.refused("messenger_chats_leave", chat=team)["message"]
+    assert desk.control("POST", "messenger/call", tool="messenger_chats_leave", arguments={"chat": team})["ok"]
+
+
+def test_a_send_through_another_tool_asks_the_person(world, agent, desk):
+    arguments = {"chat": (team := world.group("Team")), "text": "hello"}
+    plan = [{"id": "send", "tool": SEND, "arguments": arguments}]
+    assert agent.refused("computer_plan", steps=plan)["code"] == "confirmation_required"
+    desk.approve(agent.refused("tool_invoke", tool_name=SEND, arguments=arguments))
+    assert world.heard(team) == []
+    agent.ok("tool_invoke", tool_name=SEND, arguments=arguments)
+    assert world.heard(team) == ["hello"]
 
 
 @on_a_bot

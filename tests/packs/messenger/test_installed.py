@@ -72,7 +72,7 @@ def test_confirming_nothing_and_a_bad_profile_stop_the_relay(served):
     served.configure(messenger={"allow": ["send"]})
     assert "nothing to confirm" in served.run("mcp", "--confirm-send", expect=2)
     assert "Name a profile" in served.run("mcp", "--messenger-profile", "../x", expect=2)
-    served.configure(messenger={"allow": ["contacts"]}).run("mcp", "--confirm-send")
+    served.configure(messenger={"allow": ["contacts"], "account_tools": ["contacts"]}).run("mcp", "--confirm-send")
 
 
 @pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
@@ -175,7 +175,7 @@ def test_a_bot_logs_in_to_a_named_profile(served, world):
     assert world.token not in served.run(*login, "--token-stdin", stdin=f"\ufeff{world.token} \r\n")
     served.run("config", "add", "messenger.profiles.bot.allow", "send")
     status = served.json("messenger", "status", "--profile", "bot")
-    assert (status["network"], status["secretIn"], status["writeTools"]) == ("max-bot", "file", [SEND])
+    assert (status["network"], status["secretIn"], status["writeTools"]) == ("max-bot", "file", [SEND, f"{SEND}_file"])
     assert "did not revoke" in served.run("messenger", "logout", "--profile", "bot")
 
 
@@ -187,7 +187,10 @@ def test_matrix_from_login_to_a_sent_message(world, installed):
     assert "refused" in installed.run(*login, stdin="wrong\n", expect=1)
     installed.run(*login, stdin=PASSWORD + "\n")
     with relay(installed.configure(messenger={"allow": ["send"]}), "--allow-send") as pipe:
-        pipe.ok("tool_invoke", tool_name="max_messages_send", arguments={"chat": "Team", "text": "hello"})
+        listed = {tool["name"]: tool for tool in pipe.ask("tools/list").result(60)["tools"]}
+        assert listed[SEND]["_meta"] == {"anthropic/requiresUserInteraction": True}
+        assert {name for name in listed if name.startswith("messenger")} == {SEND, f"{SEND}_file"}
+        pipe.ok("max_messages_send", chat="Team", text="hello")
         assert [each["text"] for each in pipe.ok("messenger_messages_list", chat="Team")["items"]] == ["hello"]
     assert world.heard(team) == ["hello"]
     assert not any(PASSWORD.encode() in path.read_bytes() for path in installed.state.rglob("*") if path.is_file())

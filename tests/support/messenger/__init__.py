@@ -18,8 +18,8 @@ ACCOUNT_TOOLS = ["contacts", "polls", "groups", "profile"]
 EVERYTHING = ["send", "edit", "forward", "pin", "reaction", "poll", "read", "delete", "groups", "contacts", "profile"]
 
 
-def log_in(desk, world, profile="default"):
-    Logins(desk.services.state).save(profile, world.network, desk.submit(world.admission()).result(60))
+def log_in(desk, world, profile="default", *who):
+    Logins(desk.services.state).save(profile, world.network, desk.submit(world.admission(*who)).result(60))
 
 
 def flagged(desk, *flags, profile="default", conversation=""):

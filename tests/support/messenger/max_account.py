@@ -90,6 +90,9 @@ class AccountWorld(MaxWorld):
             try:
                 if opcode in self.ignore:
                     return RESPONSE, {}
+                if opcode == 64 and self.is_processing:
+                    self.is_processing = False
+                    raise No("attachment.not.ready")
                 room = self.rooms.get(payload.get("chatId"))
                 return RESPONSE, (
                     self._in_chat(room, opcode, payload) if room else self._general(opcode, payload)
@@ -187,6 +190,8 @@ class AccountWorld(MaxWorld):
                 self.logins, self.token = self.logins + 1, self.next_token or self.token
                 chats = self._chats(2**62) if given["chatsSync"] == -1 else []
                 return {"profile": {"contact": self._user(ME)}, "chats": chats, "token": self.token, "time": 5}
+            case 87:
+                return {"info": [{"url": f"{self.url}/upload", "fileId": 7, "token": "t"}]}
             case 20:
                 self.token = "logged-out"
             case 16:

@@ -78,6 +78,9 @@ class BotWorld(MaxWorld):
             self.requests.append((request.command, address.path, body))
             if request.headers["Authorization"] != self.token:
                 status, answer = 401, {"code": "verify.token", "message": "Invalid access_token"}
+            elif self.is_processing and body.get("attachments"):
+                self.is_processing = False
+                status, answer = 400, {"code": "attachment.not.ready", "message": "Key: errors.process.attachment"}
             elif (answer := self._route(request.command, address.path, dict(parse_qsl(address.query)), body)) is None:
                 status, answer = 404, {"code": "not.found", "message": "Not found"}
             else:
@@ -95,6 +98,8 @@ class BotWorld(MaxWorld):
         match method, path:
             case "GET", "/me":
                 return self._user(ME)
+            case "POST", "/uploads" if query["type"] == "file":
+                return {"url": f"{self.url}/upload"}
             case "GET", "/updates":
                 if "marker" not in query:  # The API then gives only the latest update.
                     return {"updates": self.updates[-1:], "marker": len(self.updates) + 1}

@@ -81,7 +81,7 @@ class MaxWorld:
         self.names = {IDS[who]: name for who, name in NAMES.items()}
         self.rooms, self.files, self.requests = {}, {}, []
         self.token, self.lock = "stand-in-token-0123456789", threading.RLock()
-        self.mute_next_change = False
+        self.uploads, self.is_processing, self.mute_next_change = [], False, False
         self._numbers, self._clock = itertools.count(1), 0
         world = self
 
@@ -90,6 +90,11 @@ class MaxWorld:
                 if self.path in world.files:
                     assert "Authorization" not in self.headers
                     self.reply(200, world.files[self.path], "application/octet-stream")
+                elif self.path == "/upload":
+                    assert "Authorization" not in self.headers
+                    world.uploads.append(self.body())
+                    world.is_processing = True
+                    self.reply(200, b'{"token": "uploaded"}')
                 else:
                     world.answer_http(self)
 

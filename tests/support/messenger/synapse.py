@@ -28,6 +28,7 @@ START_SECONDS = 180
 def _config(folder, port):
     return {
         "server_name": "localhost",
+        "public_baseurl": f"http://127.0.0.1:{port}/",
         "listeners": [
             {"port": port, "bind_addresses": ["127.0.0.1"], "type": "http", "resources": [{"names": ["client"]}]}
         ],
@@ -49,12 +50,13 @@ def _config(folder, port):
 
 
 @contextlib.contextmanager
-def synapse():
-    """Gives its port."""
+def synapse(**settings):
+    """Gives its port. A setting that is None is left at Synapse's own default."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory(prefix="deskhand-synapse-") as name, open(Path(name, "log"), "wb") as log:
-        (config := Path(name, "config.yaml")).write_text(json.dumps(_config(Path(name), port)))
+        chosen = {key: value for key, value in (_config(Path(name), port) | settings).items() if value is not None}
+        (config := Path(name, "config.yaml")).write_text(json.dumps(chosen))
         command = [shutil.which("synapse_homeserver"), "--config-path", config]
         with subprocess.Popen(command, cwd=name, env={"HOME": name}, stdout=log, stderr=log) as server:
             try:
@@ -82,6 +84,7 @@ class MatrixWorld:
         self._http = httpx2.Client(
             base_url=f"http://127.0.0.1:{port}/_matrix/", trust_env=False, verify=False, timeout=60
         )
+        self.server = f"http://127.0.0.1:{port}"
         self.ids, self._tokens, self.requests, self._lose = {}, {}, [], False
         for who, name in NAMES.items():
             account = {
@@ -103,7 +106,7 @@ class MatrixWorld:
                     )
                     answer = onward.getresponse()
                     body = answer.read()
-                if self.command != "GET" and world._lose:
+                if self.command != "GET" and "/keys/" not in self.path and world._lose:
                     world._lose, self.close_connection = False, True
                 else:
                     with contextlib.suppress(ConnectionError):
@@ -129,10 +132,10 @@ class MatrixWorld:
         assert answer.is_success, answer.text
         return answer.json()
 
-    def admission(self):
+    def admission(self, who="me"):
         from deskhand.packs.messenger.networks import matrix_login
 
-        return matrix_login.log_in(self.url, self.ids["me"], PASSWORD, None)
+        return matrix_login.log_in(self.url, self.ids[who], PASSWORD, None)
 
     def group(self, title, *, joined=True, **options):
         owner, *others = list(NAMES)[not joined :]

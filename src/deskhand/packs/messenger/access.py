@@ -79,7 +79,8 @@ class Need:
             return Refused(
                 "messenger_read_only",
                 f"This client was not given {self.flag}, which it needs besides "
-                f"{' and '.join(self.permissions)} in {view.key_of('allow')}.",
+                f"{' and '.join(self.permissions)} in {view.key_of('allow')}. The person gives flags to "
+                "`deskhand connect` or `deskhand mcp`, and for a remote client to `deskhand grant set`.",
                 needs_flag=self.flag,
             )
         for permission in self.permissions:

@@ -49,7 +49,7 @@ def _read(call: Call, given: str) -> tuple[str, Upload, str, str]:
     return printable(path), upload, hashlib.sha256(data).hexdigest(), text
 
 
-@acts(Need(SEND, ("send",), "send_file"), "attach attachment upload document photo share")
+@acts(Need(SEND, ("send",)), "attach attachment upload document photo share")
 async def messenger_messages_send_file(call: Call, visit: Visit, args: SendFile) -> Mutation:
     """Send a file from a workspace, of up to 50 MB. If the outcome is unknown, never send it again."""
     writing.require_fit(call, caption := args.caption or "")

@@ -7,7 +7,7 @@ import importlib.util
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,6 +111,16 @@ class Notes(Protocol):
     def notes(self) -> dict[str, Any]: ...
 
     def note(self, notes: dict[str, Any]) -> None: ...
+
+
+@contextlib.contextmanager
+def before_sending() -> Iterator[None]:
+    """If a request here gets no answer, the message itself has still not gone."""
+    try:
+        yield
+    except Lost as lost:
+        lost.sent = False
+        raise
 
 
 @dataclass(frozen=True)
@@ -218,6 +228,10 @@ class Network(ABC):
         """Gives the new message's id. A draft has `due` only for a network that can list what is `scheduled`."""
 
     @abstractmethod
+    async def send_file(self, chat: Chat, upload: Upload, draft: Draft) -> str:
+        """The draft's text is its caption."""
+
+    @abstractmethod
     async def edit(self, chat: Chat, message: Message, draft: Draft) -> None: ...
 
     @abstractmethod
@@ -243,10 +257,6 @@ class Network(ABC):
 
     def require_writable(self, chat: Chat) -> None:  # noqa: B027
         """Said before the person is asked."""
-
-    async def send_file(self, chat: Chat, upload: Upload, draft: Draft) -> str:
-        """The draft's text is its caption."""
-        raise NotImplementedError
 
     def search(self, query: str, chat: Chat | None) -> Stream[Message]:
         """Newest first, each with its chat's id. The server cannot look into an encrypted chat."""
@@ -337,7 +347,7 @@ KINDS = MappingProxyType(
             ("matrix", "Matrix"),
             "matrix",
             "vodozemac",
-            _PERSONAL | {"close_poll", "send_file", "search"},
+            _PERSONAL | {"close_poll", "search"},
             # An event holds 64 KB, and an edit with formatting carries its text three times.
             4000,
             one_pin=False,

@@ -9,6 +9,7 @@ from typing import Any
 
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import Profile
+from deskhand.base.state import new_id
 from deskhand.base.text import printable
 from deskhand.gate.call import Request
 from deskhand.gate.gate import Gate
@@ -20,8 +21,8 @@ from deskhand.packs.schedules.records import Definition, Wanted
 from deskhand.workspace import globs
 from deskhand.workspace.policy import PathPolicy
 
-READER = Caller(Client("schedule:"))
-"""Reads recipes, in a session that does nothing else."""
+READER = "schedule:"
+"""The client that reads recipes, in sessions that do nothing else."""
 
 
 async def resolve(
@@ -63,7 +64,11 @@ def _places(path_policy: PathPolicy, wanted: Wanted) -> dict[str, str]:
 async def read_recipe(services: Services, reference: str) -> dict[str, Any]:
     """A definition's fields for a recipe as it is now."""
     asked = {"action": "inspect", "recipe_id": reference}
-    found = dict((await services.get(Gate).call(Request(READER, "recipe", asked))).data)
+    reader = Caller(Client(READER), (new_id("read"),))
+    try:
+        found = dict((await services.get(Gate).call(Request(reader, "recipe", asked))).data)
+    finally:
+        services.sessions.disconnect(reader)
     if found.get("truncated"):
         raise Invalid("recipe_too_large", "That recipe is too long to be shown whole. The person can raise reply_kb.")
     names = {"recipe": found.pop("recipe_id"), "recipe_name": found.pop("name")}

@@ -7,7 +7,7 @@ from deskhand.base.text import printable
 from deskhand.gate.effect import Effect
 from deskhand.gate.services import Services
 from deskhand.journal import history, undo
-from deskhand.journal.records import Author, Origin, Recorded, Transaction
+from deskhand.journal.records import Author, Origin, Progress, Transaction
 from deskhand.packs.schedules.records import Run
 
 SHOWN = 20
@@ -55,15 +55,17 @@ def is_attributed(services: Services, run: Run) -> bool:
 
 
 def _selection(services: Services, run: Run) -> undo.Selection:
-    whole, steps = undo.Selection(), dict[int, Recorded]()
-    for session in run.sessions:
-        part = undo.span(services.journal.records, client=None, session=session, since=0)
-        steps |= {step.id: step for step in part.steps}
-        whole.transactions += part.transactions
-        whole.uncertain += part.uncertain
-        whole.unkept |= part.unkept
-    whole.steps = list(steps.values())
-    return whole
+    """Its own changes alone. An undo by session would also take the commands that ran beside them."""
+    records, selection, kept = services.journal.records, undo.Selection(), []
+    for transaction in transactions(services, run):
+        steps = records.steps(transaction.id)
+        if transaction.irreversible or transaction.progress is Progress.OPEN:
+            why = "its old content is not kept" if transaction.irreversible else "its command is still running"
+            selection.unkept |= dict.fromkeys(transaction.forgotten or [one.step.path for one in steps[:SHOWN]], why)
+        else:
+            kept.append((transaction, steps))
+    undo.CERTAIN.apply(records, kept, selection)
+    return selection
 
 
 def preview(services: Services, run: Run) -> history.Changes:

@@ -23,8 +23,10 @@ PLAIN = Common()
 
 def _commands() -> App:
     app = App("messenger", manifest.commands["messenger"], default_command=status)
-    for command in (status, login.commands(), login.logout, inbox, review, log, skill, *device.COMMANDS):
+    for command in (status, login.commands(), login.logout, inbox, review, log, skill):
         app.command(command)
+    for about_the_device in device.COMMANDS:
+        app.command(about_the_device)
     groups: dict[tuple[str, str], dict[str, Any]] = {
         ("account", "Show or change your profile."): {"show": account_show, "update": account_update},
         ("chats", "List, join, leave and moderate chats."): {

@@ -6,7 +6,6 @@ import json
 import re
 import secrets
 from collections import defaultdict, deque
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +14,7 @@ from nio.crypto import decrypt_attachment, encrypt_attachment
 
 from deskhand.base.errors import Invalid, NotFound, Refused, Retry
 from deskhand.packs.messenger.model import Attachment, Chat, Details, Draft, Event, Message, Person, Poll, Upload
-from deskhand.packs.messenger.network import Access, Lost, Network, Stream, take
+from deskhand.packs.messenger.network import Access, Network, Stream, before_sending, take
 from deskhand.packs.messenger.networks import matrix_events as wire
 from deskhand.packs.messenger.networks import matrix_unread
 from deskhand.packs.messenger.networks.matrix_device import Device
@@ -38,16 +37,6 @@ NO_KEYS = (
     "The person can run `deskhand messenger login matrix` with --user or --sso."
 )
 _LAZY = {"lazy_load_members": True}
-
-
-@contextlib.contextmanager
-def _before_sending() -> Iterator[None]:
-    """If a request here gets no answer, the message itself has still not gone."""
-    try:
-        yield
-    except Lost as lost:
-        lost.sent = False
-        raise
 
 
 class Matrix(Network):
@@ -382,7 +371,7 @@ class Matrix(Network):
     async def _post(self, chat: Chat, event_type: str, content: Json) -> str:
         # All of a reaction is in its relation, which is never encrypted.
         if event_type != "m.reaction" and await self._is_encrypted(chat):
-            with _before_sending():
+            with before_sending():
                 visibility = (await self._state(chat, "m.room.history_visibility")).get("history_visibility")
                 members = await self._members_in(chat.id, "join", *["invite"] * (visibility != "joined"))
                 readers = await self.device.devices_of(members)
@@ -404,7 +393,7 @@ class Matrix(Network):
 
     async def send_file(self, chat: Chat, upload: Upload, draft: Draft) -> str:
         content = wire.attached(upload, await self._in_its_thread(chat, draft))
-        with _before_sending():
+        with before_sending():
             if await self._is_encrypted(chat):
                 data, keys = await asyncio.to_thread(encrypt_attachment, upload.data)
                 content["file"] = keys | {"url": await self._session.upload(data, "application/octet-stream")}

@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Awaitable, Iterable
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from pymax.api.chats.enums import ChannelPermissions
 from pymax.api.messages.enums import ItemType
@@ -18,9 +19,20 @@ from pymax.types.domain.attachments.enums import PollFlags
 from pymax.types.domain.attachments.poll import Poll as MaxPoll
 from pymax.types.domain.attachments.poll import PollAnswer
 
-from deskhand.base.errors import Invalid, NotFound, ToolError
-from deskhand.packs.messenger.model import Attachment, Chat, ChatKind, Details, Draft, Event, Message, Person, Poll
-from deskhand.packs.messenger.network import Access, Lost, Network, Stream
+from deskhand.base.errors import Invalid, NotFound, Refused, ToolError
+from deskhand.packs.messenger.model import (
+    Attachment,
+    Chat,
+    ChatKind,
+    Details,
+    Draft,
+    Event,
+    Message,
+    Person,
+    Poll,
+    Upload,
+)
+from deskhand.packs.messenger.network import Access, Lost, Network, Stream, before_sending, wait_as_asked
 from deskhand.packs.messenger.networks import max_http, max_messages
 from deskhand.packs.messenger.networks.max_session import Session, person, translated
 
@@ -219,9 +231,29 @@ class MaxAccount(Network):
         text, elements = Formatter.format_markdown(draft.text) if draft.markdown else (draft.text, [])
         return {"text": text, "elements": [each.model_dump(by_alias=True, exclude_none=True) for each in elements]}
 
-    async def send(self, chat: Chat, draft: Draft) -> str:
+    async def send_file(self, chat: Chat, upload: Upload, draft: Draft) -> str:
+        with before_sending():
+            place = await self._request(Opcode.FILE_UPLOAD, count=1, type=0, uploaderType=0, profile=False)
+        if not (info := place.get("info")):
+            raise Lost("its reply named no place for the file", sent=False)
+        size = len(upload.data)
+        headers = {
+            "Content-Disposition": f"attachment; filename={quote(upload.name)}",
+            "Content-Range": f"0-{size - 1}/{size}",
+        }
+        async with await asyncio.to_thread(max_http.client) as http:
+            await max_http.upload(http, self._access.server, info[0]["url"], content=upload.data, headers=headers)
+        while True:
+            try:
+                return await self.send(chat, draft, [{"_type": "FILE", "fileId": info[0]["fileId"]}])
+            except Refused as refusal:
+                if max_http.NOT_READY not in refusal.message:
+                    raise
+            await wait_as_asked(1)
+
+    async def send(self, chat: Chat, draft: Draft, attached: Iterable[dict[str, Any]] = ()) -> str:
         self._last_cid = max(int(time.time() * 1000), self._last_cid + 1)
-        message = self._written(draft) | {"cid": self._last_cid, "attaches": []}
+        message = self._written(draft) | {"cid": self._last_cid, "attaches": list(attached)}
         if draft.reply_to:
             message["link"] = {"type": "REPLY", "messageId": int(draft.reply_to)}
         if draft.due:

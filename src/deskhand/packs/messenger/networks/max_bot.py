@@ -9,7 +9,18 @@ from typing import Any
 import httpx2
 
 from deskhand.base.errors import Invalid, NotFound, Refused
-from deskhand.packs.messenger.model import Attachment, Chat, ChatKind, Details, Draft, Event, MediaKind, Message, Person
+from deskhand.packs.messenger.model import (
+    Attachment,
+    Chat,
+    ChatKind,
+    Details,
+    Draft,
+    Event,
+    MediaKind,
+    Message,
+    Person,
+    Upload,
+)
 from deskhand.packs.messenger.network import (
     CHAT_REFUSALS,
     Access,
@@ -17,6 +28,7 @@ from deskhand.packs.messenger.network import (
     Lost,
     Network,
     Stream,
+    before_sending,
     rejected,
     retry_after,
     take,
@@ -50,7 +62,7 @@ class Api:
         changes = method != "GET"
         while True:
             response = await self._request(method, path, body, query)
-            if response.status_code != 429:
+            if response.status_code != 429 and not (response.is_client_error and max_http.NOT_READY in response.text):
                 break
             await wait_as_asked(retry_after(response.headers.get("retry-after")) or 1)
         try:
@@ -330,6 +342,17 @@ class MaxBot(Network):
 
     async def send(self, chat: Chat, draft: Draft) -> str:
         return await self._post(chat, self._written(draft))
+
+    async def send_file(self, chat: Chat, upload: Upload, draft: Draft) -> str:
+        with before_sending():
+            link = (await self._api("POST", "/uploads", type="file")).get("url", "")
+        form = {"data": (upload.name, upload.data, upload.media_type)}
+        response = await max_http.upload(self._api.http, self._access.server, link, files=form)
+        try:
+            attachment = {"type": "file", "payload": {"token": response.json()["token"]}}
+        except (ValueError, LookupError, TypeError):
+            raise Lost("the upload's reply named no file", sent=False) from None
+        return await self._post(chat, self._written(draft) | {"attachments": [attachment]})
 
     async def edit(self, chat: Chat, message: Message, draft: Draft) -> None:
         await self._api("PUT", "/messages", self._written(draft), message_id=message.id)

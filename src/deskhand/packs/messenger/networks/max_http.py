@@ -3,6 +3,7 @@
 import importlib.util
 import ssl
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
@@ -13,6 +14,8 @@ from deskhand.outbound.guard import Guard
 from deskhand.packs.messenger.network import REQUEST_SECONDS, Lost, read_at_most, rejected
 
 REDIRECTS = 3
+# MAX refuses a message with this until it has processed its file.
+NOT_READY = "attachment.not.ready"
 
 
 def client() -> httpx2.AsyncClient:
@@ -40,3 +43,16 @@ async def download(http: httpx2.AsyncClient, server: str, link: str | None, limi
     except httpx2.HTTPError as error:
         raise Lost(f"the download failed ({type(error).__name__})", sent=False) from None
     raise rejected(f"the download ended with {response.status_code}")
+
+
+async def upload(http: httpx2.AsyncClient, server: str, link: str, **request: Any) -> httpx2.Response:
+    """To where the server said. Like a link in a message, that is sent no secret."""
+    url = fetch.parse_url(link)
+    await Guard(["*"], [urlsplit(server).hostname or ""], ()).admit(fetch.host_of(url), url.port or 443)
+    try:
+        response = await http.post(url, **request)
+    except httpx2.HTTPError as error:
+        raise Lost(f"the upload failed ({type(error).__name__})", sent=False) from None
+    if not response.is_success:
+        raise rejected(f"the upload ended with {response.status_code}")
+    return response
