@@ -103,7 +103,7 @@ def intent_of(call: Call, login: Login, summary: str, plan: Any, said: tuple[str
     if CONFIRM in view.flags:
         ask = ask or "This client confirms all that it does in the messenger (--confirm-send)."
     if call.request.tool == INVOKE or call.request.parent:
-        ask = ask or f"It came through another tool, so the client did not ask you. Called as {call.name}, it would."
+        ask = ask or f"It came through another tool, and not as {call.name}, so the client could not ask you."
     profile = "" if view.name == DEFAULT else f" (profile {view.name})"
     text = f"As {login.account} on {login.network}{profile}. {summary}"
     return Planned(guards.ACTING, text, said, "the messenger", must_ask=ask, plan=plan)

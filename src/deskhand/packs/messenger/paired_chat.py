@@ -34,7 +34,7 @@ CHANNEL, TOPIC = "paired chat", "paired_chat"
 # How often the room is read: soon after a question, while one still waits, and otherwise.
 EAGER_SECONDS, WAITING_SECONDS, IDLE_SECONDS = 1, 10, 100
 FRESH_SECONDS = OFFER_SECONDS = 600
-ROUND_SECONDS, POSTS_A_ROUND, NOTICES_KEPT, NOTICE_BYTES = 60, 3, 100, 6000
+ROUND_SECONDS, POSTS_A_ROUND, NOTICES_KEPT, NOTICE_BYTES = 60, 3, 100, 5000
 WORDS = {"yes": True, "y": True, "no": False, "n": False}
 _WORD_FIRST = re.compile(r"(yes|y|no|n)\W*([0-9]{6})[.!]?", re.IGNORECASE)
 _CODE_FIRST = re.compile(r"([0-9]{6})(?:[\s:,]+(.*))?", re.DOTALL)

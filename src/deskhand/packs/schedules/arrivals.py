@@ -16,11 +16,12 @@ from deskhand.journal.records import Origin, Recorded, Transaction
 from deskhand.journal.steps import Put
 from deskhand.packs.schedules.records import Definition, Run, Stamp
 from deskhand.workspace import descriptors, globs
-from deskhand.workspace.index import View
+from deskhand.workspace.index import Listing, View
 
 QUIET_SECONDS = 2
-# How often a folder is read again where there are no events, as on a network share.
-BLIND_SECONDS = 5
+# How often a folder is read again where there are no events, as on a network share. A large one is read
+# so seldom that this takes one part in BLIND_SHARE of the time.
+BLIND_SECONDS, BLIND_SHARE = 5, 50
 # An undo's transaction is dated at its start.
 UNDO_SECONDS = 60
 # What browsers, editors, rsync and sync clients call a file until it is whole.
@@ -47,7 +48,8 @@ class Watch:
     """Each with the time since which it has been so."""
     gone: list[str] = field(default_factory=list)
     """Paths that have left `seen`, and are still stored."""
-    is_new: bool = True
+    root: str | None = None
+    """That of the view in which it has been read whole."""
 
     def __post_init__(self) -> None:
         self._matches = globs.matcher([self.pattern])
@@ -61,15 +63,17 @@ class Watch:
         name = self._relative(path)
         return bool(self._matches(name)) and (self._wants_unfinished or not _UNFINISHED.search(name))
 
+    def _may_hold_some(self, folder: str) -> bool:
+        name = self._relative(folder)
+        return not name or (name.count("/") < self._depth and (self._wants_unfinished or not _UNFINISHED.search(name)))
+
     def files(self, view: View, top: str) -> Iterator[tuple[str, Stamp]]:
-        for path in (pending := [top]):
-            name = self._relative(path)
-            if self.wants(path) and (stamp := stamp_of(path)):
-                yield path, stamp
-            elif not name or (
-                name.count("/") < self._depth and (self._wants_unfinished or not _UNFINISHED.search(name))
-            ):
-                pending += [os.path.join(path, entry) for entry in _entries(view, path)]
+        candidates, folders = [top], [top]
+        for folder in filter(self._may_hold_some, folders):
+            listing = _listing(view, folder)
+            folders += [os.path.join(folder, name) for name in listing.folders]
+            candidates += [os.path.join(folder, name) for name in listing.others]
+        return ((path, stamp) for path in candidates if self.wants(path) and (stamp := stamp_of(path)))
 
     def look(self, view: View, tops: Sequence[str]) -> None:
         found, looked = {path: stamp for top in tops for path, stamp in self.files(view, top)}, set(tops)
@@ -101,18 +105,17 @@ class Watch:
         self.arriving.pop(path, None)
 
 
-def _entries(view: View, folder: str) -> tuple[str, ...]:
+def _listing(view: View, folder: str) -> Listing:
     """Listing a folder is also what has it watched."""
     try:
         with descriptors.parent_of(folder) as (parent, name):
             descriptor = os.open(name or ".", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
         try:
-            listing = view.listing(folder, descriptor)
+            return view.listing(folder, descriptor)
         finally:
             os.close(descriptor)
     except (OSError, ToolError):
-        return ()
-    return listing.folders + listing.others
+        return Listing((), ())
 
 
 def _is_being_written(path: str, stamp: Stamp) -> bool:
@@ -134,7 +137,7 @@ class Arrivals:
         self._services = services
         self._views: dict[str, View] = {}
         self._blind: set[str] = set()
-        self._read_whole_at: dict[str, float] = {}
+        self._next_read_at: dict[str, float] = {}
         self._groups: dict[str, list[Watch]] = {}
 
     def _view(self, folder: str) -> tuple[str, View]:
@@ -150,40 +153,47 @@ class Arrivals:
     def follow(self, watches: Sequence[Watch]) -> None:
         self._groups = {}
         for watch in watches:
-            self._groups.setdefault(self._view(watch.folder)[0], []).append(watch)
+            if watch.root is None:
+                watch.root, view = self._view(watch.folder)
+                _read_whole(view, watch, set())
+            self._groups.setdefault(watch.root, []).append(watch)
         self._views = {root: self._views[root] for root in self._groups}
-        self._blind |= {root for root, group in self._groups.items() if any(watch.is_new for watch in group)}
 
-    def look(self) -> list[Watch]:
-        """Gives those that have looked at something."""
-        looked = []
+    def look(self) -> None:
         for root, watches in self._groups.items():
-            hints = (view := self._views[root]).changes()
-            if hints is None:
+            if (hints := (view := self._views[root]).changes()) is None:
                 self._blind.add(root)
-            if root in self._blind and (
-                time.monotonic() - self._read_whole_at.get(root, -BLIND_SECONDS) >= BLIND_SECONDS
-                or any(watch.is_new for watch in watches)
-            ):
+            if root in self._blind and (began := time.monotonic()) >= self._next_read_at.get(root, 0):
                 self._blind.discard(root)
-                self._read_whole_at[root], hints = time.monotonic(), [root]
-            above = set(hints or ())
-            below: dict[str, list[str]] = {}
-            for hint in above:
-                for folder in ancestors(hint):
-                    below.setdefault(folder, []).append(hint)
-            listed: set[str] = set()
-            for watch in watches if above else ():
-                way = [folder for folder in ancestors(watch.folder) if within(folder, root)]
-                if is_whole := not above.isdisjoint((watch.folder, *way)):
-                    for folder in set(way) - listed:  # Or nothing would say that the folder itself was replaced.
-                        _entries(view, folder)
-                    listed.update(way)
-                if tops := [watch.folder] if is_whole else below.get(watch.folder):
-                    watch.look(view, tops)
-                    watch.is_new = False
-                    looked.append(watch)
-        return looked
+                _follow_hints(view, watches, [root])
+                self._next_read_at[root] = began + max(BLIND_SECONDS, BLIND_SHARE * (time.monotonic() - began))
+            elif hints:
+                _follow_hints(view, watches, hints)
+
+
+def _way_to(watch: Watch) -> set[str]:
+    return {folder for folder in ancestors(watch.folder) if within(folder, watch.root or watch.folder)}
+
+
+def _read_whole(view: View, watch: Watch, listed: set[str]) -> None:
+    """The folders above it are listed too, or nothing would say that it was itself replaced."""
+    for folder in _way_to(watch) - listed:
+        _listing(view, folder)
+        listed.add(folder)
+    watch.look(view, [watch.folder])
+
+
+def _follow_hints(view: View, watches: Sequence[Watch], hints: Sequence[str]) -> None:
+    changed, listed = set(hints), set[str]()
+    below: dict[str, list[str]] = {}
+    for hint in hints:
+        for folder in ancestors(hint):
+            below.setdefault(folder, []).append(hint)
+    for watch in watches:
+        if watch.folder in changed or not changed.isdisjoint(ancestors(watch.folder)):
+            _read_whole(view, watch, listed)
+        elif tops := below.get(watch.folder):
+            watch.look(view, tops)
 
 
 def is_own_write(services: Services, definition: Definition, runs: Sequence[Run], path: str, stamp: Stamp) -> bool:

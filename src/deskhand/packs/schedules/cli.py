@@ -139,6 +139,8 @@ def _show(one: dict[str, Any], as_json: bool) -> None:
     after = f" It runs next at {_when(one['next_at'])}." if "next_at" in one else ""
     say((one["name"], "bold"), " is ", _styled(one["state"]), f". {one.get('paused', '')}".rstrip(), after)
     say(one["text"])
+    if "note" in one:
+        say((one["note"], "yellow"))
     if "proposal" in one and one["state"] != "proposed":
         say((f"\n{one['proposal']['author']} proposes this in its place:", "yellow"))
         say(one["proposal"]["text"])

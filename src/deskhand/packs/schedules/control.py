@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from deskhand.base.errors import Invalid
+from deskhand.gate import policy
 from deskhand.gate.arguments import Arguments
+from deskhand.gate.effect import Effect
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
 from deskhand.packs.schedules import definitions, views
@@ -54,7 +56,11 @@ async def add(services: Services, args: New) -> Any:
     definition = await definitions.resolve(services, args, PERSON)
     await services.get(Scheduler).add(args.name, definition, replace=args.replace)
     services.activity.security("schedule_activated", PERSON, "", f"{args.name}: {definitions.what(definition)}")
-    return await _shown(services, args.name)
+    shown, settings = await _shown(services, args.name), services.settings.current()
+    if (args.command or args.check) and (refusal := policy.refusal(Effect.SHELL | Effect.COMMAND, settings)):
+        remedy = f" Run `{refusal.suggestion.command}`." if refusal.suggestion else ""
+        shown["note"] = f"Its runs would fail now. {refusal.message}{remedy}"
+    return shown
 
 
 class Decision(Named):

@@ -142,7 +142,7 @@ class Execution:
                 data, asked = {}, error.contract
             if not (asked and asked.get("approval_id") and asked["retry"] == Retry.WAIT_FOR_USER):
                 return data
-            item = self._services.inbox.find(asked["approval_id"])
+            item = self._asked.get(asked["approval_id"]) or self._services.inbox.find(asked["approval_id"])
             if item:
                 self._hold(item)
                 await item.resolved.wait()

@@ -27,7 +27,8 @@ def settle(services: Services, run: Run, client: str, failure: str | None) -> bo
     if not rollback.is_attributed(services, run):
         run.not_rolled_back = {"all": NOT_ATTRIBUTED}
         return True
-    if rollback.take_back(services, run, client):
+    # A crash may have come between its rollback and its record.
+    if rollback.is_undone(services, run) or rollback.take_back(services, run, client):
         run.status = Status.ROLLED_BACK
     return False
 

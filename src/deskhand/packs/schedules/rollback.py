@@ -54,6 +54,10 @@ def is_attributed(services: Services, run: Run) -> bool:
     return not any(services.journal.records.tally(one.id)[0] for one in compared)
 
 
+def is_undone(services: Services, run: Run) -> bool:
+    return all(total == undone for total, undone, _ in map(services.journal.records.tally, run.transaction_ids))
+
+
 def _selection(services: Services, run: Run) -> undo.Selection:
     """Its own changes alone. An undo by session would also take the commands that ran beside them."""
     records, selection, kept = services.journal.records, undo.Selection(), []

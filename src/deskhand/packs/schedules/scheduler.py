@@ -305,11 +305,11 @@ class Scheduler:
         if self._watches_changed:
             self._watches_changed = False
             self._arrivals.follow(list(self._watches.values()))
-        if any(watch.gone for watch in self._arrivals.look()):
-            for name, watch in self._watches.items():
-                if watch.gone:
-                    self.store.forget(name, watch.gone)
-                    watch.gone = []
+        self._arrivals.look()
+        for name, watch in self._watches.items():
+            if watch.gone:
+                self.store.forget(name, watch.gone)
+                watch.gone = []
         return [name for name, watch in self._watches.items() if watch.arriving]
 
     async def _on_arrival(self, schedule: Schedule) -> None:

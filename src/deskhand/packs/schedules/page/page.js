@@ -82,7 +82,8 @@ function pastRun(run, files) {
     run.status === "waiting" && linkTo("approvals", "Review"),
     run.undo_id && run.status === "succeeded" && badge("undone"),
     statusBadge(run.status),
-    run.status !== "skipped" && opener(`the run of ${moment(run.started_at)}`, open, () => (view.run = open ? "" : run.run_id)),
+    run.status !== "skipped" &&
+      opener(`the run of ${moment(run.started_at)}`, open, () => (view.run = open ? "" : run.run_id)),
   ];
   const detail = facts.filter(Boolean).join(" · ");
   return row(run.run_id, moment(run.started_at), detail, trailing, open && openedRun(run, files));
@@ -188,7 +189,11 @@ export default {
     );
     return [
       proposals.length > 0 && card("Waiting for your yes", list(proposals.map(proposed))),
-      card("Soonest first", [rows, all.length > view.limit && showMore(view)], all.length > 0 && badge(counted(all.length, "schedule"))),
+      card(
+        "Soonest first",
+        [rows, all.length > view.limit && showMore(view)],
+        all.length > 0 && badge(counted(all.length, "schedule")),
+      ),
     ];
   },
 };
