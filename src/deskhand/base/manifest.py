@@ -57,6 +57,8 @@ class Manifest:
     """It has something to add to the server's instructions, so a client's handshake loads it."""
     has_work: Callable[[Facts], bool] = lambda _: False
     """It has timers or old records to see to, so it is loaded in the background with no call. This may block."""
+    troubles: Callable[[Facts], list[str]] = lambda _: []
+    """What went wrong while nobody was looking, as sentences for `deskhand status`. Keep it to one quick read."""
     is_in_use: Callable[[Facts], bool] = lambda _: True
     """False while its page would be empty. The dashboard's menu then folds it away."""
 

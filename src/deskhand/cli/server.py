@@ -142,6 +142,8 @@ def _show(report: dict[str, Any], running: str) -> None:
     if report["missing_workspaces"]:
         say(("Missing     ", "dim"), (", ".join(report["missing_workspaces"]), "yellow"))
     _show_troubles(report)
+    for sentence in report.get("troubles") or ():
+        say((sentence, "yellow"))
     if report["paused"]:
         say(("Paused: every call is refused until `deskhand resume`.", "yellow"))
     if report["waiting"]:

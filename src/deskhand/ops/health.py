@@ -22,6 +22,7 @@ SHOWN = (
     "shell",
     "workspaces",
     "missing_workspaces",
+    "troubles",
     "waiting",
     "undo",
 )

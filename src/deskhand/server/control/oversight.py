@@ -49,6 +49,7 @@ async def status(services: Services) -> Any:
         "recording": settings.activity.enabled,
         "undo": undo_status(settings, services.runner.methods, services.journal),
         "waiting": len(services.inbox.pending()),
+        "troubles": [sentence for manifest in manifests() for sentence in manifest.troubles(facts)],
         "home": printable(path_policy.home),
         "pages": [manifest.name for manifest in with_pages],
         "unused_pages": [manifest.name for manifest in with_pages if not manifest.is_in_use(facts)],
