@@ -293,6 +293,7 @@ def test_scheduled_messages_are_listed_with_the_server_down_and_a_failed_one_sta
     ended(desk)
     (unsent,) = agent.ok("messenger_status")["unsent"]
     assert (unsent["text"], unsent["failed"]) == ("too late", "missed")
+    assert "failed: 1" in desk.control("GET", "status")["troubles"][0]
     desk.control("POST", "messenger/unschedule", id=unsent["id"])
     assert "unsent" not in agent.ok("messenger_status")
 

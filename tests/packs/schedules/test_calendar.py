@@ -163,4 +163,5 @@ def test_it_pauses_after_failures_in_a_row_and_says_so(person, clock, desk):
     for hour in (2, 3, 4, 5):
         clock(f"2024-03-01T0{hour}:00Z")
     assert [run["status"] for run in person.runs()] == ["failed", "failed", "succeeded", "failed"]
+    assert "job paused after failing" in desk.control("GET", "status")["troubles"][0]
     until(lambda: "It is paused. It failed 2 times in a row." in desk.services.inbox.notices[0].text)

@@ -7,6 +7,14 @@ which pass the `guards` and go into the `send_log`. The `paired_chat` mirrors th
 
 from deskhand.base.manifest import Facts, Manifest
 
+UNSENT = "draft IS NOT NULL AND status IN ('failed', 'unknown')"
+
+
+def unsent(facts: Facts) -> list[str]:
+    query = f"SELECT count(*) FROM messenger_log WHERE {UNSENT}"
+    count = facts.has_rows("messenger_log") and facts.database.rows(query)[0][0]
+    return [f"Scheduled messages that failed: {count}. See `deskhand messenger messages scheduled`."] * bool(count)
+
 
 def _may_write(facts: Facts) -> bool:
     """Its writing tools are listed where they are open, and none is without a login."""
@@ -26,6 +34,7 @@ manifest = Manifest(
     settings=(".settings:MessengerSettings",),
     commands={"messenger": "Read and write your chats, and set up what agents may do there."},
     has_resources=True,
+    troubles=unsent,
     is_listed=_may_write,
     has_work=lambda facts: bool(facts.state.read("messenger")) or facts.has_rows("messenger_log"),
 )

@@ -2,12 +2,11 @@ import contextlib
 
 from deskhand.base.database import Database
 from deskhand.base.manifest import Facts
-from deskhand.base.text import counted
 from deskhand.gate.checks import CheckContext, Finding, Verdict
+from deskhand.packs.messenger import unsent
 from deskhand.packs.messenger.access import View
 from deskhand.packs.messenger.logins import Login, Logins
 from deskhand.packs.messenger.pack import pack
-from deskhand.packs.messenger.send_log import UNSENT
 
 
 @pack.check("Messenger")
@@ -23,14 +22,8 @@ def _unsent(context: CheckContext) -> list[Finding]:
     if not context.state.database.exists():
         return []
     with contextlib.closing(Database(context.state.database)) as database:
-        count = (
-            len(database.rows(UNSENT))
-            if Facts(context.settings, context.state, database).has_rows("messenger_log")
-            else 0
-        )
-    fix = "See `deskhand messenger messages scheduled`."
-    detail = f"{counted(count, 'scheduled message')} failed."
-    return [Finding(Verdict.WARN, detail, fix, "messages_unsent", "Scheduled messages")] if count else []
+        said = unsent(Facts(context.settings, context.state, database))
+    return [Finding(Verdict.WARN, one, code="messages_unsent", title="Scheduled messages") for one in said]
 
 
 def _finding(context: CheckContext, login: Login, place: str | None) -> Finding:

@@ -11,6 +11,7 @@ from typing import Any
 from deskhand.base.database import Database
 from deskhand.base.errors import Refused
 from deskhand.base.times import DAY, iso
+from deskhand.packs.messenger import UNSENT
 
 MIGRATIONS = (
     """
@@ -22,7 +23,6 @@ MIGRATIONS = (
     CREATE INDEX messenger_log_by_time ON messenger_log (profile, at)
     """,
 )
-UNSENT = "SELECT * FROM messenger_log WHERE draft IS NOT NULL AND status IN ('failed', 'unknown') ORDER BY at, id"
 HOUR = 3600
 KEEP_SECONDS, KEEP_ROWS = 90 * DAY, 50_000
 
@@ -126,7 +126,7 @@ class SendLog:
 
     def unsent(self) -> list[sqlite3.Row]:
         """Scheduled messages that failed or are in doubt, until the person dismisses them."""
-        return self._database.rows(UNSENT)
+        return self._database.rows(f"SELECT * FROM messenger_log WHERE {UNSENT} ORDER BY at, id")
 
     def in_doubt(self, entry: Entry) -> bool:
         """Whether the same was tried in the last hour, and may have arrived."""

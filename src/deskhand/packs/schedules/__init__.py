@@ -4,7 +4,14 @@ The `scheduler` decides when, from a `cron` rule or from `arrivals`. An `executi
 gate, and `rollback` takes back a run that failed. `records` is what is stored.
 """
 
-from deskhand.base.manifest import Manifest
+from deskhand.base.manifest import Facts, Manifest
+
+
+def _troubles(facts: Facts) -> list[str]:
+    query = "SELECT name FROM schedules WHERE json_extract(body, '$.paused') > '' AND json_extract(body, '$.failures')"
+    names = [name for (name,) in facts.database.rows(query)] if facts.has_rows("schedules") else []
+    return [f"The schedule {name} paused after failing. See `deskhand schedule runs {name}`." for name in names[:5]]
+
 
 manifest = Manifest(
     __name__,
@@ -13,6 +20,7 @@ manifest = Manifest(
     tools=("schedule",),
     routes=("schedules",),
     commands={"schedule": "Run a command, a recipe or an agent by the calendar, or when a file arrives."},
+    troubles=_troubles,
     has_work=lambda facts: facts.has_rows("schedules"),
     is_in_use=lambda facts: facts.has_rows("schedules"),
 )
