@@ -37,7 +37,7 @@ def main():
         put(watching.work / "in500/a.pdf", "x")
         began = time.monotonic()
         until(lambda: watching.control("GET", "schedules/s500/runs").json())
-        report("From a file's last write until its run starts", time.monotonic() - began, "s", 4)
+        report("From a file's last write until its run starts", time.monotonic() - began, "s", 5)
 
 
 if __name__ == "__main__":

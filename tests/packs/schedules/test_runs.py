@@ -196,6 +196,12 @@ def test_a_proposal_runs_only_after_a_yes_to_what_was_read(person, desk):
     assert desk.agent("another").ok("schedule_list")["schedules"] == []
 
 
+def test_nothing_in_a_proposal_is_hidden_from_its_reader(person, desk):
+    propose(desk, "echo safe\rrm x \u202e\nRoll it back unless this succeeds:")
+    for text in (person.shown()["text"], desk.waiting()["summary"]):
+        assert not {"\r", "\u202e"} & set(text) and "\n    Roll it back" in text
+
+
 def test_a_proposed_change_leaves_the_old_one_standing_and_a_no_drops_it(person, desk):
     person.add(command="echo old")
     asked = propose(desk, "echo new")

@@ -159,7 +159,9 @@ class Arrivals:
             self._groups.setdefault(watch.root, []).append(watch)
         self._views = {root: self._views[root] for root in self._groups}
 
-    def look(self) -> None:
+    def look(self) -> bool:
+        """Whether anything was read."""
+        has_read = False
         for root, watches in self._groups.items():
             if (hints := (view := self._views[root]).changes()) is None:
                 self._blind.add(root)
@@ -167,8 +169,11 @@ class Arrivals:
                 self._blind.discard(root)
                 _follow_hints(view, watches, [root])
                 self._next_read_at[root] = began + max(BLIND_SECONDS, BLIND_SHARE * (time.monotonic() - began))
+                has_read = True
             elif hints:
                 _follow_hints(view, watches, hints)
+                has_read = True
+        return has_read
 
 
 def _way_to(watch: Watch) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import Profile
 from deskhand.base.state import new_id
-from deskhand.base.text import printable
+from deskhand.base.text import printable, visible
 from deskhand.gate.call import Request
 from deskhand.gate.gate import Gate
 from deskhand.gate.limits import Limits
@@ -111,5 +111,5 @@ def described(definition: Definition) -> str:
         "Roll it back unless this succeeds": definition.check,
     }
     lines = [" ".join(f"{when(definition)}, in {definition.cwd}.".split()), f"At most {', '.join(limits)}."]
-    lines += [f"{title}:\n    " + "\n    ".join(text.splitlines()) for title, text in texts.items() if text]
-    return "\n".join(lines)
+    lines += [f"{title}:\n    " + "\n    ".join(text.split("\n")) for title, text in texts.items() if text]
+    return visible("\n".join(lines))

@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 # The wall clock is looked at this often, since a timer stands still while the computer sleeps.
 CLOCK_SECONDS = 20
-FILE_SECONDS = 1
+# And the watched folders this often, or twice as often while a file is arriving.
+FILE_SECONDS = 2
 LATE_SECONDS, HOUR = 120, 3600
 AT_ONCE = 4
 SCHEDULE_LIMIT, PROPOSAL_LIMIT = 5000, 20
@@ -42,6 +43,7 @@ class Scheduler:
         self.running: dict[str, Execution] = {}
         self.requests = Requests(services)
         self._arrivals, self._watches = Arrivals(services), dict[str, Watch]()
+        self._arriving: list[str] = []
         self._started: defaultdict[str, deque[float]] = defaultdict(deque)
         self._turn, self._woken, self._tasks = asyncio.Lock(), asyncio.Event(), Tasks()
         self._loop: asyncio.Task[None] | None = None
@@ -238,7 +240,8 @@ class Scheduler:
             self._woken.clear()
             try:
                 await self.look()
-                seconds = min(self._first_due - now(), FILE_SECONDS if self._watches else CLOCK_SECONDS)
+                for_files = FILE_SECONDS / (2 if self._arriving else 1) if self._watches else CLOCK_SECONDS
+                seconds = min(self._first_due - now(), for_files)
             except Exception:
                 log.exception("The schedules could not be looked at")
                 seconds = CLOCK_SECONDS
@@ -257,7 +260,8 @@ class Scheduler:
                     await self._on_time(self.schedules[name])
                 self._first_due = min(self.due.values(), default=float("inf"))
             if self._watches or self._watches_changed:
-                for name in await asyncio.to_thread(self._look_for_files):
+                self._arriving = await asyncio.to_thread(self._look_for_files)
+                for name in self._arriving:
                     if name not in self.running and self._has_place() and self._has_allowance(name):
                         await self._on_arrival(self.schedules[name])
 
@@ -302,10 +306,11 @@ class Scheduler:
 
     def _look_for_files(self) -> list[str]:
         """The schedules at which something is arriving. This blocks."""
-        if self._watches_changed:
+        if has_changed := self._watches_changed:
             self._watches_changed = False
             self._arrivals.follow(list(self._watches.values()))
-        self._arrivals.look()
+        if not (self._arrivals.look() or has_changed or self._arriving):
+            return []
         for name, watch in self._watches.items():
             if watch.gone:
                 self.store.forget(name, watch.gone)
