@@ -1,5 +1,6 @@
 """Calendar rules, as Debian's cron reads them."""
 
+import functools
 from datetime import datetime, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -54,5 +55,6 @@ def next_time(rule: str, zone: tzinfo, after: float) -> float | None:
     return next((moment for moment in moments if moment > after), None)
 
 
+@functools.lru_cache(8192)
 def in_words(rule: str) -> str:
     return _parsed(rule, datetime.min).explain()

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from deskhand import terminal
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import MIB
+from deskhand.base.text import counted
 from deskhand.packs.messenger.cli.login import PLAIN, Common, typed
 from deskhand.terminal import control_once_started, say
 
@@ -31,7 +32,7 @@ def import_keys(
     }
     with terminal.progress("Importing"):
         done = control_once_started().send("POST", "messenger", "keys", profile=common.name, **given)
-    terminal.report(done, f"The file holds {done['keys']:,} keys, of which {done['new']:,} were new.", common.as_json)
+    terminal.report(done, f"Read {counted(done['keys'], 'key')}: {done['new']:,} new.", common.as_json)
 
 
 def verify(*, common: Common = PLAIN) -> None:
