@@ -52,7 +52,7 @@ def test_each_flag_opens_its_own_tools_and_only_with_its_permission(world, agent
     by_settings = writing_tools(desk)
     assert {name.split("_")[0] for name in by_settings} == {"contacts", "chats", "account"}
     sending = {"messages_send", "messages_edit", "messages_forward", "messages_pin", "messages_unpin"}
-    sending |= {"reactions_add", "reactions_remove", "polls_create", "polls_vote"}
+    sending |= {"reactions_add", "reactions_remove", "polls_create", "polls_vote", "messages_send_file"}
     for flag, opened in (
         ("--allow-send", sending),
         ("--allow-mark-read", {"chats_mark_read"}),
@@ -61,7 +61,11 @@ def test_each_flag_opens_its_own_tools_and_only_with_its_permission(world, agent
         ("--confirm-send", set()),
     ):
         assert writing_tools(flagged(desk, flag)) - by_settings == opened
-    for allow, opened in (([], set()), (["send"], {"messages_send"}), (["delete"], {"messages_delete"})):
+    for allow, opened in (
+        ([], set()),
+        (["send"], {"messages_send", "messages_send_file"}),
+        (["delete"], {"messages_delete"}),
+    ):
         desk.configure(messenger={"allow": allow})
         assert writing_tools(agent) == opened
     desk.configure(profile="read_only", messenger={"allow": EVERYTHING})

@@ -17,15 +17,17 @@ def inbox(desk):
 
 @pytest.fixture
 def handled(person, desk, inbox):
-    """The names that were handled. One more file is sent through, so that all before it have had their chance."""
+    """The names that were handled. One more file is sent through, so that all before it have had their chance.
+    Its name sorts last, for when their times are the same.
+    """
     markers = []
 
     def names():
-        markers.append(marker := f"zz-marker-{len(markers)}.txt")
+        markers.append(marker := f"яя-marker-{len(markers)}.txt")
         put(inbox / marker, "x")
         until(lambda: any(run.get("file", "").endswith(marker) for run in person.runs()), 60)
         person.idle()
-        return sorted(name for run in person.runs() if "zz-marker" not in (name := os.path.basename(run["file"])))
+        return sorted(name for run in person.runs() if "яя-marker" not in (name := os.path.basename(run["file"])))
 
     return names
 

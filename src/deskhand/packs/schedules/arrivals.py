@@ -88,8 +88,10 @@ class Watch:
                 self.arriving[path] = stamp, now
 
     def next_whole(self) -> tuple[str, Stamp] | None:
-        """The file that has been whole for longest."""
-        for path, (stamp, since) in sorted(self.arriving.items(), key=lambda each: (each[1][1], each[0])):
+        """The file that has been whole for longest. Of those that were noticed together, the oldest."""
+        for path, (stamp, since) in sorted(
+            self.arriving.items(), key=lambda each: (each[1][1], each[1][0][1], each[0])
+        ):
             if time.monotonic() - since < QUIET_SECONDS:
                 break
             if (now := stamp_of(path)) is None or now == self.seen.get(path):
