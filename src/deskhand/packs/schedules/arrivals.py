@@ -94,9 +94,10 @@ class Watch:
         ):
             if time.monotonic() - since < QUIET_SECONDS:
                 break
+            is_open = _is_being_written(path, stamp)  # First, or its last write could fall between the two looks.
             if (now := stamp_of(path)) is None or now == self.seen.get(path):
                 del self.arriving[path]
-            elif now != stamp or _is_being_written(path, now):
+            elif now != stamp or is_open:
                 self.arriving[path] = now, time.monotonic()
             else:
                 return path, stamp
