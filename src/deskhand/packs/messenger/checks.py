@@ -1,4 +1,9 @@
+import contextlib
+
+from deskhand.base.database import Database
+from deskhand.base.manifest import Facts
 from deskhand.gate.checks import CheckContext, Finding, Verdict
+from deskhand.packs.messenger import unsent
 from deskhand.packs.messenger.access import View
 from deskhand.packs.messenger.logins import Login, Logins
 from deskhand.packs.messenger.pack import pack
@@ -10,7 +15,15 @@ def logins(context: CheckContext) -> Finding | list[Finding]:
     saved = Logins(context.state)
     if not (found := saved.all()):
         return Finding(Verdict.OFF, "No account is logged in.", "Run `deskhand messenger login --help`.")
-    return [_finding(context, login, saved.keys.place(login.key)) for login in found.values()]
+    return [*(_finding(context, login, saved.keys.place(login.key)) for login in found.values()), *_unsent(context)]
+
+
+def _unsent(context: CheckContext) -> list[Finding]:
+    if not context.state.database.exists():
+        return []
+    with contextlib.closing(Database(context.state.database)) as database:
+        said = unsent(Facts(context.settings, context.state, database))
+    return [Finding(Verdict.WARN, one, code="messages_unsent", title="Scheduled messages") for one in said]
 
 
 def _finding(context: CheckContext, login: Login, place: str | None) -> Finding:
