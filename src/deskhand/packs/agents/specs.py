@@ -241,7 +241,7 @@ def _folders(path_policy: PathPolicy, cwd: str | None, scope: Scope, access: Acc
 def _own_tools(call: Call) -> frozenset[str] | None:
     """What a caller can pass on. Its way in may narrow its tools, by rules that an agent's way in would not have."""
     own_messenger = bool(call.limits.options)
-    if not (own_messenger or call.limits.over_rest):
+    if not (own_messenger or call.limits.over_rest or call.limits.packs is not None):
         return call.limits.tools
     available = call.services.catalog.available(call.settings)
     return frozenset(tool.name for tool in available if not (own_messenger and tool.pack == "messenger"))

@@ -6,8 +6,8 @@ from typing import Protocol
 from deskhand.base.errors import Unavailable
 from deskhand.packs.agents.records import AgentSpec, Usage
 from deskhand.packs.agents.running.faults import LOGGED_OUT
-from deskhand.packs.agents.running.home import Home
 from deskhand.packs.agents.running.programs import Programs
+from deskhand.shared.agent_home import Home
 
 SERVER = "deskhand"
 

@@ -25,13 +25,13 @@ from deskhand.packs.agents.providers.registry import Ready, named
 from deskhand.packs.agents.records import Access, Agent, Status
 from deskhand.packs.agents.running import prompts, proxy, sandbox
 from deskhand.packs.agents.running.faults import LOGGED_OUT, TRANSIENT, Fault
-from deskhand.packs.agents.running.home import Home
 from deskhand.packs.agents.running.programs import Programs, Stage
 from deskhand.packs.agents.running.recorder import Recorder, lost
 from deskhand.packs.agents.settings import AgentSettings
 from deskhand.processes.tree import Launch, Tree
 from deskhand.sandbox.run import SandboxedRun
 from deskhand.sandbox.spec import RunSpec
+from deskhand.shared.agent_home import Home
 from deskhand.workspace.policy import PathPolicy
 from deskhand.workspace.revision import require_revision
 
