@@ -232,6 +232,9 @@ class Settings(Section):
     extra_tools: list[str] = setting([], "Tools to list beside the core ones.", variable="MAC_MCP_CORE_EXTRA_TOOLS")
     reply_kb: Annotated[int, Field(ge=8, le=4096)] = setting(32, "KiB of text in one reply.")
     session_minutes: Count = setting(10, "Idle minutes after which a session leaves the list.")
+    agent_port: bool = setting(
+        True, "Serve MCP and REST over HTTP. Off, requests are refused at once, and after a restart nothing listens."
+    )
     port: Port = setting(
         8642, "The agent port. 0 picks a free one and keeps it. Needs a restart.", variable="MAC_MCP_PORT"
     )

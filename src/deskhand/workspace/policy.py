@@ -30,6 +30,7 @@ class Narrowed(Settings):
     options: tuple[tuple[str, Any], ...] = ()
     """What the person gave the client's relay for the packs to read, by name."""
     only_tools: frozenset[str] | None = None
+    only_packs: frozenset[str] | None = None
     exact_workspaces: bool = False
     """They were real paths when they were given, so one that has since become a link is gone."""
     lent: tuple[str, ...] = ()
@@ -37,6 +38,9 @@ class Narrowed(Settings):
     over_rest: bool = False
     shows_apps: bool = False
     """The client's host can show an MCP App."""
+
+    def has_pack(self, name: str) -> bool:
+        return self.only_packs is None or name in self.only_packs
 
 
 def over_rest(settings: Settings) -> bool:

@@ -37,7 +37,8 @@ def server(context: CheckContext) -> Finding:
         return Finding(
             Verdict.WARN, "Paused: it refuses every call.", "Run `deskhand resume`.", "paused", button=resume
         )
-    return Finding(Verdict.OK, f"Version {report['version']} answers on port {found['port']} (pid {found['pid']}).")
+    where = f"on port {found['port']}" if "port" in found else "with the agent port off"
+    return Finding(Verdict.OK, f"Version {report['version']} answers {where} (pid {found['pid']}).")
 
 
 @pack.check("Supervision")

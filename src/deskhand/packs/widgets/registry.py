@@ -93,7 +93,7 @@ class WidgetRegistry:
             changed, self.slots = slots != self.slots, slots
             self._drop_unused()
             if changed:
-                self._services.catalog.offer(list(self._packs.values()))
+                self._services.catalog.offer("widgets", list(self._packs.values()))
                 self._services.events.publish(TOPIC)
 
     async def refresh(self) -> dict[str, ToolError]:

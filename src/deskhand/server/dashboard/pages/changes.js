@@ -33,7 +33,7 @@ const opened = new Map();
 /** @param {any} entry */
 export function describe(entry) {
   const id = entry.transaction_id;
-  if (entry.origin === "command") return clipped(id, `$ ${entry.summary}`, "code");
+  if (entry.origin === "command" && entry.tool !== "turn") return clipped(id, `$ ${entry.summary}`, "code");
   const more = entry.path_count > 1 ? ` and ${entry.path_count - 1} more` : "";
   const [first = "", second = ""] = entry.paths.map(path);
   if (entry.origin === "undo") return clipped(id, first ? `Undo of ${first}${more}` : "Undo");
@@ -109,7 +109,11 @@ function details(entry, { files, limit, ticked }) {
     null,
     entry.origin === "command" &&
       (entry.summary.length > SHORT_COMMAND || entry.summary.includes("\n")) &&
-      h("div.whole-command", null, verbatim("The whole command", entry.summary)),
+      h(
+        "div.whole-command",
+        null,
+        verbatim(entry.tool === "turn" ? "The start of the prompt" : "The whole command", entry.summary),
+      ),
     entry.lost && h("p", null, `The old content of these is no longer kept: ${entry.lost.map(path).join(", ")}.`),
     files.length ? files.slice(0, limit).map(one) : h("p", null, "No file differs."),
     files.length > limit && showMore({ limit }, "Show more files", () => open(id, limit * 2)),

@@ -19,9 +19,17 @@ function client(app) {
     toast(`${app.title} is connected. Quit it and open it again. ${done.note ?? ""}`);
   };
   const disconnect = () => send("POST", ["clients", app.name, "disconnect"]);
+  const addHooks = async () => {
+    const done = await send("POST", ["clients", app.name, "connect"], { hooks: true });
+    toast(`What ${app.title}'s own tools do can be undone, once you quit it and open it again. ${done.note ?? ""}`);
+  };
   const broken = ["path_moved", "token_invalid"].includes(app.state);
   return row(app.name, app.title, app.detail ?? path(app.path), [
     app.state in STATES && badge(...STATES[app.state]),
+    app.hooks === "installed" && badge("hooks", "good"),
+    app.state === "valid" &&
+      ["absent", "broken"].includes(app.hooks) &&
+      button("Add hooks", addHooks, { "aria-label": `Add hooks to ${app.title}` }),
     app.state === "absent" &&
       button("Connect", connect, { class: app.installed && "primary", "aria-label": `Connect ${app.title}` }),
     broken && button("Repair", connect, { class: "primary", "aria-label": `Repair ${app.title}` }),
@@ -30,8 +38,11 @@ function client(app) {
   ]);
 }
 
-/** @param {any} token */
-function credential(token) {
+/**
+ * @param {any} token
+ * @param {any} limits
+ */
+function credential(token, limits) {
   const revoke = async () => {
     const body = h(
       "p",
@@ -42,10 +53,15 @@ function credential(token) {
     await send("DELETE", ["tokens", token.name]);
     toast(`Revoked ${token.name}.`);
   };
-  return row(token.name, token.name, `Made ${moment(token.created_at)}`, [
-    token.approves_in_client && badge("answers approvals in the client", "accent"),
-    button("Revoke", revoke, { "aria-label": `Revoke ${token.name}` }),
-  ]);
+  return row(
+    token.name,
+    token.name,
+    `Made ${moment(token.created_at)}${limits ? `. Held to ${limits.in_words}` : ""}`,
+    [
+      token.approves_in_client && badge("answers approvals in the client", "accent"),
+      button("Revoke", revoke, { "aria-label": `Revoke ${token.name}` }),
+    ],
+  );
 }
 
 /** @type {import("../store.js").Page} */
@@ -57,7 +73,7 @@ export default {
   group: "Setup",
   topics: ["clients"],
   load: () => Promise.all(["clients", "public", "grants"].map(get)),
-  render([{ apps, tokens }, endpoint, grants]) {
+  render([{ apps, tokens, limits }, endpoint, grants]) {
     const found = (/** @type {boolean} */ installed) =>
       apps.filter((/** @type {any} */ app) => app.installed === installed).map(client);
     const how = ["Connecting a client makes one. For any other, run ", command("deskhand token new NAME"), "."];
@@ -67,7 +83,13 @@ export default {
         list(found(true), empty("No client was found", "Install one, or connect one below before you do.")),
       ),
       remote(endpoint, grants),
-      card("Tokens", list(tokens.map(credential), empty("No tokens", how))),
+      card(
+        "Tokens",
+        list(
+          tokens.map((/** @type {any} */ token) => credential(token, limits[token.name])),
+          empty("No tokens", how),
+        ),
+      ),
       found(false).length > 0 && card("Not found here", list(found(false))),
     ];
   },
