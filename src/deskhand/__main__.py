@@ -14,6 +14,10 @@ def main() -> int:
 
         return relay.run({})
 
+    if len(words) == 2 and words[0] == "hook" and words[1].replace("-", "_").isidentifier() and words[1][0] != "-":
+        from deskhand import hook_relay
+
+        return hook_relay.run(words[1])
     if words == ["--version"]:
         from deskhand import __version__
 

@@ -65,8 +65,7 @@ class _HttpServer(uvicorn.Server):
 
 async def serve(
     state: State,
-    agent: socket.socket,
-    control: socket.socket,
+    listeners: dict[str, socket.socket],
     relay: socket.socket,
     ready: Callable[[], None],
     *,
@@ -84,20 +83,18 @@ async def serve(
     services = Services(state)
     logging.basicConfig(handlers=[LogFile(state, "server", services.secrets.mask)], level=logging.WARNING)
     log.setLevel(logging.INFO)
-    services.own_ports.update(listener.getsockname()[1] for listener in (agent, control))
+    services.own_ports.update((port_of := ports.numbers(listeners)).values())
     with contextlib.suppress(OSError):  # Relays then remember no answers.
         state.write(SETTING_VARIABLES, {"names": VARIABLES, "in_use": bool(services.settings.overridden)})
     gate = Gate(services)
-    services.provide(tunnel := Tunnel(services, agent.getsockname()[1]))
+    services.provide(tunnel := Tunnel(services, port_of.get("port", 0)))
     mcp, chores = McpServer(gate), Tasks()
     # The agent port checks Host and Origin itself, before the token.
     sessions = StreamableHTTPSessionManager(mcp, max_request_body_size=MESSAGE_LIMIT)
     control_port = ControlPort(services)
-    services.inbox.open_page = functools.partial(control_port.open_page, control.getsockname()[1])
-    servers = {
-        _HttpServer(AgentPort(services, sessions.handle_request)): agent,
-        _HttpServer(control_port): control,
-    }
+    services.inbox.open_page = functools.partial(control_port.open_page, port_of["control_port"])
+    apps: dict[str, ASGIApp] = {"port": AgentPort(services, sessions.handle_request), "control_port": control_port}
+    servers = {_HttpServer(apps[key]): listener for key, listener in listeners.items()}
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, services.stopping.set)
 
@@ -116,7 +113,7 @@ async def serve(
         state.set_flag(supervision.LOCK, False)  # This dismisses an earlier daemon's supervisor.
         watch = None
         if detached and (wanted := services.settings.or_defaults().supervisor).enabled:
-            watch = supervision.Supervision(state, agent.getsockname()[1], wanted.check_seconds)
+            watch = supervision.Supervision(state, port_of.get("port", port_of["control_port"]), wanted.check_seconds)
             stack.callback(watch.leaving)
         chores.start(_keep_reachable(services, watch))
         log.info("Deskhand %s is serving on ports %s", __version__, sorted(services.own_ports))
@@ -215,8 +212,8 @@ def main(flags: list[str]) -> int:
             if "--strict" in flags:
                 raise StartFailed(error.message, 2) from None
             settings = None
-        agent, control = ports.bind(state, settings)
-        record = {"pid": os.getpid(), "port": agent.getsockname()[1], "control_port": control.getsockname()[1]}
+        listeners = ports.bind(state, settings)
+        record = {"pid": os.getpid()} | ports.numbers(listeners)
         state.write("daemon", record)
         relay = _relay_socket(state)
         sdk.import_server_side()
@@ -225,7 +222,7 @@ def main(flags: list[str]) -> int:
             os.close(turn)  # See `daemon_connect.spawn`.
             _report(starter, **record)
 
-        uvloop.run(serve(state, agent, control, relay, ready, detached=detached))
+        uvloop.run(serve(state, listeners, relay, ready, detached=detached))
     except StartFailed as error:
         _report(starter, error=str(error), exit_code=error.exit_code)
         return error.exit_code

@@ -20,6 +20,8 @@ STOPPED = "stopped"
 INSTALLATION = "installation.json"
 TOKEN_VARIABLE = "DESKHAND_TOKEN"
 LABEL_VARIABLE = "DESKHAND_LABEL"
+RUN_VARIABLE = "DESKHAND_RUN"
+"""Under `deskhand run`: the run's id, a space, and the state folder."""
 START_SECONDS = 60
 CRASH_LOG_LIMIT = 64 << 20
 
@@ -116,12 +118,19 @@ def daemon_environment(folder: str) -> dict[str, str]:
     return inherited | {"DESKHAND_HOME": folder}
 
 
+def is_under_run(folder: str) -> bool:
+    return os.environ.get(RUN_VARIABLE, "").partition(" ")[2] == folder
+
+
 def spawn(folder: str, *flags: str, turn: int | None = None) -> None:
     """Start a detached daemon and wait for the one line in which it says that it serves, or why it cannot.
 
     Given the `turn` to start, the daemon holds it until then. Others then still wait if this process is killed.
     """
     import subprocess
+
+    if is_under_run(folder):  # All that the daemon wrote would be recorded as that program's.
+        raise StartFailed("Deskhand cannot start under `deskhand run`. Run `deskhand start` in another terminal.")
 
     os.makedirs(logs := os.path.join(folder, "logs"), 0o700, exist_ok=True)
     with open(open_private(logs, "crash.log", os.O_WRONLY | os.O_APPEND), "ab") as crash_log:

@@ -68,6 +68,7 @@ def build() -> App:
         "Clients": (
             *(
                 clients.disconnect,
+                clients.limit,
                 snippets.connect_config,
                 clients.token_commands(),
                 grants.authorize,

@@ -51,7 +51,9 @@ def _row(entry: dict[str, Any]) -> list[Cell]:
         f" and {entry['path_count'] - 2} more" * (entry["path_count"] > 2)
     )
     what = (
-        f"$ {entry['summary']}" if entry["origin"] == "command" else entry.get("summary") or f"{entry['tool']} {paths}"
+        f"$ {entry['summary']}"
+        if entry["origin"] == "command" and entry["tool"] != "turn"
+        else entry.get("summary") or f"{entry['tool']} {paths}"
     )
     state = (
         entry["state"].replace("_", " ")

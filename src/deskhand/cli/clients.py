@@ -1,7 +1,8 @@
 """Connecting clients, and their tokens."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+import os
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -39,6 +40,9 @@ def connect(
         bool | None,
         Parameter(negative="--no-approve-in-client", help="Also ask for approvals in the client's own forms."),
     ] = None,
+    hooks: Annotated[
+        bool | None, Parameter(negative="--no-hooks", help="Also keep what the client's own tools do, for undo.")
+    ] = None,
     switches: Switches | None = None,
     dry_run: DryRun = False,
     as_json: Json = False,
@@ -47,6 +51,8 @@ def connect(
     switches = switches or Switches()
     if switches != Switches() and (client is None or client.lower().replace("-", "") == "ccswitch"):
         raise Invalid("invalid_arguments", "Name the client that the messenger's flags are for.")
+    if hooks is not None and (client is None or client.lower().replace("-", "") == "ccswitch"):
+        raise Invalid("invalid_arguments", "Name the client that the hooks are for.")
     if client is None:
         _table(as_json)
     elif client.lower().replace("-", "") == "ccswitch":
@@ -57,6 +63,7 @@ def connect(
             client,
             label=label,
             approve_in_client=approve_in_client,
+            hooks=hooks,
             flags=switches.words,
             dry_run=dry_run,
         )
@@ -64,8 +71,12 @@ def connect(
             terminal.emit(done)
         elif dry_run:
             print(f"This entry would be in {done.path}:\n{json.dumps(done.entry, indent=2)}")
+            if done.hooks:
+                print(f"Its hooks would be in {done.hooks}.")
         elif done.changed:
             say((f"{done.title} is connected", "bold green"), f", in {short(done.path)}. Quit it and open it again.")
+            if done.hooks:
+                say(f"What its own tools do in the workspaces can now be undone. The hooks are in {short(done.hooks)}.")
             if done.note:
                 say((done.note, "dim"))
         else:
@@ -78,11 +89,12 @@ def _table(as_json: bool) -> None:
         terminal.emit(statuses)
         return
     terminal.table(
-        ["CLIENT", "STATE", "INSTALLED", "FILE"],
+        ["CLIENT", "STATE", "HOOKS", "INSTALLED", "FILE"],
         (
             [
                 s.name,
                 (s.state.replace("_", " "), dict(STYLES)[s.state]),
+                (s.hooks or "-", {"installed": "green", "broken": "yellow"}.get(s.hooks or "", "dim")),
                 "yes" if s.installed else ("no", "dim"),
                 s.detail or short(s.path),
             ]
@@ -93,7 +105,7 @@ def _table(as_json: bool) -> None:
 
 
 def disconnect(client: str, /, *, dry_run: DryRun = False, as_json: Json = False) -> None:
-    """Take Deskhand out of a client, and revoke the client's token."""
+    """Take Deskhand and its hooks out of a client, and revoke the client's token."""
     done = service().disconnect(client, dry_run=dry_run)
     if as_json:
         terminal.emit(done)
@@ -101,6 +113,45 @@ def disconnect(client: str, /, *, dry_run: DryRun = False, as_json: Json = False
         print(f"Deskhand {'would be' if dry_run else 'was'} removed from {done.path}.")
     else:
         print(f"{done.title} was not connected.")
+
+
+def limit(
+    client: str | None = None,
+    /,
+    *,
+    profile: Annotated[Literal["read_only", "standard"] | None, Parameter(help="The widest that it gets.")] = None,
+    packs: Annotated[
+        list[str] | None, Parameter(name="--pack", negative=(), help="A pack, widget or server that it may use.")
+    ] = None,
+    workspaces: Annotated[
+        list[str] | None, Parameter(name="--workspace", negative=(), help="A workspace, or a folder in one.")
+    ] = None,
+    clear: Annotated[bool, Parameter(help="First take away the limits that it has.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Hold a client or token to a profile, some packs and some workspaces. With no limit given, show them."""
+    control = terminal.control_once_started()
+    every = control.get("clients")["limits"]
+    given = {"profile": profile, "packs": packs, "workspaces": workspaces and [*map(_full, workspaces)]}
+    if (given := {name: value for name, value in given.items() if value}) or clear:
+        if client is None:
+            raise Invalid("invalid_arguments", "Name the client or the token that the limits are for.")
+        kept = {} if clear else {name: value for name, value in every.get(client, {}).items() if name != "in_words"}
+        every[client] = control.send("PUT", "clients", client, "limits", **kept | given)
+    shown = {client: every.get(client, {})} if client else every
+    if as_json:
+        terminal.emit(shown)
+        return
+    for name, held in shown.items():
+        say(
+            (name, "bold"), f" is held to {held['in_words']}." if held.get("in_words") else " has no limits of its own."
+        )
+    if not shown:
+        print("No client has limits of its own. `deskhand limit CLIENT --profile read_only` gives one some.")
+
+
+def _full(folder: str) -> str:
+    return os.path.abspath(os.path.expanduser(folder))
 
 
 def token_commands() -> App:

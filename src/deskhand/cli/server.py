@@ -130,7 +130,8 @@ def _show(report: dict[str, Any], running: str) -> None:
         say((f"Deskhand {words.get(report['state'], 'cannot start')}.", "bold red"), " ", report["remediation"])
         _show_troubles(report)
         return
-    say((f"Deskhand {running}", "bold green"), f" (pid {server['pid']}), at http://127.0.0.1:{server['port']}/mcp")
+    where = f"at http://127.0.0.1:{server['port']}/mcp" if "port" in server else "with the agent port off"
+    say((f"Deskhand {running}", "bold green"), f" (pid {server['pid']}), {where}")
     say(("Profile     ", "dim"), f"{report['profile']}, shell {'on' if report['shell'] else 'off'}")
     say(("Workspaces  ", "dim"), ", ".join(map(short, report["workspaces"])) or "none")
     if report["shell"] and "undo" in report:

@@ -49,6 +49,8 @@ def connect_config(
         text = snippets.for_hosted(client, outside, name)
     else:
         port = settings.port or notes.read(state, "ports").get("port")
+        if endpoint == "local" and not settings.agent_port:
+            raise Invalid("agent_port_off", "The agent port is off. Run `deskhand config set agent_port true` first.")
         if endpoint == "local" and not port:
             raise Invalid(
                 "no_port_yet", "The port is picked at the first start. Run `deskhand start`, then this again."

@@ -99,9 +99,15 @@ def _unquoted(typed: str) -> str:
 def _connect_clients() -> list[str]:
     service, connected = clients.service(), []
     for status in service.statuses():
-        if status.installed and status.state != "valid" and confirm(f"Connect {status.title}?", default=True):
+        is_new = status.installed and status.state != "valid" and confirm(f"Connect {status.title}?", default=True)
+        question = f"Keep what {status.title}'s own tools do to your files, so that you can undo it? This adds hooks."
+        lacks_hooks = (is_new or status.state == "valid") and status.hooks in ("absent", "broken")
+        hooks = lacks_hooks and confirm(question, default=True)
+        if is_new or hooks:
             try:
-                connected.append(service.connect(status.name).title)
+                connected.append((done := service.connect(status.name, hooks=hooks or None)).title)
+                if hooks and done.note:
+                    say((done.note, "dim"))
             except (ToolError, OSError) as error:
                 say((str(error), "red"))
     return connected
@@ -143,6 +149,7 @@ def print_commands(report: dict[str, Any]) -> None:
         *([] if report["shell"] else [("config set shell.enabled true", "let them run commands, in the sandbox")]),
         ("config add web.allow '*'", "let them read public web pages"),
         ("config add browser.allow '*'", "let them use a browser, without your logins"),
+        ("connect CLIENT --hooks", "undo for a coding agent's own tools"),
         ("connect", "see which clients can be connected"),
     ]
     program = "deskhand" if shutil.which("deskhand") else shlex.join(installation.command())

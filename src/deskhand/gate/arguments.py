@@ -152,3 +152,5 @@ class Result(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     image: Image | None = Field(default=None, exclude=True)
+    media: tuple[Image, ...] = Field(default=(), exclude=True)
+    """Pictures and sounds from another server, of which there may be several."""

@@ -1,6 +1,7 @@
 """Which tools there are, and which are on offer. Listing, discovery and calling all ask `closed`."""
 
 import difflib
+import threading
 from collections.abc import Callable, Sequence
 
 from deskhand.base.errors import NotFound, Refused, Retry, Stage
@@ -26,8 +27,13 @@ class Catalog:
         self.of_apps: dict[str, Tool] = {}
         self.revision = 0
         """Counts the changes to what is on offer that no setting shows."""
+        self.limits_revision = 0
+        """Counts those that the usual client's list does not show either."""
         self._fixed, self._aliases = dict(self.tools), dict[str, str]()
         self._read_only_over_rest: set[str] = set()
+        self._sets_of: dict[str, Sequence[ToolSet]] = {}
+        self._offered_by: dict[str, str] = {}
+        self._joining = threading.Lock()
         for pack in packs:
             self.add(pack)
 
@@ -39,23 +45,29 @@ class Catalog:
         self.of_apps = self.of_apps | {tool.name: tool for tool in pack.tools if tool.app is not None}
         self._aliases = self._aliases | {alias: tool.name for tool in pack.tools for alias in tool.aliases}
         self._read_only_over_rest |= set() if pack.changes_over_rest else {pack.name}
-        self._join(self.offered)
+        self._join()
 
     def has(self, name: str) -> bool:
         return name in self.tools or name in self._aliases or name in self.of_apps
 
-    def changed(self) -> None:
+    def changed(self, *, for_some_clients: bool = False) -> None:
         """Have clients told that their tools may have changed."""
         self.revision += 1
+        self.limits_revision += for_some_clients
 
-    def offer(self, packs: Sequence[ToolSet]) -> None:
-        """Replace the sets that come and go. Any thread may: readers see the old tools or the new."""
-        self._join(packs)
+    def offer(self, pack: str, sets: Sequence[ToolSet]) -> None:
+        """Replace a pack's sets that come and go. Any thread may: readers see the old tools or the new."""
+        self._sets_of[pack] = sets
+        self._join()
         self.changed()
 
-    def _join(self, packs: Sequence[ToolSet]) -> None:
-        added = {tool.name: tool for pack in packs for tool in pack.tools if tool.name not in self._fixed}
-        self.offered, self.tools = packs, self._fixed | added
+    def _join(self) -> None:
+        with self._joining:
+            offers = sorted(self._sets_of.items())
+            sets = [one for _, sets in offers for one in sets]
+            added = {tool.name: tool for one in sets for tool in one.tools if tool.name not in self._fixed}
+            self._offered_by = {one.name: pack for pack, sets in offers for one in sets}
+            self.offered, self.tools = sets, self._fixed | added
 
     def is_taken(self, name: str) -> bool:
         """Whether a pack of this name, whose tools all begin with it, could be taken for one of Deskhand's own."""
@@ -87,8 +99,10 @@ class Catalog:
         if tool.pack in self._read_only_over_rest and tool.changes and over_rest(settings):
             message = f"Over REST the {tool.pack} pack is read-only. Connect over MCP to change it."
             return Refused("mcp_only", message, retry=Retry.NEVER_RETRY)
-        only = settings.only_tools if isinstance(settings, Narrowed) else None
-        if only is None or tool.name in only or tool.name in (DISCOVER, INVOKE):
+        if not isinstance(settings, Narrowed) or tool.name in (DISCOVER, INVOKE):
+            return None
+        is_given = settings.only_tools is None or tool.name in settings.only_tools
+        if is_given and (settings.has_pack(tool.pack) or settings.has_pack(self._offered_by.get(tool.pack, ""))):
             return None
         return Refused("scope_denied", "That tool is not among those that you were given.", retry=Retry.NEVER_RETRY)
 
@@ -107,6 +121,8 @@ class Catalog:
         listed = {tool.name for tool in self.listed(settings)}
         unlisted = (tool for tool in self.available(settings) if tool.name not in listed)
         with_more = {tool.pack for tool in unlisted if tool.name in self._fixed}.union(not_loaded)
+        with_more |= {self._offered_by[tool.pack] for tool in self.available(settings) if tool.is_foreign}
+        with_more = set(filter(settings.has_pack, with_more)) if isinstance(settings, Narrowed) else with_more
         packs = [manifest.name for manifest in manifests() if manifest.name in with_more]
         folders = printable(", ".join(path_policy.workspaces))
         sentences = [

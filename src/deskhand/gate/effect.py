@@ -55,6 +55,8 @@ class Intent:
     why_irreversible: str = ""
     must_ask: str = ""
     """Why this call asks in every profile, as a sentence for the person."""
+    outside_tool: str = ""
+    """Its name, for another server's tool that can reach outside and that the person has not allowed."""
     private_hosts: tuple[str, ...] = ()
     """Those that it will need and that no setting allows, each with its port. A yes to the call is a yes to them."""
 

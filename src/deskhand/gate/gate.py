@@ -94,7 +94,7 @@ class Gate:
             await self.packs.load_for_tool(name)
             tool = catalog.resolve(name)
             attempt.name = tool.name
-            if isinstance(given, dict) and "idempotency_key" in given:
+            if isinstance(given, dict) and "idempotency_key" in given and not tool.is_foreign:
                 given = dict(given)
                 key = given.pop("idempotency_key") or key
             args = validate(tool.arguments, given)
@@ -156,7 +156,7 @@ class Gate:
         self._deliver_steering(call)
 
     async def _ticket(self, call: Call, key: Any) -> Ticket | None:
-        if key is None or "idempotency_key" not in call.tool.input_schema["properties"]:
+        if key is None or not (call.tool.is_foreign or "idempotency_key" in call.tool.input_schema["properties"]):
             return None
         return await call.in_thread(
             self.services.idempotency.ticket, call.client, key, call.name, call.args.model_dump()
@@ -230,7 +230,7 @@ class Gate:
                 }
         if session.queue and is_read and json_size(data) + json_size(session.waiting_text) + 16 <= limit:
             data = data | {"steering": self.services.sessions.deliver(session)}
-        reply = Reply.bounded(data, limit, result.image if result else None)
+        reply = Reply.bounded(data, limit, *((result.image, result.media) if result else ()))
         if not call.intent.effect & (Effect.NETWORK | Effect.CHANGE_FILES):
             self.services.secrets.learn_from(reply.text)
         return reply

@@ -58,12 +58,19 @@ class Limits:
     shows_apps: bool = False
     options: tuple[tuple[str, Any], ...] = ()
     """What the person gave the client's relay for the packs to read, by name."""
+    packs: frozenset[str] | None = None
 
     def narrow(self, settings: Settings) -> Settings:
         profile = narrowest(self.profile, settings.profile)
-        if self.tools is None and self.paths is None and not (self.over_rest or self.shows_apps or self.options):
+        if (self.tools, self.paths, self.packs) == (None, None, None) and not (
+            self.over_rest or self.shows_apps or self.options
+        ):
             return settings if profile is settings.profile else settings.model_copy(update={"profile": profile})
-        values: dict[str, Any] = dict(settings) | {"profile": profile, "only_tools": self.tools}
+        values: dict[str, Any] = dict(settings) | {
+            "profile": profile,
+            "only_tools": self.tools,
+            "only_packs": self.packs,
+        }
         values |= {"over_rest": self.over_rest, "shows_apps": self.shows_apps, "options": self.options}
         if self.paths is not None:
             paths, checkout = self.allowed_paths(settings), self.checkout

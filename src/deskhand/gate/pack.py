@@ -1,5 +1,6 @@
 """A pack as it is once loaded: its tools, its long-lived service, its checks and its control routes."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -99,6 +100,8 @@ class Pack(ToolSet):
     templates: list[Template] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    converse: Callable[[Services, bytes, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]] | None = None
+    """Serves a connection to the daemon's socket whose first line, which it is given, names this pack."""
     asks_in_client: Callable[[Limits], bool] = lambda _: False
     """Whether the person chose a client's own forms for this pack's questions alone."""
 

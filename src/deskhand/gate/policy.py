@@ -71,6 +71,9 @@ def reasons_to_ask(
             )
         if Effect.COMMAND | Effect.IRREVERSIBLE in effect:
             reasons.append(irreversible)
+        if tool := intent.outside_tool:
+            text = f"It can reach outside, where undo does not. `deskhand gateway allow {tool}` stops the asking."
+            reasons.append(Reason(text, f"tool {tool}", f"It may use {tool}"))
         if effect & Effect.SPAWN:
             text = "It sets another agent to work, on your account with that agent's provider."
             reasons.append(Reason(text, "spawn", "It may set other agents to work"))

@@ -14,24 +14,29 @@ class Reply:
     data: dict[str, Any]
     text: str
     image: Image | None = None
+    media: tuple[Image, ...] = ()
 
     @property
     def whole(self) -> dict[str, Any]:
         """With the image inside, for the ways in that carry only JSON."""
-        if self.image is None:
-            return self.data
-        encoded = base64.b64encode(self.image.data).decode()
-        return self.data | {"image": {"media_type": self.image.media_type, "data": encoded}}
+
+        def inside(one: Image) -> dict[str, str]:
+            return {"media_type": one.media_type, "data": base64.b64encode(one.data).decode()}
+
+        media = {"media": list(map(inside, self.media))} if self.media else {}
+        return self.data | media | ({"image": inside(self.image)} if self.image else {})
 
     @classmethod
-    def bounded(cls, data: dict[str, Any], limit: int, image: Image | None = None) -> "Reply":
+    def bounded(
+        cls, data: dict[str, Any], limit: int, image: Image | None = None, media: tuple[Image, ...] = ()
+    ) -> "Reply":
         """Tools page their own results. This is the last resort for one that still comes out too large."""
         text = compact(data)
         while (excess := len(text.encode()) - limit) > 0:
             data = _shrunk(data, excess + 200) | {"truncated": True}
             data.setdefault("note", "The reply was cut to fit. Ask for less at a time.")
             text = compact(data)
-        return cls(data, text, image)
+        return cls(data, text, image, media)
 
 
 def _shrunk(value: Any, excess: int) -> Any:

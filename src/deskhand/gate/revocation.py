@@ -11,7 +11,7 @@ from deskhand.gate.call import Call
 
 def refusal(call: Call) -> Refused | None:
     if not call.request.caller.client.is_valid():
-        return Refused("unauthorized", "The person revoked this client's token.")
+        return Refused("unauthorized", "The person revoked this client's token, or changed its limits.")
     # A settings file that is broken for a moment, as while it is typed, ends nothing.
     before, now = call.settings, call.limits.narrow(call.services.settings.last_good())
     if now == before:

@@ -12,6 +12,7 @@ from typing import Any
 
 from deskhand.base.database import Database
 from deskhand.base.errors import Conflict, Invalid, NotFound
+from deskhand.gate.client_limits import ClientLimits, Held
 from deskhand.gate.limits import Limits
 from deskhand.journal.records import DESKHAND, PERSON
 
@@ -32,7 +33,7 @@ class Client:
     created_at: float = 0
     limits: Limits = field(default_factory=Limits)
     is_valid: Callable[[], bool] = field(default=lambda: True, compare=False)
-    """False once the token that it came with has been revoked."""
+    """False once the token that it came with has been revoked, or its limits have changed."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Tokens:
         """`record` takes security events."""
         database.migrate("tokens", MIGRATIONS)
         self._database, self._api_key = database, digest(api_key) if api_key else None
+        self.limits = ClientLimits(database)
         self._record = record or (lambda *_: None)
         self._sources: list[Callable[[str], Client | None]] = []
 
@@ -103,10 +105,28 @@ class Tokens:
     def _is_issued(self, hashed: bytes) -> bool:
         return self._database.row("SELECT 1 FROM tokens WHERE hash = ?", hashed) is not None
 
+    def _held(self, client: Client, is_issued: Callable[[], bool]) -> Client:
+        """What it began under other limits ends, as it does when its token is revoked."""
+        held = self.limits.of(client.name)
+        return replace(client, limits=held.limits, is_valid=lambda: is_issued() and self.limits.of(client.name) == held)
+
+    def unnamed(self, name: str) -> Client:
+        """One of the callers that have no token of their own."""
+        return self._held(Client(name), lambda: True)
+
+    def hold(self, name: str, held: Held, in_words: str) -> None:
+        known = (STDIO, CLI, API_KEY, NO_AUTH, *(client.name for client in self.clients()), *self.limits.all())
+        if name not in known:
+            raise NotFound(
+                "token_not_found", f"There is no client {name}. They are: {', '.join(dict.fromkeys(known))}."
+            )
+        self.limits.set(name, held)
+        self._record("client_limited", PERSON, "", f"{name}: {in_words or 'no limits'}")
+
     def identify(self, token: str) -> Client | None:
         presented = digest(token)
-        found = Client(API_KEY) if self._api_key and hmac.compare_digest(presented, self._api_key) else None
+        found = self.unnamed(API_KEY) if self._api_key and hmac.compare_digest(presented, self._api_key) else None
         for name, known, created_at, approves in self._database.rows("SELECT * FROM tokens"):
             if hmac.compare_digest(presented, known):
-                found = Client(name, bool(approves), created_at, is_valid=functools.partial(self._is_issued, known))
+                found = self._held(Client(name, bool(approves), created_at), functools.partial(self._is_issued, known))
         return found or next(filter(None, (source(token) for source in self._sources)), None)

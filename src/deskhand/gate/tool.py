@@ -41,6 +41,8 @@ class Tool:
     """It puts a `.env` file's real values in place of their masks. Other tools that write refuse masks."""
     uses_catalog: bool = False
     """It looks at other packs' tools, so all are loaded before it runs."""
+    is_foreign: bool = False
+    """It is another server's. An `idempotency_key` among its arguments is that server's too."""
     app: Mapping[str, Any] | None = None
     """For a tool of an MCP App: more fields of its listing. It is listed while it is open, and is never discovered."""
 

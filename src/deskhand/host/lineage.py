@@ -4,7 +4,7 @@ from typing import Protocol
 
 
 class Lineage(Protocol):
-    def adopt(self) -> dict[str, str]:
+    def adopt(self, *, expendable: bool = True) -> dict[str, str]:
         """Make this process answer for all that it goes on to start. Gives variables to put in their environment."""
 
     def started(self, pid: int) -> None:

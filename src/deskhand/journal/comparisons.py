@@ -199,6 +199,6 @@ class Comparisons:
             baseline.is_behind = True
             raise
         for comparison in running if steps else ():
-            comparison.named = True
+            comparison.named, comparison.changed_at = True, time.monotonic()
         baseline.advance(delta)
         self._grew(size)

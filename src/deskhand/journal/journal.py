@@ -45,6 +45,7 @@ from deskhand.journal.rewind import rewind
 from deskhand.journal.steps import Put
 from deskhand.journal.store import Store
 from deskhand.journal.tracking import ChangeTracker
+from deskhand.journal.turns import Turns
 from deskhand.journal.undo import Selection
 from deskhand.workspace import descriptors
 from deskhand.workspace.descriptors import parent_of
@@ -115,6 +116,7 @@ class Journal:
         self.comparisons = Comparisons(self.records, self.store, self.baselines, self._locks, limits, self._grew)
         logs = str(state.subfolder("recordings").resolve())
         self.recordings = Recordings(self.records, self.store, disk, logs, self._grew, retention.discarded)
+        self.turns = Turns(self.records, self.store, disk, self.comparisons, self._locks, limits, self._grew)
         self.notices = Notices(database)
         self.git = Git(find_program)
         self.store.was_emptied()

@@ -4,13 +4,14 @@ import contextlib
 import os
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from deskhand.base.errors import is_disk_full
 from deskhand.base.paths import outermost
 from deskhand.host.disk import Disk
-from deskhand.journal import netting, records, saves, write_log
+from deskhand.journal import away, netting, records, saves, write_log
 from deskhand.journal.ingest import GuardedWrite, Lane, is_news
 from deskhand.journal.records import DESKHAND, Author, Origin, Progress, Records, Transaction
 from deskhand.journal.steps import Rename, identical
@@ -59,6 +60,15 @@ class Recordings:
         recording.lane_count += 1
         return recording.lane_count - 1, self._lane_folder(recording, recording.lane_count - 1)
 
+    def is_begun(self, recording: Recording) -> bool:
+        """Whether any of its recorders has logged anything. This is quick."""
+        return any(os.path.exists(self._lane_folder(recording, number)) for number in range(recording.lane_count))
+
+    def take_in(self, recording: Recording) -> None:
+        """Add what its session's recorder logged while there was no daemon."""
+        for log, _, _ in away.finished(self.folder, recording.transaction.author.session):
+            os.rename(log, self.new_lane(recording)[1])
+
     def _lane_folder(self, recording: Recording, number: int) -> str:
         return f"{self.folder}/{recording.transaction.id}.{number}"
 
@@ -105,6 +115,13 @@ class Recordings:
     def recover(self, transactions: Sequence[Transaction]) -> None:
         """Close those that a crash left open."""
         found = {transaction.id: Recording(transaction) for transaction in transactions}
+        with contextlib.suppress(OSError):  # With the disk full, they wait for the next start.
+            for log, author, roots in away.finished(self.folder):
+                logged = Transaction(author, Origin.COMMAND, Progress.OPEN, roots=roots, recorded=True)
+                logged.at = os.stat(log).st_mtime
+                self._records.begin(logged)
+                found[logged.id] = Recording(logged)
+                os.rename(log, self._lane_folder(found[logged.id], 0))
         for name in sorted(os.listdir(self.folder)):
             transaction_id, is_lane, number = name.rpartition(".")
             if not (is_lane and number.isdigit()):
@@ -145,6 +162,7 @@ class Recordings:
                 has_news = True
                 self._grew(grown)
         if has_news:
+            recording.changed_at = time.monotonic()
             recording.guarded = [found for lane in recording.lanes.values() for found in lane.guarded()]
             recording.deleted_originals = [one for lane in recording.lanes.values() for one in lane.deleted_originals()]
 

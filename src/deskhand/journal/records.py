@@ -26,6 +26,8 @@ _BULK = re.compile(r"/(node_modules|\.venv|site-packages)/|\.git/(.+/)?objects/"
 IN_TRASH = "too_large_and_in_trash"
 # The clients of changes that no agent made.
 PERSON, DESKHAND = "person", "deskhand"
+TURN = "turn"
+"""In place of a tool, for all that an agent's own tools did for one prompt."""
 
 
 class Origin(StrEnum):
@@ -220,20 +222,36 @@ class Records:
         self.epoch += max(self.database.rows("SELECT latest FROM clock")[0][0] - self.position(), 0)
 
     def begin(self, transaction: Transaction, steps: Sequence[Step] = (), *, durable: bool = True) -> int:
-        author, position = transaction.author, self.position()
-        transaction.at = max(transaction.at, self.trusted_time)  # Or a clock that is set back would have it expire.
+        position = self.position()
         with self.database.write(durable=durable) as db:
-            db.execute(
-                "INSERT INTO transactions (id, at, kind, state, tool, client, session, summary, irreversible, roots,"
-                " background, recorded, quiet, scope) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-                (
-                    *(transaction.id, transaction.at, transaction.origin, transaction.progress),
-                    *(author.tool, author.client, author.session, author.summary),
-                    *(transaction.irreversible, json.dumps(transaction.roots), transaction.background),
-                    *(transaction.recorded, transaction.quiet, transaction.scope and json.dumps(transaction.scope)),
-                ),
-            )
+            self.insert(db, transaction)
             return add_steps(db, [Recorded(transaction.id, step, position) for step in steps])
+
+    def insert(self, db: sqlite3.Connection, transaction: Transaction) -> None:
+        author = transaction.author
+        transaction.at = max(transaction.at, self.trusted_time)  # Or a clock that is set back would have it expire.
+        db.execute(
+            "INSERT INTO transactions (id, at, kind, state, tool, client, session, summary, irreversible, roots,"
+            " background, recorded, quiet, scope) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            (
+                *(transaction.id, transaction.at, transaction.origin, transaction.progress),
+                *(author.tool, author.client, author.session, author.summary),
+                *(transaction.irreversible, json.dumps(transaction.roots), transaction.background),
+                *(transaction.recorded, transaction.quiet, transaction.scope and json.dumps(transaction.scope)),
+            ),
+        )
+
+    def begin_now(self, transaction: Transaction) -> None:
+        """For one that was opened ahead of its first step, perhaps by hours."""
+        transaction.at = max(time.time(), self.trusted_time)
+        self.database.run("UPDATE transactions SET at = ? WHERE id = ?", transaction.at, transaction.id, durable=False)
+
+    def attribute(self, db: sqlite3.Connection, transaction: Transaction, author: Author) -> None:
+        transaction.author = author
+        db.execute(
+            "UPDATE transactions SET tool = ?, client = ?, session = ?, summary = ? WHERE id = ?",
+            (author.tool, author.client, author.session, author.summary, transaction.id),
+        )
 
     def reach_stage(self, transaction_id: str, stage: int) -> None:
         self.database.run("UPDATE transactions SET stage = ? WHERE id = ?", stage, transaction_id)

@@ -19,6 +19,8 @@ class Tracking:
     """What else it may have changed unseen, in words."""
     named: bool = False
     """Its id has been given out, so it is kept even if it holds nothing."""
+    changed_at: float = 0
+    """When more of its changes were last found, by the monotonic clock."""
     overdue: bool = False
     """Its command has ended, and there was no space to say so."""
     final_steps: Sequence[Recorded] | None = None

@@ -10,7 +10,7 @@ from deskhand.base.paths import ancestors, within
 from deskhand.base.text import printable
 from deskhand.journal import lineage
 from deskhand.journal.databases import main_file
-from deskhand.journal.records import IN_TRASH, Origin, Progress, Recorded, Records, Transaction
+from deskhand.journal.records import IN_TRASH, TURN, Origin, Progress, Recorded, Records, Transaction
 from deskhand.journal.steps import Rename
 
 PATHS_SHOWN = 20
@@ -133,6 +133,8 @@ def _is_at(recorded: Recorded, tops: set[str]) -> bool:
 def _why_uncertain(transaction: Transaction, one: Recorded) -> str:
     if transaction.recorded:
         return "another program had a file open for writing at the same time"
+    if transaction.author.tool == TURN:
+        return "it changed while the agent was at work, but perhaps not by its hand"
     if one.elsewhere:
         return "it changed outside the command's project, or after the command"
     return "it changed while only a long-lived job was running"

@@ -29,13 +29,25 @@ class App:
         return "environment" if self.joined_command else "env"
 
 
+def own_folder(name: str) -> Path:
+    """Where a client that has hooks keeps its settings."""
+    home, moved = Path.home(), os.environ.get
+    return {
+        "claude-code": Path(moved("CLAUDE_CONFIG_DIR") or home / ".claude"),
+        "codex": Path(moved("CODEX_HOME") or home / ".codex"),
+        "opencode": Path(moved("XDG_CONFIG_HOME") or home / ".config", "opencode"),
+        "gemini": Path(moved("GEMINI_CLI_HOME") or home, ".gemini"),
+        "cursor": home / ".cursor",
+    }[name]
+
+
 def apps() -> list[App]:
     home = Path.home()
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     desktop = home / host.APP_SETTINGS if host.MACOS else config
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home)
-    codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
-    opencode = tuple(config / "opencode" / name for name in ("opencode.json", "opencode.jsonc"))
+    codex = own_folder("codex")
+    opencode = tuple(own_folder("opencode") / name for name in ("opencode.json", "opencode.jsonc"))
     return [
         App("claude-desktop", "Claude Desktop", (desktop / "Claude/claude_desktop_config.json",)),
         App("claude-code", "Claude Code", (claude / ".claude.json",), defaults={"type": "stdio"}, program="claude"),
@@ -62,7 +74,7 @@ def apps() -> list[App]:
             program="windsurf",
         ),
         App("zed", "Zed", (config / "zed/settings.json",), "context_servers", program="zed"),
-        App("gemini", "Gemini CLI", (home / ".gemini/settings.json",), program="gemini"),
+        App("gemini", "Gemini CLI", (own_folder("gemini") / "settings.json",), program="gemini"),
         App("antigravity", "Antigravity", (home / ".gemini/config/mcp_config.json",), program="agy"),
         App("grok", "Grok CLI", (home / ".grok/config.toml",), "mcp_servers", program="grok"),
     ]

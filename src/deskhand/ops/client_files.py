@@ -1,4 +1,4 @@
-"""A client's configuration file. Only Deskhand's entry changes; a file that cannot be read is never written."""
+"""A client's configuration file. Only one entry changes; a file that cannot be read is never written."""
 
 import codecs
 import re
@@ -24,32 +24,43 @@ class Unreadable(Invalid):
 
 
 class ClientFile:
-    def __init__(self, path: Path, section: str) -> None:
+    def __init__(self, path: Path, section: str, name: str = NAME) -> None:
+        self._name = name
         self.path, self._section, self._toml = path, section, path.suffix == ".toml"
         try:
             self._data = path.read_bytes() if path.exists() else b""
             self._text = self._data.decode("utf-8-sig")
-            self._tree = self._parse(self._text)
+            self.tree = self._parse(self._text)
         except UnicodeDecodeError:
             raise Unreadable(path, "it is not UTF-8") from None
         except ValueError as error:
             raise Unreadable(path, explained(error, self._text)) from None
         except (OSError, RecursionError) as error:
             raise Unreadable(path, str(error)) from None
-        if not isinstance(self._tree, dict) or not isinstance(self._tree.get(section) or {}, dict):
-            raise Unreadable(path, f"`{section}` is not a table of servers")
+        if not isinstance(self.tree, dict) or not isinstance(self.tree.get(section) or {}, dict):
+            raise Unreadable(path, f"`{section}` is not a table")
+
+    def read_again(self) -> "ClientFile":
+        return ClientFile(self.path, self._section, self._name)
 
     def _parse(self, text: str) -> Any:
         return tomllib.loads(text) if self._toml else jsonc.loads(text)
 
     @property
-    def entry(self) -> dict[str, Any] | None:
-        entry = (self._tree.get(self._section) or {}).get(NAME)
-        return entry if entry is None or isinstance(entry, dict) else {}
+    def entries(self) -> dict[str, Any]:
+        return dict(self.tree.get(self._section) or {})
 
-    def save(self, entry: dict[str, Any] | None) -> None:
+    @property
+    def value(self) -> Any:
+        return self.entries.get(self._name)
+
+    @property
+    def entry(self) -> dict[str, Any] | None:
+        return entry if (entry := self.value) is None or isinstance(entry, dict) else {}
+
+    def save(self, entry: Any, *, is_secret: bool = True) -> None:
         """Write the entry, or remove it."""
-        if entry == self.entry:
+        if entry == self.value:
             return
         text = next((text for text in self._edits(entry) if self._is_faithful(text, entry)), None)
         if text is None:
@@ -59,42 +70,42 @@ class ClientFile:
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o600
         mark = codecs.BOM_UTF8 if self._data.startswith(codecs.BOM_UTF8) else b""
         # With a token in it, the file must not be for everyone to read.
-        replace_file(real, mark + text.encode(), mode & 0o700 if entry and mode & stat.S_IROTH else mode)
+        replace_file(real, mark + text.encode(), mode & 0o700 if entry and is_secret and mode & stat.S_IROTH else mode)
 
-    def _is_faithful(self, text: str, entry: dict[str, Any] | None) -> bool:
+    def _is_faithful(self, text: str, entry: Any) -> bool:
         try:
-            return self._apart(self._parse(text)) == (entry, self._apart(self._tree)[1])
+            return self._apart(self._parse(text)) == (entry, self._apart(self.tree)[1])
         except (ValueError, RecursionError):
             return False
 
     def _apart(self, tree: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """Deskhand's entry, and everything else."""
+        """The entry, and everything else."""
         servers = dict(tree.get(self._section) or {})
-        return servers.pop(NAME, None), tree | {self._section: servers}
+        return servers.pop(self._name, None), tree | {self._section: servers}
 
-    def _edits(self, entry: dict[str, Any] | None) -> Iterator[str]:
+    def _edits(self, entry: Any) -> Iterator[str]:
         """The file's new text, in each way that it could be written, the gentlest first."""
         if self._toml:
             crlf = "\r\n" in self._text and "\n" not in self._text.replace("\r\n", "")
             for text in self._toml_edits(self._text.replace("\r\n", "\n") if crlf else self._text, entry):
                 yield text.replace("\n", "\r\n") if crlf else text
         elif entry is None:
-            yield jsonc.remove(self._text, self._section, NAME)
+            yield jsonc.remove(self._text, self._section, self._name)
         else:
-            yield jsonc.put(self._text, self._section, NAME, entry)
+            yield jsonc.put(self._text, self._section, self._name, entry)
 
-    def _toml_edits(self, text: str, entry: dict[str, Any] | None) -> Iterator[str]:
+    def _toml_edits(self, text: str, entry: Any) -> Iterator[str]:
         import tomlkit.exceptions
 
         # tomlkit counts the comments above a table as part of the table before, so it would move or delete them.
         if entry is None:
-            header = rf"^\n?[ \t]*\[{self._section}\.{NAME}(?:\.[^\]\n]+)?\].*\n?"
+            header = rf"^\n?[ \t]*\[{self._section}\.{re.escape(self._name)}(?:\.[^\]\n]+)?\].*\n?"
             yield re.sub(header + r"(?:(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[^\s#\[].*\n?)*", "", text, flags=re.MULTILINE)
-        elif self.entry is None:
+        elif self.value is None:
             yield (
                 text
                 + ("\n" if text.endswith("\n") else "\n\n" * bool(text))
-                + tomlkit.dumps({self._section: {NAME: entry}})
+                + tomlkit.dumps({self._section: {self._name: entry}})
             )
         try:
             document: Any = tomlkit.parse(text)
@@ -104,11 +115,13 @@ class ClientFile:
             document[self._section] = tomlkit.table(is_super_table=True)
         servers = document[self._section]
         if entry is None:
-            del servers[NAME]
-        elif isinstance(servers.get(NAME), dict):
+            del servers[self._name]
+        elif isinstance(servers.get(self._name), dict):
             for key in self.entry.keys() - entry.keys() if self.entry else ():
-                del servers[NAME][key]
-            servers[NAME].update({key: value for key, value in entry.items() if (self.entry or {}).get(key) != value})
+                del servers[self._name][key]
+            servers[self._name].update(
+                {key: value for key, value in entry.items() if (self.entry or {}).get(key) != value}
+            )
         else:
-            servers[NAME] = entry
+            servers[self._name] = entry
         yield tomlkit.dumps(document)

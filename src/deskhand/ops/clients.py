@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -14,7 +14,7 @@ from deskhand.base.errors import Invalid
 from deskhand.base.state import State
 from deskhand.daemon_connect import LABEL_VARIABLE, TOKEN_VARIABLE
 from deskhand.gate.tokens import Tokens
-from deskhand.ops import client_apps, installation
+from deskhand.ops import client_apps, client_hooks, installation
 from deskhand.ops.client_apps import App
 from deskhand.ops.client_files import NAME, ClientFile, Unreadable
 
@@ -32,6 +32,8 @@ class Status:
     path: str
     installed: bool
     detail: str | None = None
+    hooks: client_hooks.Status | None = None
+    """None for a client that has none."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Outcome:
     entry: dict[str, Any] | None = None
     """Without its token."""
     note: str | None = None
+    hooks: str | None = None
+    """The file that holds its hooks."""
 
 
 def command() -> list[str]:
@@ -73,13 +77,16 @@ class Clients:
         self._state, self._tokens = state, tokens
 
     def statuses(self) -> list[Status]:
-        return list(map(self._status, client_apps.apps()))
+        def hooks(app: App) -> client_hooks.Status | None:
+            return client_hooks.status(self._state, app.name) if app.name in client_hooks.CLIENTS else None
+
+        return [replace(self._status(app), hooks=hooks(app)) for app in client_apps.apps()]
 
     def _status(self, app: App) -> Status:
         folders = {path.parent for path in app.files} - {Path.home()}
         installed = any(map(os.path.exists, (*app.files, *folders))) or bool(app.program and shutil.which(app.program))
         try:
-            file = self._file(app)
+            file = self.file_of(app)
         except Unreadable as error:
             return Status(app.name, app.title, "unreadable", str(app.files[0]), installed, error.message)
         about = (str(file.path), installed)
@@ -106,15 +113,24 @@ class Clients:
         flags: Callable[[list[Any]], list[str]] = lambda words: (
             words[words.index("mcp") + 1 :] if "mcp" in words else []
         ),
+        hooks: bool | None = None,
         dry_run: bool = False,
     ) -> Outcome:
         """Add the entry or repair it. A token that is still good is kept, and so is whatever the person added.
 
-        `flags` gives the relay's, from the words of the entry as it is.
+        `flags` gives the relay's, from the words of the entry as it is. With no word on `hooks`, those that are there
+        are repaired.
         """
         if label and (len(label.encode(errors="replace")) > 128 or not label.isprintable()):
             raise Invalid("invalid_label", "A label has at most 128 bytes and no control characters.")
-        file = self._file(app := client_apps.named(name))
+        self.file_of(app := client_apps.named(name))  # If it cannot be read, nothing is changed.
+        if hooks is None and app.name in client_hooks.CLIENTS:
+            hooks = client_hooks.status(self._state, app.name) == "broken" or None
+        if hooks:
+            hooks_changed = client_hooks.install(self._state, app.name, dry_run=dry_run)
+        else:
+            hooks_changed = hooks is False and client_hooks.remove(app.name, dry_run=dry_run)
+        file = self.file_of(app)  # Gemini keeps both in one.
         old = file.entry or {}
         chosen = flags(_words(app, old))
         variables = (
@@ -136,16 +152,21 @@ class Clients:
                 k: HIDDEN if k == TOKEN_VARIABLE else v for k, v in variables.items() if k.startswith("DESKHAND_")
             }
         }
-        return Outcome(app.name, app.title, str(file.path), entry != old, shown, app.note)
+        note = " ".join(filter(None, [app.note, client_hooks.TRUST if hooks and app.name == "codex" else None]))
+        where = str(client_hooks.path_of(app.name)) if hooks else None
+        return Outcome(app.name, app.title, str(file.path), entry != old or hooks_changed, shown, note or None, where)
 
     def disconnect(self, name: str, *, dry_run: bool = False) -> Outcome:
         app = client_apps.named(name)
         if not dry_run and any(client.name == app.name for client in self._tokens.clients()):
             self._tokens.revoke(app.name)  # First, so that a file that cannot be read does not keep its access.
+        had_hooks = client_hooks.remove(app.name, dry_run=dry_run)
         holding = [file for path in app.files if (file := ClientFile(path, app.section)).entry is not None]
         for file in () if dry_run else holding:
             file.save(None)
-        return Outcome(app.name, app.title, str(holding[-1].path if holding else app.files[0]), bool(holding))
+        where = str(client_hooks.path_of(app.name)) if had_hooks else None
+        path = str(holding[-1].path if holding else where or app.files[0])
+        return Outcome(app.name, app.title, path, bool(holding) or had_hooks, hooks=where)
 
     def cc_switch_link(self) -> str:
         """It holds no token: a link is pasted and logged, and CC-Switch would share one token among several clients."""
@@ -161,7 +182,7 @@ class Clients:
         )
 
     @staticmethod
-    def _file(app: App) -> ClientFile:
+    def file_of(app: App) -> ClientFile:
         """The file whose entry the client would use; else the first that exists; else the usual one."""
         files = [ClientFile(path, app.section) for path in app.files]
         present = [file for file in files if file.path.exists()] or [

@@ -95,10 +95,11 @@ def status(state: State, *, local_only: bool = False) -> dict[str, Any]:
 
 
 def _details(state: State) -> dict[str, Any]:
-    """Empty unless both ports answer."""
+    """Empty unless each of its ports answers."""
     try:
         control = Control(state, HEALTH_SECONDS)
-        return {**control.get("status"), "public_endpoint": control.get("public")} if answer(state) else {}
+        answers = "port" not in notes.read(state, "daemon") or answer(state)
+        return {**control.get("status"), "public_endpoint": control.get("public")} if answers else {}
     except ToolError:
         return {}
 

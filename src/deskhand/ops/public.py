@@ -61,6 +61,12 @@ def tunnel_command(settings: Settings, state: State, port: int) -> list[str] | N
     public, local = settings.public, f"http://127.0.0.1:{port}"
     if public.mode == "none":
         return None
+    if not settings.agent_port:
+        raise NotReady(
+            "agent_port_off",
+            f"The public mode {public.mode} needs the agent port. Run `deskhand config set agent_port true` and "
+            "`deskhand restart`, or use `--public-mode none`.",
+        )
     if settings.allow_no_auth:
         raise NotReady(
             "public_without_auth",

@@ -21,6 +21,9 @@ NAMES = (
     "skills",
     "agents",
     "messenger",
+    "gateway",
+    "hooks",
+    "run",
     "discovery",
 )
 

@@ -26,7 +26,7 @@ KILL_POLL_SECONDS = 0.02
 IDLE_SECONDS = 120
 
 
-def _signal(pids: list[int], number: int) -> None:
+def signal_each(pids: list[int], number: int) -> None:
     for pid in pids:
         with contextlib.suppress(OSError):
             os.kill(pid, number)
@@ -34,6 +34,8 @@ def _signal(pids: list[int], number: int) -> None:
 
 class Children:
     """A command's processes, as descendants of this one."""
+
+    is_expendable = True
 
     def __init__(self, lineage: Lineage) -> None:
         self._lineage, self._pid = lineage, 0
@@ -45,14 +47,20 @@ class Children:
 
     def start(self, order: dict[str, Any], descriptors: list[int]) -> int:
         """Gives the pid, or 0."""
-        order["environment"] |= self._lineage.adopt()
+        order["environment"] |= self._lineage.adopt(expendable=self.is_expendable)
         self.descriptor = spawning.wake_on_child_exit()
         self._pid = self._spawn(order, descriptors)
         self._lineage.started(self._pid)
         return self._pid
 
     def _spawn(self, order: dict[str, Any], descriptors: list[int]) -> int:
+        return self._launch(order, descriptors)
+
+    def _launch(self, order: dict[str, Any], descriptors: list[int]) -> int:
         return spawning.spawn(order, descriptors)
+
+    def renew(self, recording: dict[str, Any]) -> None:
+        """Where its writes are recorded, record them under this order from now on."""
 
     def news(self, *, woken: bool) -> tuple[int | None, bool]:
         """The command's exit code if it has just ended, and whether any process is left."""
@@ -121,7 +129,7 @@ class Reaper:
             if not remain:
                 break
             if killing := time.monotonic() >= self._kill_at:
-                _signal(children.members(), signal.SIGKILL)
+                signal_each(children.members(), signal.SIGKILL)
             ready = children.wait(watched, KILL_POLL_SECONDS if killing else POLL_SECONDS)
             orders, self._set_aside = self._set_aside, []
             if self._control.fileno() in ready and select.select([self._control], [], [], 0)[0]:
@@ -146,12 +154,15 @@ class Reaper:
     def _obey(self, orders: list[dict[str, Any]], children: Children) -> None:
         for order in orders:
             if order.get("signal"):
-                _signal(members := children.members(), order["signal"])
+                signal_each(members := children.members(), order["signal"])
                 if "kill_after" in order:
-                    _signal(members, signal.SIGCONT)  # A stopped process cannot act on what it was sent.
+                    signal_each(members, signal.SIGCONT)  # A stopped process cannot act on what it was sent.
                     self._kill_at = min(self._kill_at, time.monotonic() + order["kill_after"])
             elif "members" in order:
                 self._report(members=children.members())
+            elif "renew" in order:
+                children.renew(order["renew"])
+                self._report(renewed=True)
 
     def _report(self, **message: Any) -> None:
         with contextlib.suppress(OSError):
@@ -165,7 +176,9 @@ def _end_strays(reapers: set[int]) -> None:
     for child in psutil.Process().children():
         if child.pid not in reapers:
             with contextlib.suppress(psutil.Error):
-                _signal([child.pid, *(descendant.pid for descendant in child.children(recursive=True))], signal.SIGKILL)
+                signal_each(
+                    [child.pid, *(descendant.pid for descendant in child.children(recursive=True))], signal.SIGKILL
+                )
 
 
 def _keep_commands(fork_server: socket.socket, make: Callable[[dict[str, Any]], Children]) -> None:

@@ -38,7 +38,7 @@ class Tree:
         self.on_question: Callable[[dict[str, Any]], Awaitable[Any]] | None = None
         """Answers what its reaper asks."""
         self._answering = Tasks()
-        self._writer = writer
+        self._writer, self._renewed = writer, asyncio.Event()
         self._frozen_at: float | None = None
         self._frozen_for = 0.0
         self._asked: list[asyncio.Future[list[int]]] = []
@@ -57,6 +57,8 @@ class Tree:
                             self.exited.set()
                         case {"question": asked, "number": number}:
                             self._answering.start(self._answer(asked, number))
+                        case {"renewed": True}:
+                            self._renewed.set()
                         case {"done": True}:
                             self.ended_cleanly = True
                         case {"members": members} if not (question := self._asked.pop(0)).done():
@@ -92,6 +94,16 @@ class Tree:
         """Signal every process, and kill whatever is left after the grace."""
         self.tell(signal=number, kill_after=grace)
 
+    async def renew(self, recording: dict[str, Any]) -> None:
+        """Returns once its reaper records under this order, or has gone."""
+        self._renewed.clear()
+        self.tell(renew=recording)
+        waiting = asyncio.create_task(self._renewed.wait())
+        try:
+            await asyncio.wait([waiting, self.gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            waiting.cancel()
+
     async def members(self) -> list[int]:
         self._asked.append(question := asyncio.get_running_loop().create_future())
         self.tell(members=True)
@@ -122,9 +134,12 @@ class ForkServer:
             tree = Tree(*await asyncio.open_unix_connection(sock=ours, limit=1 << 20))
         tree.tell(**vars(launch))
         if listed:
-            self._trees[tree] = owner, client
-            tree.gone.add_done_callback(lambda _: self._trees.pop(tree))
+            self.enlist(tree, owner, client)
         return tree
+
+    def enlist(self, tree: Tree, owner: str, client: str) -> None:
+        self._trees[tree] = owner, client
+        tree.gone.add_done_callback(lambda _: self._trees.pop(tree))
 
     async def owners(self, clients: Callable[[str], bool] = lambda _: True) -> dict[int, str]:
         """Every living process that was started here for these clients, and what it belongs to."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from deskhand.host.sandbox import Confinement
-from deskhand.sandbox.pool import Box
+from deskhand.sandbox.pool import Mounts
 from deskhand.sandbox.survey import Findings
 from deskhand.workspace.policy import PathPolicy
 
@@ -32,7 +32,7 @@ class Lapses:
         self._known = findings.concealed
         self._survey = survey if policy.hides_in_workspaces and not hides_by_name else None
 
-    def first(self, boxes: Iterable[Box]) -> str | None:
+    def first(self, boxes: Iterable[Mounts]) -> str | None:
         """A path that a command in one of these can now reach, and must not. This blocks."""
         for box in boxes:
             with contextlib.suppress(OSError):

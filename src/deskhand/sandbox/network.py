@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from deskhand.base.errors import Conflict
 from deskhand.base.streams import Connection, splice
 from deskhand.base.tasks import Tasks
+from deskhand.outbound.proxy import USER
 
 Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 # A session's commands share a loopback, so each takes the next of these for its proxy.
@@ -25,6 +26,13 @@ def is_taken(port: int) -> bool:
             if error.errno == errno.EADDRINUSE:
                 return True
     return False
+
+
+def proxy_variables(port: int, password: str, direct: Sequence[str]) -> dict[str, str]:
+    """What sends a program's connections to the proxy, but for those to the `direct` hosts."""
+    proxied = dict.fromkeys(("http_proxy", "https_proxy"), f"http://{USER}:{password}@127.0.0.1:{port}")
+    proxied["no_proxy"] = ",".join(direct)
+    return proxied | {name.upper(): value for name, value in proxied.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
 
 class PortForwards:

@@ -99,6 +99,18 @@ class OpenFiles:
             if self._has_writer(alias(file.handle)) is False:
                 self._log_result(file)
 
+    def still_open(self) -> list[tuple[int, int]]:
+        """A new handle of each file that the command goes on writing, with how many writers it has."""
+        files = (file for file in self._by_inode.values() if self._has_writer(alias(file.handle)) is not False)
+        return [(os.dup(file.handle), max(file.writers, 1)) for file in files]
+
+    def take_over(self, handle: int, writers: int, entries: list[Entry]) -> None:
+        """For one that an earlier recorder saw opened. It may have been closed since, unseen."""
+        file = self._track(alias(handle), status := os.fstat(handle))
+        file.writers, file.in_doubt = writers, True
+        for entry in entries:
+            self.join(entry, status)
+
     def close_all(self) -> None:
         for file in list(self._by_inode.values()):
             self._log_result(file)

@@ -23,22 +23,28 @@ Key = tuple[str, ...]
 
 
 @dataclass(eq=False)
-class Box:
-    key: Key
-    tree: Tree
-    line: socket.socket
+class Mounts:
     mounts: int
-    """Its mount table, open."""
-    network: int
-    """Its network namespace, open."""
-    first_mounts: bytes = b""
-    expiry: asyncio.TimerHandle | None = None
+    """A sandbox's mount table, open."""
+
+    def __post_init__(self) -> None:
+        self.first_mounts = self.read_mounts()
 
     def read_mounts(self) -> bytes:
         table = b""
         while more := os.pread(self.mounts, 65536, len(table)):
             table += more
         return table
+
+
+@dataclass(eq=False)
+class Box(Mounts):
+    key: Key
+    tree: Tree
+    line: socket.socket
+    network: int
+    """Its network namespace, open."""
+    expiry: asyncio.TimerHandle | None = None
 
     def is_intact(self) -> bool:
         """A mount goes when the file under it is replaced from outside, and follows a file that is moved."""
@@ -96,8 +102,7 @@ class Pool:
                 raise Unavailable("sandbox_unavailable", f"The command was not run: the sandbox did not start. {why}")
             for descriptor in given:
                 os.set_inheritable(descriptor, False)
-            box = Box(key, tree, line, given[0], given[1])
-            box.first_mounts = box.read_mounts()
+            box = Box(given[0], key, tree, line, given[1])
             unwind.pop_all()
         return box
 

@@ -96,6 +96,35 @@ class Recorder:
         self._log.close()
         self._turn.close()
 
+    def hand_over(self, successor: "Recorder") -> None:
+        """End this change. The files that are still open are saved as they are now, for the next."""
+        still_open = self._files.still_open()
+        self.finish()
+        for handle, writers in still_open:
+            try:
+                while not successor._take_over(handle, writers):
+                    pass
+            except OSError:
+                successor.missed("a file that it kept open")
+            finally:
+                os.close(handle)
+
+    def _take_over(self, handle: int, writers: int) -> bool:
+        """False if it must be tried again."""
+        target, again = Target(os.readlink(alias(handle))), False
+        target.handle, target.status = handle, os.fstat(handle)
+        self.begin_call()
+        try:
+            is_named = self.covers(target.path) and leads_to(target.path, target.status)
+            entries = self._announce_change(target, of_content=True) if is_named else []
+            self._entries.perform(lambda: None)
+            self._files.take_over(handle, writers, entries)
+        except Again:
+            again = True
+        finally:
+            self.end_call(again=again)
+        return not again
+
     @property
     def saw_writes(self) -> bool:
         return self._log.is_begun

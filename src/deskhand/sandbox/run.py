@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import copy
 import functools
 import itertools
+import os
 import signal
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -17,7 +19,7 @@ from deskhand.journal.comparisons import EVERYWHERE, Comparison
 from deskhand.journal.journal import Journal
 from deskhand.journal.projects import Scope
 from deskhand.journal.recordings import Recording
-from deskhand.journal.records import Progress
+from deskhand.journal.records import Author, Progress
 from deskhand.journal.tracking import ChangeTracker, Tracking
 from deskhand.person.inbox import Inbox
 from deskhand.processes.tree import ForkServer, Launch, Tree
@@ -31,7 +33,7 @@ from deskhand.sandbox.lapses import Lapses
 from deskhand.sandbox.limits import Watchdog
 from deskhand.sandbox.method import Method, Methods
 from deskhand.sandbox.network import PortForwards, Serve
-from deskhand.sandbox.pool import Box, Pool
+from deskhand.sandbox.pool import Mounts, Pool
 from deskhand.sandbox.spec import Report, RunSpec
 from deskhand.sandbox.survey import Surveyor
 from deskhand.workspace.index import FINE_TICK_NS
@@ -82,7 +84,8 @@ class SandboxedRun:
         self._watchdog: Watchdog | None = None
         self._trees: dict[Tree, Tree] = {}
         """Each program, with what to end so that all of it is sure to go."""
-        self._boxes: set[Box] = set()
+        self._boxes: set[Mounts] = set()
+        self._attached_mounts: Mounts | None = None
         self._guard_rules: tuple[Sequence[str], Sequence[str], Sequence[str]] | None = None
         self._lapses: Lapses | None = None
         self._background, self._ended = spec.background, False
@@ -92,6 +95,10 @@ class SandboxedRun:
     @property
     def transaction_id(self) -> str | None:
         return self._tracking.transaction.id if self._tracking else None
+
+    @property
+    def tracking(self) -> Tracking | None:
+        return self._tracking
 
     def prepare(self, checkpoint: Callable[[], None]) -> None:
         """Open the transaction and work out the rules. This blocks."""
@@ -110,7 +117,7 @@ class SandboxedRun:
                 self._confine(checkpoint)
             checkpoint()
             if self._tracking:
-                self._tracking.named |= spec.background or bool(spec.joins)
+                self._tracking.named |= (spec.background and not spec.continuous) or bool(spec.joins)
                 if spec.joins:
                     journal.join(self._tracking.transaction.id, spec.joins)
         except BaseException:
@@ -204,12 +211,71 @@ class SandboxedRun:
             if (argv := shared.sandbox.wrap(rules, launch.argv) if rules else launch.argv) is None:
                 raise no_sandbox(shared.sandbox)
             tree = await shared.fork_server.start(replace(launch, argv=argv, extras=extras), descriptors, owner, client)
-        self._trees.setdefault(tree, tree)
-        tree.on_question = self._budget.more
+        self.attach(tree)
         if forwards:
             forwards.open()
-        self._patrol = self._patrol or asyncio.create_task(self._keep_patrolling())
         return tree
+
+    def attach(self, tree: Tree) -> None:
+        self._trees.setdefault(tree, tree)
+        tree.on_question = self._budget.more
+        self._patrol = self._patrol or asyncio.create_task(self._keep_patrolling())
+
+    def watch_mounts(self, pid: int | None) -> None:
+        """Of the sandbox in which an attached program runs."""
+        if pid and self._lapses and not self._attached_mounts:
+            with contextlib.suppress(OSError):
+                self._attached_mounts = Mounts(os.open(f"/proc/{pid}/mountinfo", os.O_RDONLY))
+                self._boxes.add(self._attached_mounts)
+
+    def instructions(self, argv: list[str]) -> dict[str, Any]:
+        """For a reaper that is not the daemon's, and starts the program itself. Its tree is then attached."""
+        sandbox, rules = self._shared.sandbox, self.rules
+        init = sandbox.init_command(rules) if rules else None
+        if (wrapped := sandbox.wrap(rules, argv) if rules and not init else argv) is None:
+            raise no_sandbox(sandbox)
+        extras = self._recording_order(rules) | {"proxy_port": rules and rules.proxy_port}
+        return {"argv": wrapped, "init": init, "extras": extras}
+
+    @property
+    def may_have_changes(self) -> bool:
+        """A quick test, which clears a recorded program that has written nothing."""
+        if isinstance(self._tracking, Recording):
+            return self._journal.recordings.is_begun(self._tracking)
+        return self._tracking is not None
+
+    async def has_changes(self) -> bool:
+        if not ((tracking := self._tracking) and self.may_have_changes):
+            return False
+        await asyncio.to_thread(self._tracker.update, tracking)
+        return not tracking.transaction.quiet if self.method.records else tracking.named
+
+    async def split(self, author: Author | None = None, *, long_lived: bool) -> Report:
+        """End the change so far, as this author's, and begin the next. The programs go on, in the same sandbox."""
+
+        def finish() -> Report:
+            if author and ended._tracking:
+                with self._journal.records.database.write(durable=False) as db:
+                    self._journal.records.attribute(db, ended._tracking.transaction, author)
+            return ended.finish(long_lived=long_lived and not self.method.records)
+
+        async with self._turn:
+            ended, self._budget, self._sweeper = copy.copy(self), copy.copy(self._budget), None
+            try:
+                await asyncio.to_thread(self.prepare, lambda: None)
+            except BaseException:
+                self._tracking, self._sweeper = ended._tracking, ended._sweeper
+                raise
+            finally:
+                self.rules, self._lapses = ended.rules, ended._lapses
+            self._budget.refused = None
+            for tree in self._trees if self.method.records else ():
+                tree.on_question = self._budget.more
+                await tree.renew(self._recording_order(self.rules)["recording"])
+            try:
+                return await asyncio.to_thread(finish)
+            finally:
+                ended._tell_the_person()
 
     def _recording_order(self, rules: Confinement | None) -> dict[str, Any]:
         recording, policy, interception = self._tracking, self.spec.policy, self._shared.methods.interception
@@ -261,6 +327,8 @@ class SandboxedRun:
             self._ended = True
             if self._patrol:
                 self._patrol.cancel()
+            if self._attached_mounts:
+                os.close(self._attached_mounts.mounts)
             try:
                 return await asyncio.to_thread(self.finish, long_lived=long_lived)
             finally:

@@ -24,6 +24,7 @@ from deskhand.sandbox.guards.watching import ByRecording, guard_rules
 from deskhand.sandbox.method import Methods
 from deskhand.sandbox.pool import Pool
 from deskhand.sandbox.run import Facilities, SandboxedRun, no_sandbox
+from deskhand.sandbox.series import Series
 from deskhand.sandbox.spec import RunSpec
 from deskhand.sandbox.survey import Findings, Surveyor
 from deskhand.workspace.index import FileIndex
@@ -59,7 +60,10 @@ class Runner:
             saw_env_files,
         )
         self.served, self.quarantine = self._shared.served, quarantine
-        self._baselines = journal.baselines
+        self.surveyor, self._baselines = self._shared.surveyor, journal.baselines
+        self.series: dict[str, Series] = {}
+        """The programs that run for long, by their ids."""
+        self.before_undo: list[Callable[[], Awaitable[None]]] = []
         self._sandbox_works = False
 
     async def require_sandbox(self, policy: PathPolicy) -> None:
@@ -123,6 +127,12 @@ class Runner:
             if progress:
                 await progress(f"The workspace is {doing}")
         refreshing.result()
+
+    async def settle(self) -> None:
+        """Before an undo: end the changes that programs are in the middle of, so that they can be taken back."""
+        for settle in (*(series.settle for series in self.series.values()), *self.before_undo):
+            with contextlib.suppress(OSError):
+                await settle()
 
     def recover(self, policy: PathPolicy) -> None:
         """Do for the runs that a crash cut short what their ending would have done."""

@@ -30,6 +30,8 @@ class RunSpec:
     nests: bool = False
     """It starts a sandbox of its own inside this one."""
     background: bool = False
+    continuous: bool = False
+    """It is split into changes as it goes, and one that holds nothing is not kept. It must be in the background."""
     joins: tuple[str, ...] = ()
     """Transactions with which this one is undone."""
     writable: tuple[str, ...] | None = None

@@ -27,12 +27,13 @@ class Supervised(reaper.Children):
         super().__init__(lineage)
         self._recording, self._restrictions = extras.get("recording"), extras.get("restrictions")
         self._serving: tuple[Interceptor, Recorder] | None = None
+        self._was_renewed = False
 
     def _spawn(self, order: dict[str, Any], descriptors: list[int]) -> int:
         if not (self._restrictions and INTERCEPTION):
             return super()._spawn(order, descriptors)
         try:
-            pid, listener = INTERCEPTION.start(self._restrictions, lambda: spawning.spawn(order, descriptors))
+            pid, listener = INTERCEPTION.start(self._restrictions, lambda: self._launch(order, descriptors))
         except OSError as error:
             spawning.could_not_start(descriptors[2], error)
             return 0
@@ -47,6 +48,13 @@ class Supervised(reaper.Children):
         interceptor = INTERCEPTION.interceptor(listener, self._restrictions, confined=confined)
         interceptor.attach(recorder := Recorder(self._recording, interceptor, DISK, self.ask))
         self._serving = interceptor, recorder
+
+    def renew(self, recording: dict[str, Any]) -> None:
+        if self._serving:
+            interceptor, earlier = self._serving
+            earlier.hand_over(recorder := Recorder(recording, interceptor, DISK, self.ask))
+            interceptor.attach(recorder)
+            self._serving, self._was_renewed = (interceptor, recorder), True
 
     def wait(self, descriptors: list[int], seconds: float) -> list[int]:
         if self._serving is None:
@@ -66,7 +74,7 @@ class Supervised(reaper.Children):
         if self._serving is None:
             return True
         resource.setrlimit(resource.RLIMIT_NOFILE, FILE_LIMITS)
-        return self._serving[0].close() and not self._serving[1].saw_writes
+        return self._serving[0].close() and not (self._serving[1].saw_writes or self._was_renewed)
 
 
 class InSandbox(Supervised):

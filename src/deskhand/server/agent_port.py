@@ -47,6 +47,8 @@ class AgentPort:
         path = request.scope["path"].rstrip("/")
         if endpoint and path.startswith(endpoint.prefix + "/"):
             path = path.removeprefix(endpoint.prefix)
+        if not self._services.settings.last_good().agent_port and (remote or path != "/health"):
+            return error_response(Refused("agent_port_off", "The person has switched the agent port off (agent_port)."))
         if not (path == "/mcp" or path in DESCRIPTIONS or path.startswith(calls.PREFIX)):
             return await self._without_token(request, path, endpoint, remote=remote)
         if (client := self._identify(request, endpoint, remote=remote)) is None:
@@ -97,7 +99,8 @@ class AgentPort:
             return self._services.tokens.identify(token) if token else None
         # While there is a public mode, a proxy that adds no header could pass for a local client.
         settings = self._services.settings.or_defaults()
-        return Client(NO_AUTH) if settings.allow_no_auth and not remote and settings.public.mode == "none" else None
+        is_open = settings.allow_no_auth and not remote and settings.public.mode == "none"
+        return self._services.tokens.unnamed(NO_AUTH) if is_open else None
 
     def _limited(self, throttle: Throttle, key: str | None) -> Response | None:
         return throttle.refusal(key, self._services.settings.last_good().rate_limit_per_minute)

@@ -11,11 +11,12 @@ class ReapedLineage:
     def __init__(self) -> None:
         self._prctl = ctypes.CDLL(None, use_errno=True).prctl
 
-    def adopt(self) -> dict[str, str]:
+    def adopt(self, *, expendable: bool = True) -> dict[str, str]:
         if self._prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))) != 0:
             raise OSError(ctypes.get_errno(), "This process cannot become a subreaper")
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
-            score.write("1000")  # When memory runs out, what an agent started goes before the person's programs.
+        if expendable:  # When memory runs out, what an agent started goes before the person's programs.
+            with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+                score.write("1000")
         return {}
 
     def started(self, pid: int) -> None:

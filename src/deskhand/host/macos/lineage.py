@@ -18,7 +18,7 @@ class MarkedLineage:
         self._began, self._session = 0.0, 0
         self._seen: set[psutil.Process] = set()
 
-    def adopt(self) -> dict[str, str]:
+    def adopt(self, *, expendable: bool = True) -> dict[str, str]:
         self._mark, self._began, self._seen = os.urandom(8).hex(), time.time() - 2, set()
         return {MARK: self._mark}
 

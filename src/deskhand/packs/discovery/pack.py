@@ -72,7 +72,7 @@ async def tool_discover(call: Call, args: Discover) -> Discovered:
                 off=next((_remedy(refusal) for tool in other.tools if (refusal := closed.get(tool.name))), None),
             )
             for other in (*catalog.packs, *offered)
-            if other is not pack and not other.off
+            if other is not pack and other.tools and not other.off
         ]
         off = [other for other in offered if other.off][:OFF_IN_INDEX]
         index += [PackIndex(name=each.name, summary=each.summary, tools=None, off=_why_off(each)) for each in off]

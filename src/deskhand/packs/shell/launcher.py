@@ -18,7 +18,7 @@ from deskhand.gate.activity import COMMAND_LIMIT
 from deskhand.gate.call import Call
 from deskhand.gate.services import Services
 from deskhand.outbound.guard import LOOPBACK, Guard
-from deskhand.outbound.proxy import USER, Proxy
+from deskhand.outbound.proxy import Proxy
 from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.pipes import Pipes
 from deskhand.packs.shell.records import STREAMS, JobRecord, JobRecords
@@ -136,9 +136,7 @@ def _inside(call: Call, proxy_port: int | None, password: str) -> dict[str, str]
         # Loopback is the sandbox's own, where its tests may run a server. Only the proxy also knows this computer's.
         outside = set(_guard(call).allow_private) - set(call.own_servers)
         is_shared = any(entry in LOOPBACK or entry.rpartition(":")[0].strip("[]") in LOOPBACK for entry in outside)
-        proxied = dict.fromkeys(("http_proxy", "https_proxy"), f"http://{USER}:{password}@127.0.0.1:{proxy_port}")
-        proxied["no_proxy"] = "" if is_shared else ",".join(LOOPBACK)
-        variables |= proxied | {name.upper(): value for name, value in proxied.items()} | {"NODE_USE_ENV_PROXY": "1"}
+        variables |= network.proxy_variables(proxy_port, password, () if is_shared else LOOPBACK)
     return variables
 
 

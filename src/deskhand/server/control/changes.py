@@ -142,7 +142,13 @@ class Undo(Arguments):
 
 
 @routes.on("POST", "/undo")
-def take_back(services: Services, args: Undo) -> Any:
+async def take_back(services: Services, args: Undo) -> Any:
+    if args.expected is None:
+        await services.runner.settle()
+    return await asyncio.to_thread(_take_back, services, args)
+
+
+def _take_back(services: Services, args: Undo) -> Any:
     records = services.journal.records
     services.journal.recordings.catch_up()
     only, but = ([_as_recorded(services, path) for path in paths] for paths in (args.paths, args.except_paths))

@@ -19,7 +19,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.pack import Routes
 from deskhand.gate.services import Services
 from deskhand.gate.sessions import Life, Session
-from deskhand.gate.tokens import CLI, Caller, Client
+from deskhand.gate.tokens import CLI, Caller
 from deskhand.person.inbox import Answer, Item, Kind
 from deskhand.sandbox.status import undo_status
 
@@ -76,7 +76,7 @@ class ToolCall(Arguments):
 async def call(services: Services, args: ToolCall) -> Any:
     """Runs a tool as an agent would, with none of the person's own standing."""
     try:
-        reply = await services.get(Gate).call(Request(Caller(Client(CLI)), args.tool, args.arguments))
+        reply = await services.get(Gate).call(Request(Caller(services.tokens.unnamed(CLI)), args.tool, args.arguments))
     except ToolError as error:
         return {"error": error.contract | {"message": error.message}}
     return {"result": reply.whole}

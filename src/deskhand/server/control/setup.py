@@ -4,12 +4,13 @@ import asyncio
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from deskhand.base.errors import Invalid, NotFound
-from deskhand.base.settings import fields
+from deskhand.base.settings import Profile, fields
 from deskhand.base.settings_file import FIELDS, AllSettings
 from deskhand.gate import policy
 from deskhand.gate.arguments import Arguments, schema
@@ -17,7 +18,7 @@ from deskhand.gate.loader import Packs
 from deskhand.gate.pack import Routes, ServiceKey
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
-from deskhand.ops import clients
+from deskhand.ops import clients, limiting
 
 routes = Routes()
 
@@ -138,12 +139,40 @@ async def test_key(services: Services, args: Named) -> Any:
 
 @routes.on("GET", "/clients")
 def list_clients(services: Services) -> Any:
-    return {"apps": clients.Clients(services.state, services.tokens).statuses(), "tokens": services.tokens.clients()}
+    tokens, held = services.tokens, services.tokens.limits.all()
+    return {
+        "apps": clients.Clients(services.state, tokens).statuses(),
+        "tokens": tokens.clients(),
+        "limits": {name: asdict(one) | {"in_words": limiting.in_words(one)} for name, one in held.items()},
+    }
+
+
+class Limited(Named):
+    """What is left out is no limit."""
+
+    profile: Profile | None = None
+    packs: list[str] | None = None
+    workspaces: list[str] | None = None
+
+
+@routes.on("PUT", "/clients/{name}/limits")
+async def limit(services: Services, args: Limited) -> Any:
+    await services.get(Packs).where(lambda _: args.packs and not set(args.packs) <= set(limiting.pack_names()))
+    others = [one.name for one in services.catalog.offered]
+    held = limiting.checked(services.settings.current(), args.profile, args.packs, args.workspaces, others)
+    await asyncio.to_thread(services.tokens.hold, args.name, held, limiting.in_words(held))
+    services.catalog.changed(for_some_clients=True)
+    services.events.publish("clients")
+    return asdict(held) | {"in_words": limiting.in_words(held)}
+
+
+class Connecting(Named):
+    hooks: bool | None = None
 
 
 @routes.on("POST", "/clients/{name}/connect")
-def connect(services: Services, args: Named) -> Any:
-    done = clients.Clients(services.state, services.tokens).connect(args.name)
+def connect(services: Services, args: Connecting) -> Any:
+    done = clients.Clients(services.state, services.tokens).connect(args.name, hooks=args.hooks)
     services.events.publish("clients")
     return done
 

@@ -34,7 +34,9 @@ def result_of(outcome: Reply | ToolError) -> dict[str, Any]:
     content = [{"type": "text", "text": outcome.text}]
     if isinstance(outcome, ToolError):
         return {"content": content, "isError": True}
-    if image := outcome.image:  # Some clients show a model only the structured result, and so would drop the image.
-        picture = {"type": "image", "data": base64.b64encode(image.data).decode(), "mimeType": image.media_type}
-        return {"content": [*content, picture], "isError": False}
+    for one in filter(None, (outcome.image, *outcome.media)):
+        encoded = base64.b64encode(one.data).decode()
+        content.append({"type": one.media_type.partition("/")[0], "data": encoded, "mimeType": one.media_type})
+    if len(content) > 1:  # Some clients show a model only the structured result, and so would drop an image.
+        return {"content": content, "isError": False}
     return {"content": content, "structuredContent": outcome.data, "isError": False}

@@ -1,4 +1,7 @@
-"""The socket that `deskhand mcp` connects to: one hello line, then MCP's lines both ways."""
+"""The socket that `deskhand mcp` connects to: one hello line, then MCP's lines both ways.
+
+A hello that names a pack hands the connection to that pack instead.
+"""
 
 import asyncio
 import contextlib
@@ -14,8 +17,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
 from deskhand.base.errors import Refused
+from deskhand.base.settings import Profile
 from deskhand.base.tasks import Tasks, in_time
 from deskhand.base.text import visible
+from deskhand.gate.limits import narrowest
+from deskhand.gate.loader import Packs
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import STDIO, Caller, Client
 from deskhand.relay import MESSAGE_LIMIT, failure
@@ -27,6 +33,10 @@ WINDOW, PAST_WINDOW_SECONDS = 32, 0.05
 CAUSES = (("recursion", "is nested too deeply"), ("hex escape", "holds half of an emoji or the like"))
 
 
+class ForPack(BaseModel):
+    pack: str | None = None
+
+
 class Hello(BaseModel):
     """Other fields are options for the packs. A relay outlives an update, and may be older than the daemon."""
 
@@ -34,11 +44,16 @@ class Hello(BaseModel):
     __pydantic_extra__: dict[str, str | tuple[str, ...] | None]
 
     relay: str
+    sandboxed: bool = False
+    """Added on the way out of `deskhand run --sandbox`, which the tools must not be a way round."""
     token: str | None = None
     label: str | None = None
 
     def applied_to(self, client: Client) -> Client:
         """Options are the person's word only for a client that they set up, and not for a delegated agent."""
+        if self.sandboxed:
+            profile = narrowest(client.limits.profile, Profile.STANDARD)
+            client = replace(client, limits=replace(client.limits, profile=profile))
         options = tuple((name, value) for name, value in sorted((self.model_extra or {}).items()) if value)
         if not options or ":" in client.name:
             return client
@@ -135,8 +150,14 @@ class Relays:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
             try:
-                hello = Hello.model_validate_json(await reader.readline())
+                name = ForPack.model_validate_json(line := await _read_line(reader)).pack
+                hello = None if name else Hello.model_validate_json(line)
             except (ValidationError, ValueError, ConnectionError):
+                return
+            if hello is None:
+                for pack in await self._services.get(Packs).where(lambda manifest: manifest.name == name):
+                    if pack.name == name and pack.converse:
+                        await pack.converse(self._services, line, reader, writer)
                 return
             label = hello.label
             if label and (len(label.encode()) > LABEL_BYTES or visible(label) != label or not label.isprintable()):
@@ -145,7 +166,8 @@ class Relays:
             callers: set[Caller] = set()
 
             def identify() -> Caller:
-                client = self._services.tokens.identify(hello.token) if hello.token else Client(STDIO)
+                tokens = self._services.tokens
+                client = tokens.identify(hello.token) if hello.token else tokens.unnamed(STDIO)
                 if client is None:
                     raise Refused(
                         "unauthorized", "This client's token was revoked. The person can run `deskhand connect` for it."

@@ -119,7 +119,12 @@ class McpServer(Server[Any]):
         """The usual client's tools, and the settings that add to some clients' lists alone."""
         await self.gate.packs.load_listed(settings)
         shaping = (value for _, value in settings if isinstance(value, Section) and value.shapes_tools)
-        return [*self._services.catalog.listed(settings), settings.panel, *shaping]
+        return [
+            *self._services.catalog.listed(settings),
+            settings.panel,
+            *shaping,
+            self._services.catalog.limits_revision,
+        ]
 
     async def _announce_changes(self, context: Context, _: types.NotificationParams) -> None:
         """Before 2026-07-28 a client does not subscribe. This runs until its connection closes."""

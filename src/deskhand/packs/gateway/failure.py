@@ -1,0 +1,2 @@
+class Failed(Exception):
+    """Says, in a sentence, what became of the server."""

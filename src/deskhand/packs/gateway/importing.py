@@ -1,0 +1,70 @@
+"""Reading the servers in a client's own configuration."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from deskhand.base.errors import Invalid
+from deskhand.ops.client_apps import App
+from deskhand.ops.client_files import NAME, ClientFile
+
+_PLACEHOLDER = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}|\{(?:env:(\w+)|file:[^}]*)\}")
+# With one of these the client leaves out some of the server's tools, and the gateway would offer them all.
+FILTERS = ("enabled_tools", "disabled_tools", "includeTools", "excludeTools", "disabledTools")
+
+
+def entries(app: App) -> Iterator[tuple[str, ClientFile]]:
+    for path in app.files:
+        for name in ClientFile(path, app.section).entries:
+            if name != NAME:
+                yield name, ClientFile(path, app.section, name)
+
+
+def name_for(own_name: str) -> str:
+    return "-".join(re.findall(r"[A-Za-z0-9]+(?:_[A-Za-z0-9]+)*", own_name))[:36].strip("-_") or "server"
+
+
+def _left(why: str) -> Invalid:
+    return Invalid("not_importable", why)
+
+
+def _filled(value: Any) -> str:
+    def filling(found: re.Match[str]) -> str:
+        name = found[1] or found[3] or ""
+        if (text := os.environ.get("HOME" if name == "userHome" else name, found[2])) is None:
+            raise _left(f"It uses {found[0]}, which has no value here.")
+        return text
+
+    return _PLACEHOLDER.sub(filling, str(value))
+
+
+def _table(entry: dict[str, Any], *names: str) -> dict[str, str]:
+    tables = (table for name in names if isinstance(table := entry.get(name), dict))
+    return {key: _filled(value) for table in tables for key, value in table.items()}
+
+
+def described(entry: Any) -> dict[str, Any]:
+    """An entry as the gateway takes it. Raises Invalid for one that must stay with its client."""
+    if not isinstance(entry, dict):
+        raise _left("Its entry is not a table.")
+    if entry.get("disabled") or entry.get("enabled") is False:
+        raise _left("It is switched off.")
+    if entry.get("type") == "sse":
+        raise _left("It uses the old SSE transport.")
+    if name := next((name for name in (*FILTERS, "envFile") if entry.get(name)), None):
+        raise _left(f"Its `{name}` cannot be carried over.")
+    if url := next(filter(None, map(entry.get, ("httpUrl", "serverUrl", "url"))), None):
+        headers = _table(entry, "headers", "http_headers")
+        headers |= {key: _filled(f"${{{variable}}}") for key, variable in _table(entry, "env_http_headers").items()}
+        if variable := entry.get("bearer_token_env_var"):
+            headers["Authorization"] = _filled(f"Bearer ${{{variable}}}")
+        return {"url": _filled(url), "headers": headers}
+    command, arguments = entry.get("command"), entry.get("args") or []
+    if not (command and isinstance(command, str | list) and isinstance(arguments, list)):
+        raise _left("It has no command or address.")
+    words = [_filled(word) for word in ([command, *arguments] if isinstance(command, str) else command)]
+    variables = _table(entry, "env", "environment")
+    variables |= {name: os.environ[name] for name in map(str, entry.get("env_vars") or ()) if name in os.environ}
+    cwd = os.path.abspath(os.path.expanduser(_filled(entry["cwd"]))) if entry.get("cwd") else None
+    return {"command": words, "variables": variables, "cwd": cwd}
