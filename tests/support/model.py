@@ -1,4 +1,4 @@
-"""A stand-in for three model services. A function decides each answer: a tool call, or the last message."""
+"""A stand-in for four model services. A function decides each answer: a tool call, or the last message."""
 
 import itertools
 import json
@@ -18,6 +18,8 @@ class Use:
 
     tool: str | None
     arguments: dict
+    is_own: bool = False
+    """The tool is one of the program's own."""
 
     @classmethod
     def shell(cls, command):
@@ -42,7 +44,9 @@ def serve_models(site, decide):
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": answer}]}
         if isinstance(answer, Use):
             item = {"type": "function_call", "call_id": f"c{next(numbers)}"}
-            if answer.tool:
+            if answer.is_own:
+                item |= {"name": answer.tool, "arguments": json.dumps(answer.arguments)}
+            elif answer.tool:
                 item |= {"namespace": "mcp__deskhand", "name": answer.tool, "arguments": json.dumps(answer.arguments)}
             else:
                 item |= {"name": "exec_command", "arguments": json.dumps({"cmd": answer.arguments["command"]})}
@@ -57,7 +61,7 @@ def serve_models(site, decide):
         answer = decide(request.body.decode(), results) if asked.get("tools") else "A title"
         choice = {"index": 0, "delta": {"content": answer}, "finish_reason": "stop"}
         if isinstance(answer, Use):
-            name = f"deskhand_{answer.tool}" if answer.tool else "bash"
+            name = answer.tool if answer.is_own else f"deskhand_{answer.tool}" if answer.tool else "bash"
             function = {"name": name, "arguments": json.dumps(answer.arguments)}
             call = {"index": 0, "id": f"c{next(numbers)}", "type": "function", "function": function}
             choice = {"index": 0, "delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
@@ -70,10 +74,11 @@ def serve_models(site, decide):
 
     def messages(request):
         text, number = request.body.decode(), next(numbers)
-        answer = decide(text, text.count('"tool_use_id"')) if "mcp__deskhand__" in text else "Done."
+        has_tools = "mcp__deskhand__" in text or '"name":"Bash"' in text
+        answer = decide(text, text.count('"tool_use_id"')) if has_tools else "Done."
         block, delta, reason = {"type": "text", "text": ""}, {"type": "text_delta", "text": answer}, "end_turn"
         if isinstance(answer, Use):
-            name = f"mcp__deskhand__{answer.tool}" if answer.tool else "Bash"
+            name = answer.tool if answer.is_own else f"mcp__deskhand__{answer.tool}" if answer.tool else "Bash"
             block = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
             delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}, "tool_use"
         usage = {"input_tokens": INPUT - CACHED, "cache_read_input_tokens": CACHED, "output_tokens": 1}
@@ -87,12 +92,22 @@ def serve_models(site, decide):
             {"type": "message_stop"},
         )
 
+    def generate_content(request):
+        answer = decide(text := request.body.decode(), text.count('"functionResponse"'))
+        part = {"text": answer}
+        if isinstance(answer, Use):
+            part = {"functionCall": {"name": answer.tool or "run_shell_command", "args": answer.arguments}}
+        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        usage = {"promptTokenCount": INPUT, "candidatesTokenCount": OUTPUT}
+        return f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
+
+    site.serve("/v1beta/models/m:streamGenerateContent", generate_content, content_type="text/event-stream")
     for path, answer in (("responses", responses), ("chat/completions", completions), ("messages", messages)):
         site.serve(f"/v1/{path}", answer, content_type="text/event-stream")
 
 
 def point_programs_at(home, url):
-    """Configure Codex, OpenCode and Claude Code for the stand-in, and give the variables that they need."""
+    """Configure Codex, OpenCode, Claude Code and Gemini CLI for the stand-in, and give the variables that they need."""
     provider = {"name": "stand-in", "base_url": f"{url}/v1", "wire_api": "responses", "env_key": "DUMMY_KEY"}
     config = {"model": "m", "model_provider": "stand-in", "check_for_update_on_startup": False}
     config |= {"analytics": {"enabled": False}, "features": {"plugins": False, "apps": False}}
@@ -101,7 +116,12 @@ def point_programs_at(home, url):
     provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {"variants": {"high": {}}}}}
     config = {"autoupdate": False, "share": "disabled", "model": "local/m", "enabled_providers": ["local"]}
     put(home / ".config/opencode/opencode.json", json.dumps(config | {"provider": {"local": provider}}))
+    config = {"security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}}}
+    config |= {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+    put(home / ".gemini/settings.json", json.dumps(config | {"model": {"name": "m"}, "telemetry": {"enabled": False}}))
     return {
+        "GEMINI_API_KEY": "dummy",
+        "GOOGLE_GEMINI_BASE_URL": url,
         "DUMMY_KEY": "dummy",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "ANTHROPIC_BASE_URL": url,

@@ -169,11 +169,11 @@ def new(name: str, /, *, as_json: Json = False) -> None:
 
 def list_(*, as_json: Json = False) -> None:
     """List the tokens' names."""
-    clients = terminal.tokens(terminal.state()).clients()
+    clients = terminal.tokens(terminal.state()).listed()
     if as_json:
         terminal.emit(clients)
     elif clients:
-        terminal.table(["NAME", "MADE"], ([client.name, iso(client.created_at)] for client in clients))
+        terminal.table(["NAME", "MADE"], ([client["name"], iso(client["created_at"])] for client in clients))
     else:
         print("There are no tokens. `deskhand token new NAME` makes one.")
 

@@ -7,7 +7,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from deskhand.base.database import Database
@@ -101,6 +101,14 @@ class Tokens:
     def clients(self) -> list[Client]:
         rows = self._database.rows("SELECT name, approves_in_client, created_at FROM tokens ORDER BY name")
         return [Client(name, bool(approves), created_at) for name, approves, created_at in rows]
+
+    def listed(self) -> list[dict[str, Any]]:
+        """As JSON."""
+        shown = ("name", "approves_in_client", "created_at")
+        return [
+            {key: getattr(one, key) for key in shown} | {"limits": asdict(self.limits.of(one.name))}
+            for one in self.clients()
+        ]
 
     def _is_issued(self, hashed: bytes) -> bool:
         return self._database.row("SELECT 1 FROM tokens WHERE hash = ?", hashed) is not None

@@ -8,10 +8,10 @@ import re
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from deskhand.base.paths import within
-from deskhand.journal.projects import Scope
+from deskhand.journal.projects import Scope, project_of
 from deskhand.journal.records import DIFF_LIMIT
 from deskhand.journal.steps import Kind, Node, Put, Step, is_folder
 from deskhand.journal.store import Store
@@ -97,51 +97,65 @@ def _is_patched(patch: str, files: list[Put], texts: list[tuple[str | None, str 
     return all(("+" if count > 0 else "-", line) in marked for line, count in balance.items() if count and line)
 
 
-def _programs(command: str) -> set[str] | None:
-    """Those that a command runs, if it is plain enough to tell. A redirection to a file counts as `tee`."""
+def _simple_commands(command: str) -> list[list[str]] | None:
+    """The words of each, if a command is plain enough to tell. A redirection to a file counts as a `tee`."""
     if re.search(r"[$`{(]|<<", re.sub(r"'[^']*'", "", command)):
         return None
-    lexer = shlex.shlex(
-        re.sub(r"\d?>\s*(/dev/null|&\d)", "", command).replace("\n", " ; "), posix=True, punctuation_chars=True
-    )
+    text = re.sub(r"\d?>\s*(/dev/null|&\d)", "", command).replace("\n", " ; ")
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
-    found, is_first = set(), True
+    found: list[list[str]] = [[]]
     try:
         for word in lexer:
             if ">" in word and not word.strip("&>|"):
-                found.add("tee")
+                found.insert(-1, ["tee", next(lexer, "")])
             elif word and not word.strip(";&|"):
-                is_first = True
-            elif is_first:
-                found.add(word)
-                is_first = False
+                found.append([])
+            else:
+                found[-1].append(word)
     except ValueError:
         return None
-    return found
+    return list(filter(None, found))
 
 
-def doubts(event: Event, scope: Scope, *, ran: bool, seconds: float, was_asked: bool) -> Callable[[Step], bool]:
+def _writes(words: list[str]) -> bool:
+    if words[0] == "sed":
+        return any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words)
+    return words[0] in CHANGE_WHAT_THEY_NAME
+
+
+def _named(commands: list[str], cwd: str, roots: Sequence[str]) -> Scope:
+    folders, patterns = Scope.of(commands, cwd, roots).parts
+    return Scope(folders[1:], patterns)  # The first is the whole project.
+
+
+def doubts(event: Event, roots: Sequence[str], *, ran: bool, seconds: float, was_asked: bool) -> Callable[[Step], bool]:
     """Which of the changes that were found around a command may be the person's."""
-    programs, (folders, patterns) = _programs(event.command), scope.parts
-    named = Scope(folders[1:], patterns)
-    names_it_all = bool(re.search(r"(?<!\S)\.\.?/?(?!\S)", event.command)) or f"{folders[0]} " in f"{event.command} "
-    is_plain = programs is not None and programs <= LOOK_ONLY | CHANGE_WHAT_THEY_NAME
+    parts, project = _simple_commands(event.command), project_of(event.cwd, roots)
+    writing = [words for words in parts or () if _writes(words) or words[0] == "cd"]
+    written, named = (_named([text], event.cwd, roots) for text in ("; ".join(map(shlex.join, writing)), event.command))
+    targets = [event.resolved(word) for words in writing if words[0] != "cd" for word in words[1:] if "\0" not in word]
+    is_plain = parts is not None and all(words[0] in LOOK_ONLY | CHANGE_WHAT_THEY_NAME for words in parts)
+    is_plain &= not any(within(project, target) for target in targets)
     is_timed = ran and event.seconds is not None
     began = time.time() - (event.seconds or 0) - LAG_SECONDS if is_timed else 0
-    is_brief = ran and (event.seconds if is_timed and event.seconds is not None else seconds) < BRIEF_SECONDS
-    uses_git = bool(re.search(r"(?<![\w.-])(git|gh)\s", event.command))
+    is_brief = ((event.seconds or 0) if is_timed else seconds) < BRIEF_SECONDS
 
     def is_doubted(step: Step) -> bool:
-        if (was_asked and not ran) or (programs is not None and programs <= LOOK_ONLY):
+        if (was_asked and not ran) or (is_plain and not targets):
             return True
         folder = isinstance(step, Put) and is_folder(step.before or step.after)
         if began and not folder and _changed_at(step.path) < began:
             return True
-        if named.holds(step.path, is_folder=folder) or (uses_git and "/.git/" in step.path + "/"):
+        if step.verb == "changed" and not is_brief and (was_asked or not ran):
+            return True  # Both may have edited it.
+        if targets and written.holds(step.path, is_folder=folder):
             return False
-        if is_plain and not names_it_all:
+        if is_plain:
             return True
-        return not is_brief and REBUILDABLE.isdisjoint(step.path.split("/"))
+        if is_brief:
+            return not (ran or named.holds(step.path, is_folder=folder))
+        return REBUILDABLE.isdisjoint(step.path.split("/"))
 
     return is_doubted
 

@@ -86,6 +86,12 @@ class Conversation:
         opening = functools.partial(self._journal.comparisons.open, turn.author, roots, scope, background=False)
         return await asyncio.to_thread(opening)
 
+    async def close_carrier_of(self, event: Event) -> None:
+        """Codex turns a command that is only a patch into a call of its patch tool, and never ends the first."""
+        for call in list(self._open.values()):
+            if event.patch and call.event.use is Use.SHELL and event.patch.strip() in call.event.command:
+                await self._close(call, None)
+
     def note_question(self) -> None:
         """The event does not say which call it is about."""
         for call in self._open.values():
@@ -143,7 +149,7 @@ class Conversation:
             journal.turns.end_edit(call.turn, watch, judge)
         else:
             doubts = attribution.doubts(
-                after or call.event, watch.scope, ran=ran, seconds=seconds, was_asked=call.was_asked
+                after or call.event, watch.transaction.roots, ran=ran, seconds=seconds, was_asked=call.was_asked
             )
             journal.comparisons.close(watch, long_lived=is_job)
             if journal.records.tally(watch.transaction.id)[0]:

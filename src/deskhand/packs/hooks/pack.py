@@ -80,6 +80,7 @@ class Hooks:
                 if services.paused:
                     raise Refused("paused", PAUSED)
                 if event.use is not Use.SHELL:
+                    await conversation.close_carrier_of(event)
                     await asyncio.to_thread(bounds.require_allowed, services, event)
                 is_recorded = series and series.run.method.records
                 if event.use in (Use.SHELL, Use.EDIT) and not (is_recorded or conversation.has_seen(event)):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from deskhand.packs.run.enclosure import Enclosure
 
 FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGWINCH)
-PASSED_ON = (*FROM_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCONT)
+PASSED_ON = (*FROM_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 def run(argv: list[str], label: str, enclosure: "Enclosure | None") -> int:
@@ -82,7 +82,8 @@ def _attend(keeper: Line, enclosure: "Enclosure | None") -> tuple[int, list[str]
         if "stopped" in message:
             with enclosure.terminal.given_back() if enclosure else contextlib.nullcontext():
                 _raise(signal.SIGTSTP)
-            keeper.send(signal=signal.SIGCONT)
+            # `fg` has continued a program in this group already, and it may have been stopped again since.
+            keeper.send(continued=True, signal=signal.SIGCONT if enclosure or not _is_in_foreground() else None)
         elif "say" in message and message["say"] not in said:
             said.append(message["say"])
     return 1, [*said, "The process that recorded the program has ended early. See `deskhand logs crash`."]

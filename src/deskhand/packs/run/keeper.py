@@ -85,8 +85,10 @@ class Keeper:
         """Without a sandbox there are no `descriptors`: the program inherits this process's."""
         lineage, extras = host.new_lineage(), self._plan["extras"]
         self._children: Supervised
-        channel = []
+        channel, inherited = [], _inherited()
         if self._hello["sandbox"]:  # Its program starts as an agent's command does, in a session of its own.
+            for number in inherited:
+                os.set_inheritable(number, False)
             spawning.ignore_signals()
             os.setsid()
             signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -101,7 +103,7 @@ class Keeper:
             in_terminal.signal_mask = signal_mask
         self._children.ask = self._ask
         self._pid = self._children.start(order | {"extras": extras}, [*(descriptors or (0, 1, 2)), *channel])
-        _detach(descriptors)
+        _detach({*inherited, *descriptors} - {0, 1, 2})
         self._front.send(pid=self._pid)
         self._tell(pid=self._pid)
         if self._pid:
@@ -172,8 +174,9 @@ class Keeper:
                 self._has_front = False
                 signal_each([self._pid] if self._code is None else [], signal.SIGKILL)
             while self._front.waiting:
-                number = self._front.waiting.pop(0)["signal"]
-                if self._code is None and not (self._is_frozen and number == signal.SIGCONT):
+                number = (message := self._front.waiting.pop(0)).get("signal")
+                self._is_stopped &= "continued" not in message
+                if number and self._code is None and not (self._is_frozen and number == signal.SIGCONT):
                     signal_each([self._pid], number)
         if not (daemon := self._daemon):
             return
@@ -244,15 +247,22 @@ class Keeper:
                 self._obey({"signal": signal.SIGCONT})
 
 
-def _detach(descriptors: list[int]) -> None:
+def _inherited() -> list[int]:
+    """The descriptors that the command was given beside its streams."""
+    found = []
+    for number in set(map(int, os.listdir("/dev/fd"))) - {0, 1, 2}:
+        with contextlib.suppress(OSError):
+            found += [number] * os.get_inheritable(number)
+    return found
+
+
+def _detach(descriptors: Collection[int]) -> None:
     """Leave the terminal, and let go of all that is the program's, or a pipe that it writes to would never end."""
     if os.getsid(0) != os.getpid():
         os.setsid()
     os.chdir("/")
-    for number in set(map(int, os.listdir("/dev/fd"))) - {0, 1, 2}:
-        with contextlib.suppress(OSError):
-            if os.get_inheritable(number) or number in descriptors:
-                os.close(number)
+    for number in descriptors:
+        os.close(number)
     with open(os.devnull, "r+b") as nothing:
         for number in (0, 1, 2):
             os.dup2(nothing.fileno(), number)

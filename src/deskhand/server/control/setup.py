@@ -142,7 +142,7 @@ def list_clients(services: Services) -> Any:
     tokens, held = services.tokens, services.tokens.limits.all()
     return {
         "apps": clients.Clients(services.state, tokens).statuses(),
-        "tokens": tokens.clients(),
+        "tokens": tokens.listed(),
         "limits": {name: asdict(one) | {"in_words": limiting.in_words(one)} for name, one in held.items()},
     }
 

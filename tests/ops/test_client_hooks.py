@@ -1,0 +1,81 @@
+import json
+import os
+import time
+
+import pytest
+
+from deskhand.base.database import Database
+from deskhand.base.errors import ToolError
+from deskhand.base.settings import Settings
+from deskhand.base.state import State
+from deskhand.gate.checks import CheckContext
+from deskhand.gate.tokens import Tokens
+from deskhand.ops import client_hooks, jsonc
+from deskhand.ops.clients import Clients
+from deskhand.packs.hooks import checks
+from support.disk import put
+
+THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "~/bin/lint"}]}
+
+
+@pytest.fixture
+def state(home):
+    (state := State()).create()
+    return state
+
+
+@pytest.fixture
+def clients(state):
+    yield Clients(state, Tokens(database := Database(state.database)))
+    database.close()
+
+
+@pytest.mark.parametrize("name", client_hooks.CLIENTS)
+def test_hooks_are_added_once_repaired_and_removed(state, clients, name):
+    assert clients.connect(name, hooks=True, dry_run=True).changed and not client_hooks.path_of(name).exists()
+    assert clients.connect(name, hooks=True).changed and not clients.connect(name, hooks=True).changed
+    written = (path := client_hooks.path_of(name)).read_text()
+    assert '"allow"' not in written
+    path.write_text(written.replace("/deskhand hook", "/moved/deskhand hook"))
+    assert client_hooks.status(state, name) == "broken"
+    clients.connect(name)
+    assert path.read_text() == written
+    clients.disconnect(name)
+    assert client_hooks.status(state, name) == "absent"
+
+
+def test_the_persons_own_hooks_and_comments_stay(clients):
+    own = {"hooks": {"PreToolUse": [THEIRS], "SessionStart": [THEIRS]}, "model": "m"}
+    path = put(client_hooks.path_of("claude-code"), "// Mine\n" + json.dumps(own, indent=2), 0o644)
+    clients.connect("claude-code", hooks=True)
+    assert jsonc.loads(path.read_text())["hooks"]["PreToolUse"][0] == THEIRS
+    clients.disconnect("claude-code")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("// Mine\n" + json.dumps(own, indent=2), 0o644)
+
+
+@pytest.mark.parametrize("text", ['{"hooks": ', '{"hooks": {"Stop": "mine"}}', '{"hooks": ["mine"]}'])
+def test_a_file_that_is_not_understood_is_left_alone(clients, text):
+    path = put(client_hooks.path_of("claude-code"), text)
+    with pytest.raises(ToolError, match="left alone"):
+        clients.connect("claude-code", hooks=True)
+    assert path.read_text() == text
+
+
+def test_a_client_with_no_hooks_is_pointed_to_run(clients):
+    with pytest.raises(ToolError, match="deskhand run"):
+        clients.connect("zed", hooks=True)
+
+
+def test_doctor_says_when_hooks_are_not_firing(home, state, clients):
+    def code():
+        return checks.hooks(CheckContext(state, Settings()))[0].code
+
+    clients.connect("claude-code", hooks=True)
+    assert code() == "hooks_never_fired"
+    client_hooks.note_event(state, "claude-code")
+    assert code() == ""
+    os.utime(put(home / ".claude/projects/work/chat.jsonl"), (later := time.time() + 3600, later))
+    assert code() == "hooks_silent"
+    path = client_hooks.path_of("claude-code")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"disableAllHooks": True}))
+    assert code() == "hooks_disabled"
