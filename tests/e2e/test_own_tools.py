@@ -62,9 +62,10 @@ class Scene:
         put(installed.work / "old/maps/coast.txt", "a map\n", 0o640)
         put(installed.work / "private/trip.txt", "Leave on Friday.\n")
         installed.environment |= point_programs_at(installed.home, site.url)
-        put(
-            installed.home / ".codex/rules/default.rules", 'prefix_rule(pattern=["rm"], decision="allow")'
-        )  # Or it asks.
+        agreed = (["rm"], ["/bin/bash", "-lc", "rm -rf old"])  # Codex would ask about it, and nobody is there.
+        rules = "".join(f'prefix_rule(pattern={json.dumps(words)}, decision="allow")
+' for words in agreed)
+        put(installed.home / ".codex/rules/default.rules", rules)
         installed.environment["PATH"] = f"{NPM_BIN}:{installed.environment['PATH']}"
         self.before = snapshot(installed.work)
 

@@ -93,6 +93,7 @@ def test_it_keeps_the_terminal_its_size_its_keys_and_job_control(installed, flag
         terminal.type("fg\n", then="did rest")
         if not flags:
             terminal.type("\x1a", then="Stopped")
+            terminal.type("", then="ready> ")
             terminal.type("fg\n", then="program.py")
         terminal.type("two\n", then="did two")
         terminal.type("bye\n", then="ready> ")
@@ -135,7 +136,8 @@ def test_what_the_person_does_meanwhile_stays_and_a_run_can_be_undone_as_it_goes
 
 
 def test_a_pause_ends_a_change_and_a_child_that_is_left_behind_is_still_recorded(installed):
-    script = f"touch first; (until [ -e ../go ]; do sleep 0.02; done; touch second; exec {(sleeper := Sleeper())}) >&- 2>&- &"
+    later = f"until [ -e ../go ]; do sleep 0.02; done; touch second; exec {(sleeper := Sleeper())}"
+    script = f"touch first; ({later}) >&- 2>&- &"
     assert run(installed, script)[2] == 0
     put(installed.home / "go")
     try:
@@ -200,7 +202,8 @@ def test_the_sandbox_holds_it_to_the_workspaces_and_the_hosts_that_it_is_given(i
     reading = {"name": "read_file", "arguments": {"path": str(diary)}}
     lines = [{"id": 1, "method": "initialize", "params": hello}, {"id": 2, "method": "tools/call", "params": reading}]
     put(installed.work / "asked", "".join(json.dumps({"jsonrpc": "2.0"} | line) + "\n" for line in lines))
-    script = f"(cat asked; until grep -qs '\"id\":2' /tmp/said; do sleep 0.05; done) | {installed.command} mcp > /tmp/said; cat /tmp/said"
+    asking = """cat asked; until grep -qs '"id":2' /tmp/said; do sleep 0.05; done"""
+    script = f"({asking}) | {installed.command} mcp > /tmp/said; cat /tmp/said"
     assert "outside_workspace" in run(installed, script, "--sandbox")[0]
 
 

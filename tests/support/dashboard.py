@@ -8,7 +8,7 @@ from support.installed import NPM_BIN
 
 PAGES = (
     *("Overview", "Approvals", "Changes", "Sessions", "Documents", "Coherence", "Board", "Memory", "Recipes"),
-    *("Jobs", "Browser", "Agents", "Health", "Activity", "Clients", "Settings"),
+    *("Jobs", "Browser", "Agents", "Health", "Activity", "Clients", "Servers", "Settings"),
 )
 KEEP_TOASTS = """window.toasted = []
 addEventListener('DOMContentLoaded', () => {

@@ -11,8 +11,13 @@ said = {"shred": "Shred a paper."}
 kept_open = {}
 
 
+def say(line):
+    sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+
+
 def send(**message):
-    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+    say(json.dumps({"jsonrpc": "2.0", **message}))
 
 
 def run(name, given):
@@ -36,7 +41,7 @@ def run(name, given):
             sys.exit("It fell over")
         case "junk":
             while True:
-                print("Hello, world")
+                say("Hello, world")
         case "fail":
             raise OSError("No such paper")
         case "echo":
@@ -67,7 +72,7 @@ def answer(method, params):
 BORN = os.urandom(8).hex()
 if __name__ == "__main__":
     if "--quiet" not in sys.argv:
-        print("Starting up")
+        say("Starting up")
     for asked in map(json.loads, sys.stdin):
         if asked["method"] == "notifications/cancelled":
             pathlib.Path("cancelled").touch()

@@ -181,7 +181,8 @@ def test_what_a_background_command_writes_later_is_kept_as_uncertain(desk, claud
 def test_a_patch_inside_a_command_is_kept_once(desk):
     codex, plan, gone = Claude(desk, "codex"), put(desk.work / "plan.md", FIVE), put(desk.work / "gone.md", "old\n")
     before = snapshot(desk.work)
-    patch = "*** Begin Patch\n*** Update File: plan.md\n*** Move to: new/plan.md\n@@\n-one\n+1\n*** Delete File: gone.md\n*** End Patch"
+    patch = "*** Begin Patch\n*** Update File: plan.md\n*** Move to: new/plan.md\n@@\n-one\n+1\n"
+    patch += "*** Delete File: gone.md\n*** End Patch"
     codex.before("Bash", command=f"apply_patch <<E\n{patch}\nE")
 
     def work():
@@ -233,6 +234,8 @@ def test_hidden_and_protected_paths_and_a_pause_bind_the_file_tools(desk, claude
     assert "person hid" in claude.refusal("Grep", pattern="open.*me")
     assert not claude.refusal("Grep", pattern="open.*me", glob="*.py")
     assert not claude.refusal("Grep", pattern="something else")
+    assert claude.refusal("Write", file_path=".claude/worktrees/fix/.claude/settings.json", content="")
+    assert not claude.refusal("Write", file_path=".claude/worktrees/fix/plan.md", content="")
     assert not claude.refusal("Read", file_path=".git/hooks/pre-commit")
     assert not claude.refusal("Read", file_path=str(home / ".claude/skills/mine/SKILL.md"))
     assert not claude.refusal("Write", file_path=str(home / ".claude/plans/trip.md"), content="")

@@ -17,7 +17,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 
 from deskhand.base.errors import Refused, Unavailable
-from deskhand.base.paths import outermost
+from deskhand.base.paths import outermost, within
 from deskhand.base.settings import MIB, Profile, Settings
 from deskhand.base.state import new_id
 from deskhand.base.streams import Connection
@@ -52,16 +52,16 @@ class LocalServer:
     def _spec(self, argv: list[str], path: str) -> RunSpec:
         server, access, settings = self._server, self._server.access, self._settings
         extra = [real for folder in access.write if os.path.isdir(real := os.path.realpath(os.path.expanduser(folder)))]
-        policy = self._services.path_policy(settings.model_copy(update={"workspaces": [*settings.workspaces, *extra]}))
-        readable = installations.needed_by(argv, policy.home)
-        readable |= {
-            os.path.realpath(os.path.expanduser(place)) for place in (*access.read, *filter(None, [server.cwd]))
-        }
+        shell = settings.shell.model_copy(update={"readable": [*settings.shell.readable, *access.read]})
+        given = {"workspaces": [*settings.workspaces, *extra], "shell": shell}
+        policy = self._services.path_policy(settings.model_copy(update=given))
+        readable = installations.needed_by(argv, policy.home) | set(filter(None, [server.cwd]))
         readable |= {word for option, word in itertools.pairwise(argv) if option in PROJECT_OPTIONS}
         author = Author(server.name, f"gateway:{server.name}", "", f"{server.name}, between calls")
 
         def adapt(usual: Confinement) -> Confinement:
-            return installations.opened(usual, policy, (place for place in readable if place.startswith("/")), ())
+            places = (place for place in readable if place.startswith("/") and not within(policy.home, place))
+            return installations.opened(usual, policy, places, ())
 
         cwd = server.cwd or next(iter(policy.workspaces), "/")
         tracked = () if settings.profile is Profile.READ_ONLY else tuple(outermost(policy.workspaces))

@@ -15,7 +15,7 @@ from deskhand.base.settings import Profile, Settings
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import shorten, visible
 from deskhand.base.times import DAY
-from deskhand.gate.limits import Limits
+from deskhand.gate.limits import Limits, narrowest
 from deskhand.gate.services import Services
 from deskhand.gate.tool import ToolSet
 from deskhand.journal.records import DESKHAND
@@ -152,8 +152,8 @@ class Gateway:
         while not (await asyncio.wait([holding], timeout=min(LOOK_SECONDS, self.settings.idle_seconds)))[0]:
             if not connection.users and time.monotonic() - connection.used_at > self.settings.idle_seconds:
                 connection.end("It was idle.")
-            elif connection.local and _limits(services.settings.last_good()) != _limits(first):
-                connection.end("The person changed what agents may use.")
+            elif connection.local and _is_narrower(services.settings.last_good(), first):
+                connection.end("The person closed files that it had open.")
         if self.connections.get(key) is connection:
             del self.connections[key]
         services.events.publish(TOPIC)
@@ -251,6 +251,11 @@ def _connection_class() -> type["Connection"]:
 
 def _limits(settings: Settings) -> tuple[Any, ...]:
     return settings.profile, tuple(settings.workspaces), tuple(settings.hidden), tuple(settings.shell.readable)
+
+
+def _is_narrower(now: Settings, before: Settings) -> bool:
+    closed = {*before.workspaces} - {*now.workspaces} or {*before.shell.readable} - {*now.shell.readable}
+    return bool(closed or {*now.hidden} - {*before.hidden}) or narrowest(now.profile, before.profile) != before.profile
 
 
 def secrets_of(private: Private) -> list[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 
 from deskhand.base.errors import Refused, Retry, ToolError
@@ -16,6 +17,8 @@ from deskhand.workspace.policy import DELEGATED, PathPolicy
 # In a client's own folder: where its tools keep plans, notes and long output, and the instructions that they read.
 WORKING = ("plans", "projects", "todos", "tasks", "memories", "agent-memory", "tmp", "tool-output", "worktrees")
 INSTRUCTIONS = ("skills", "commands", "agents", "rules", "plugins", "extensions", "CLAUDE.md", "AGENTS.md", "GEMINI.md")
+# Claude Code keeps checkouts of a project inside its `.claude`. Each is judged as the project is.
+WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
 SEARCHED_FILES, SEARCH_SECONDS = 1000, 0.2
 
 
@@ -26,7 +29,7 @@ def require_allowed(services: Services, event: Event) -> None:
             if not _is_its_own(event, form, policy):
                 policy.require_visible(form)
                 if event.use is Use.EDIT:
-                    policy.require_unguarded(form)
+                    policy.require_unguarded(WORKTREE.sub("", form))
     if event.use is Use.SEARCH and policy.hides_in_workspaces:
         _require_no_hidden_match(event, policy, services.runner.surveyor.survey(policy, policy.workspaces).concealed)
 

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import AsyncIterator
 
-from deskhand.base.errors import Refused, ToolError, Unavailable, from_os_error
+from deskhand.base.errors import Refused, ToolError, from_os_error
 from deskhand.base.tasks import Tasks
 from deskhand.base.text import printable
 from deskhand.gate.activity import Record
@@ -37,14 +37,16 @@ class Hooks:
         self._conversations: dict[str, Conversation] = {}
         self._noted_at: dict[str, float] = {}
 
-    async def answer(self, event: Event, series: Series | None) -> Answer:
+    async def answer(self, event: Event, series: Series | None, *, is_under_run: bool = False) -> Answer:
+        """Under a run there is no series for a moment after a restart. Its keeper records all the same."""
         services = self._services
         session = services.sessions.enter(Caller(Client(event.client), ("conversation", event.conversation)))
         conversation = self._conversations.setdefault(session.id, Conversation(services))
         answer, conversation.seen_at = Answer(), time.monotonic()
         async with conversation.lock:
             try:
-                await self._follow(event, session, conversation, series)
+                is_recorded = series.run.method.records if series else is_under_run
+                await self._follow(event, session, conversation, series, is_recorded=is_recorded)
             except Refused as refusal:
                 answer.refusal = refusal.message
                 self._record(event, session, "refused", refusal.code)
@@ -65,7 +67,9 @@ class Hooks:
                 await asyncio.to_thread(client_hooks.note_event, services.state, event.client)
         return answer
 
-    async def _follow(self, event: Event, session: Session, conversation: Conversation, series: Series | None) -> None:
+    async def _follow(
+        self, event: Event, session: Session, conversation: Conversation, series: Series | None, *, is_recorded: bool
+    ) -> None:
         services = self._services
         match event.moment:
             case Moment.PROMPT:
@@ -73,7 +77,7 @@ class Hooks:
                 conversation.turn = self._turn(event, session, series)
                 if series:
                     await series.turn_to(conversation.turn)
-                if not (series and series.run.method.records):  # Its first command then need not wait for the copy.
+                if not is_recorded:  # Its first command then need not wait for the copy.
                     policy = services.path_policy(services.settings.last_good())
                     services.journal.baselines.refresh(list(filter(None, [policy.workspace_of(event.cwd)])))
             case Moment.BEFORE if event.use:
@@ -82,7 +86,6 @@ class Hooks:
                 if event.use is not Use.SHELL:
                     await conversation.close_carrier_of(event)
                     await asyncio.to_thread(bounds.require_allowed, services, event)
-                is_recorded = series and series.run.method.records
                 if event.use in (Use.SHELL, Use.EDIT) and not (is_recorded or conversation.has_seen(event)):
                     conversation.turn = conversation.turn or self._turn(event, session, series)
                     await conversation.begin(event, conversation.turn)
@@ -180,12 +183,10 @@ async def converse(services: Services, line: bytes, reader: asyncio.StreamReader
         if not isinstance(sent := json.loads(await _read(reader)), dict):
             raise ValueError("it is not a JSON object")
         series = services.runner.series.get(str(hello.get("run")))
-        if hello.get("sandboxed") and series is None:
-            raise Unavailable("run_unknown", "its run has not reached this daemon yet")
         if event := events.parse(hello["client"], sent):
-            said = (await services.get(Hooks).answer(event, series)).to(event)
+            said = (await services.get(Hooks).answer(event, series, is_under_run=bool(hello.get("run")))).to(event)
             output = json.dumps(said) if said else ""
-    except (ValueError, RecursionError, Unavailable) as error:
+    except (ValueError, RecursionError) as error:
         complaint = f"The event was not understood, so nothing was kept: {error}."
     except Exception:
         log.exception("A hook's event could not be followed")

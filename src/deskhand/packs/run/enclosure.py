@@ -112,7 +112,7 @@ class Enclosure:
 
 def _vetted(hello: Message, run_id: str) -> Message | None:
     if hello.get("pack") == "hooks":
-        return {"pack": "hooks", "client": hello.get("client"), "run": run_id, "sandboxed": True}
+        return {"pack": "hooks", "client": hello.get("client"), "run": run_id}
     if "pack" in hello:
         return None
     return {name: hello.get(name) for name in ("relay", "token", "label")} | {"sandboxed": True}

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from deskhand import daemon_connect, terminal
 from deskhand.base.errors import Unavailable
-from deskhand.packs.run.keeper import Keeper, Line, Message
+from deskhand.packs.run.keeper import Keeper, Line, Message, is_stopped
 
 if TYPE_CHECKING:
     from deskhand.packs.run.enclosure import Enclosure
@@ -79,7 +79,9 @@ def _attend(keeper: Line, enclosure: "Enclosure | None") -> tuple[int, list[str]
     while message := keeper.next():
         if "exit" in message:
             return message["exit"], said
-        if "stopped" in message:
+        if "stopped" in message and not is_stopped(message["stopped"]):  # Both were stopped, and have been continued.
+            keeper.send(continued=True)
+        elif "stopped" in message:
             with enclosure.terminal.given_back() if enclosure else contextlib.nullcontext():
                 _raise(signal.SIGTSTP)
             # `fg` has continued a program in this group already, and it may have been stopped again since.
@@ -114,9 +116,8 @@ def _raise(number: int) -> None:
     """Have a signal do to this process what it does by default."""
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)
-    mask = signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
-    signal.raise_signal(number)
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    signal.raise_signal(number)  # While it is blocked, so that it counts once with one that is still pending.
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.pthread_sigmask(signal.SIG_UNBLOCK, [number]))
 
 
 def _end_as(code: int) -> int:

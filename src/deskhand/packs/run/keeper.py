@@ -104,7 +104,6 @@ class Keeper:
         self._children.ask = self._ask
         self._pid = self._children.start(order | {"extras": extras}, [*(descriptors or (0, 1, 2)), *channel])
         _detach({*inherited, *descriptors} - {0, 1, 2})
-        self._front.send(pid=self._pid)
         self._tell(pid=self._pid)
         if self._pid:
             self._serve()
@@ -163,10 +162,9 @@ class Keeper:
 
     def _mirror_a_stop(self) -> None:
         """The shell knows only the command, so that must stop when the program does."""
-        with contextlib.suppress(psutil.Error):
-            was_stopped, self._is_stopped = self._is_stopped, psutil.Process(self._pid).status() == "stopped"
-            if self._is_stopped and not (was_stopped or self._is_frozen):
-                self._front.send(stopped=True)
+        was_stopped, self._is_stopped = self._is_stopped, is_stopped(self._pid)
+        if self._is_stopped and not (was_stopped or self._is_frozen):
+            self._front.send(stopped=self._pid)
 
     def _hear(self, ready: list[int]) -> None:
         if self._has_front and self._front.socket.fileno() in ready:
@@ -245,6 +243,12 @@ class Keeper:
                 self._tell(exit=self._code)
             if self._is_frozen:  # The new daemon says so again, if it is still paused.
                 self._obey({"signal": signal.SIGCONT})
+
+
+def is_stopped(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
 
 
 def _inherited() -> list[int]:

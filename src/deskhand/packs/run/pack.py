@@ -56,14 +56,15 @@ def _settings(services: Services, hello: Hello) -> Settings:
 
 
 def _spec(services: Services, hello: Hello) -> RunSpec:
-    policy, wanted = services.path_policy(_settings(services, hello)), hello.sandbox
+    policy, wanted = services.path_policy(settings := _settings(services, hello)), hello.sandbox
     command = shlex.join([os.path.basename(hello.argv[0]), *hello.argv[1:]])
     session = services.sessions.id_of(hello.label, ("run", hello.id))
     author = Author("run", hello.label, session, services.activity.redacted(command))
 
     def adapt(usual: Confinement) -> Confinement:
         assert wanted
-        rules = installations.opened(usual, policy, wanted.readable, wanted.writable)
+        # Codex looks for its /tmp under the real name too.
+        rules = installations.opened(usual, policy, wanted.readable, [*wanted.writable, usual.temp])
         if services.runner.sandbox.has_init:  # Where Deskhand's socket is looked for, there is a link to the run's.
             state = policy.state_folder
             masked = tuple(path for path in rules.masked if path != state)
@@ -74,6 +75,7 @@ def _spec(services: Services, hello: Hello) -> RunSpec:
     return RunSpec(
         *(author, policy, hello.cwd, bool(wanted), policy.workspaces, hello.path),
         commands=() if wanted or hello.pid else (shlex.join(hello.argv),),
+        writable=() if wanted and settings.profile is Profile.READ_ONLY else None,
         nests=bool(wanted and wanted.nests),
         background=True,
         continuous=True,
