@@ -71,6 +71,7 @@ def gateway():
         def servers_running():
             return [one for one in daemon.children(recursive=True) if other_server.__file__ in " ".join(one.cmdline())]
 
+        agent.ok("tool_discover")  # It loads every pack, which the instructions show.
         size = listed()
         for number in range(SERVERS):
             installed.control("POST", "gateway", name=f"server{number}", command=command).raise_for_status()

@@ -13,9 +13,15 @@ PROMPT = "Move the trip"
 # Each one's package, its name as a client, and how it is told to work without asking.
 AGENTS = {
     "claude": ("@anthropic-ai/claude-code", "claude-code", ["-p", PROMPT, "--allowedTools", "Bash,Edit,Read"]),
-    "codex": ("@openai/codex", "codex", ["exec", "--skip-git-repo-check", "-s", "workspace-write", PROMPT]),
+    "codex": ("@openai/codex", "codex", ["exec", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", PROMPT]),
     "opencode": ("opencode-ai", "opencode", ["run", PROMPT]),
     "gemini": ("@google/gemini-cli", "gemini", ["--approval-mode", "yolo", "-p", PROMPT]),
+}
+RESUMING = {
+    "claude": ["-p", "Go on", "--continue"],
+    "codex": ["exec", "resume", "--skip-git-repo-check", "--last", "Go on"],
+    "opencode": ["run", "--continue", "Go on"],
+    "gemini": ["--resume", "latest", "-p", "Go on"],
 }
 each_agent = pytest.mark.parametrize(
     "program", [pytest.param(name, marks=pytest.mark.needs(f"npm:{facts[0]}")) for name, facts in AGENTS.items()]
@@ -62,10 +68,6 @@ class Scene:
         put(installed.work / "old/maps/coast.txt", "a map\n", 0o640)
         put(installed.work / "private/trip.txt", "Leave on Friday.\n")
         installed.environment |= point_programs_at(installed.home, site.url)
-        agreed = (["rm"], ["/bin/bash", "-lc", "rm -rf old"])  # Codex would ask about it, and nobody is there.
-        rules = "".join(f'prefix_rule(pattern={json.dumps(words)}, decision="allow")
-' for words in agreed)
-        put(installed.home / ".codex/rules/default.rules", rules)
         installed.environment["PATH"] = f"{NPM_BIN}:{installed.environment['PATH']}"
         self.before = snapshot(installed.work)
 
@@ -74,10 +76,10 @@ class Scene:
         if self.program == "codex":
             trust_codex_hooks(self.installed)
 
-    def work(self, *wrapper, calls=None):
-        calls = calls or [*edit(self.program, self.notes), Use.shell("rm -rf old"), Use.shell("touch made")]
+    def work(self, *wrapper, calls=None, arguments=None):
+        calls = calls or [*edit(self.program, self.notes), Use.shell("rm -rf old")]
         serve_models(self.site, lambda _, results: [*calls, "Done."][min(results, len(calls))])
-        command, installed = [*wrapper, self.program, *AGENTS[self.program][2]], self.installed
+        command, installed = [*wrapper, self.program, *(arguments or AGENTS[self.program][2])], self.installed
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 180}
         done = subprocess.run(command, cwd=installed.work, env=installed.environment, check=False, **options)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -100,7 +102,6 @@ class Scene:
 def test_under_run(installed, site, program):
     scene = Scene(installed, site, program)
     said = scene.work(installed.command, "run", "--")
-    assert (installed.work / "made").exists(), said  # Codex makes it in a sandbox of its own.
     changes = scene.take_back(said)
     assert {change["client"] for change in changes} == {program}
 
@@ -115,6 +116,8 @@ def test_with_hooks(installed, site, program):
     assert "the person hid it" in scene.last_request()
     (turn,) = scene.take_back(said)
     assert (turn["client"], turn["summary"].strip('"'), turn["undoable"]) == (scene.client, PROMPT, True)
+    scene.work(calls=[Use.shell("true")], arguments=RESUMING[program])
+    assert "has undone your changes" in scene.last_request()
 
 
 @each_agent
@@ -126,6 +129,18 @@ def test_in_the_sandbox_with_hooks_too_a_turn_is_recorded_once(installed, site, 
     (turn,) = scene.take_back(scene.work(installed.command, "run", "--sandbox", "--", calls=calls))
     assert (turn["client"], turn["summary"].strip('"')) == (program, PROMPT)
     assert diary.read_text() == "my own words" and "my own words" not in scene.last_request()
+
+
+@pytest.mark.needs("sandbox", "npm:@openai/codex")
+@pytest.mark.parametrize("flags", [[], ["--sandbox"]])
+def test_codex_keeps_its_own_sandbox(installed, site, flags):
+    scene, other = Scene(installed, site, "codex"), put(installed.home / "other/file", "old")
+    installed.configure(workspaces=[str(installed.work), str(other.parent)])
+    calls = [*edit("codex", scene.notes), Use.shell(f"rm -r old; echo new > {other}")]
+    arguments = ["exec", "--skip-git-repo-check", "-s", "workspace-write", PROMPT]
+    said = scene.work(installed.command, "run", *flags, "--", calls=calls, arguments=arguments)
+    assert other.read_text() == "old"
+    scene.take_back(said)
 
 
 @pytest.mark.needs("npm:@openai/codex")

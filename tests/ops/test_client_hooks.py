@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from deskhand.base.settings import Settings
 from deskhand.base.state import State
 from deskhand.gate.checks import CheckContext
 from deskhand.gate.tokens import Tokens
-from deskhand.ops import client_hooks, jsonc
+from deskhand.ops import client_hooks, installation, jsonc
 from deskhand.ops.clients import Clients
 from deskhand.packs.hooks import checks
 from support.disk import put
@@ -59,6 +60,11 @@ def test_a_file_that_is_not_understood_is_left_alone(clients, text):
     with pytest.raises(ToolError, match="left alone"):
         clients.connect("claude-code", hooks=True)
     assert path.read_text() == text
+
+
+def test_a_broken_installation_does_not_block_the_client(home, state, monkeypatch):
+    monkeypatch.setattr(installation, "command", lambda: [str(put(home / "deskhand", "#!/bin/sh\nexit 2\n", 0o755))])
+    assert subprocess.run(["sh", "-c", client_hooks.command(state, "claude-code")], check=False).returncode == 1
 
 
 def test_a_client_with_no_hooks_is_pointed_to_run(clients):

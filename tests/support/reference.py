@@ -68,7 +68,7 @@ def widget_packs():
 
 def tools():
     lines = [TOOLS]
-    for pack in (*packs(), *widget_packs()):
+    for pack in (pack for pack in (*packs(), *widget_packs()) if pack.tools):
         lines.append(f"## {pack.name}\n\n{pack.summary}\n")
         for tool in (tool for tool in pack.tools if tool.app is None):
             lines.append(f"### `{tool.name}`{' (core)' * tool.core}\n\n{tool.description}\n")

@@ -61,11 +61,12 @@ def command(state: State, name: str) -> str:
     """The same after an update, since Codex's trust goes by it."""
     is_usual = str(state.folder) == os.path.realpath(os.path.expanduser("~/.deskhand"))
     moved = [] if is_usual else ["env", f"DESKHAND_HOME={state.folder}"]
-    return shlex.join([*moved, *installation.command(), "hook", name])
+    # A broken installation exits with 2, which a client takes for a refusal of every prompt and call.
+    return shlex.join([*moved, *installation.command(), "hook", name]) + " || exit 1"
 
 
 def is_ours(words: Any) -> bool:
-    return isinstance(words, str) and re.search(rf"deskhand'? hook ({'|'.join(CLIENTS)})$", words) is not None
+    return isinstance(words, str) and re.search(rf"deskhand'? hook ({'|'.join(CLIENTS)})\b", words) is not None
 
 
 def _plugin(state: State) -> bytes:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import mcp_types as types
 from mcp.client.client import Client
 from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from deskhand import __version__
 from deskhand.base.errors import ToolError
@@ -134,4 +135,6 @@ class Connection:
             if report:
                 await report(progress, total, shorten(message or "", 500))
 
+        if self.local and self._client.result().protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            return await self._answered(self.local.call(tool, arguments, progressed))
         return await self._answered(self._client.result().call_tool(tool, arguments, progress_callback=progressed))

@@ -7,14 +7,16 @@ import os
 import secrets
 import shutil
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
 import anyio
 import mcp_types as types
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
+from pydantic_core import from_json
 
 from deskhand.base.errors import Refused, Unavailable
 from deskhand.base.paths import outermost, within
@@ -30,11 +32,12 @@ from deskhand.outbound.proxy import Proxy
 from deskhand.packs.gateway.records import Server
 from deskhand.processes import environment
 from deskhand.processes.tree import Launch
-from deskhand.relay import MESSAGE_LIMIT
+from deskhand.relay import MESSAGE_LIMIT, encode
 from deskhand.sandbox import installations, network
 from deskhand.sandbox.series import Series
 from deskhand.sandbox.spec import RunSpec
 
+Progressed = Callable[[float, float | None, str | None], Awaitable[None]]
 COMPLAINT_BYTES, JUNK_LINES, JUNK_BYTES = 1500, 1000, MIB
 # After one of these comes the folder of the project that is to be run.
 PROJECT_OPTIONS = ("--directory", "--project", "--prefix")
@@ -48,6 +51,8 @@ class LocalServer:
         """The end of what it has written to stderr."""
         self.refused: dict[str, None] = {}
         """The hosts that it was kept from."""
+        self._numbers = itertools.count()
+        self._calls: dict[str, tuple[asyncio.Future[dict[str, Any]], Progressed]] = {}
 
     def _spec(self, argv: list[str], path: str) -> RunSpec:
         server, access, settings = self._server, self._server.access, self._settings
@@ -119,10 +124,47 @@ class LocalServer:
             outgoing, to_say = anyio.create_memory_object_stream[SessionMessage](0)
             for stream in (heard, incoming, outgoing, to_say):
                 stack.enter_context(stream)
+            self._writer = pipes[0][1]
             hearing = tasks.start(self._hear(pipes[1][0], heard))
             tasks.start(_say(to_say, pipes[0][1]))
             tasks.start(await_its_end())
             yield incoming, outgoing
+
+    async def call(self, tool: str, arguments: dict[str, Any], progressed: Progressed) -> types.CallToolResult:
+        """For the protocols that begin with a handshake. Through the SDK, this would be most of what a call costs."""
+        key, answer = f"call-{next(self._numbers)}", asyncio.get_running_loop().create_future()
+        self._calls[key] = answer, progressed
+        params = {"name": tool, "arguments": arguments, "_meta": {"progressToken": key}}
+        try:
+            self._send(id=key, method="tools/call", params=params)
+            said = await answer
+        except asyncio.CancelledError:
+            self._send(method="notifications/cancelled", params={"requestId": key})
+            raise
+        finally:
+            del self._calls[key]
+        if "error" in said:
+            raise MCPError.from_error_data(types.ErrorData.model_validate(said["error"]))
+        return types.CallToolResult.model_validate(said.get("result"), by_name=False)
+
+    def _send(self, **message: Any) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(encode(message))
+
+    async def _take(self, message: Any) -> bool:
+        """Gives whether it was about one of those calls."""
+        match message:
+            case {"method": "notifications/progress", "params": {"progressToken": str(key)} as params}:
+                if key in self._calls:
+                    told = types.ProgressNotificationParams.model_validate(params)
+                    await self._calls[key][1](told.progress, told.total, told.message)
+                    await asyncio.sleep(0)
+                    return True
+            case {"id": str(key)} if "method" not in message and key in self._calls:
+                if not (answer := self._calls[key][0]).done():
+                    answer.set_result(message)
+                return True
+        return False
 
     def _note_refusal(self, refusal: Refused) -> None:
         if refusal.suggestion and len(self.refused) < 5:
@@ -146,12 +188,12 @@ class LocalServer:
                     self._failed(f"It sent a message of over {MESSAGE_LIMIT >> 20} MiB.")
                     return
                 try:
-                    message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+                    if not await self._take(sent := from_json(line)):
+                        await heard.send(SessionMessage(types.jsonrpc_message_adapter.validate_python(sent, by_name=False)))
                 except ValueError:
                     lines, size = lines + 1, size + len(line)
                 else:
                     lines = size = 0
-                    await heard.send(SessionMessage(message))
             self._failed("It writes what is not MCP.")
 
 
