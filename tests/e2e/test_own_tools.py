@@ -13,7 +13,11 @@ PROMPT = "Move the trip"
 # Each one's package, its name as a client, and how it is told to work without asking.
 AGENTS = {
     "claude": ("@anthropic-ai/claude-code", "claude-code", ["-p", PROMPT, "--allowedTools", "Bash,Edit,Read"]),
-    "codex": ("@openai/codex", "codex", ["exec", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", PROMPT]),
+    "codex": (
+        "@openai/codex",
+        "codex",
+        ["exec", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", PROMPT],
+    ),
     "opencode": ("opencode-ai", "opencode", ["run", PROMPT]),
     "gemini": ("@google/gemini-cli", "gemini", ["--approval-mode", "yolo", "-p", PROMPT]),
 }

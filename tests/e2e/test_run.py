@@ -114,6 +114,12 @@ def test_streams_signals_and_the_way_it_ends_pass_through(installed, flags):
     assert [change["paths"] for change in installed.json("history")] == [[str(installed.work / "told")]]
 
 
+def test_the_programs_own_flags_and_bytes_are_not_deskhands(installed):
+    command = [installed.command, "run", "--", "printf", "%s|", "--help", "--version", "--json", "--", b"\xff"]
+    said = subprocess.check_output(command, cwd=installed.work, env=installed.environment)
+    assert said == b"--help|--version|--json|--|\xff|"
+
+
 def test_what_the_person_does_meanwhile_stays_and_a_run_can_be_undone_as_it_goes(installed):
     work = installed.work
     plan, notes = put(work / "plan.md", "one\ntwo\nthree\nfour\nfive\n"), put(work / "notes.md", "mine")

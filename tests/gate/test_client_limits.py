@@ -56,3 +56,12 @@ def test_switching_the_agent_port_off_refuses_requests_at_once(desk):
     assert desk.http("POST", "http://127.0.0.1/mcp", headers=headers).status_code == 204
     desk.configure(agent_port=False)
     assert desk.http("POST", "http://127.0.0.1/mcp", headers=headers).json()["error"]["code"] == "agent_port_off"
+
+
+@pytest.mark.needs("sandbox")
+def test_a_client_that_is_held_to_a_folder_does_not_reach_others_jobs(desk):
+    (site := desk.configure(shell={"enabled": True}).work / "site").mkdir()
+    job, token = desk.ok("start_background_job", command="cat"), desk.services.tokens.issue("narrow")
+    desk.control("PUT", "clients/narrow/limits", workspaces=[str(site)])
+    narrow = Agent(desk, Caller(desk.services.tokens.identify(token)))
+    assert narrow.refused("get_job_output", job_id=job["job_id"])["code"] == "job_not_found"

@@ -96,8 +96,8 @@ class Call:
         return self.request.caller.client.limits
 
     def may_see_work_of(self, client: str) -> bool:
-        """Jobs are shared among the person's clients. A delegated agent has only its own."""
-        return self.limits.delegate is None or client == self.client
+        """Jobs are shared among clients. A delegated agent, or a client held to folders, has only its own."""
+        return (self.limits.delegate is None and self.limits.paths is None) or client == self.client
 
     @property
     def own_servers(self) -> list[str]:

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
@@ -70,14 +69,14 @@ def is_ours(words: Any) -> bool:
 
 
 def _plugin(state: State) -> bytes:
-    source = files("deskhand.ops").joinpath("opencode_plugin.js").read_text("utf-8")
+    source = Path(__file__).with_name("opencode_plugin.js").read_text("utf-8")
     return source.replace("@TOOLS@", _OPENCODE).replace('"@COMMAND@"', json.dumps(command(state, "opencode"))).encode()
 
 
 def _entry(state: State, name: str, tools: str) -> dict[str, Any]:
     matcher = {"matcher": tools} if tools else {}
     if name == "cursor":
-        return {"command": command(state, name), **matcher}
+        return {"command": command(state, name), "timeout": SECONDS, **matcher}
     timeout = SECONDS * 1000 if name == "gemini" else SECONDS
     return matcher | {"hooks": [{"type": "command", "command": command(state, name), "timeout": timeout}]}
 
@@ -114,7 +113,7 @@ def install(state: State, name: str, *, dry_run: bool = False) -> bool:
             # After the others: Codex keeps its trust in each by its place.
             file.save([*filter(None, map(_without_ours, listed)), wanted], is_secret=False)
     _stamp(state, name).unlink(missing_ok=True)
-    _stamp(state, f"{name}.installed").touch()
+    note_event(state, f"{name}.installed")
     return True
 
 
@@ -166,11 +165,11 @@ def switched_off_by(name: str) -> str | None:
 
 
 def _stamp(state: State, name: str) -> Path:
-    return state.subfolder("hooks") / name
+    return state.folder / "hooks" / name
 
 
 def note_event(state: State, name: str) -> None:
-    _stamp(state, name).touch()
+    state.subfolder("hooks").joinpath(name).touch()
 
 
 def last_event(state: State, name: str) -> float:

@@ -55,8 +55,9 @@ class Series:
 
     async def turn_to(self, turn: Turn | None) -> None:
         """What it changes from now on is part of this turn, or of none."""
-        await self.cut()
-        self._turn = turn
+        if turn is not self._turn:
+            await self.cut()
+            self._turn = turn
 
     @contextlib.asynccontextmanager
     async def holding(self) -> AsyncIterator[None]:

@@ -40,6 +40,9 @@ def test_a_tool_is_found_and_not_listed_and_each_call_is_its_callers_change(desk
     given = {"nothing": None, "list": "[1]", "idempotency_key": "its own"}
     assert json.loads(desk.ok("tool_invoke", tool_name="office__echo", arguments=given)["result"]["text"]) == given
     assert desk.refused("office__fail")["message"] == "The server office says: No such paper"
+    headers = {"Authorization": f"Bearer {desk.services.tokens.issue('rest')}"}
+    assert "/api/v2/office__echo" in desk.http("GET", "http://127.0.0.1/openapi.json", headers=headers).json()["paths"]
+    assert desk.http("POST", "http://127.0.0.1/api/v2/office__echo", headers=headers, json={}).json() == {"text": "{}"}
     desk.restart()
     assert desk.ok("office__read", path=str(one)) == {"text": "1"}
 

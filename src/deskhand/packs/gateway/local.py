@@ -189,7 +189,9 @@ class LocalServer:
                     return
                 try:
                     if not await self._take(sent := from_json(line)):
-                        await heard.send(SessionMessage(types.jsonrpc_message_adapter.validate_python(sent, by_name=False)))
+                        await heard.send(
+                            SessionMessage(types.jsonrpc_message_adapter.validate_python(sent, by_name=False))
+                        )
                 except ValueError:
                     lines, size = lines + 1, size + len(line)
                 else:

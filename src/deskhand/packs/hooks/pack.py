@@ -72,6 +72,8 @@ class Hooks:
     ) -> None:
         services = self._services
         match event.moment:
+            case Moment.PROMPT if event.prompt.startswith("<task-notification>"):
+                pass  # Claude Code tells itself that a job has ended. What follows is still for the person's prompt.
             case Moment.PROMPT:
                 await conversation.close_calls()
                 conversation.turn = self._turn(event, session, series)
@@ -86,9 +88,12 @@ class Hooks:
                 if event.use is not Use.SHELL:
                     await conversation.close_carrier_of(event)
                     await asyncio.to_thread(bounds.require_allowed, services, event)
-                if event.use in (Use.SHELL, Use.EDIT) and not (is_recorded or conversation.has_seen(event)):
+                if event.use in (Use.SHELL, Use.EDIT) and not conversation.has_seen(event):
                     conversation.turn = conversation.turn or self._turn(event, session, series)
-                    await conversation.begin(event, conversation.turn)
+                    if not is_recorded:
+                        await conversation.begin(event, conversation.turn)
+                    elif series:  # A subagent's turn may have come between.
+                        await series.turn_to(conversation.turn)
             case Moment.ASKING:
                 conversation.note_question()
             case Moment.AFTER | Moment.FAILED:

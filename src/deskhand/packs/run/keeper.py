@@ -134,7 +134,7 @@ class Keeper:
                     self._ended(-signal.SIGKILL if code is None else code)
             if self._code is None:
                 self._mirror_a_stop()
-            if self._daemon is None and (time.monotonic() > self._retry_at or not remain):
+            if self._daemon is None and time.monotonic() > self._retry_at:
                 self._reconnect()
             if self._code is not None and (self._daemon is None or time.monotonic() > self._settle_by):
                 self._is_settled = True
@@ -150,7 +150,7 @@ class Keeper:
             self._hear(ready)
 
     def _ended(self, code: int) -> None:
-        self._code, self._settle_by = code, time.monotonic() + SETTLE_SECONDS
+        self._code, self._retry_at, self._settle_by = code, 0, time.monotonic() + SETTLE_SECONDS
         self._tell(exit=code)
         if self._hello["sandbox"]:  # Its way to the terminal and to the network goes with the command.
             self._obey({"signal": signal.SIGTERM, "kill_after": 2})

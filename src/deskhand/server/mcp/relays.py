@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from mcp.server.runner import serve_dual_era_loop
 from mcp.server.stdio import stdio_server
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 from pydantic_core import from_json
 
 from deskhand.base.errors import Refused
@@ -31,10 +31,6 @@ log = logging.getLogger(__name__)
 LABEL_BYTES = 128
 WINDOW, PAST_WINDOW_SECONDS = 32, 0.05
 CAUSES = (("recursion", "is nested too deeply"), ("hex escape", "holds half of an emoji or the like"))
-
-
-class ForPack(BaseModel):
-    pack: str | None = None
 
 
 class Hello(BaseModel):
@@ -150,9 +146,9 @@ class Relays:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
             try:
-                name = ForPack.model_validate_json(line := await _read_line(reader)).pack
+                name = dict(json.loads(line := await _read_line(reader))).get("pack")
                 hello = None if name else Hello.model_validate_json(line)
-            except (ValidationError, ValueError, ConnectionError):
+            except (ValueError, TypeError, RecursionError, ConnectionError):
                 return
             if hello is None:
                 for pack in await self._services.get(Packs).where(lambda manifest: manifest.name == name):
