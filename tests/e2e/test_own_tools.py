@@ -13,11 +13,7 @@ PROMPT = "Move the trip"
 # Each one's package, its name as a client, and how it is told to work without asking.
 AGENTS = {
     "claude": ("@anthropic-ai/claude-code", "claude-code", ["-p", PROMPT, "--allowedTools", "Bash,Edit,Read"]),
-    "codex": (
-        "@openai/codex",
-        "codex",
-        ["exec", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", PROMPT],
-    ),
+    "codex": ("@openai/codex", "codex", ["exec", "--skip-git-repo-check", "-s", "workspace-write", PROMPT]),
     "opencode": ("opencode-ai", "opencode", ["run", PROMPT]),
     "gemini": ("@google/gemini-cli", "gemini", ["--approval-mode", "yolo", "-p", PROMPT]),
 }
@@ -45,6 +41,11 @@ def edit(program, path):
         ],
         "gemini": [Use("replace", {"file_path": file, "instruction": "Move it"} | change, True)],
     }[program]
+
+
+def removal(program):
+    """Codex itself refuses `rm -f` unless a person agrees."""
+    return Use.shell("rm -r old" if program == "codex" else "rm -rf old")
 
 
 def trust_codex_hooks(installed):
@@ -80,8 +81,7 @@ class Scene:
         if self.program == "codex":
             trust_codex_hooks(self.installed)
 
-    def work(self, *wrapper, calls=None, arguments=None):
-        calls = calls or [*edit(self.program, self.notes), Use.shell("rm -rf old")]
+    def work(self, *wrapper, calls, arguments=None):
         serve_models(self.site, lambda _, results: [*calls, "Done."][min(results, len(calls))])
         command, installed = [*wrapper, self.program, *(arguments or AGENTS[self.program][2])], self.installed
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 180}
@@ -105,7 +105,10 @@ class Scene:
 @each_agent
 def test_under_run(installed, site, program):
     scene = Scene(installed, site, program)
-    said = scene.work(installed.command, "run", "--")
+    diary = put(installed.home / "diary.txt", "mine")
+    calls = [*edit(program, scene.notes), removal(program), *[Use.shell(f"echo > {diary}")] * (program == "codex")]
+    said = scene.work(installed.command, "run", "--", calls=calls)
+    assert diary.read_text() == "mine"  # Codex's own sandbox still holds.
     changes = scene.take_back(said)
     assert {change["client"] for change in changes} == {program}
 
@@ -116,7 +119,7 @@ def test_with_hooks(installed, site, program):
     scene.connect()
     installed.start()
     forbidden = edit(program, installed.work / "private/trip.txt")
-    said = scene.work(calls=[*forbidden, *edit(program, scene.notes), Use.shell("rm -rf old")])
+    said = scene.work(calls=[*forbidden, *edit(program, scene.notes), removal(program)])
     assert "the person hid it" in scene.last_request()
     (turn,) = scene.take_back(said)
     assert (turn["client"], turn["summary"].strip('"'), turn["undoable"]) == (scene.client, PROMPT, True)
@@ -129,22 +132,10 @@ def test_with_hooks(installed, site, program):
 def test_in_the_sandbox_with_hooks_too_a_turn_is_recorded_once(installed, site, program):
     scene, diary = Scene(installed, site, program), put(installed.home / "diary.txt", "my own words")
     scene.connect()
-    calls = [*edit(program, scene.notes), Use.shell("rm -rf old"), Use.shell(f"cat {diary}; echo more >> {diary}")]
+    calls = [*edit(program, scene.notes), removal(program), Use.shell(f"cat {diary}; echo more >> {diary}")]
     (turn,) = scene.take_back(scene.work(installed.command, "run", "--sandbox", "--", calls=calls))
     assert (turn["client"], turn["summary"].strip('"')) == (program, PROMPT)
     assert diary.read_text() == "my own words" and "my own words" not in scene.last_request()
-
-
-@pytest.mark.needs("sandbox", "npm:@openai/codex")
-@pytest.mark.parametrize("flags", [[], ["--sandbox"]])
-def test_codex_keeps_its_own_sandbox(installed, site, flags):
-    scene, other = Scene(installed, site, "codex"), put(installed.home / "other/file", "old")
-    installed.configure(workspaces=[str(installed.work), str(other.parent)])
-    calls = [*edit("codex", scene.notes), Use.shell(f"rm -r old; echo new > {other}")]
-    arguments = ["exec", "--skip-git-repo-check", "-s", "workspace-write", PROMPT]
-    said = scene.work(installed.command, "run", *flags, "--", calls=calls, arguments=arguments)
-    assert other.read_text() == "old"
-    scene.take_back(said)
 
 
 @pytest.mark.needs("npm:@openai/codex")

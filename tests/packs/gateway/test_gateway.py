@@ -10,7 +10,7 @@ from support import other_server
 from support.desk import Agent
 from support.disk import put, until
 
-pytestmark = pytest.mark.needs("sandbox")
+pytestmark = [pytest.mark.needs("sandbox"), pytest.mark.slow]
 
 
 def add(desk, name="office", expect=200, **more):
