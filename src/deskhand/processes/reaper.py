@@ -24,6 +24,7 @@ from deskhand.host.lineage import Lineage
 POLL_SECONDS = 0.25
 KILL_POLL_SECONDS = 0.02
 IDLE_SECONDS = 120
+REQUESTS = frozenset({"members", "flush", "renew"})
 
 
 def signal_each(pids: list[int], number: int) -> None:
@@ -59,8 +60,9 @@ class Children:
     def _launch(self, order: dict[str, Any], descriptors: list[int]) -> int:
         return spawning.spawn(order, descriptors)
 
-    def renew(self, recording: dict[str, Any]) -> None:
-        """Where its writes are recorded, record them under this order from now on."""
+    def reply(self, request: dict[str, Any]) -> Any:
+        """To one of the daemon's requests, which `Tree` describes."""
+        return self.members() if "members" in request else None
 
     def news(self, *, woken: bool) -> tuple[int | None, bool]:
         """The command's exit code if it has just ended, and whether any process is left."""
@@ -158,11 +160,8 @@ class Reaper:
                 if "kill_after" in order:
                     signal_each(members, signal.SIGCONT)  # A stopped process cannot act on what it was sent.
                     self._kill_at = min(self._kill_at, time.monotonic() + order["kill_after"])
-            elif "members" in order:
-                self._report(members=children.members())
-            elif "renew" in order:
-                children.renew(order["renew"])
-                self._report(renewed=True)
+            elif REQUESTS & order.keys():
+                self._report(reply=children.reply(order))
 
     def _report(self, **message: Any) -> None:
         with contextlib.suppress(OSError):

@@ -38,10 +38,10 @@ class Tree:
         self.on_question: Callable[[dict[str, Any]], Awaitable[Any]] | None = None
         """Answers what its reaper asks."""
         self._answering = Tasks()
-        self._writer, self._renewed = writer, asyncio.Event()
+        self._writer = writer
         self._frozen_at: float | None = None
         self._frozen_for = 0.0
-        self._asked: list[asyncio.Future[list[int]]] = []
+        self._asked: list[asyncio.Future[Any]] = []
         self.gone = asyncio.create_task(self._listen(reader))
         """Done when no descendant is left."""
 
@@ -57,12 +57,10 @@ class Tree:
                             self.exited.set()
                         case {"question": asked, "number": number}:
                             self._answering.start(self._answer(asked, number))
-                        case {"renewed": True}:
-                            self._renewed.set()
                         case {"done": True}:
                             self.ended_cleanly = True
-                        case {"members": members} if not (question := self._asked.pop(0)).done():
-                            question.set_result(members)
+                        case {"reply": reply} if not (question := self._asked.pop(0)).done():
+                            question.set_result(reply)
         finally:
             self.exited.set()
             self._writer.close()
@@ -94,21 +92,23 @@ class Tree:
         """Signal every process, and kill whatever is left after the grace."""
         self.tell(signal=number, kill_after=grace)
 
-    async def renew(self, recording: dict[str, Any]) -> None:
-        """Returns once its reaper records under this order, or has gone."""
-        self._renewed.clear()
-        self.tell(renew=recording)
-        waiting = asyncio.create_task(self._renewed.wait())
-        try:
-            await asyncio.wait([waiting, self.gone], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            waiting.cancel()
+    async def _request(self, **order: Any) -> Any:
+        """Its reaper replies in order. None if that has gone."""
+        self._asked.append(question := asyncio.get_running_loop().create_future())
+        self.tell(**order)
+        await asyncio.wait([question, self.gone], return_when=asyncio.FIRST_COMPLETED)
+        return question.result() if question.done() else None
 
     async def members(self) -> list[int]:
-        self._asked.append(question := asyncio.get_running_loop().create_future())
-        self.tell(members=True)
-        await asyncio.wait([question, self.gone], return_when=asyncio.FIRST_COMPLETED)
-        return question.result() if question.done() else []
+        return await self._request(members=True) or []
+
+    async def flush(self) -> None:
+        """Returns once all the writes so far are in its recorder's log."""
+        await self._request(flush=True)
+
+    async def renew(self, recording: dict[str, Any]) -> None:
+        """Returns once it is recorded under this order."""
+        await self._request(renew=recording)
 
 
 class ForkServer:

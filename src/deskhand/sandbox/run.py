@@ -247,6 +247,8 @@ class SandboxedRun:
     async def has_changes(self) -> bool:
         if not ((tracking := self._tracking) and self.may_have_changes):
             return False
+        for tree in self._trees if self.method.records else ():
+            await tree.flush()  # A program can say that it is done before its recorder has logged how a write went.
         await asyncio.to_thread(self._tracker.update, tracking)
         return not tracking.transaction.quiet if self.method.records else tracking.named
 

@@ -49,6 +49,13 @@ class Supervised(reaper.Children):
         interceptor.attach(recorder := Recorder(self._recording, interceptor, DISK, self.ask))
         self._serving = interceptor, recorder
 
+    def reply(self, request: dict[str, Any]) -> Any:
+        if "renew" in request:
+            self.renew(request["renew"])
+        if self._serving:
+            self._serving[1].idle()
+        return super().reply(request)
+
     def renew(self, recording: dict[str, Any]) -> None:
         if self._serving:
             interceptor, earlier = self._serving

@@ -47,6 +47,13 @@ def test_a_tool_is_found_and_not_listed_and_each_call_is_its_callers_change(desk
     assert desk.ok("office__read", path=str(one)) == {"text": "1"}
 
 
+def test_a_deletion_is_in_its_own_calls_result_though_the_recorder_logs_it_late(desk):
+    add(desk)
+    papers = [put(desk.work / f"paper{number}", "words") for number in range(40)]
+    for paper in papers:
+        assert desk.ok("office__shred", path=str(paper))["changes"] == {"deleted": [paper.name]}
+
+
 def test_a_file_that_the_server_keeps_open_is_undone_call_by_call(desk):
     add(desk)
     log = put(desk.work / "log", "mine\n")

@@ -20,7 +20,7 @@ from deskhand import daemon_connect, host
 from deskhand.host import spawning
 from deskhand.journal import away
 from deskhand.journal.records import Author
-from deskhand.processes.reaper import KILL_POLL_SECONDS, POLL_SECONDS, signal_each
+from deskhand.processes.reaper import KILL_POLL_SECONDS, POLL_SECONDS, REQUESTS, signal_each
 from deskhand.sandbox.supervisor import InSandbox, Supervised
 
 Message = dict[str, Any]
@@ -193,13 +193,12 @@ class Keeper:
             if "kill_after" in order:
                 signal_each(members, signal.SIGCONT)
                 self._kill_at = min(self._kill_at, time.monotonic() + order["kill_after"])
-        elif "members" in order:
-            self._tell(members=self._children.members())
-        elif "renew" in order:
-            self._children.renew(order["renew"])
-            self._recording = order["renew"]
-            self._close_note()
-            self._tell(renewed=True)
+        elif REQUESTS & order.keys():
+            reply = self._children.reply(order)
+            if "renew" in order:
+                self._recording = order["renew"]
+                self._close_note()
+            self._tell(reply=reply)
         elif "say" in order:
             self._front.send(**order)
         self._is_settled |= "settled" in order
