@@ -42,6 +42,7 @@ def test_the_first_start_asks_until_it_has_been_answered_once(installed):
     settings = installed.json("config")
     assert (settings["workspaces"], settings["shell"]["enabled"], settings["web"]["allow"]) == ([str(folder)], True, [])
     assert settings["browser"]["allow"] == [] and "The sandbox works." in screen and "Starting Deskhand" in screen
+    assert "Cursor's own tools" in screen and "hook cursor" in (installed.home / ".cursor/hooks.json").read_text()
     assert "Welcome" not in on_a_terminal(installed, ["start"], {})
 
 

@@ -72,6 +72,7 @@ class Turns:
             found = (Put(path, before, self._kept(path)) for path, before in sorted(edit.before.items()))
             if not (steps := list(judge([step for step in found if not identical(step.before, step.after)]))):
                 return
+            steps = [(part, sure) for step, sure in steps for part in _by_kind(step)]
             for step, _ in steps:
                 inode = step.before and step.before.shared_inode
                 step.in_place = bool(inode and step.after and step.after.shared_inode == inode)
@@ -114,6 +115,13 @@ class Turns:
                 db.execute("DELETE FROM transactions WHERE id = ?", (part.id,))
         turn.transaction_id = target
         self._grew(0)
+
+
+def _by_kind(step: Put) -> list[Put]:
+    """No step turns one kind of thing into another."""
+    if step.before and step.after and step.before.kind is not step.after.kind:
+        return [Put(step.path, step.before, None), Put(step.path, None, step.after)]
+    return [step]
 
 
 def _growing(db: sqlite3.Connection, turn: Turn) -> str | None:

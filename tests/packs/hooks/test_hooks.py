@@ -82,13 +82,23 @@ def test_each_prompt_begins_a_change_and_a_setting_leaves_it_out(desk, claude):
     assert [turn["summary"] for turn in history(desk)] == ["A turn", "Write 0"]
 
 
-def test_an_edit_that_the_person_makes_while_they_are_asked_stays(desk, claude):
-    plan = put(desk.work / "plan.md", FIVE)
-    claude.before("Edit", file_path=str(plan), old_string="one", new_string="1")
-    plan.write_text(FIVE.replace("five", "5").replace("one", "1"))
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_an_edit_that_the_person_makes_while_they_are_asked_stays(desk, claude, end):
+    plan = put(desk.work / "plan.md", text := FIVE.replace("\n", end))
+    claude.before("Edit", file_path=str(plan), old_string="one\ntwo", new_string="1\ntwo")
+    put(plan, text.replace("five", "5").replace("one", "1"))
     claude.after()
     undo_all(desk)
-    assert plan.read_text() == FIVE.replace("five", "5")
+    assert plan.read_bytes().decode() == text.replace("five", "5")
+
+
+def test_a_write_through_a_link_and_one_that_replaces_it_are_both_undone(desk, claude):
+    (link := desk.work / "link").symlink_to(put(desk.work / "plan.md", "old"))
+    before = snapshot(desk.work)
+    claude.write(link, "through")
+    claude.use("Write", lambda: put(desk.work / "draft", "over").rename(link), file_path=str(link), content="over")
+    undo_all(desk)
+    assert snapshot(desk.work) == before
 
 
 @pytest.mark.parametrize("ending", ["Stop", "UserPromptSubmit", "PostToolUseFailure"])

@@ -74,7 +74,11 @@ def _wanted(event: Event, old: str) -> str | None:
         if not isinstance(edit, dict):
             return None
         before, after = (edit.get(f"{name}_string", edit.get(f"{name}String")) for name in ("old", "new"))
-        if not (isinstance(before, str) and isinstance(after, str)) or before not in old or (old and not before):
+        if not (isinstance(before, str) and isinstance(after, str)) or (old and not before):
+            return None
+        if "\r\n" in old and "\r" not in before + after:  # A client keeps the file's line ends.
+            before, after = before.replace("\n", "\r\n"), after.replace("\n", "\r\n")
+        if before not in old:
             return None
         everywhere = any(map(edit.get, ("replace_all", "replaceAll", "allow_multiple", "expected_replacements")))
         if old.count(before) > 1 and not everywhere:

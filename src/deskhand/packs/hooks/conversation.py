@@ -68,7 +68,10 @@ class Conversation:
             )
 
     def _watch_files(self, event: Event, workspaces: tuple[str, ...]) -> Edit | None:
-        paths = [path for path in map(os.path.realpath, event.paths) if any(within(path, top) for top in workspaces)]
+        # A tool may write through a link, or replace it.
+        entries = [os.path.join(os.path.realpath(folder), name) for folder, name in map(os.path.split, event.paths)]
+        forms = {*entries, *map(os.path.realpath, entries)}
+        paths = sorted(path for path in forms if any(within(path, top) for top in workspaces))
         return self._journal.turns.begin_edit(paths) if paths else None
 
     async def _watch_folders(self, event: Event, turn: Turn, workspaces: tuple[str, ...]) -> Comparison | None:

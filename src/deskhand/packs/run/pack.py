@@ -121,6 +121,7 @@ async def converse(services: Services, line: bytes, reader: asyncio.StreamReader
         tree.tell(leave=True)  # If it has not gone, Deskhand is stopping, and the keeper goes on alone.
         with contextlib.suppress(TimeoutError):
             await in_time(asyncio.shield(tree.gone), LEAVE_SECONDS)
+        writer.close()
         services.runner.series.pop(hello.id, None)
         await series.close()
 
