@@ -68,12 +68,16 @@ class Terminal:
 
 
 INTERACTIVE = """
-import os, signal, sys
+import os, select, signal, sys
 def say(*words): os.write(1, " ".join(map(str, words)).encode() + b"\\n")
 signal.signal(signal.SIGINT, lambda *_: say("interrupted"))
 signal.signal(signal.SIGWINCH, lambda *_: say("size", *os.get_terminal_size()))
 say("begun", os.isatty(0), *os.get_terminal_size(os.open("/dev/tty", os.O_RDWR)))
-while (line := input()) != "bye":
+def read():
+    while not select.select([0], [], [], 0.05)[0]:
+        pass  # Python would not handle a signal that came just before it began to wait.
+    return os.read(0, 100).decode().strip()
+while (line := read()) != "bye":
     os.kill(os.getpid(), signal.SIGSTOP) if line == "rest" else open(line, "w").close()
     say("did", line)
 sys.exit(5)

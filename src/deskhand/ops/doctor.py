@@ -49,7 +49,7 @@ async def examine(
         "local_ok": local_ok,
         "public_endpoint": {"mode": mode} | ({"url": address.url} if address else {}) | judged,
         "checked_in": "daemon" if context.services else "command",
-        "versions": versions(),
+        "versions": await asyncio.to_thread(versions),  # The first time, it runs `uname`.
         "checks": rows,
     }
 
