@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from deskhand import host
-from deskhand.base.errors import Retry, Unavailable
+from deskhand.base.errors import Retry, ToolError, Unavailable
 from deskhand.base.settings import Undo
 from deskhand.host import programs
 from deskhand.journal.ingest import GuardedWrite
@@ -131,7 +131,7 @@ class Runner:
     async def settle(self) -> None:
         """Before an undo: end the changes that programs are in the middle of, so that they can be taken back."""
         for settle in (*(series.settle for series in self.series.values()), *self.before_undo):
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, ToolError):
                 await settle()
 
     def recover(self, policy: PathPolicy) -> None:

@@ -8,6 +8,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 
+from deskhand.base.errors import ToolError
 from deskhand.base.tasks import Tasks
 from deskhand.journal.journal import Journal
 from deskhand.journal.records import Author
@@ -77,7 +78,7 @@ class Series:
         cost = 0.0
         while True:
             await asyncio.sleep(max(LOOK_SECONDS, 20 * cost))  # Comparing can mean a look at every file.
-            with contextlib.suppress(OSError):  # With the disk full, the change goes on.
+            with contextlib.suppress(OSError, ToolError):  # With the disk full, the change goes on.
                 async with self._cutting:
                     began, tracking = time.monotonic(), self.run.tracking
                     has_changes, cost = await self._has_changes(), min(time.monotonic() - began, 1)

@@ -237,7 +237,7 @@ class Keeper:
         self._retry_at = time.monotonic() + RETRY_SECONDS
         with contextlib.suppress(OSError):
             self._daemon = Line(daemon_connect.connect(self._folder))
-            self._tell(**self._hello | {"pid": self._pid})
+            self._tell(**self._hello | {"pid": self._pid, "is_compared": not self._recording})
             if self._code is not None:
                 self._tell(exit=self._code)
             if self._is_frozen:  # The new daemon says so again, if it is still paused.

@@ -48,6 +48,8 @@ class Hello(BaseModel):
     sandbox: Sandboxing | None = None
     pid: int | None = None
     """Given when the program is running already, and the daemon is a new one."""
+    is_compared: bool = False
+    """It was started without a recorder, as for sudo, and cannot be given one now."""
 
 
 def _settings(services: Services, hello: Hello) -> Settings:
@@ -76,6 +78,7 @@ def _spec(services: Services, hello: Hello) -> RunSpec:
         *(author, policy, hello.cwd, bool(wanted), policy.workspaces, hello.path),
         commands=() if wanted or hello.pid else (shlex.join(hello.argv),),
         writable=() if wanted and settings.profile is Profile.READ_ONLY else None,
+        raises_privileges=hello.is_compared,
         nests=bool(wanted and wanted.nests),
         background=True,
         continuous=True,
