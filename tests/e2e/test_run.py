@@ -128,7 +128,8 @@ def test_what_the_person_does_meanwhile_stays_and_a_run_can_be_undone_as_it_goes
     work = installed.work
     plan, notes = put(work / "plan.md", "one\ntwo\nthree\nfour\nfive\n"), put(work / "notes.md", "mine")
     script = f"exec 3>>log; echo a >&3; sed -i s/one/1/ plan.md; {waiting_for('go', 'echo b >&3; rm -r notes.md')}"
-    with running(installed, script, "--label", "tidy") as process:
+    with running(installed, f"echo begun; {script}", "--label", "tidy", stdout=subprocess.PIPE) as process:
+        process.stdout.readline()  # Deskhand has started, however long that took.
         until((work / "go.begun").exists)
         plan.write_text(plan.read_text().replace("five", "5"))
         put(work / "new.md", "mine too")
