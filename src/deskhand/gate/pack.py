@@ -1,5 +1,6 @@
 """A pack as it is once loaded: its tools, its long-lived service, its checks and its control routes."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
@@ -101,6 +102,8 @@ class Pack(ToolSet):
     checks: list[Check] = field(default_factory=list)
     instructions: Callable[[Services, Settings], str] | None = None
     """What it adds to the server's instructions, for a client with these settings. It may block."""
+    converse: Callable[[Services, bytes, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]] | None = None
+    """Serves a connection to the daemon's socket whose first line, which it is given, names this pack."""
     asks_in_client: Callable[[Limits], bool] = lambda _: False
     """Whether the person chose a client's own forms for this pack's questions alone."""
 

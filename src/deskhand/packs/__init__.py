@@ -22,6 +22,9 @@ NAMES = (
     "skills",
     "agents",
     "messenger",
+    "gateway",
+    "hooks",
+    "run",
     "discovery",
 )
 

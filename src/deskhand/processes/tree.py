@@ -41,7 +41,7 @@ class Tree:
         self._writer = writer
         self._frozen_at: float | None = None
         self._frozen_for = 0.0
-        self._asked: list[asyncio.Future[list[int]]] = []
+        self._asked: list[asyncio.Future[Any]] = []
         self.gone = asyncio.create_task(self._listen(reader))
         """Done when no descendant is left."""
 
@@ -59,8 +59,8 @@ class Tree:
                             self._answering.start(self._answer(asked, number))
                         case {"done": True}:
                             self.ended_cleanly = True
-                        case {"members": members} if not (question := self._asked.pop(0)).done():
-                            question.set_result(members)
+                        case {"reply": reply} if not (question := self._asked.pop(0)).done():
+                            question.set_result(reply)
         finally:
             self.exited.set()
             self._writer.close()
@@ -92,11 +92,23 @@ class Tree:
         """Signal every process, and kill whatever is left after the grace."""
         self.tell(signal=number, kill_after=grace)
 
-    async def members(self) -> list[int]:
+    async def _request(self, **order: Any) -> Any:
+        """Its reaper replies in order. None if that has gone."""
         self._asked.append(question := asyncio.get_running_loop().create_future())
-        self.tell(members=True)
+        self.tell(**order)
         await asyncio.wait([question, self.gone], return_when=asyncio.FIRST_COMPLETED)
-        return question.result() if question.done() else []
+        return question.result() if question.done() else None
+
+    async def members(self) -> list[int]:
+        return await self._request(members=True) or []
+
+    async def flush(self) -> None:
+        """Returns once all the writes so far are in its recorder's log."""
+        await self._request(flush=True)
+
+    async def renew(self, recording: dict[str, Any]) -> None:
+        """Returns once it is recorded under this order."""
+        await self._request(renew=recording)
 
 
 class ForkServer:
@@ -122,9 +134,12 @@ class ForkServer:
             tree = Tree(*await asyncio.open_unix_connection(sock=ours, limit=1 << 20))
         tree.tell(**vars(launch))
         if listed:
-            self._trees[tree] = owner, client
-            tree.gone.add_done_callback(lambda _: self._trees.pop(tree))
+            self.enlist(tree, owner, client)
         return tree
+
+    def enlist(self, tree: Tree, owner: str, client: str) -> None:
+        self._trees[tree] = owner, client
+        tree.gone.add_done_callback(lambda _: self._trees.pop(tree))
 
     async def owners(self, clients: Callable[[str], bool] = lambda _: True) -> dict[int, str]:
         """Every living process that was started here for these clients, and what it belongs to."""

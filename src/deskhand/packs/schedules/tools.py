@@ -39,8 +39,10 @@ async def schedule_propose(call: Call, args: Proposal) -> Proposed:
     person says yes.
     """
     limits = call.limits
-    if limits.delegate or limits.paths is not None or limits.tools is not None or call.client.startswith("schedule:"):
-        raise Refused("scope_denied", "Only a client of the person's own proposes schedules.", retry=Retry.NEVER_RETRY)
+    is_held = (limits.paths, limits.tools, limits.packs) != (None, None, None)
+    if limits.delegate or is_held or call.client.startswith("schedule:"):
+        message = "A schedule would reach further than this client may. The person can add it themselves."
+        raise Refused("scope_denied", message, retry=Retry.NEVER_RETRY)
     if (args.command or args.check) and (refusal := policy.refusal(Effect.SHELL | Effect.COMMAND, call.settings)):
         raise refusal
     texts = [args.command or "", args.prompt or "", args.check or "", *(args.values or {}).values()]

@@ -134,7 +134,7 @@ class McpServer(Server[Any]):
         catalog = self._services.catalog
         sending = {tool.pack for tool in catalog.tools.values() if tool.effect & Effect.MESSAGE}
         logged_in = [tool for tool in catalog.available(settings) if tool.pack in sending and tool.may & Effect.NETWORK]
-        return [*catalog.listed(settings), settings.panel, *shaping, *logged_in]
+        return [*catalog.listed(settings), settings.panel, *shaping, *logged_in, catalog.limits_revision]
 
     async def _announce_changes(self, context: Context, _: types.NotificationParams) -> None:
         """Before 2026-07-28 a client does not subscribe. This runs until its connection closes."""
