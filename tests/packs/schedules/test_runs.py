@@ -217,5 +217,6 @@ def test_a_run_keeps_the_cap_of_the_client_that_proposed_it(person, desk):
     desk.approve(propose(capped, "touch ~/outside"))
     person.do("run")
     assert not (desk.home / "outside").exists()
-    held = Agent(desk, Caller(Client("held", limits=Limits(paths=(str(desk.work),)))))
-    assert held.refused("schedule_propose", name="x", cron="@daily", command="true")["code"] == "scope_denied"
+    for limits in (Limits(paths=(str(desk.work),)), Limits(packs=frozenset({"schedules"}))):
+        held = Agent(desk, Caller(Client("held", limits=limits)))
+        assert held.refused("schedule_propose", name="x", cron="@daily", command="true")["code"] == "scope_denied"
