@@ -5,7 +5,7 @@ import binascii
 import contextlib
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from urllib.parse import unquote, unquote_plus
 
 MASK = "[secret]"
@@ -59,7 +59,9 @@ def _named(text: str) -> Iterator[re.Match[str]]:
     lowered = text.lower()
     if any(word in lowered for word in _TELLING):
         for found in _NAMED.finditer(text):
-            if not _BOOKMARK.search(text[max(found.start() - 14, 0) : found.start()]):
+            before = text[max(found.start() - 14, 0) : found.start()]
+            is_name = found[0].startswith("secret:") and before.rstrip().endswith(("{{", "["))  # Of a saved secret.
+            if not (is_name or _BOOKMARK.search(before)):
                 yield found
 
 
@@ -93,6 +95,8 @@ class Secrets:
         self._own: dict[str, str] = {}
         self._read: dict[str, None] = {}
         self._lock = threading.Lock()
+        self.without_saved: Callable[[str], str] = str
+        """Masks those that the person has saved for sites."""
         for name, value in environment.items():
             if _SECRET_VARIABLE.search(name):
                 self.know(value, f"the value of {name}")
@@ -136,6 +140,7 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """The text without its secrets. Only the secret goes: what stands around it must stay readable to judge."""
+        text = self.without_saved(text)
         for value in (*self._own, *self._read):
             text = text.replace(value, MASK)
         text = _SHAPED.sub(MASK, text)

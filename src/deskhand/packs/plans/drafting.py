@@ -6,6 +6,7 @@ from typing import Any
 from deskhand.base.state import State, new_id
 from deskhand.base.text import compact
 from deskhand.gate.call import Call
+from deskhand.outbound.concealing import REFERENCE
 from deskhand.outbound.secrets import MASK
 from deskhand.packs.plans import parameters
 from deskhand.packs.plans.recipes import Recipe
@@ -54,11 +55,17 @@ def _prepare(state: State, steps: list[dict[str, Any]], results: Results) -> Non
                     _seal_typed(state, action, [set(words(line)) for line in secure])
 
 
+def _only_names(text: str) -> bool:
+    """A parameter, or saved secrets after at most one plain word, as in `Bearer {{secret:NAME}}`."""
+    rest, count = REFERENCE.subn("", text)
+    return bool(parameters.PLACEHOLDER.fullmatch(text) or (count and re.fullmatch(r"([A-Za-z]{1,12} )?", rest)))
+
+
 def _seal_typed(state: State, action: dict[str, Any], secure: list[set[str]]) -> None:
     values: dict[str, Any] = action["values"] if isinstance(action.get("values"), dict) else {}
     labels = [label for label in values if any(line.intersection(words(label)) for line in secure)] or list(values)
     for holder, name in ((action, "text"), (action, "value"), *((values, label) for label in labels)):
-        if isinstance(holder.get(name), str | int) and not parameters.PLACEHOLDER.fullmatch(str(holder[name])):
+        if isinstance(holder.get(name), str | int) and not _only_names(str(holder[name])):
             holder[name] = seal(state, str(holder[name]))
 
 
@@ -71,9 +78,9 @@ def _sealed(call: Call, value: Any, label: str = "") -> Any:
         return {
             name: _sealed(call, inner, field if name in ("text", "value") else name) for name, inner in value.items()
         }
-    if not isinstance(value, str) or not value or parameters.PLACEHOLDER.fullmatch(value) or SEAL.fullmatch(value):
+    if not isinstance(value, str) or not value or _only_names(value) or SEAL.fullmatch(value):
         return value
-    if _SECRET_FIELD.search(label):
+    if _SECRET_FIELD.search(label) or call.services.secrets.without_saved(value) != value:
         return seal(call.services.state, value)
     around = call.services.secrets.mask(value).split(MASK)
     if len(around) == 1:

@@ -1,6 +1,7 @@
 """`http_request`."""
 
 import asyncio
+import base64
 import json
 import re
 from dataclasses import dataclass, replace
@@ -12,13 +13,15 @@ from deskhand.base.errors import Invalid, Outcome, Refused, ToolError
 from deskhand.base.settings import MIB, Settings
 from deskhand.base.text import Encoding, json_size, shorten, truncate
 from deskhand.gate import approvals
-from deskhand.gate.arguments import Arguments, Image, Result
+from deskhand.gate.arguments import Arguments, Image, Result, added
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.outbound import fetch
+from deskhand.outbound.concealing import REFERENCE, Concealer
 from deskhand.outbound.guard import Guard
 from deskhand.packs.web import readable
 from deskhand.packs.web.pack import pack
+from deskhand.shared import credentials
 
 if TYPE_CHECKING:
     import httpx2
@@ -39,6 +42,9 @@ class Fetch(Arguments):
     url: Annotated[str, Field(max_length=16_384)]
     method: Annotated[Method, BeforeValidator(lambda given: str(given).upper())] = "GET"
     headers: dict[str, str] | None = None
+    """A value may hold a saved secret, as {{secret:NAME}}."""
+    auth: credentials.Auth | None = added(None)
+    """For HTTP Basic authentication."""
     body: Annotated[str, Field(max_length=fetch.BODY_LIMIT)] | None = None
     format: Literal["raw", "markdown"] = "raw"
     """markdown turns an HTML page into readable text."""
@@ -79,13 +85,14 @@ class Hop:
     url: "httpx2.URL"
     headers: dict[str, str]
     body: str | None
+    auth: credentials.Auth | None
 
     @classmethod
     def first(cls, args: Fetch) -> "Hop":
         headers = args.headers or {}
         if (args.body or "").lstrip().startswith(("{", "[")) and "content-type" not in map(str.lower, headers):
             headers = headers | {"Content-Type": "application/json"}
-        return cls(args.method, fetch.parse_url(args.url), headers, args.body)
+        return cls(args.method, fetch.parse_url(args.url), headers, args.body, args.auth)
 
     @property
     def sends(self) -> bool:
@@ -96,6 +103,7 @@ class Hop:
         guard.require_listed(host := fetch.host_of(self.url), fetch.port_of(self.url))
         effect = Effect.NETWORK | (Effect.SEND if self.sends else Effect.READ)
         lines = [f"{name}: {value}" for name, value in self.headers.items()]
+        lines += [f"Signing in as {self.auth.username}, with the password: {self.auth.password}"] if self.auth else []
         return Intent(
             effect | (Effect.ANY_HOST if guard.only_by_wildcard(host) else Effect.READ),
             "\n".join([f"{self.method} {self.url}", *lines, *(["", self.body] if self.body else [])]),
@@ -108,10 +116,23 @@ class Hop:
         if (status == 303 and self.method != "HEAD") or (status in (301, 302) and self.method == "POST"):
             hop = replace(hop, method="GET", body=None)
         if fetch.origin_of(hop.url) != fetch.origin_of(self.url):
+            kept = {name: value for name, value in self.headers.items() if name.lower() in FOLLOWS_REDIRECTS}
             hop = replace(
-                hop, headers={name: value for name, value in self.headers.items() if name.lower() in FOLLOWS_REDIRECTS}
+                hop, headers={name: one for name, one in kept.items() if not REFERENCE.search(one)}, auth=None
             )
         return hop
+
+    async def headers_to_send(self, call: Call) -> dict[str, str]:
+        """Secrets are filled in anew for each address."""
+        url = str(self.url)
+        headers = {name: await credentials.filled(call, value, url) for name, value in self.headers.items()}
+        if any(re.search(r"[\r\n]", value) for value in headers.values()):
+            raise Invalid("invalid_value", "That secret has several lines, so it cannot be sent in a header.")
+        if self.auth:
+            pair = await credentials.filled(call, f"{self.auth.username}:{self.auth.password}", url)
+            headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
+            headers["Authorization"] = "Basic " + base64.b64encode(pair.encode(errors="replace")).decode()
+        return headers
 
 
 def _needs_hosts(settings: Settings) -> Refused | None:
@@ -124,6 +145,11 @@ def _needs_hosts(settings: Settings) -> Refused | None:
 
 async def _prepare(call: Call, args: Fetch) -> Intent:
     hop = Hop.first(args)
+    if REFERENCE.search(f"{args.url} {args.body}"):
+        message = (
+            "A saved secret goes in a header or in `auth`. In an address or a body, the site might store or show it."
+        )
+        raise Invalid("secret_not_here", message)
     if args.offset and hop.sends:
         raise Invalid("invalid_arguments", "`offset` repeats the request, so it is only for one that changes nothing.")
     intent = hop.intent(call.services.guard(call.settings, call.own_servers))
@@ -145,13 +171,17 @@ async def http_request(call: Call, args: Fetch) -> Fetched:
     for _ in range(REDIRECT_LIMIT + 1):
         try:
             content = None if hop.body is None else hop.body.encode(errors="replace")
-            answer = await fetch.exchange(guard, hop.method, hop.url, hop.headers, content, deadline)
+            answer = await fetch.exchange(
+                guard, hop.method, hop.url, await hop.headers_to_send(call), content, deadline
+            )
             await call.taint(origin := fetch.origin_of(hop.url))
             if answer.status not in (301, 302, 303, 307, 308) or "location" not in answer.headers:
-                return await call.in_thread(_fetched, answer, args, str(hop.url), redirected, call.max_bytes)
+                hidden = call.services.saved_secrets.all
+                return await call.in_thread(_fetched, answer, args, str(hop.url), redirected, call.max_bytes, hidden)
             redirected = True
             hop = hop.redirected(answer.status, answer.headers["location"])
             if fetch.origin_of(hop.url) != origin:
+                call.services.saved_secrets.require_not_carried(str(hop.url))
                 waited = now()
                 await approvals.require(call, hop.intent(guard, own_address=False), form=False)
                 deadline += now() - waited
@@ -166,12 +196,18 @@ async def http_request(call: Call, args: Fetch) -> Fetched:
     raise ToolError("too_many_redirects", f"It was redirected more than {REDIRECT_LIMIT} times.", outcome=outcome)
 
 
-def _fetched(answer: fetch.Exchange, args: Fetch, address: str, redirected: bool, max_bytes: int) -> Fetched:
-    headers = {name: shorten(value, 500) for name, value in answer.headers.items() if SHOWN_HEADERS.fullmatch(name)}
+def _fetched(
+    answer: fetch.Exchange, args: Fetch, address: str, redirected: bool, max_bytes: int, hidden: Concealer
+) -> Fetched:
+    headers = {
+        name: shorten(hidden.text(value), 500)
+        for name, value in answer.headers.items()
+        if SHOWN_HEADERS.fullmatch(name)
+    }
     result = Fetched(
         ok=answer.status < 400,
         status=answer.status,
-        url=shorten(address, 2000) if redirected else None,
+        url=shorten(hidden.text(address), 2000) if redirected else None,
         headers=headers,
     )
     media_type = answer.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -191,6 +227,7 @@ def _fetched(answer: fetch.Exchange, args: Fetch, address: str, redirected: bool
     if args.format == "markdown" and media_type in ("text/html", "application/xhtml+xml", ""):
         result.truncated = len(text) > readable.HTML_LIMIT or None
         text = readable.markdown(text, address)
+    text = hidden.text(text)  # Before it is cut into pages, which could part a secret.
     result.body = truncate(text[args.offset :], max_bytes - json_size([headers, result.url]))
     if answer.cut or result.truncated:
         result.truncated, result.note = True, "Only the start of the reply was read. Download the whole with a command."
