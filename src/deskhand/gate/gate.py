@@ -71,6 +71,7 @@ class Gate:
     async def _steps(self, request: Request, session: Session, attempt: Attempt) -> Reply:
         tool, args, key = await self._resolve_and_validate(request, attempt)
         self._require_unpaused()
+        await masking.learn_saved(self.services)
         settings, intent = self._settings_for(request), Intent(tool.effect, tool.name)
         call = Call(request, session, self.services, attempt, tool, args, settings, intent, self.call)
         self._note_privacy(call)
@@ -218,6 +219,7 @@ class Gate:
     async def _reply(self, call: Call, data: dict[str, Any], result: Result | None = None) -> Reply:
         limit, session = call.settings.reply_kb * 1024, call.session
         data = self.services.env_secrets.masked(data) if call.settings.profile is not Profile.TRUSTED else data
+        data = self.services.saved_secrets.distinctive.within(data)
         if call.request.tool == INVOKE:
             ok = data.get("ok", True)
             data = {"ok": ok, "invocation_ok": True, "tool_ok": ok, "tool": call.name, "result": data}
@@ -255,6 +257,7 @@ class Gate:
             session.running.discard(attempt)
             self._running.discard(attempt)
         if isinstance(outcome, ToolError):
+            masking.conceal(outcome, services)
             outcome = explained(outcome, services, session, request.caller, attempt.name)
         session.seen_at, session.last_tool, session.last_subject = time.time(), attempt.name, attempt.subject[:200]
         if not isinstance(outcome, AskInClient) and services.settings.last_good().activity.enabled:

@@ -22,6 +22,7 @@ from deskhand.gate.catalog import Catalog
 from deskhand.gate.env_files import EnvSecrets
 from deskhand.gate.idempotency import Idempotency
 from deskhand.gate.leases import Leases
+from deskhand.gate.saved_secrets import SavedSecrets
 from deskhand.gate.sessions import Session, Sessions
 from deskhand.gate.setting_changes import SettingChanges
 from deskhand.gate.taints import Taints
@@ -56,7 +57,8 @@ class Services:
         self.secrets.know(state.control_token, "Deskhand's control token")
         state.keyed_hash()  # Its key is made now. Every call needs it, and by then the disk may be full.
         self.env_secrets = EnvSecrets(self.secrets, state.keyed_hash)
-        self.keys = Keys(state)
+        self.keys, self.saved_secrets = Keys(state), SavedSecrets(state)
+        self.secrets.without_saved = self.saved_secrets.masked
         self.index = FileIndex(lambda root: host.new_file_events(root, str(state.subfolder("recordings").resolve())))
         self.journal = Journal(
             state, self.database, host.new_disk(), self.index, lambda: limits().undo, self.events, self.find_program

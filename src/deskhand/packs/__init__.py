@@ -11,6 +11,7 @@ NAMES = (
     "system",
     "web",
     "browser",
+    "secrets",
     "desktop",
     "apps",
     "plans",
