@@ -27,6 +27,12 @@ BUS = """<busconfig>
     <allow send_destination="*" eavesdrop="true"/><allow eavesdrop="true"/><allow own="*"/>
   </policy>
 </busconfig>"""
+# LibreOffice saves in Microsoft's formats without asking, and opens with no tip.
+OFFICE = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+<item oor:path="/org.openoffice.Office.Common/Save/Document">
+<prop oor:name="WarnAlienFormat"><value>false</value></prop></item>
+<item oor:path="/org.openoffice.Office.Common/Misc"><prop oor:name="ShowTipOfTheDay"><value>false</value></prop></item>
+</oor:items>"""
 
 
 def bus_config(home):
@@ -64,6 +70,15 @@ class Screen:
         """Start an app, and wait until its window has the focus."""
         process = self.start(*command)
         until(lambda: self.ask("getactivewindow", "getwindowpid") == str(process.pid), 40)
+        return process
+
+    def libreoffice(self, file):
+        """Open a file, with a profile beside it, and wait until its window has the focus."""
+        if not (profile := file.parent / "office").exists():
+            put(profile / "user/registrymodifications.xcu", OFFICE)
+        flags = (f"-env:UserInstallation={profile.as_uri()}", "--norestore", "--nologo")
+        process = self.start("env", "SAL_USE_VCLPLUGIN=gtk3", "soffice", *flags, file)
+        until(lambda: file.name in self.ask("getactivewindow", "getwindowname"), 120)
         return process
 
     def sample(self, toolkit, name, at=(0, 0), rows=12):

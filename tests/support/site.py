@@ -27,6 +27,7 @@ class Site:
                 site.seen.append(seen := Seen(self.command, self.path, self.headers, body))
                 content, status, headers = site._pages.get(self.path.partition("?")[0], (b"Not found", 404, {}))
                 content = content(seen) if callable(content) else content
+                content, status = content if isinstance(content, tuple) else (content, status)
                 content = content if isinstance(content, bytes) else content.encode()
                 with contextlib.suppress(OSError):
                     self.send_response(status)
@@ -48,7 +49,7 @@ class Site:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def serve(self, path, content=b"", status=200, **headers):
-        """`content` may be a function of the request. Gives the page's address."""
+        """`content` may be a function of the request, which may give a status too. Gives the page's address."""
         self._pages[path] = content, status, headers
         return self.url + path
 
