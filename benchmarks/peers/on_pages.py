@@ -104,5 +104,5 @@ def table(size):
             lambda: observe(agent, "browser_observe", tab_handle=tab),
             lambda: observe(playwright, "browser_snapshot"),
         )
-    yield Row(f"Observe a {500 * size:,}-row table", PLAYWRIGHT, *times, 0.2)
+    yield Row(f"Observe a {500 * size:,}-row table", PLAYWRIGHT, *times, 0.1)
     yield Row(f"Observe a {500 * size:,}-row table", PLAYWRIGHT, sizes[agent], sizes[playwright], 0.06, "KB")

@@ -63,11 +63,11 @@ def rank(nodes: Sequence[Node], target: Target, roles: Collection[str] | None = 
         nodes = [node for node in nodes if anchor in node.ancestors]
     if target.within:
         nodes = ties.within(nodes, target.within)
-    matches = _scored(nodes, target.words)
+    matches = _scored(nodes, target.words, among_fields=bool(target.role) or (roles is not None and TEXT not in roles))
     *name, last = target.words.split() or [""]
     if name and last.lower() in ROLE_WORDS and not any(match.sure for match in matches):  # As in "Save button".
         name = name[1:] if name[0].lower() == "the" and name[1:] else name
-        spoken = _scored([node for node in nodes if node.role in roles_called(last)], " ".join(name))
+        spoken = _scored([node for node in nodes if node.role in roles_called(last)], " ".join(name), among_fields=True)
         matches = max(matches, spoken, key=lambda found: max((match.score for match in found), default=0))
     return sorted(_innermost(matches), key=lambda match: -match.score)
 
@@ -100,17 +100,27 @@ def missing(target: Target, nodes: Sequence[Node] = ()) -> NotFound:
     )
 
 
-def _scored(nodes: Sequence[Node], query: str) -> list[Match]:
+def _scored(nodes: Sequence[Node], query: str, *, among_fields: bool) -> list[Match]:
+    """A click on a row's text must never reach the switch beside it. An action that needs a switch may."""
     wanted = words(query)
-    return [Match(node, score) for node in nodes if (score := _score(node, wanted) if wanted else _unnamed(node))]
+
+    def score(node: Node) -> float:
+        own = _score(node, wanted, ("" if node.borrowed else node.name, *node.labels))
+        if not (among_fields and (near := (*node.nearby, *[node.name] * node.borrowed))):
+            return own
+        beside = _score(node, wanted, near)
+        return max(own, EXACT_TEXT if beside >= LABEL else PARTIAL_TEXT if beside else 0)
+
+    return [Match(node, found) for node in nodes if (found := score(node) if wanted else _unnamed(node))]
 
 
 def _unnamed(node: Node) -> float:
     return LABEL if node.role == CLICKABLE else EXACT
 
 
-def _score(node: Node, wanted: tuple[str, ...]) -> float:
-    names = [words(text) for text in (node.name, *node.labels)]
+def _score(node: Node, wanted: tuple[str, ...], texts: Sequence[str]) -> float:
+    """The first of the texts is its name."""
+    names = list(map(words, texts))
     joined = "".join(wanted)
 
     def same(name: tuple[str, ...]) -> bool:

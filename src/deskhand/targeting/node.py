@@ -7,7 +7,7 @@ TEXT = "text"
 CLICKABLE = "clickable"
 """The role of what reacts to a click and claims no role of its own."""
 
-TYPED = frozenset({"textbox", "searchbox", "combobox", "spinbutton", "slider"})
+TYPED = frozenset({"textbox", "searchbox", "combobox", "spinbutton", "slider", "datefield", "gridcell"})
 TOGGLES = frozenset({"checkbox", "radio", "switch", "menuitemcheckbox", "menuitemradio"})
 CHOICES = frozenset({"combobox", "listbox"})
 FIELDS = TYPED | TOGGLES | CHOICES
@@ -51,6 +51,11 @@ class Node:
     """The headings, legends and neighbouring text that say where it is, nearest first."""
     leads_to: str | None = None
     """Twins that lead to one place, such as two links to one address, are no tie."""
+
+    nearby: tuple[str, ...] = ()
+    """Words around it that are no label, such as the rest of its row. They find it only among fields."""
+    borrowed: bool = False
+    """Its name is only such words."""
 
     @property
     def is_control(self) -> bool:

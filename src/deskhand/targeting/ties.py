@@ -27,6 +27,7 @@ def narrow(twins: Sequence[Node], target: Target) -> list[Node]:
     spelled = [node for node in left if plain(node.name) == plain(target.words)]
     if spelled and any(_signs(node.name) != _signs(target.words) for node in left):  # "C++" and "C#" are one word.
         left = [node for node in left if _signs(node.name) == _signs(target.words)]
+    left = [node for node in left if node.role == target.role] or left  # A checkbox is asked for, and a switch will do.
     if target.within:
         left = _nearest_to(left, words(target.within))
     if target.intent and len(left) > 1:

@@ -157,7 +157,10 @@ def test_console_messages_and_failed_requests_are_given_on_request(chromium):
     chromium.do("<script>console.warn('low', {n: 1}); fetch('/missing?token=abc'); null.x</script>")
     assert "console" not in chromium.ok("browser_observe")
     seen = until(lambda: (seen := chromium.ok("browser_observe", scope="console"))["failed_requests"] and seen)
-    assert (seen["console"][0], seen["console"][1][:19]) == ('warning: low {"n":"1"}', "uncaught: TypeError")
+    assert (seen["console"][1].partition(" (at ")[0], seen["console"][2][:19]) == (
+        'warning: low {"n":"1"}',
+        "uncaught: TypeError",
+    )
     assert seen["failed_requests"] == [f"{chromium.site.url}/missing (GET, status 404)"]
 
 
@@ -233,10 +236,10 @@ def test_an_extraction_says_what_it_left_out(web):
     assert (done["data"]["rows"], done["note"], done["actions"][0]["note"]) == (["a", "b", "c"], note, note)
 
 
-def test_xml_is_read_and_a_pdf_says_that_it_is_not(own):
+def test_xml_is_read_and_a_broken_pdf_says_so(own):
     own.do("")
     xml = own.site.serve("/feed", "<feed><entry>News</entry></feed>", content_type="application/xml")
     assert "<entry>News</entry>" in own.ok("browser_do", url=xml)["outline"]
     pdf = own.site.serve("/paper", "%PDF-1.1", content_type="application/pdf")
     done = own.ok("browser_do", url=pdf, actions=[{"type": "read"}])
-    assert (outcomes(done), "is a PDF" in done["actions"][0]["note"]) == (["unconfirmed"], True)
+    assert (done["ok"], "PDF" in done["actions"][0]["error"]["message"]) == (False, True), done

@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from deskhand.base.errors import Conflict, Invalid, Refused, Retry, ToolError
 from deskhand.base.state import new_id
@@ -24,7 +25,7 @@ from deskhand.packs.browser.sites import Rules, Sites
 from deskhand.packs.browser.tab import Elements, Tab
 from deskhand.person.inbox import Item
 
-TAB_LIMIT = 30
+TAB_LIMIT, MINUTE = 30, 60
 REST_SECONDS, AFTERMATH_SECONDS = 3, 7
 
 
@@ -54,7 +55,12 @@ class Browsers:
         self.safari = Safari(self.sites)
         self.tabs: dict[str, Tab] = {}
         self.checkpoints: dict[str, Checkpoint] = {}
-        self.uploads = services.state.folder / "browser" / "uploads"
+        self.scripted: set[str] = set()
+        """The origins on which an agent's own script has run. No saved secret is typed there."""
+        self.entrusted: set[str] = set()
+        """Those on which a saved secret was typed. No script runs there."""
+        self._used_at = time.monotonic()
+        self._idling: asyncio.Task[None] | None = None
         self._numbers = itertools.count(1)
         self._current: dict[str, Tab] = {}
         """Each session's last tab."""
@@ -62,6 +68,26 @@ class Browsers:
     @property
     def all(self) -> tuple[Browser, ...]:
         return self.own, self.companion, self.safari
+
+    @property
+    def uploads(self) -> Path:
+        return self.own.folder / "uploads"
+
+    def is_wanted(self) -> bool:
+        """Whether Deskhand's own browser has been used lately, or the person has one of its tabs."""
+        tabs = [tab for tab in self.tabs.values() if tab.browser is self.own]
+        if any(tab.lock.locked() or self.checkpoint_on(tab) or (tab.page and tab.page.with_person) for tab in tabs):
+            return True
+        minutes = self._services.settings.last_good().of(BrowserSettings).idle_minutes
+        last = max([self._used_at, *(tab.used_at for tab in tabs)])
+        arriving = any(one.state == "inProgress" for one in self.own.downloads)
+        return arriving or not minutes or time.monotonic() - last < minutes * MINUTE
+
+    async def _quit_when_idle(self) -> None:
+        while self.own.running:
+            await asyncio.sleep(MINUTE / 2)
+            await self.own.quit_unless(self.is_wanted)
+        await self.listed(self.own)  # Its tabs are forgotten.
 
     def rules(self, call: Call, browser: Browser) -> Rules:
         return self.sites.rules(personal=browser.personal, settings=call.settings)
@@ -124,7 +150,10 @@ class Browsers:
 
     async def open(self, call: Call, browser: Browser) -> Tab:
         await self._make_room(call, browser)
+        self._used_at = time.monotonic() if browser is self.own else self._used_at
         tab = self.known(browser, await browser.open())
+        if browser is self.own and (self._idling is None or self._idling.done()):
+            self._idling = self.tasks.start(self._quit_when_idle())
         tab.ours = True
         call.limits.keep_tab(tab.handle)
         self._services.events.publish("browser")
@@ -153,6 +182,7 @@ class Browsers:
 
     def forget(self, tab: Tab) -> None:
         self.tabs.pop(tab.handle, None)
+        self._used_at = max(self._used_at, tab.used_at) if tab.browser is self.own else self._used_at
         self._services.leases.release(tab.resource)
         if tab.resting:
             tab.resting.cancel()
@@ -169,8 +199,9 @@ class Browsers:
         if checkpoint.state == "waiting":
             checkpoint.state = state
             checkpoint.over.set()
-            if (page := checkpoint.tab.page) and page.console:  # A login page may have logged what was typed.
+            if (page := checkpoint.tab.page) and page.console is not None:  # Either may hold what was typed.
                 page.console.clear()
+                page.requests.clear()
             if checkpoint.item:
                 self._services.inbox.withdraw(checkpoint.item)
             self._services.events.publish("browser")

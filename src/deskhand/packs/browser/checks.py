@@ -18,6 +18,12 @@ def own(context: CheckContext) -> Finding:
         fix = "Run `deskhand config add browser.allow HOST`."
         return Finding(Verdict.OFF, "No site is allowed yet.", fix, button=SETTINGS)
     if program := program_of(context.settings, context.find_program):
+        if browsers.takes_links(program):
+            detail = f"{program} is your usual Chrome. While Deskhand's copy runs, macOS may send your links to it."
+            fix = "Put Chrome for Testing or Chromium in /Applications. Deskhand prefers either."
+            return Finding(Verdict.WARN, detail, fix, "browser_shared")
+        if folder := browsers.snap_folder(program, context.state.folder):
+            return Finding(Verdict.OK, f"{program}, a snap, with its profile in {folder}")
         windowed = browsers.has_display() and not context.settings.of(BrowserSettings).headless
         return Finding(Verdict.OK, program if windowed else f"{program}, with no window")
     if named := os.path.expanduser(context.settings.of(BrowserSettings).program):
@@ -39,6 +45,8 @@ def companion(context: CheckContext) -> Finding:
     if (found := context.services.get(Browsers).companion).running:
         return Finding(Verdict.OK, "Its companion is connected.")
     fix = f"Open Chrome. If it is open, load {found.folder} at chrome://extensions, with Load unpacked."
+    if (program := program_of(context.settings, context.find_program)) and browsers.snap_of(program):
+        fix += " A snap cannot open that folder: use Chrome, or a Chromium that is no snap."
     return Finding(Verdict.WARN, "Its companion is not connected.", fix, "companion_away", button=page)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from deskhand.base.errors import Conflict, NotFound, Outcome, Retry, ToolError, Unavailable
+from deskhand.base.errors import Conflict, NotFound, Outcome, Retry, SuggestedSetting, ToolError, Unavailable
 from deskhand.base.text import shorten
 from deskhand.packs.browser.actions.keys import Key
 
@@ -22,7 +22,7 @@ ANSWER_SECONDS = 12.0
 PARSE_SECONDS = 10
 # A step through the history that has not begun by then is not going to.
 TRAVEL_SECONDS = 2
-LOG_LENGTH = 100
+LOG_LENGTH, REQUESTS_KEPT = 100, 500
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,48 @@ class Download:
     claimed: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class PageRequest:
+    number: int
     method: str
-    url: str
-    at: float
-    from_script: bool
+    address: str
+    kind: str
     asker: str
+    headers: dict[str, str]
+    native: tuple[str, str]
+    """The browser's session, and its id there."""
+    sent: str | None = None
+    at: float = field(default_factory=time.monotonic)
+    sent_at: float = field(default_factory=time.time)
+    status: int | None = None
+    answered: dict[str, str] = field(default_factory=dict)
+    error: str | None = None
+    ms: int | None = None
+    """None until it is over."""
+
+    @property
+    def url(self) -> str:
+        """Without its query and fragment, which may hold a token."""
+        return self.address.partition("?")[0].partition("#")[0]
+
+    @property
+    def from_script(self) -> bool:
+        return self.kind in ("Fetch", "XHR")
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.error or (self.status or 0) >= 400) and not self.url.endswith("/favicon.ico")
+
+
+@dataclass(frozen=True)
+class Message:
+    """Of the console."""
+
+    origin: str
+    text: str
+    load: tuple[int, str, float]
+    """The page that the tab showed: its number, its address and when it came."""
+    at: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True)
@@ -120,6 +155,17 @@ def not_loaded(why: str) -> ToolError:
     )
 
 
+def untrusted(why: str, suggestion: SuggestedSetting | None = None) -> ToolError:
+    message = f"The page did not load: its certificate is not trusted ({why})."
+    return Unavailable("navigation_failed", message, retry=Retry.NEVER_RETRY, suggestion=suggestion)
+
+
+def unsupported(what: str) -> ToolError:
+    return ToolError(
+        "not_supported", f"Safari offers scripts no {what}. Use Deskhand's own browser.", retry=Retry.NEVER_RETRY
+    )
+
+
 def no_history(steps: int) -> ToolError:
     message = f"This tab has no {'earlier' if steps < 0 else 'later'} page. Open a url with browser_do."
     return Conflict("no_history", message, retry=Retry.NEVER_RETRY)
@@ -156,11 +202,15 @@ class Page(ABC):
         """Set when a click has asked for a file."""
         self.downloads: deque[Download] = deque(maxlen=LOG_LENGTH)
         self.in_flight: dict[str, PageRequest] = {}
-        self.requests: deque[PageRequest] = deque(maxlen=LOG_LENGTH)
-        self.console: deque[tuple[str, str]] | None = None
-        """Each message, after the origin that wrote it. None where the browser does not tell."""
-        self.failures: deque[tuple[str, str, str]] = deque(maxlen=LOG_LENGTH)
-        """The document that asked, the address, and what went wrong."""
+        self.requests: deque[PageRequest] = deque(maxlen=REQUESTS_KEPT)
+        self.console: deque[Message] | None = None
+        """None where the browser does not tell."""
+        self.opened_pdf: Download | None = None
+        """One that the last action led to, and that was downloaded in place of being shown."""
+        self.credentials: dict[str, tuple[str, str]] = {}
+        """For HTTP authentication, by origin."""
+        self.challenged_by: str | None = None
+        """An origin that asked for HTTP authentication in vain."""
         self._changed = asyncio.Event()
 
     def notify(self) -> None:
@@ -196,6 +246,19 @@ class Page(ABC):
     async def uncover(self, frame: Frame, *, force: bool, listeners: bool) -> bool:
         """Show the page script what it cannot find by itself. True if there was something new."""
         return False
+
+    def offer(self, origin: str, username: str, password: str) -> None:
+        raise unsupported("HTTP authentication")
+
+    async def resize(self, width: int, height: int) -> None:
+        raise unsupported("resizing")
+
+    async def printed(self) -> bytes:
+        raise unsupported("printing")
+
+    async def bodies(self, request: PageRequest) -> tuple[str | None, str | bytes | None]:
+        """What it sent and what it got, as far as the browser has kept them."""
+        return None, None
 
     @abstractmethod
     async def ask(self, frame: Frame, name: str, request: Answer, document: str | None = None) -> Answer:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from deskhand.base.errors import Invalid, Refused, Retry, ToolError
+from deskhand.base.errors import Invalid, Refused, Retry, SuggestedSetting, ToolError
 from deskhand.base.settings import Profile, Settings
 from deskhand.base.text import shorten
 from deskhand.gate.services import Services
@@ -92,6 +92,7 @@ class Rules:
 class Sites:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self.saved_secrets = services.saved_secrets
         self.resolver: Resolver = resolve
         self._resolved: dict[str, tuple[float, list[str]]] = {}
 
@@ -102,6 +103,20 @@ class Sites:
         served = [] if personal else [with_port("localhost", port) for port in self._services.runner.served]
         pages = Guard(allow, [*lists.allow_private, *served], self._services.own_ports, "browser", self._remembered)
         return Rules(pages, replace(pages, allow=["*"]), by_name)
+
+    def accepts_certificate(self, url: str) -> bool:
+        accepted = self._services.settings.or_defaults().of(BrowserSettings).accept_certificates
+        return self.acceptance_of(url) is not None and Guard([], accepted, ()).allows_private(*endpoint(url))
+
+    def acceptance_of(self, url: str) -> SuggestedSetting | None:
+        """Only a private host's certificate can be accepted. A public one can get a real certificate."""
+        host, port = endpoint(url)
+        if not self.rules(personal=False).pages.allows_private(host, port):
+            return None
+        place = with_port(host, port)
+        return SuggestedSetting(
+            "host", "browser.accept_certificates", place, f"Accept the untrusted certificate of {place}"
+        )
 
     def connections(self) -> Guard:
         """For the proxy, which connects to the very address that it checked."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +25,7 @@ class Element:
     document: str
     number: int
     """The page script's, which means something in that document alone."""
+    multiline: bool = False
 
 
 class Elements:
@@ -57,8 +58,12 @@ class Elements:
             tuple(self._id(document, number) for number in described.get("ancestors", ())),
             (*described.get("context", ()), *around),
             described.get("leads_to"),
+            tuple(described.get("nearby", ())),
+            bool(described.get("borrowed")),
         )
-        self._known[node.id] = element = Element(node, frame, document, described["id"])
+        self._known[node.id] = element = Element(
+            node, frame, document, described["id"], bool(described.get("multiline"))
+        )
         if described.get("twin"):
             self._twins.add(node.id)
         return element
@@ -106,6 +111,8 @@ class Tab:
     """For each action that changed nothing: the state of the page, and how often it was tried in that state."""
     staged: list[Path] = field(default_factory=list)
     """Folders of uploads, which the browser reads only when the form is sent."""
+    typed_secrets: deque[str] = field(default_factory=lambda: deque(maxlen=20))
+    """What an agent typed into secret fields, to mask it in the requests that send it."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     resting: asyncio.Task[None] | None = None
 

@@ -4,15 +4,19 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 from typing import Any
+from urllib.parse import unquote
 
 from deskhand.base.errors import Conflict, Invalid, Outcome, Refused, Retry, ToolError
 from deskhand.gate.call import Call
+from deskhand.outbound.concealing import REFERENCE
 from deskhand.packs.browser import driver, sites
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.driver import TOP, Answer, Frame, Navigated, Page
 from deskhand.packs.browser.settings import BrowserSettings
 from deskhand.packs.browser.sites import BLANK
 from deskhand.packs.browser.tab import Element, Tab
+from deskhand.shared import credentials
+from deskhand.shared.credentials import Auth
 from deskhand.targeting import outcomes
 from deskhand.targeting.outcomes import Blocked
 from deskhand.targeting.outline import line
@@ -20,7 +24,10 @@ from deskhand.targeting.outline import line
 LOAD_SECONDS = 30
 # Once a document can be read, its images and late scripts are waited for only this long.
 COMPLETE_SECONDS = 2
+FETCH_SECONDS = 10
 ATTEMPTS = 4
+# The page script's own words, and what its caller looks through for saved secrets itself.
+VERBATIM = frozenset({"address", "document", "kind", "kept", "problem", "bytes", "pieces", "html"})
 
 
 class Visit:
@@ -40,6 +47,7 @@ class Visit:
     async def ask(self, frame: Frame, name: str, document: str | None = None, /, **request: Any) -> Answer:
         answer = await self.page.ask(frame, name, request, document)
         await self._admit(frame, answer["address"])
+        answer.update(self.call.services.saved_secrets.all.within(answer, VERBATIM))
         if frame is TOP:
             self.tab.title = answer["title"]
         if "problem" in answer:
@@ -79,6 +87,13 @@ class Visit:
         if frame is TOP:
             self.tab.url = url
 
+    @property
+    def is_fetching(self) -> bool:
+        """A request that has been open for long is one that waits for news."""
+        recent = time.monotonic() - FETCH_SECONDS
+        shaping = (one for one in self.page.in_flight.values() if one.from_script or one.kind in ("Script", "Document"))
+        return "" in self.page.loading or any(one.at > recent for one in shaping)
+
     async def loaded(self) -> bool:
         """Wait for a navigation that is under way. False if it still is."""
         page = self.page
@@ -91,8 +106,13 @@ class Visit:
         self.tab.stirred_at = time.monotonic()
         return arrived
 
-    async def go(self, url: str, *, wait: bool = True) -> None:
-        self.page.refusal = None
+    async def go(self, url: str, *, wait: bool = True, auth: Auth | None = None) -> None:
+        if REFERENCE.search(unquote(url)):
+            raise Invalid("secret_not_here", "A saved secret goes in a field or in `auth`, and never in an address.")
+        self.page.refusal = self.page.opened_pdf = None
+        if auth:
+            pair = [await credentials.filled(self.call, text, url) for text in (auth.username, auth.password)]
+            self.page.offer(sites.origin(url), *pair)
         await self.call.taint(sites.origin(url))
         await self.page.navigate(url, self.load_seconds)
         if not self.page.refusal:
@@ -209,13 +229,15 @@ async def visiting(call: Call, tab: Tab, *, acts: bool = False) -> AsyncIterator
 
 
 @contextlib.asynccontextmanager
-async def opening(call: Call, browser: driver.Browser, url: str, *, wait: bool = True) -> AsyncIterator[Visit]:
+async def opening(
+    call: Call, browser: driver.Browser, url: str, *, wait: bool = True, auth: Auth | None = None
+) -> AsyncIterator[Visit]:
     """A new tab at an address that has been admitted. If it does not get there, the tab is closed again."""
     browsers = call.service(Browsers)
     tab, arrived = await browsers.open(call, browser), False
     try:
         async with visiting(call, tab, acts=True) as visit:
-            await visit.go(url, wait=wait)
+            await visit.go(url, wait=wait, auth=auth)
             arrived = True
             yield visit
     finally:

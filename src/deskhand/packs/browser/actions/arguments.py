@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from pydantic.json_schema import SkipJsonSchema as Rare
 
 from deskhand.base.errors import Invalid
-from deskhand.gate.arguments import Arguments
+from deskhand.gate.arguments import Arguments, added
 from deskhand.gate.call import Call
 from deskhand.packs.browser.actions.keys import Key
 from deskhand.packs.browser.browsers import Browsers
@@ -17,12 +17,14 @@ FILL_LIMIT = 100
 Selector = Annotated[str, Field(min_length=1, max_length=4000)]
 Seconds = Annotated[float, Field(ge=0, le=600)]
 Typed = Annotated[str, Field(max_length=1_000_000)]
+Side = Annotated[int, Field(ge=100, le=8000)]
 Url = Annotated[str, Field(max_length=16_384)]
 Pointing = Literal["click", "double_click", "right_click", "hover", "drag", "scroll"]
 Reading = Literal["wait", "extract", "read", "scan"]
 Kind = Literal[
-    Pointing, "type", "fill", "select", "key", "upload", "dialog", Reading, "post", "back", "forward", "reload"
-]
+    Pointing, "type", "fill", "select", "key", "upload", "dialog", Reading, "post", "back", "forward", "reload",
+    "resize", "save_pdf",
+]  # fmt: skip
 _KINDS = {"type_text": "type", "paste": "type", "keyboard": "key", "shortcut": "key", "press": "key"}
 _KINDS |= {"dblclick": "double_click", "coordinate_click": "click", "wait_for": "wait"}
 _KINDS |= {"go_back": "back", "go_forward": "forward", "refresh": "reload"}
@@ -30,7 +32,7 @@ NAMES = ["deskhand", "chrome", "safari"]
 _BROWSERS = {"deskhand": "deskhand", "chromium": "deskhand", "own": "deskhand", "safari": "safari"}
 _BROWSERS |= {"chrome": "chrome", "google chrome": "chrome"}
 TRAVELS = {"back": -1, "reload": 0, "forward": 1}
-LOOKING = (*get_args(Reading), "scroll", *TRAVELS)
+LOOKING = (*get_args(Reading), "scroll", "resize", "save_pdf", *TRAVELS)
 
 
 def _browser(name: str) -> str:
@@ -152,6 +154,8 @@ class Action(Place):
     decision: Literal["accept", "dismiss"] | None = None
     prompt_text: Typed | None = None
     expect: Expectation | None = None
+    width: Rare[Side | None] = added(None)
+    height: Rare[Side | None] = added(None)
 
     @model_validator(mode="before")
     @classmethod
@@ -179,7 +183,8 @@ class Action(Place):
             "post": (self.text, "text"),
             "fill": (self.values or (self.given and self.text is not None), "values"),
             "select": (self.given and self.option is not None, "a target and an option"),
-            "key": (self.key, "a key"),
+            "key": (self.key or self.text, "a key, or text to type at the focus"),
+            "resize": (self.width or self.height, "a width and a height"),
             "extract": (self.fields or self.selector, "fields"),
             "scan": (self.item_selector, "an item_selector"),
             "upload": (self.path, "a path"),

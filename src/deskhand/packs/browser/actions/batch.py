@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from deskhand.base.errors import Conflict, ToolError
 from deskhand.packs.browser import driver
-from deskhand.packs.browser.actions import extracting, forms, history, pointing, uploading, waiting
+from deskhand.packs.browser.actions import extracting, forms, history, pointing, printing, uploading, waiting
 from deskhand.packs.browser.actions.arguments import TRAVELS, Action
 from deskhand.packs.browser.actions.reactions import Report, Step, await_answers
 from deskhand.packs.browser.driver import Answer, DialogOpen, Navigated
+from deskhand.packs.browser.reading import logs
 from deskhand.packs.browser.visit import Visit
 from deskhand.shared import batches
 from deskhand.targeting.outcomes import ActionOutcome, Blocked
@@ -31,6 +32,8 @@ PERFORMERS: dict[str, Callable[[Step], Awaitable[Report]]] = {
     "wait": waiting.wait,
     "upload": uploading.upload,
     "dialog": pointing.dialog,
+    "resize": printing.resize,
+    "save_pdf": printing.save_pdf,
 }
 # What follows one of these is meant for the page that it leads to.
 PRESSES = ("click", "double_click", "key", *TRAVELS)
@@ -62,8 +65,12 @@ class Batch:
                 if (leads or (action.for_ == "url_change" and not address)) and not visit.page.dialog:
                     current = await waiting.address(visit)
                 step.address_before, address = address or current, current if leads else None
+                if action.type not in ("read", "save_pdf", "wait"):
+                    visit.page.opened_pdf = None
                 report = await self._perform(step)
-                if following and not (action.expect or following.type in ("wait", "dialog")) and action.type in PRESSES:
+                if action.type in PRESSES and not (
+                    action.expect or (following and following.type in ("wait", "dialog"))
+                ):
                     await await_answers(visit, began)
             except Navigated:
                 moved = Conflict("page_navigated", "The page went elsewhere during this action.")
@@ -72,12 +79,25 @@ class Batch:
                 report = self._failed(
                     step, await self._unless_closed(error) if error.code == "browser_error" else error
                 )
+            self._note_failures(step, report, began)
             self.touched |= step.touched
             self.answered = step.dialog or self.answered
             report.elapsed_ms = round((time.monotonic() - began) * 1000) if self._timed else None
             self.reports.append(report)
             if report.outcome.ends_batch:
                 return
+
+    def _note_failures(self, step: Step, report: Report, began: float) -> None:
+        """A page often shows nothing of a request that failed, or only that it is busy."""
+        requests = self._visit.page.requests
+        failing_before = {
+            one.url for one in requests if began - 3 < one.at < began and one.failed and one.method == "GET"
+        }
+        sent = (one for one in requests if one.at >= began and (one.from_script or one.kind == "Document"))
+        if step.touched and (
+            failed := logs.failures(self._visit, (one for one in sent if one.url not in failing_before))
+        ):
+            report.note = f"A request failed: {'; '.join(failed[:3])}. {report.note or ''}".strip()
 
     async def _unless_closed(self, error: ToolError) -> ToolError:
         """A closing tab fails the commands that are under way before it says that it has closed."""

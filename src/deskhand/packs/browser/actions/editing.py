@@ -1,13 +1,16 @@
 """Giving one field a value, whatever its kind, and reading it back."""
 
+import contextlib
+import math
 import time
 
 from deskhand.base.errors import Conflict, Invalid
-from deskhand.packs.browser.actions import lists
+from deskhand.outbound.concealing import REFERENCE
+from deskhand.packs.browser.actions import dates, lists
 from deskhand.packs.browser.actions.keys import Key
-from deskhand.packs.browser.actions.pointing import press_on, state_after
+from deskhand.packs.browser.actions.pointing import press_on, state_after, type_raw
 from deskhand.packs.browser.actions.reactions import Step, await_answers
-from deskhand.packs.browser.actions.texts import Kept, begin, enter, not_kept, read_back
+from deskhand.packs.browser.actions.texts import Kept, begin, enter, enter_secret, not_kept, read_back
 from deskhand.packs.browser.driver import TOP, Answer, DialogOpen, Spot
 from deskhand.packs.browser.reading import finding, frames
 from deskhand.packs.browser.tab import Element
@@ -16,6 +19,8 @@ from deskhand.targeting.outline import line
 
 Value = bool | str | int | float | list[str]
 SLIDER_STEPS = 300
+# A slider's changes come in bursts, so pages pass them on only after a pause.
+SLIDER_QUIET_MS = 300
 YES, NO = ("true", "yes", "on", "checked", "1"), ("false", "no", "off", "unchecked", "0", "")
 
 
@@ -40,6 +45,17 @@ async def _put(
     step: Step, element: Element, value: Value, ready: Answer, *, clear: bool, keyed: bool, later: bool
 ) -> Kept:
     visit, kind, text = step.visit, ready["kind"], value if isinstance(value, str) else str(value)
+    if REFERENCE.search(text):
+        text = await enter_secret(step, element, text, ready)
+        return (
+            Kept(ActionOutcome.UNCONFIRMED, text=text)
+            if later
+            else await read_back(step, element, text, clear=clear, leave=False)
+        )
+    if kind == "parts":
+        return await dates.put(step, element, text)
+    if kind == "terminal":
+        return Kept((await type_raw(step, element, text)).outcome, note="A terminal is not read back.")
     if kind == "toggle":
         return await _toggle(step, element, text, ready["checked"], await frames.spot_of(visit, element, ready))
     options = value if isinstance(value, list) else [text]
@@ -54,6 +70,8 @@ async def _put(
         )
     if kind == "slider":
         return await _slide(step, element, text)
+    if ready.get("steps"):
+        return await _slide_hidden(step, element, text, ready["steps"])
     if kind == "picked":
         text = (await visit.about(element, "setPicked", text=text))["text"]
         step.touched = True
@@ -68,9 +86,9 @@ async def _put(
             return await read_back(step, element, text, clear=clear, leave=True)
         except Conflict:
             return await lists.pick(step, element, options)
-    if later:
+    if later and not ready.get("editor"):
         return Kept(ActionOutcome.UNCONFIRMED, text=text)
-    kept = await read_back(step, element, text, clear=clear, leave=not keyed)
+    kept = await read_back(step, element, text, clear=clear, leave="briefly" if keyed else True)
     if text != value and str(value).endswith("\n"):
         kept.note = "Enter was not pressed. Use a key action."
     elif ready.get("listed") and text:
@@ -106,6 +124,18 @@ async def _toggle(step: Step, element: Element, text: str, checked: bool, spot: 
         if not now:
             return Kept(ActionOutcome.PAGE_REACTED)
     return Kept(ActionOutcome.CONFIRMED, state=("checked", wanted))
+
+
+async def _slide_hidden(step: Step, element: Element, text: str, stride: float) -> Kept:
+    """A slider that the page draws over a hidden one takes a value for final only when a key or the pointer lets go."""
+    visit, now = step.visit, await state_after(step, element)
+    with contextlib.suppress(ValueError):
+        if now and abs(distance := float(text) - now["number"]) > stride:
+            await visit.about(element, "setPicked", text=f"{float(text) - math.copysign(stride, distance):.12g}")
+    kept = await _slide(step, element, text)
+    await visit.look(element.frame, "blur")
+    await visit.look(element.frame, "settled", quiet=SLIDER_QUIET_MS, ms=2 * SLIDER_QUIET_MS)
+    return kept
 
 
 async def _slide(step: Step, element: Element, text: str) -> Kept:

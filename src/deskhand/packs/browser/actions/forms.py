@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
 from dataclasses import dataclass, replace
 
-from deskhand.base.errors import Conflict, NotFound, Outcome, ToolError
+from deskhand.base.errors import Conflict, Invalid, NotFound, Outcome, ToolError
 from deskhand.base.text import counted, shorten
+from deskhand.outbound.concealing import REFERENCE
 from deskhand.packs.browser.actions import lists
 from deskhand.packs.browser.actions.arguments import Place
 from deskhand.packs.browser.actions.editing import Value, put, still_kept
@@ -20,6 +22,10 @@ from deskhand.targeting.node import CHOICES, CONTROLS, FIELDS, TOGGLES, TYPED, N
 from deskhand.targeting.outcomes import ActionOutcome
 from deskhand.targeting.outline import line
 from deskhand.targeting.words import words
+
+# With more values than this, the page script fills the plain text fields itself.
+LONG_FORM = 12
+SENDING = ("post", "send", "comment", "reply", "submit", "publish")
 
 
 @dataclass
@@ -102,8 +108,15 @@ async def fill(step: Step) -> Report:
     nodes = await finding.gather(visit, scope, FIELDS, queries=list(action.values))
     filled: list[Filled] = []
     try:
-        for label, value in action.values.items():
-            filled += await _fill_one(step, scope.model_copy(update={"query": label}), value, nodes)
+        waiting = list(action.values.items())
+        plain = await _plain_fields(step, scope, nodes) if len(waiting) > LONG_FORM else {}
+        while waiting:
+            label, value = waiting[0]
+            done = await _fill_plain(
+                step, [plain[one] for one, _ in itertools.takewhile(lambda pair: pair[0] in plain, waiting)]
+            )
+            filled += done or await _fill_one(step, scope.model_copy(update={"query": label}), value, nodes)
+            del waiting[: len(done) or 1]
         reading = (still_kept(step, one.element, one.kept) for one in filled)
         for one, read in zip(filled, await asyncio.gather(*reading, return_exceptions=True), strict=True):
             label = one.label
@@ -126,6 +139,32 @@ async def fill(step: Step) -> Report:
         value=counted(len(action.values), "field") if outcome is ActionOutcome.CONFIRMED else None,
         note=" ".join(filter(None, (_remark(one, action.values[one.label]) for one in filled))) or None,
     )
+
+
+async def _plain_fields(step: Step, scope: Place, nodes: list[Node]) -> dict[str, Filled]:
+    """The values that are a line of text for a text box of the top document, each with its box."""
+    found = {}
+    for label, value in (step.action.values or {}).items():
+        if isinstance(value, str) and value and value.isprintable() and not REFERENCE.search(value):
+            with contextlib.suppress(NotFound, Conflict):
+                match = await finding.best(nodes, scope.model_copy(update={"query": label}), FIELDS)
+                element = step.visit.tab.elements.get(match.node.id)
+                if match.sure and match.node.role == "textbox" and element.frame is TOP:
+                    found[label] = Filled(label, element, Kept(ActionOutcome.UNCONFIRMED, text=value))
+    return found
+
+
+async def _fill_plain(step: Step, run: list[Filled]) -> list[Filled]:
+    """As many of them as the page script fills in one go."""
+    if not run:
+        return []
+    fields = [{"id": one.element.number, "text": one.kept.text} for one in run]
+    request = {"fields": fields, "clear": step.action.clear, "divert": step.visit.page.diverts_popups}
+    step.touched = True
+    try:
+        return run[: (await step.visit.ask(TOP, "fillPlain", run[0].element.document, **request))["filled"]]
+    except Invalid:  # The document has gone. Each is looked for anew.
+        return []
 
 
 def _remark(one: Filled, asked: Value) -> str | None:
@@ -183,10 +222,14 @@ async def post(step: Step) -> Report:
     )
     if not await _any(step, place, TYPED):
         await press_on(step, await finding.resolve(visit, Place(query="Reply", within=action.within), CONTROLS))
-    step.element = box = await finding.resolve(visit, place, TYPED)
+    elements = visit.tab.elements
+    roomy = {one.id for one in await finding.gather(visit, place, TYPED) if elements.get(one.id).multiline}
+    step.element = box = await finding.resolve(visit, place, TYPED, keep=lambda one: not roomy or one.id in roomy)
     await put(step, box, action.text)
     near = Place(role="button", within_element_id=box.node.id)
-    buttons = await finding.gather(visit, near, None, queries=("post", "send", "comment", "reply", "submit", "publish"))
+    buttons = await finding.gather(visit, near, None, queries=SENDING)
+    # "Comment" sends one. "Close with comment" does something else too.
+    buttons = [one for one in buttons if set(words(one.name)[:1]) & {*SENDING, "add"}] or buttons
     if len(buttons) != 1:
         message = "The text is in the box, and no one button beside it is clearly for sending. Click that yourself."
         raise Conflict("ambiguous_target", message, outcome=Outcome.COMPLETED, candidates=list(map(line, buttons[:8])))

@@ -9,7 +9,7 @@ from deskhand.packs.browser.actions import texts
 from deskhand.packs.browser.actions.arguments import Place
 from deskhand.packs.browser.actions.keys import Key
 from deskhand.packs.browser.actions.pointing import press_on, state_after
-from deskhand.packs.browser.actions.reactions import Step
+from deskhand.packs.browser.actions.reactions import Step, await_answers
 from deskhand.packs.browser.actions.texts import Kept
 from deskhand.packs.browser.driver import Navigated
 from deskhand.packs.browser.reading import finding, frames
@@ -52,8 +52,13 @@ async def pick(step: Step, element: Element, options: list[str]) -> Kept:
     before = await finding.gather(step.visit, Place(), None, queries=options, thorough=True)
     picked = [await _pick(step, element, option, before) for option in options]
     # A list whose field does not show the choice yet may have a button that applies it.
-    if picked and picked[-1].value and await _shows(step, element, picked[-1].value):
+    state = await state_after(step, element)
+    if (state and not state["awaitsButton"]) or (
+        picked and picked[-1].value and await _shows(step, element, picked[-1].value)
+    ):
+        began = time.monotonic()
         await _close(step, element)
+        await await_answers(step.visit, began)  # Some apply the choice as they close.
     return Kept(texts.weakest(picked), ", ".join(one.value for one in picked if one.value) or None)
 
 
@@ -66,7 +71,7 @@ async def _pick(step: Step, element: Element, option: str, before: list[Node]) -
         ready = await texts.begin(step, element, clear=True)
         await texts.enter(step, element, option, ready, clear=True, keyed=True)
         await _opens(step, element)
-    elif not state["expanded"] and element.node.role != "listbox":
+    elif not (state["expanded"] or state["listShown"]) and element.node.role != "listbox":
         await press_on(step, element, patient=False)
         if not await _opens(step, element):  # A click on a speck that takes the keyboard may reach only its label.
             await visit.about(element, "focus")
@@ -106,7 +111,7 @@ async def _shows(step: Step, element: Element, name: str, choice: Element | None
 async def _opens(step: Step, element: Element) -> bool:
     """False if it still says that it is closed after a moment."""
     deadline = time.monotonic() + OPENING_SECONDS
-    while ((await state_after(step, element)) or {}).get("expanded") is False:
+    while (now := await state_after(step, element)) and now["expanded"] is False and not now["listShown"]:
         if time.monotonic() >= deadline:
             return False
         await finding.pause(step.visit, deadline)
@@ -150,11 +155,16 @@ async def _find(step: Step, element: Element, option: str, before: list[Node]) -
 
 async def _close(step: Step, element: Element) -> None:
     """Escape would close a dialog around the list too, unless the focus is in the list."""
-    if element.node.role == "listbox" or not ((await state_after(step, element)) or {}).get("expanded"):
+
+    async def is_open() -> bool:
+        now = await state_after(step, element)
+        return bool(now and (now["expanded"] or (now["listShown"] and now["expanded"] is not None)))
+
+    if element.node.role == "listbox" or not await is_open():
         return
     with contextlib.suppress(Navigated):  # It may be about to close by itself.
         await step.visit.ask(element.frame, "settled", quiet=60, ms=400)
-    if not ((await state_after(step, element)) or {}).get("expanded"):
+    if not await is_open():
         return
     focused, _ = await frames.locate(step.visit)
     if focused.node.role in {*OPTIONS, "listbox"}:

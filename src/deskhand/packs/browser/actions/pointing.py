@@ -1,12 +1,15 @@
 """Actions of the pointer and of single keys."""
 
 import contextlib
+import re
 import time
 from typing import Any
 
 from deskhand.base.errors import Conflict, Invalid, Refused, Retry
 from deskhand.base.settings import Profile
+from deskhand.outbound.concealing import REFERENCE
 from deskhand.packs.browser.actions.arguments import Place
+from deskhand.packs.browser.actions.keys import Key
 from deskhand.packs.browser.actions.reactions import Reaction, Report, Step, await_answers, finish, send_input
 from deskhand.packs.browser.driver import TOP, Answer, DialogOpen, Spot
 from deskhand.packs.browser.reading import finding, frames
@@ -18,6 +21,7 @@ from deskhand.targeting.outline import line
 # An overlay may be fading, or a button about to be enabled. Past this, it is reported.
 CLEARING_SECONDS = 0.6
 PRESS_ATTEMPTS = 4
+RAW_KEYED_LENGTH = 200
 
 
 async def when_ready(step: Step, element: Element, name: str, **request: Any) -> Answer:
@@ -57,6 +61,12 @@ async def press_on(
 ) -> Reaction:
     """`at` is a point that the agent chose, and `aimed` one that was just found to reach the element."""
     page, touched = step.visit.page, step.touched
+    if "in_canvas" in element.node.states:
+
+        async def activate() -> None:
+            await step.visit.about(element, "activate")
+
+        return await send_input(step, element, activate, doing="click", counted=patient, patient=patient)
     for _ in range(PRESS_ATTEMPTS):
         spot, aimed = at or aimed or await aim(step, element), None
         if patient:  # What hovering changes must be over before the watching begins.
@@ -132,7 +142,7 @@ async def drag(step: Step) -> Report:
         if not (point := (await visit.about(destination, "inReach")).get("point")):
             message = f"{line(destination.node)} is out of view while the target is in view. Drag it in stages."
             raise Invalid("outside_viewport", message)
-        to = await frames.outward(visit, destination.frame, (point["x"], point["y"]), path_policy=False)
+        to = await frames.outward(visit, destination.frame, (point["x"], point["y"]), reach=False)
     else:
         to = start.outside[0] + action.dx, start.outside[1] + action.dy
     _, end = await frames.locate(visit, to)
@@ -164,10 +174,13 @@ async def key(step: Step) -> Report:
         raise Refused("profile_denied", message, retry=Retry.NEVER_RETRY)
     if step.action.given:
         step.element = element = await finding.resolve(visit, step.action)
-        await when_ready(step, element, "aim")
+        if "editor" not in element.node.states and not element.multiline:  # Its input may lie behind what it draws.
+            await when_ready(step, element, "aim")
         await visit.about(element, "focus")
     else:
         element, _ = await frames.locate(visit)
+    if step.action.text is not None:
+        return await type_raw(step, element, step.action.text)
     counted = None if stroke.only_moves else stroke
     reaction = await send_input(
         step,
@@ -183,6 +196,31 @@ async def key(step: Step) -> Report:
         and (now := (await frames.locate(visit))[0]).node.id != element.node.id
     ):
         return step.report(ActionOutcome.UNCONFIRMED, note=f"The focus is on {now.node.id} {now.node.role}.")
+    return step.report(reaction.outcome, note=reaction.note)
+
+
+async def type_raw(step: Step, element: Element, text: str) -> Report:
+    """Keys for whatever has the focus. Nothing is read back."""
+    page = step.visit.page
+    if REFERENCE.search(text):
+        raise Invalid("secret_not_here", "A saved secret goes in a field. Use type or fill.")
+    if any(state.startswith("password") for state in element.node.states):
+        step.element = element
+        step.secret_fields.add(element.node.id)
+        step.visit.tab.typed_secrets.extend([text.strip()] if len(text.strip()) > 3 else ())
+
+    async def give() -> None:
+        for part in filter(None, re.split(r"(\r\n|[\r\n\t])", text)):
+            if part[0] in "\r\n\t":
+                await page.press(element.frame, [Key("Tab" if part == "\t" else "Enter")])
+            elif len(part) <= RAW_KEYED_LENGTH and part.isprintable():
+                await page.press(element.frame, list(map(Key, part)))
+            else:
+                await page.insert(element.frame, part)
+        if step.action.key:
+            await page.press(element.frame, [step.action.keystroke])
+
+    reaction = await send_input(step, element, give, doing="type")
     return step.report(reaction.outcome, note=reaction.note)
 
 

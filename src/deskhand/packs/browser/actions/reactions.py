@@ -70,6 +70,8 @@ class Reaction:
     missed: bool = False
     """The page moved, and the press was swallowed before it landed on something else."""
     note: str | None = None
+    stopped: str | None = None
+    """What a field became as it was left. The click or the submission that would have sent it was swallowed."""
 
     @property
     def outcome(self) -> ActionOutcome:
@@ -147,6 +149,9 @@ async def send_input(
                 request = visit.call.services.secrets.mask(f"{sent[0].method} {shorten(sent[0].url, 150)}")
                 reaction.note = f"The page sent {request} and shows no change. Do not repeat this blindly."
     await finish(step, watched, element)
+    if reaction.stopped:
+        message = f"{reaction.stopped} when it was left, so nothing was sent. Repeat this to send it as it is."
+        raise Blocked("value_not_kept", message, retry=Retry.FIX_ARGUMENTS)
     if reaction.reacted:
         visit.tab.fruitless.clear()
     elif counted and not reaction.missed:
@@ -157,7 +162,8 @@ async def send_input(
 async def await_answers(visit: Visit, since: float) -> None:
     """An app shows at once that it is working, and replaces its form or takes a change back when its server answers."""
     page = visit.page
-    if sent := {one for one in page.requests if one.at >= since and one.from_script}:
+    habitual = {one.url for one in page.in_flight.values() if one.at < since}
+    if sent := {one for one in page.requests if one.at >= since and one.from_script and one.url not in habitual}:
         await page.until(lambda: page.dialog or not sent & set(page.in_flight.values()), ANSWER_PATIENCE_SECONDS)
         with contextlib.suppress(ToolError, Navigated):  # Whatever is asked next meets it again.
             await visit.ask(TOP, "settled", quiet=30, ms=400)
@@ -186,7 +192,12 @@ async def _verdict(
         except ToolError as error:
             return Reaction(note=None if visit.page.closed else error.message)
         note = answer.get("invalid") and f"The form was not sent. {shorten(answer['invalid'], 200)}"
-        return Reaction(bool(answer.get("reacted") or answer.get("problem")), bool(answer.get("missed")), note)
+        return Reaction(
+            bool(answer.get("reacted") or answer.get("problem")),
+            bool(answer.get("missed")),
+            note,
+            answer.get("stopped"),
+        )
 
     event = asyncio.ensure_future(visit.page.until(happened, 60))
     asking = {asyncio.ensure_future(of(frame)) for frame in frames}

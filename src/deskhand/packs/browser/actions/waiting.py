@@ -11,7 +11,7 @@ from deskhand.packs.browser.driver import TOP, Answer, Navigated
 from deskhand.packs.browser.reading import finding, frames
 from deskhand.packs.browser.visit import Visit
 from deskhand.targeting.outcomes import ActionOutcome
-from deskhand.targeting.words import words
+from deskhand.targeting.words import plain, words
 
 Condition = Callable[[], Awaitable[bool]]
 WAIT_SECONDS, EXPECT_SECONDS = 10, 5
@@ -20,12 +20,19 @@ QUIET_SECONDS = 0.4
 
 async def present(visit: Visit, frame: str | None, **what: str | bool | None) -> Answer | None:
     """The answer of the first frame that has it on show."""
-    if not frame and (answer := await visit.look(TOP, "present", **what))["present"]:
+    hidden = visit.call.services.saved_secrets.all
+    what["quoted"] = bool(hidden)
+
+    def holds(answer: Answer) -> bool:
+        """A saved secret must not be found a letter at a time."""
+        return answer["present"] and ("all" not in answer or plain(str(what["text"])) in plain(answer["all"]))
+
+    if not frame and holds(answer := await visit.look(TOP, "present", **what)):
         return answer
     for inner in await frames.everywhere(visit, frame):
         with contextlib.suppress(Navigated):
             uncovered = await visit.page.uncover(inner, force=False, listeners=False)
-            if (inner is not TOP or uncovered) and (answer := await visit.ask(inner, "present", **what))["present"]:
+            if (inner is not TOP or uncovered) and holds(answer := await visit.ask(inner, "present", **what)):
                 return answer
     return None
 

@@ -1,14 +1,25 @@
 """Keeping track of a Chromium tab from its events: frames, script worlds, loading, dialogs, requests and logs."""
 
 import asyncio
+import itertools
 import time
 from collections import deque
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from deskhand.base.text import compact, shorten
 from deskhand.packs.browser import sites
-from deskhand.packs.browser.driver import LOG_LENGTH, Answer, Chooser, Download, Page, PageRequest
+from deskhand.packs.browser.driver import (
+    LOG_LENGTH,
+    REQUESTS_KEPT,
+    Answer,
+    Chooser,
+    Download,
+    Message,
+    Page,
+    PageRequest,
+)
 
 WORLD = "deskhand"
 # A navigation that a page asks for may never begin, as when it only names a place in the same page.
@@ -34,6 +45,8 @@ class Tracked(Page):
         self.worlds: dict[str, World] = {}
         self.sessions: dict[str, str] = {}
         """Of each frame that has had a document."""
+        self.main_world: str | None = None
+        """That of the top document's own scripts."""
         self.dragged: Answer | None = None
         self.offered_answer = ""
         """What the open prompt's field holds. Chromium forgets it when the prompt is accepted with no text."""
@@ -42,6 +55,9 @@ class Tracked(Page):
         self._origins: dict[tuple[str, int], str] = {}
         self._begun: set[str] = set()
         self._downloads: dict[str, Download] = {}
+        self._open: dict[str, PageRequest] = {}
+        self._numbers, self._load = itertools.count(1), (0, sites.BLANK, time.time())
+        self.download_folder: Path | None = None
 
     def key_of(self, frame_id: str) -> str:
         return "" if frame_id == self.top_id else frame_id
@@ -49,7 +65,7 @@ class Tracked(Page):
     def track(self, method: str, params: Answer, session: str) -> None:
         domain, _, name = method.partition(".")
         if domain == "Network":
-            self._network(name, params)
+            self._network(name, params, session)
         elif domain == "Runtime":
             self._runtime(name, params, session)
         elif domain == "Page":
@@ -79,6 +95,7 @@ class Tracked(Page):
                 if not key:
                     self.complete, self.chooser, self.reloading = False, None, False
                     self.in_flight.clear()
+                    self._load = self.arrivals[key], params["frame"]["url"], time.time()
                 if params.get("type") == "BackForwardCacheRestore":
                     self.status = None
                     self._stopped(key)
@@ -100,9 +117,11 @@ class Tracked(Page):
             case "fileChooserOpened":
                 self.chooser = Chooser(session, params.get("backendNodeId"), params["mode"] == "selectMultiple")
             case "downloadWillBegin":
+                path = self.download_folder and self.download_folder / params["guid"]
                 self.downloads.append(
-                    download := Download(params["suggestedFilename"], sites.origin(params["url"]), None)
+                    download := Download(params["suggestedFilename"], sites.origin(params["url"]), path)
                 )
+                self.opened_pdf = download if path and download.name.lower().endswith(".pdf") else None
                 self._downloads[params["guid"]] = download
                 self._stopped(key)
             case "downloadProgress" if params["state"] != "inProgress" and params["guid"] in self._downloads:
@@ -128,6 +147,8 @@ class Tracked(Page):
                         self.worlds[key] = World(session, context["id"], context["uniqueId"])
                     else:
                         self._origins[session, context["id"]] = context["origin"]
+                        if not key and context["auxData"].get("isDefault"):
+                            self.main_world = context["uniqueId"]
             case "executionContextDestroyed":
                 gone = params.get("executionContextUniqueId")
                 self.worlds = {key: world for key, world in self.worlds.items() if world.unique != gone}
@@ -145,39 +166,47 @@ class Tracked(Page):
 
     def _log(self, session: str, context: int, text: str) -> None:
         if self.console is not None:
-            self.console.append((self._origins.get((session, context), ""), shorten(text, 500)))
+            self.console.append(Message(self._origins.get((session, context), ""), shorten(text, 2000), self._load))
 
-    def _network(self, name: str, params: Answer) -> None:
-        number = params.get("requestId", "")
+    def _network(self, name: str, params: Answer, session: str) -> None:
+        native = params.get("requestId", "")
         match name:
-            case "requestWillBeSent" if sites.is_web(url := params["request"]["url"]):
-                scripted = params.get("type") in ("Fetch", "XHR")
-                # A query or a fragment may hold a token.
-                plain = url.partition("?")[0].partition("#")[0]
-                self.requests.append(
-                    request := PageRequest(
-                        params["request"]["method"], plain, time.monotonic(), scripted, params["documentURL"]
-                    )
-                )
-                if params.get("type") not in ("EventSource", "Media", "Ping"):
-                    self.in_flight[number] = request
-
+            case "requestWillBeSent" if sites.is_web((given := params["request"])["url"]):
+                if "redirectResponse" in params:
+                    self._answered_with(native, params["redirectResponse"])
+                    self._over(native)
+                about = given["method"], given["url"], params.get("type", "Other"), params["documentURL"]
+                request = PageRequest(next(self._numbers), *about, given["headers"], (session, native))
+                request.sent = given.get("postData", "") if given.get("hasPostData") else None
+                if not self.with_person:  # What the person sends, such as a login, is not for agents.
+                    self.requests.append(request)
+                self._open[native] = request
+                if len(self._open) > REQUESTS_KEPT:
+                    del self._open[next(iter(self._open))]
+                if request.kind not in ("EventSource", "Media", "Ping"):
+                    self.in_flight[native] = request
             case "responseReceived":
-                status = params["response"]["status"]
                 if params["type"] == "Document" and params.get("frameId") == self.top_id:
-                    self.status = status
-                if status >= 400:
-                    self._failed(number, f"status {status}")
+                    self.status = params["response"]["status"]
+                self._answered_with(native, params["response"])
             case "loadingFailed":
-                if not params.get("canceled"):
-                    self._failed(number, params.get("blockedReason") or params["errorText"])
-                self.in_flight.pop(number, None)
+                if not params.get("canceled") and native in self._open:
+                    cors = params.get("corsErrorStatus", {}).get("corsError")
+                    self._open[native].error = params.get("blockedReason") or (
+                        f"CORS: {cors}" if cors else params["errorText"]
+                    )
+                self._over(native)
             case "loadingFinished":
-                self.in_flight.pop(number, None)
+                self._over(native)
 
-    def _failed(self, number: str, why: str) -> None:
-        if (request := self.in_flight.get(number)) and not request.url.endswith("/favicon.ico"):
-            self.failures.append((request.asker, request.url, f"{request.method}, {why}"))
+    def _answered_with(self, native: str, response: Answer) -> None:
+        if request := self._open.get(native):
+            request.status, request.answered = response["status"], response["headers"]
+
+    def _over(self, native: str) -> None:
+        self.in_flight.pop(native, None)
+        if request := self._open.pop(native, None):
+            request.ms = round((time.monotonic() - request.at) * 1000)
 
 
 def _printed(value: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ import re
 from deskhand.base.errors import ToolError
 from deskhand.base.tasks import Tasks
 from deskhand.packs.browser import sites
+from deskhand.packs.browser.chromium import challenges
 from deskhand.packs.browser.chromium.connection import Connection
 from deskhand.packs.browser.chromium.page import ChromiumPage
 from deskhand.packs.browser.driver import Answer
@@ -31,6 +32,11 @@ class GuardedPage(ChromiumPage):
     def track(self, method: str, params: Answer, session: str) -> None:
         if method == "Fetch.requestPaused":
             self._tasks.start(self._vet(params, session))
+        elif method == "Fetch.authRequired":
+            response = challenges.response_to(params, self)
+            self.connection.post(
+                "Fetch.continueWithAuth", session, requestId=params["requestId"], authChallengeResponse=response
+            )
         super().track(method, params, session)
 
     async def _vet(self, paused: Answer, session: str) -> None:
@@ -39,6 +45,8 @@ class GuardedPage(ChromiumPage):
         try:
             if not self.with_person and sites.is_web(url):
                 await (rules.admit(url) if navigates else rules.requests.admit(*sites.endpoint(url)))
+                if paused["resourceType"] == "Document":
+                    challenges.require_no_stray_secret(self._sites.saved_secrets, paused["request"])
                 if navigates:
                     self.require_no_resending(paused["request"])
         except ToolError as refusal:

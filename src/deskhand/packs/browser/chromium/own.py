@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import shutil
 import socket
@@ -10,11 +11,13 @@ from collections.abc import Callable
 
 from deskhand.base.errors import Retry, ToolError, Unavailable
 from deskhand.base.settings import MIB, Settings
+from deskhand.base.state import replace_file
 from deskhand.base.tasks import Tasks, in_time
 from deskhand.gate.services import Services
 from deskhand.host import browsers
 from deskhand.outbound import socks
 from deskhand.packs.browser import driver, sites
+from deskhand.packs.browser.chromium import challenges
 from deskhand.packs.browser.chromium.connection import Connection, ProtocolError
 from deskhand.packs.browser.chromium.page import ChromiumPage
 from deskhand.packs.browser.driver import Answer, Download, Listing, Page
@@ -78,7 +81,8 @@ class OwnChromium:
 
     def __init__(self, services: Services, rules: Sites) -> None:
         self._services, self._sites, self._tasks = services, rules, Tasks()
-        self._folder = services.state.folder / "browser"
+        self.folder = services.state.folder / "browser"
+        """Of its profile, downloads and uploads."""
         self._starting = asyncio.Lock()
         self._connection: Connection | None = None
         self._process: tuple[Tree, asyncio.Server] | None = None
@@ -113,6 +117,8 @@ class OwnChromium:
                 window = {"newWindow": True, "background": True, "windowState": "minimized", **CORNER}
                 self._tucked_away = True
                 self._anchor = (await connection.send("Target.createTarget", url=BLANK, **window))["targetId"]
+            elif self._anchor not in self._targets:  # When its last tab closes, Chromium forgets who was signed in.
+                self._anchor = (await connection.send("Target.createTarget", url=BLANK))["targetId"]
         made = await connection.send("Target.createTarget", url=BLANK, background=not self.headless)
         return str(made["targetId"])
 
@@ -127,6 +133,7 @@ class OwnChromium:
         # With no screen there is no focus to take, so a pop-up can keep its opener, which some logins need.
         self._pages[native] = page = ChromiumPage(connection, session, diverts_popups=not self.headless)
         page.make_way = self._all_behind if self.headless else None
+        page.download_folder = self.folder / "downloads"
         await page.start()
         if not self.headless:
             page.stand_in_size = {"width": 1280, "height": 800, "deviceScaleFactor": 0, "mobile": False}
@@ -151,6 +158,12 @@ class OwnChromium:
             await connection.send("Browser.setWindowBounds", windowId=window, bounds=SHOWN)
         await connection.send("Target.activateTarget", targetId=native)
 
+    async def quit_unless(self, is_wanted: Callable[[], bool]) -> None:
+        """A call that comes meanwhile waits, and starts it anew."""
+        async with self._starting:
+            if not is_wanted():
+                await self.stop()
+
     async def stop(self) -> None:
         if self._process:
             (tree, proxy), self._process = self._process, None
@@ -166,18 +179,18 @@ class OwnChromium:
             self._targets.clear()
             self._pages.clear()
             self.downloads.clear()
-            await asyncio.to_thread(shutil.rmtree, self._folder / "downloads", ignore_errors=True)
+            await asyncio.to_thread(shutil.rmtree, self.folder / "downloads", ignore_errors=True)
 
     async def _start(self) -> Connection:
         await self.stop()
         if not (program := self.program()):
             raise Unavailable(
                 "browser_missing",
-                "Neither Chromium nor Chrome was found. The person can install one (`sudo apt install chromium`, "
-                "`brew install --cask google-chrome`), or name it with `deskhand config set browser.program PATH`.",
+                f"Neither Chromium nor Chrome was found. The person can install one (`{browsers.install_hint()}`), "
+                "or name it with `deskhand config set browser.program PATH`.",
             )
         self.headless = self._services.settings.or_defaults().of(BrowserSettings).headless or not browsers.has_display()
-        await asyncio.to_thread(self._prepare_profile)
+        await asyncio.to_thread(self._prepare_profile, program)
         proxy = await asyncio.start_server(
             lambda reader, writer: self._tasks.start(socks.serve(self._sites.connections, reader, writer)) and None,
             "127.0.0.1",
@@ -186,7 +199,7 @@ class OwnChromium:
         argv = [
             program,
             *FLAGS,
-            f"--user-data-dir={self._folder / 'profile'}",
+            f"--user-data-dir={self.folder / 'profile'}",
             f"--proxy-server=socks5://127.0.0.1:{port}",
         ]
         argv += ["--headless", "--disable-gpu", "--window-size=1280,900"] if self.headless else []
@@ -205,10 +218,12 @@ class OwnChromium:
         self._connection = connection = Connection(write)
         connection.listeners[""] = self._event
         self._tasks.start(_listen(connection, reader, writer))
-        downloads = {"behavior": "allowAndName", "downloadPath": str(self._folder / "downloads"), "eventsEnabled": True}
+        downloads = {"behavior": "allowAndName", "downloadPath": str(self.folder / "downloads"), "eventsEnabled": True}
         try:
             await connection.send("Target.setDiscoverTargets", discover=True)
-            await connection.send("Fetch.enable", patterns=[{"resourceType": "Document"}])
+            await connection.send("Fetch.enable", patterns=[{"resourceType": "Document"}], handleAuthRequests=True)
+            await connection.send("Security.enable")
+            await connection.send("Security.setOverrideCertificateErrors", override=True)
             await connection.send("Browser.setDownloadBehavior", **downloads)
         except BaseException as error:  # Half started, it would run with no check on navigation.
             await self.stop()
@@ -218,14 +233,21 @@ class OwnChromium:
             raise Unavailable("browser_failed", message, retry=Retry.SAFE_RETRY) from None
         return connection
 
-    def _prepare_profile(self) -> None:
-        self._services.state.subfolder("browser")
-        shutil.rmtree(self._folder / "downloads", ignore_errors=True)
+    def _prepare_profile(self, program: str) -> None:
+        self.folder = browsers.snap_folder(program, self._services.state.folder) or self._services.state.subfolder(
+            "browser"
+        )
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        shutil.rmtree(self.folder / "uploads", ignore_errors=True)
+        shutil.rmtree(self.folder / "downloads", ignore_errors=True)
         for name in ("downloads", "profile", "profile/Default"):
-            (self._folder / name).mkdir(0o700, exist_ok=True)
-        if not (preferences := self._folder / "profile/Default/Preferences").exists():
-            preferences.touch(0o600)
-            preferences.write_bytes(PREFERENCES)
+            (self.folder / name).mkdir(0o700, exist_ok=True)
+        preferences, chosen = self.folder / "profile/Default/Preferences", json.loads(PREFERENCES)
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            chosen = json.loads(preferences.read_bytes())
+        # The viewer gives a PDF to nobody. Downloaded, it can be read and saved without being asked for twice.
+        chosen.setdefault("plugins", {})["always_open_pdf_externally"] = True
+        replace_file(preferences, json.dumps(chosen).encode())
 
     def _all_behind(self) -> None:
         for page in self._pages.values():
@@ -244,8 +266,15 @@ class OwnChromium:
                 self._pages.pop(params["targetId"], None)
             case "Fetch.requestPaused":
                 self._tasks.start(self._vet(params))
+            case "Fetch.authRequired" if self._connection:
+                response = challenges.response_to(params, self._pages.get(params["frameId"]))
+                self._connection.post(
+                    "Fetch.continueWithAuth", requestId=params["requestId"], authChallengeResponse=response
+                )
+            case "Security.certificateError":
+                self._judge_certificate(params)
             case "Browser.downloadWillBegin":
-                path = self._folder / "downloads" / params["guid"]
+                path = self.folder / "downloads" / params["guid"]
                 self._arriving[params["guid"]] = Download(
                     params["suggestedFilename"], sites.origin(params["url"]), path
                 )
@@ -263,6 +292,18 @@ class OwnChromium:
         if method.startswith("Browser.download") or method in ("Target.targetCreated", "Target.targetDestroyed"):
             self._services.events.publish("browser")
 
+    def _judge_certificate(self, error: Answer) -> None:
+        assert self._connection
+        url = error["requestURL"].replace("wss://", "https://", 1)
+        accepted = self._sites.accepts_certificate(url)
+        for page in () if accepted else self._pages.values():
+            asked = (one.url for one in page.in_flight.values() if one.kind == "Document")
+            if "" in page.loading and sites.origin(url) in map(sites.origin, asked):
+                page.refusal = driver.untrusted(error["errorType"], self._sites.acceptance_of(url))
+                page.notify()
+        action = "continue" if accepted else "cancel"
+        self._connection.post("Security.handleCertificateError", eventId=error["eventId"], action=action)
+
     async def _vet(self, paused: Answer) -> None:
         """Each hop of a navigation stops here before it is fetched. A frame's is left to the proxy."""
         assert self._connection
@@ -270,6 +311,8 @@ class OwnChromium:
         opener = self._targets.get(native, {}).get("openerId", "")
         page = self._pages.get(native) or self._pages.get(opener)
         try:
+            if not (page and page.with_person):
+                challenges.require_no_stray_secret(self._sites.saved_secrets, paused["request"])
             if native in self._targets and native != self._anchor and not (page and page.with_person):
                 await self._sites.rules(personal=False).admit(paused["request"]["url"])
                 if page:

@@ -8,11 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from deskhand.base.errors import Conflict, Refused, Retry, ToolError
+from deskhand.base.settings import MIB
 from deskhand.packs.browser import driver, scripts, sites
 from deskhand.packs.browser.actions.keys import Key
 from deskhand.packs.browser.chromium.connection import Connection, ProtocolError
 from deskhand.packs.browser.chromium.events import WORLD, Tracked, World
-from deskhand.packs.browser.driver import ANSWER_SECONDS, Admit, Answer, DialogOpen, Frame, Navigated, Point, Spot
+from deskhand.packs.browser.driver import (
+    ANSWER_SECONDS,
+    Admit,
+    Answer,
+    DialogOpen,
+    Frame,
+    Navigated,
+    PageRequest,
+    Point,
+    Spot,
+)
 
 ASK = "function (name, request, expected) { return deskhand.ask(name, request, expected) }"
 ELEMENT = "function (id) { return deskhand.element(id) }"
@@ -20,6 +31,7 @@ ADOPT = "function (...nodes) { deskhand.adopt(nodes) }"
 DOCUMENT = "function () { return document }"
 GROUP = "deskhand"
 DRAG_STEPS = 6
+BODIES_KEPT = {"maxTotalBufferSize": 16 * MIB, "maxResourceBufferSize": 2 * MIB, "maxPostDataSize": 16_384}
 # Past these, finding the elements that listen for clicks costs more than the outline itself.
 LISTENER_ELEMENTS, LISTENERS = 1500, 200
 # On a Mac the menu bar carries these out, and a key event alone does nothing.
@@ -53,13 +65,15 @@ class ChromiumPage(Tracked):
 
     def _prepare(self, session: str, *, worker: bool = False) -> list[asyncio.Future[Answer]]:
         self.connection.listeners[session] = self._event
-        commands: list[tuple[str, Answer]] = [("Fetch.enable", {})] if self.holds_requests else []
+        commands: list[tuple[str, Answer]] = (
+            [("Fetch.enable", {"handleAuthRequests": True})] if self.holds_requests else []
+        )
         if not worker:
             script = {"source": _source(), "worldName": WORLD, "runImmediately": True}
             commands += [
                 ("Page.enable", {}),
                 ("Runtime.enable", {}),
-                ("Network.enable", {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1, "maxPostDataSize": 1}),
+                ("Network.enable", BODIES_KEPT),
                 ("Page.addScriptToEvaluateOnNewDocument", script),
                 ("Page.setInterceptFileChooserDialog", {"enabled": not self.with_person}),
                 ("Target.setAutoAttach", {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}),
@@ -241,11 +255,39 @@ class ChromiumPage(Tracked):
         if answer.get("isDownload"):
             await self.until(lambda: self.downloads, 2)
         elif (why := answer.get("errorText")) and not self.refusal:
+            if why.startswith("net::ERR_CERT_"):
+                raise driver.untrusted(why)
+            if why == "net::ERR_INVALID_AUTH_CREDENTIALS" or self.status == 401:
+                raise driver.not_loaded("it asks for HTTP authentication. Open it with auth: {username, password}")
             if why != "net::ERR_HTTP_RESPONSE_CODE_FAILURE":
                 raise driver.not_loaded("its server could not be reached" if "SOCKS" in why else why)
             raise driver.not_loaded(f"the server answered {self.status} and sent nothing")
         elif "loaderId" in answer:
             await self.until(lambda: self.arrivals[""] > arrivals or self.refusal, seconds)
+
+    def offer(self, origin: str, username: str, password: str) -> None:
+        self.credentials, self.challenged_by = {origin: (username, password)}, None
+
+    async def resize(self, width: int, height: int) -> None:
+        self.stand_in_size = {"width": width, "height": height, "deviceScaleFactor": 0, "mobile": False}
+        await self._send("Emulation.setDeviceMetricsOverride", **self.stand_in_size)
+
+    async def printed(self) -> bytes:
+        answer = await self._send("Page.printToPDF", "", 60, printBackground=True, preferCSSPageSize=True)
+        return base64.b64decode(answer["data"])
+
+    async def bodies(self, request: PageRequest) -> tuple[str | None, str | bytes | None]:
+        (session, native), sent, body = request.native, request.sent, None
+        with contextlib.suppress(ProtocolError):
+            if sent == "":
+                sent = (await self._send("Network.getRequestPostData", session, requestId=native))["postData"]
+        with contextlib.suppress(ProtocolError):
+            if (
+                not 300 <= (request.status or 0) < 400 or request.status == 304
+            ):  # A redirect shares its id with the next.
+                answer = await self._send("Network.getResponseBody", session, requestId=native)
+                body = base64.b64decode(answer["body"]) if answer["base64Encoded"] else answer["body"]
+        return sent, body
 
     async def travel(self, steps: int, admit: Admit, seconds: float) -> bool:
         history = await self._send("Page.getNavigationHistory")
@@ -347,7 +389,10 @@ class ChromiumPage(Tracked):
         return base64.b64decode((await self._send("Page.captureScreenshot", "", 30, clip=clip, **options))["data"])
 
     async def evaluate(self, source: str) -> Any:
-        answer = await self._send("Runtime.evaluate", "", 30, expression=source, returnByValue=True, awaitPromise=True)
+        # Bound to the document that was admitted: if the tab has moved on, it runs nowhere.
+        options = {"returnByValue": True, "awaitPromise": True, "uniqueContextId": self.main_world}
+        with _while_it_lasts():
+            answer = await self._send("Runtime.evaluate", "", 30, expression=source, **options)
         if "exceptionDetails" in answer:
             raise _script_failed(answer)
         return answer["result"].get("value", answer["result"].get("unserializableValue"))

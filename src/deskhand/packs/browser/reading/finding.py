@@ -22,6 +22,8 @@ PATIENCE_SECONDS = 1.0
 # A change in one frame is not heard in another, and a style sheet's arrival is heard in none.
 RECHECK_MS = 250
 MANY = 200
+# A target that is missing is awaited this long while the page is loading.
+LOADING_SECONDS = 10
 
 
 def _needles(text: str) -> list[str]:
@@ -112,30 +114,43 @@ async def resolve(
     elements = visit.tab.elements
     if place.element_id:
         return elements.get(place.element_id)
-    deadline, thorough = time.monotonic() + place.wait_s, False
+    deadline, thorough = (began := time.monotonic()) + place.wait_s, False
     patience = (
         deadline if "wait_s" in place.model_fields_set else min(deadline, visit.tab.stirred_at + PATIENCE_SECONDS)
     )
+
+    async def is_loading() -> bool:
+        """What is meant may then be still to come, so it is awaited for longer."""
+        return visit.is_fetching or bool((await visit.look(TOP, "loading"))["loading"])
+
     while True:
         nodes = list(filter(keep, await gather(visit, place, roles, thorough=thorough, files=files)))
         now = time.monotonic()
+        may_extend = "wait_s" not in place.model_fields_set and now < began + LOADING_SECONDS
         try:
             match = await best(nodes, place, roles)
-            if match.sure or (thorough and now >= (deadline if match.score <= matching.HEADING else patience)):
-                return elements.get(match.node.id)
+            weak = match.score <= matching.LOOSE
+            if match.sure or (thorough and now >= (deadline if weak else patience)):
+                if match.sure or not (weak and may_extend and await is_loading()):
+                    return elements.get(match.node.id)
+                deadline = now + RECHECK_MS / 1000
         except Tie as tie:
             if tie.matches[0].sure or (thorough and now >= patience):
                 return elements.get((await tie_breaking.break_tie(visit.call, tie, place, "browser")).id)
         except NotFound:
             if thorough and now >= deadline:
-                raise matching.missing(place, await _on_show(visit)) from None
+                if not ((loading := await is_loading()) and may_extend):
+                    missing = matching.missing(place, await _on_show(visit))
+                    missing.message += " The page is still loading." * loading
+                    raise missing from None
+                deadline = now + RECHECK_MS / 1000
         if thorough:
             await pause(visit, patience if now < patience else deadline)
         thorough = True
 
 
 async def _on_show(visit: Visit) -> list[Node]:
-    answer = await visit.look(TOP, "outline", path_policy=1, limit=MANY)
+    answer = await visit.look(TOP, "outline", reach=1, limit=MANY)
     nodes = [visit.tab.elements.note(one, TOP, answer["document"]).node for one in answer["nodes"] if "id" in one]
     visit.tab.elements.seen_together(nodes)
     return nodes

@@ -67,11 +67,9 @@ async def start(visit: Visit, named: str | None) -> Frame:
     raise NotFound("frame_not_found", "No frame matches. Leave `frame` out: frames are searched with the page.")
 
 
-async def outward(visit: Visit, frame: Frame, point: Point, *, path_policy: bool) -> Point:
+async def outward(visit: Visit, frame: Frame, point: Point, *, reach: bool) -> Point:
     while frame.parent:
-        answer = await visit.ask(
-            frame.parent, "outward", id=frame.owner, x=point[0], y=point[1], path_policy=path_policy
-        )
+        answer = await visit.ask(frame.parent, "outward", id=frame.owner, x=point[0], y=point[1], reach=reach)
         frame, point = frame.parent, (answer["x"], answer["y"])
     return point
 
@@ -79,7 +77,7 @@ async def outward(visit: Visit, frame: Frame, point: Point, *, path_policy: bool
 async def spot_of(visit: Visit, element: Element, aimed: Answer) -> Spot:
     inside = aimed["x"], aimed["y"]
     try:
-        return Spot(element.frame, inside, await outward(visit, element.frame, inside, path_policy=True))
+        return Spot(element.frame, inside, await outward(visit, element.frame, inside, reach=True))
     except Invalid as problem:
         if problem.code == "stale_element":
             raise visit.tab.elements.stale(element) from None

@@ -4,11 +4,10 @@ import contextlib
 import re
 from dataclasses import dataclass, field, replace
 
-from deskhand.base.errors import ToolError
+from deskhand.base.errors import Conflict
 from deskhand.base.text import shorten
-from deskhand.packs.browser import sites
 from deskhand.packs.browser.driver import TOP, Frame, Navigated
-from deskhand.packs.browser.reading import frames
+from deskhand.packs.browser.reading import frames, pdfs
 from deskhand.packs.browser.tab import Element
 from deskhand.packs.browser.visit import Visit
 from deskhand.targeting import outline
@@ -18,7 +17,8 @@ from deskhand.targeting.node import TEXT, Node
 PAGE_ITEMS = 1500
 TEXT_LENGTH, PARAGRAPH_LENGTH = 300, 2000
 REACH = {"interactive": 0.75, "leaf": 0.75, "visible": 0, "content": None}
-PDF = "This is a PDF, whose text the browser does not give."
+PDF = "This is a PDF. Use read for its text, and save_pdf to keep it."
+EDITORS_READ = 8
 
 
 @dataclass
@@ -27,18 +27,23 @@ class Sight:
     far: list[Node] = field(default_factory=list)
     more: bool = False
     note: str | None = None
+    loading: bool = False
 
 
 async def look(visit: Visit, scope: str, offset: int = 0, frame: Frame = TOP, inside: Element | None = None) -> Sight:
     """What is near the viewport comes first, then what is below it, then what is above. Only paging needs the rest."""
     prose = scope == "content"
+    if prose and frame is TOP and not inside and (pdf := await pdfs.opened(visit)):
+        text = await pdfs.text_of(visit, pdf[1])
+        return Sight([Node("", TEXT, text)], note=None if text.strip() else "This is a PDF with no text to read.")
     request = {"whole": bool(offset), "prose": prose, "limit": offset + PAGE_ITEMS}
     if not inside and REACH[scope] is not None:
         request["reach"] = REACH[scope]  # type: ignore[assignment]
     with contextlib.suppress(Navigated):
         await visit.page.uncover(frame, force=False, listeners=not prose)
     answer = await (visit.about(inside, "outline", **request) if inside else visit.look(frame, "outline", **request))
-    sight, entered = Sight(more=answer["more"], note=PDF if answer["pdf"] else None), 0
+    sight, entered = Sight(more=answer["more"], note=PDF if answer["pdf"] else None, loading=answer["loading"]), 0
+    editors = 0
     for described in answer["nodes"]:
         nodes = sight.far if described.get("far") else sight.near
         if "id" not in described:
@@ -46,6 +51,12 @@ async def look(visit: Visit, scope: str, offset: int = 0, frame: Frame = TOP, in
             continue
         element = visit.tab.elements.note(described, frame, answer["document"])
         nodes.append(element.node)
+        if (
+            prose
+            and element.node.role == "textbox"
+            and (editors := editors + ("editor" in element.node.states)) <= EDITORS_READ
+        ):
+            nodes[-1:] = await _with_whole_text(visit, element)
         if element.node.role == "iframe" and (entered := entered + 1) <= frames.FRAME_LIMIT:
             if isinstance(child := await frames.try_enter(visit, element), str):
                 nodes[-1] = replace(element.node, states=(child,))
@@ -58,8 +69,18 @@ async def look(visit: Visit, scope: str, offset: int = 0, frame: Frame = TOP, in
     return sight
 
 
+async def _with_whole_text(visit: Visit, field: Element) -> list[Node]:
+    """A field's line gives only the start of a long text. An editor is asked for what it has not drawn."""
+    node = field.node
+    if {"editor", "terminal"}.intersection(node.states) or len(node.value or "") > outline.VALUE_LENGTH:
+        with contextlib.suppress(Conflict):
+            if (text := (await visit.about(field, "wholeText")).get("text")) is not None:
+                return [replace(node, value=None), Node("", TEXT, text, states=("verbatim",))]
+    return [node]
+
+
 def lines(nodes: list[Node], scope: str) -> list[str]:
-    return [text for node in nodes for text in _lines(node, scope) if text]
+    return [text for node in nodes for text in _lines(node, scope) if text or "verbatim" in node.states]
 
 
 def _lines(node: Node, scope: str) -> list[str]:
@@ -73,25 +94,6 @@ def _lines(node: Node, scope: str) -> list[str]:
     parts = [
         part
         for row in text.split("\n")
-        for part in re.findall(rf".{{1,{PARAGRAPH_LENGTH}}}(?: |$)|.{{1,{PARAGRAPH_LENGTH}}}", row)
+        for part in re.findall(rf".{{1,{PARAGRAPH_LENGTH}}}(?: |$)|.{{1,{PARAGRAPH_LENGTH}}}", row) or [""]
     ]
-    return [outline.spaced(part) for part in parts if part.strip()]
-
-
-def logs(visit: Visit) -> tuple[list[str], list[str]]:
-    """Console messages and failed requests, of the pages and frames that may be read."""
-    page, mask = visit.page, visit.call.services.secrets.mask
-    if page.console is None:
-        raise ToolError("not_supported", "Safari does not give its console to scripts. Use Chrome for this.")
-
-    def readable(url: str) -> bool:
-        return visit.rules.lists(url, framed=True) if sites.is_web(url) else not visit.rules.by_name
-
-    def explained(url: str, why: str) -> str:
-        stopped = ("SOCKS" in why or "inspector" in why or "BY_CLIENT" in why) and not sites.listed(
-            visit.rules.requests, url
-        )
-        return f"{shorten(url, 200)} ({'stopped: a private address that is not allowed' if stopped else why})"
-
-    console = [mask(text) for origin, text in page.console if readable(origin)]
-    return console, [mask(explained(url, why)) for asker, url, why in page.failures if readable(asker)]
+    return [outline.spaced(part) for part in parts if part.strip() or (text and "verbatim" in node.states)]

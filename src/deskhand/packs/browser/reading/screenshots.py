@@ -1,7 +1,10 @@
 """Images of a tab. One pixel of a viewport's image is one of the page's, so a point in it can be clicked."""
 
 import contextlib
+import itertools
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import AsyncIterator
 
 from deskhand.base.errors import ToolError
 from deskhand.gate.arguments import Image
@@ -23,7 +26,7 @@ async def take(
     x, y, width, height = view["x"], view["y"], view["width"], view["height"]
     if element:
         box = await visit.about(element, "box")
-        left, top = await frames.outward(visit, element.frame, (box["x"], box["y"]), path_policy=False)
+        left, top = await frames.outward(visit, element.frame, (box["x"], box["y"]), reach=False)
         x, y, width, height = max(x + left, 0), max(y + top, 0), max(box["width"], 1), max(box["height"], 1)
     elif visual == "full_page":
         x, y, width, height = 0, 0, max(view["scrollWidth"], 1), max(view["scrollHeight"], view["height"])
@@ -38,20 +41,41 @@ async def take(
         view["x"] <= x <= view["x"] + view["width"] - width and view["y"] <= y <= view["y"] + view["height"] - height
     )
 
-    veiled: dict[Frame, list[int]] = defaultdict(list, {TOP: []})
-    for owner, frame in await frames.survey(visit):
-        if isinstance(frame, Frame):
-            veiled[frame] += []
-        else:
-            veiled[owner.frame].append(owner.number)
-    try:
-        for frame, numbers in veiled.items():
-            await visit.ask(frame, "veil", ids=numbers)
+    async with veiled(visit):
         clip = {"x": x, "y": y, "width": width, "height": height, "scale": scale / view["ratio"]}
         data = await visit.page.picture(clip, beyond=beyond, kind=kind)
-        await visit.ask(TOP, "view", view["document"])  # It is still the page that was admitted.
+    return Image(data, f"image/{kind}"), " ".join(notes) or None
+
+
+@contextlib.asynccontextmanager
+async def veiled(visit: Visit) -> AsyncIterator[None]:
+    """Hides secrets, and the frames that may not be read, while the page is pictured or printed."""
+    document = (await visit.look(TOP, "view"))["document"]
+    hidden: dict[Frame, list[int]] = defaultdict(list, {TOP: []})
+    for owner, frame in await frames.survey(visit):
+        if isinstance(frame, Frame):
+            hidden[frame] += []
+        else:
+            hidden[owner.frame].append(owner.number)
+    try:
+        for frame, numbers in hidden.items():
+            await visit.ask(frame, "veil", ids=numbers, pieces=await _secret_pieces(visit, frame))
+        yield
+        await visit.ask(TOP, "view", document)  # It is still the page that was admitted.
     finally:
-        for frame in veiled:
+        for frame in hidden:
             with contextlib.suppress(ToolError, Navigated):
                 await visit.page.ask(frame, "veil", {})
-    return Image(data, f"image/{kind}"), " ".join(notes) or None
+
+
+async def _secret_pieces(visit: Visit, frame: Frame) -> list[int]:
+    """The numbers of the pieces of text that hold a saved secret, or a part of one."""
+    if not (concealer := visit.call.services.saved_secrets.all):
+        return []
+    pieces: list[str] = (await visit.ask(frame, "pieces"))["pieces"]
+    ends = list(itertools.accumulate(map(len, pieces)))
+    spans = (
+        range(bisect_right(ends, start), bisect_left(ends, end) + 1)
+        for _, start, end in concealer.found("".join(pieces))
+    )
+    return sorted({number for span in spans for number in span})

@@ -1,29 +1,24 @@
-// Getting a field ready for typing, setting those that take no typing, and reading back.
+// What kind of field an element is, setting those that take no typing, and their state.
 
+import { partsOf } from "./dates.js";
 import {
-  after,
   bare,
   drawnText,
   elementOf,
-  encloses,
   FIELD_SELECTOR,
-  focused,
   is,
+  isShown,
   labelsFor,
-  lineage,
   Problem,
+  parentOf,
   squeeze,
 } from "./dom.js";
 import { lastKnown, nodeOf } from "./ids.js";
 import { listOf } from "./lists.js";
-import { aim } from "./pointer.js";
 import { isChecked, isDisabled, PICKED, roleOf, shownValue, TOGGLES } from "./roles.js";
-import { isSecret } from "./secrets.js";
-import { settled } from "./watch.js";
 
 /** @import { El } from "./dom.js" */
 
-const BOXES = 'input[maxlength="1"]';
 /** @type {Record<string, string>} */
 const FORMATS = {
   date: "YYYY-MM-DD",
@@ -35,31 +30,24 @@ const FORMATS = {
 };
 
 /** @type {(el: El) => El} A box with a role may only wrap the real input. */
-const fieldIn = (el) =>
-  is(el, "input,select,textarea") || el.isContentEditable
+export const fieldIn = (el) =>
+  is(el, "input,select,textarea") || el.isContentEditable || el.editContext
     ? el
     : (el.querySelector("input:not([type=hidden]),textarea,[contenteditable]") ?? el);
 
-/** @type {(el: El) => string} */
-const heldBy = (el) => (is(el, "input,textarea,select") ? el.value : drawnText(el));
-
-/** @type {(el: El) => boolean} A text field with a list that the page draws. */
-const isListed = (el) =>
-  is(el, "input") && !el.list && is(el, "[role=combobox],[role=combobox] *,[aria-autocomplete=list]");
-
-/** @type {WeakMap<El, string>} What each field held when typing began. */
-const heldBefore = new WeakMap();
-
 /** @param {El} el How it is given a value. */
-function kindOf(el) {
+export function kindOf(el) {
   const field = fieldIn(el);
+  if (partsOf(el).length) return "parts";
+  // A field inside a closed list only filters it.
+  if (field !== el && !isShown(field) && is(el, "[role=combobox],[aria-haspopup]")) return "menu";
   if (TOGGLES.has(roleOf(el))) return "toggle";
   if (field.localName === "select" || (el.localName === "option" && el.closest("select"))) return "select";
   if (field.type === "file") return field === el ? "file" : "other";
   if (field.localName === "input" && PICKED.has(field.type)) return "picked";
   if (roleOf(field) === "button") return "other";
   if ((field.readOnly || field.ariaReadOnly === "true") && is(el, "[role=combobox],[aria-haspopup]")) return "menu";
-  if (field.matches("input,textarea") || field.isContentEditable) return "text";
+  if (field.matches("input,textarea") || field.isContentEditable || field.editContext) return "text";
   return is(el, "[role=slider]")
     ? "slider"
     : is(el, `${FIELD_SELECTOR},[role=listbox],[aria-haspopup]`)
@@ -71,63 +59,6 @@ function kindOf(el) {
 function announce(el) {
   el.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
   el.dispatchEvent(new Event("change", { bubbles: true }));
-}
-
-/** @param {{id: number, clear: boolean}} request Focuses a text field, with its text selected or the caret at its end. */
-export async function beginEdit({ id, clear }) {
-  const outer = elementOf(nodeOf(id));
-  const kind = kindOf(outer);
-  if (kind === "file" || kind === "other") return { kind };
-  const point = await aim({ id });
-  if (kind !== "text") return { kind, checked: isChecked(outer), ...point };
-  const el = fieldIn(outer);
-  el.focus({ preventScroll: true });
-  // Leaving the last field may have redrawn this one.
-  if (!el.isConnected) throw new Problem("stale_element");
-  if (el.readOnly) throw new Problem("element_disabled", "read-only");
-  if (!encloses(focused(), el)) throw new Problem("element_disabled", "not taking the keyboard's focus");
-  const selection = /** @type {Selection} */ (window.getSelection());
-  if (el.isContentEditable) selection.selectAllChildren(el);
-  else el.select();
-  // Email and number inputs have no selection range to set.
-  if (!clear) selection.modify("move", "forward", "documentboundary");
-  heldBefore.set(el, heldBy(el));
-  return {
-    kind,
-    empty: !heldBy(el).trim(),
-    multiline: el.localName !== "input",
-    rich: el.isContentEditable,
-    single: el.maxLength === 1,
-    secret: isSecret(el),
-    listed: isListed(el),
-    ...point,
-  };
-}
-
-/** @param {{id: number, text: string, clear: boolean, leave?: boolean}} request How well the field kept the text. */
-export async function readBack({ id, text, clear, leave }) {
-  const outer = lastKnown(id);
-  if (!outer?.isConnected) return { kept: "gone" };
-  const el = fieldIn(elementOf(outer));
-  if (leave && focused() === el) {
-    el.blur();
-    // A framework checks a field that is left, and puts it right, in a later task.
-    await (isListed(el) ? settled(60, 400) : after(0));
-  }
-  const plain = el.isContentEditable ? squeeze : (/** @type {string} */ one) => one.replace(/\r\n?/g, "\n");
-  // A code is typed into a row of boxes, one character each.
-  const row =
-    el.maxLength === 1 && text.length > 1 && lineage(el).find((box) => box.querySelectorAll(BOXES).length > 1);
-  const whole = row ? [...row.querySelectorAll(BOXES)].map((/** @type {any} */ box) => box.value).join("") : heldBy(el);
-  const [held, wanted] = [plain(whole), plain(text)];
-
-  let kept = "changed";
-  const untouched = whole === heldBefore.get(el);
-  if (clear ? held === wanted : held.endsWith(wanted) && !(untouched && wanted)) kept = "same";
-  else if (untouched && (!clear || isListed(el))) kept = "lost";
-  else if (!held || wanted.startsWith(held)) kept = "lost";
-  else if (!bare(held).includes(bare(wanted))) kept = "lost";
-  return { kept, value: isSecret(el) ? undefined : whole.slice(0, 300) };
 }
 
 /** @param {{id: number, text: string}} request For dates and their like. */
@@ -211,13 +142,24 @@ export function stateOf({ id }) {
   const el = elementOf(node);
   const field = (el.localName === "option" && /** @type {El} */ (el.closest("select"))) || fieldIn(el);
   const value = shownValue(field, roleOf(field)) ?? squeeze(drawnText(el)).slice(0, 300);
+  // Some say so only once their list has slid open.
+  const drawn =
+    is(el, "[aria-controls],[aria-owns]") &&
+    listOf(el)?.checkVisibility({ visibilityProperty: true, opacityProperty: true }) &&
+    listOf(el)?.clientHeight;
   const expanded = el.ariaExpanded ? el.ariaExpanded === "true" : null;
   return {
     kind: kindOf(el),
     checked: isChecked(el),
     value,
-    number: Number.parseFloat(el.ariaValueNow ?? ""),
+    number: Number.parseFloat(field.type === "range" ? field.value : (el.ariaValueNow ?? "")),
     ...{ expanded, selected: el.ariaSelected === "true", hovered: isHovered(el) },
+    listShown: Boolean(drawn),
+    awaitsButton:
+      !drawn ||
+      [...parentOf(listOf(el)).querySelectorAll("button,[role=button]")].some((one) =>
+        isShown(/** @type {El} */ (one)),
+      ),
     suggests: Boolean(el.list),
     several: listOf(el)?.ariaMultiSelectable === "true",
   };

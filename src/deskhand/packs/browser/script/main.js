@@ -1,5 +1,6 @@
 // What the driver can ask of a document. Every request and answer is JSON.
 
+import { partsOf } from "./dates.js";
 import {
   after,
   closedRoots,
@@ -12,16 +13,16 @@ import {
   rectsOf,
   rootsUnder,
 } from "./dom.js";
-import { beginEdit, choose, readBack, setPicked, stateOf, takesFiles } from "./fields.js";
+import { drawsPart, isTerminal, readScreen, readWhole } from "./editors.js";
+import { choose, setPicked, stateOf, takesFiles } from "./fields.js";
 import { lastKnown, nodeOf, rename } from "./ids.js";
 import { inList, leafThrough, showsChoice } from "./lists.js";
 import { describe, find, frames, outline, view } from "./outline.js";
 import { hideOverlay, overlayShown, showOverlay } from "./overlay.js";
 import { aim, expectPress, frameOrigin, guardPresses, inReach, outward, pressMissed, scroll } from "./pointer.js";
 import { diverted, divertPopups } from "./popups.js";
-import { challenge, extract, html, present, snapshot } from "./reading.js";
-import { listening } from "./roles.js";
-import { isSecret } from "./secrets.js";
+import { challenge, extract, html, loading, ownBytes, present, snapshot } from "./reading.js";
+import { listening, shownValue } from "./roles.js";
 import {
   departure,
   dialogs,
@@ -34,20 +35,38 @@ import {
   fakeUpload,
   takeDeparture,
 } from "./synthetic.js";
+import { beginEdit, fillPlain, guardCommit, paste, readBack, takeStopped, typeSecret } from "./typing.js";
+import { pieces, veil } from "./veil.js";
 import { beginTrial, endTrial, nextChange, settled, verdict, watched, watchRoot } from "./watch.js";
 
 const documentId = crypto.getRandomValues(new Uint32Array(2)).join("-");
 const PROBE_AGAIN_MS = 1500;
 const whereabouts = () => ({ document: documentId, address: document.location.href, title: String(document.title) });
 let probedAt = 0;
-/** @type {Animation[]} */
-let veils = [];
 
 /** @type {Record<string, (request: any) => any>} */
 const requests = {
   ...{ aim, challenge, choose, extract, find, frames, html, outline, outward, present, readBack, scroll },
   ...{ inList, inReach, leafThrough, setPicked, showOverlay, showsChoice, snapshot, stateOf, takesFiles, view },
   ...{ fakeClick, fakeDrag, fakeFilePart, fakeKeys, fakeMove, fakeText, fakeUpload },
+  ...{ loading, ownBytes, paste, pieces, typeSecret, veil },
+  parts: ({ id }) => ({ parts: partsOf(nodeOf(id)).map(({ part, unit }) => ({ ...describe(part), unit })) }),
+  async wholeText({ id }) {
+    const el = nodeOf(id);
+    if (isTerminal(el)) return { text: readScreen(el) };
+    return { text: drawsPart(el) ? await readWhole(el) : shownValue(el, "textbox") };
+  },
+  /** What a canvas holds for assistive technology has no place to point at. */
+  activate({ id }) {
+    const el = elementOf(nodeOf(id));
+    el.focus({ preventScroll: true });
+    el.click();
+  },
+  fillPlain(request) {
+    showOverlay({ doing: "type" });
+    diverted.on = request.divert;
+    return fillPlain(request);
+  },
   async beginEdit(request) {
     const ready = await beginEdit(request);
     showOverlay({ doing: "type" });
@@ -55,7 +74,12 @@ const requests = {
     watched.inputAt = performance.now();
     return ready;
   },
-  focus: ({ id }) => elementOf(nodeOf(id)).focus(),
+  focus({ id, selecting }) {
+    const el = elementOf(selecting ? lastKnown(id) : nodeOf(id));
+    el.focus();
+    if (selecting) el.select?.();
+  },
+  options: ({ id }) => ({ options: [...nodeOf(id).options].map((option) => option.label) }),
   blur: () => focused()?.blur(),
   /** The element under a point, or with no point the one that has the focus. */
   locate({ x, y }) {
@@ -90,6 +114,8 @@ const requests = {
       return eventful() ? { reacted: true } : judged;
     };
     if (pressMissed()) return { missed: true };
+    const stopped = takeStopped();
+    if (stopped) return { stopped };
     const judged = verdict(ms);
     const result = await Promise.race([judged, interrupted()]);
     // What the input set going, such as a form's submission, starts in a task of its own.
@@ -119,17 +145,6 @@ const requests = {
     watched.inputAt = -Infinity;
     hideOverlay();
   },
-  /** Keeps the overlay, secrets and the given frames out of a picture, with no change to the DOM. */
-  veil({ ids }) {
-    for (const veil of veils.splice(0)) veil.cancel();
-    if (!ids) return;
-    hideOverlay();
-    const secrets = rootsUnder().flatMap((root) =>
-      [...root.querySelectorAll("input:not([type=password])")].filter(isSecret),
-    );
-    const hide = (/** @type {Element} */ el) => el.animate({ opacity: [0, 0] }, 30_000);
-    veils = [...ids.map(lastKnown), ...secrets].filter(Boolean).map(hide);
-  },
   /** Whether it is worth the driver's while to look for what a script cannot see, and what is known already. */
   census({ force }) {
     if (!force && !watched.grown && performance.now() - probedAt < PROBE_AGAIN_MS) return {};
@@ -142,6 +157,7 @@ const requests = {
 export function start() {
   watchRoot(document);
   guardPresses();
+  guardCommit();
   divertPopups();
   return {
     /** @type {(name: string, request: any, expected?: string) => Promise<object>} */

@@ -15,6 +15,7 @@ import {
   TEXT_NODE,
 } from "./dom.js";
 import { FIELDS, TOGGLES } from "./roles.js";
+import { isSecret } from "./secrets.js";
 import { sameColumn } from "./tables.js";
 
 /** @import { El } from "./dom.js" */
@@ -24,27 +25,43 @@ const LABEL_LIMIT = 120;
 /** The most elements in a box whose pieces are measured, which is done again for each field. */
 const LAYOUT_LIMIT = 200;
 /** What has a claim of its own on the words beside it. A frame may be an editor. */
-const LABELLED = `${FIELD_SELECTOR},iframe`;
+const LABELLED = `${FIELD_SELECTOR},iframe,[aria-haspopup]:not(button,a)`;
 export const UNREAD = /^(script|style|noscript|template|head|datalist)$/;
 
 /** @type {(el: El, side: string) => string} Icon fonts draw with private code points, which say nothing. */
 function generated(el, side) {
-  const text = /^"(.*)"$/.exec(getComputedStyle(el, side).content.replace(/^.*" \/ "/, '"'))?.[1];
+  const style = getComputedStyle(el, side);
+  const text = /^"(.*)"$/.exec(style.content.replace(/^.*" \/ "/, '"'))?.[1];
+  if (text && (style.display === "none" || style.visibility === "hidden")) return "";
   return text?.replace(/[\ue000-\uf8ff]|\\\w+ ?/g, "") ?? "";
 }
 
-/** @type {(el: El, evenHidden?: boolean) => string} What the inside of an element contributes to a name. */
-function contentOf(el, evenHidden = false) {
+/** @type {(el: El) => string} A field inside a box's label stands for its value: "Remind me after [3] days". */
+function embedded(el) {
+  if (el.localName === "select") return el.selectedOptions[0]?.label ?? "";
+  return isSecret(el) || /checkbox|radio|hidden|file/.test(el.type) ? "" : el.value;
+}
+
+/**
+ * What the inside of an element contributes to the name of `named`. One `aria-labelledby` never leads to another.
+ * @type {(el: El, evenHidden?: boolean, named?: El, referring?: boolean) => string}
+ */
+function contentOf(el, evenHidden = false, named = undefined, referring = false) {
   let text = "";
   for (const child of childrenOf(el)) {
     if (text.length > NAME_LIMIT) break;
     if (child.nodeType === TEXT_NODE) text += child.data;
-    if (!child.localName || UNREAD.test(child.localName) || is(child, "input,select,textarea")) continue;
+    if (!child.localName || UNREAD.test(child.localName) || child === named) continue;
     const style = getComputedStyle(child);
     const hidden = style.display === "none" || style.visibility === "hidden" || child.ariaHidden === "true";
     if (hidden && !evenHidden) continue;
-    const stated = child.getAttribute("aria-label") || alternative(child);
-    const inner = stated || contentOf(child, evenHidden) || child.getAttribute("title") || "";
+    if (is(child, "input,select,textarea")) {
+      text += named && TOGGLES.has(named.role ?? named.type) ? ` ${embedded(child)} ` : "";
+      continue;
+    }
+    const referred = !referring && child.hasAttribute("aria-labelledby") && statedName(child);
+    const stated = referred || child.getAttribute("aria-label")?.trim() || alternative(child);
+    const inner = stated || contentOf(child, evenHidden, named, referring) || child.getAttribute("title") || "";
     text += style.display === "inline" && !stated && child.localName !== "br" ? inner : ` ${inner} `;
   }
   return generated(el, "::before") + text + generated(el, "::after");
@@ -53,7 +70,7 @@ function contentOf(el, evenHidden = false) {
 /** @type {(el: El) => string} */
 function alternative(el) {
   if (el.localName === "svg") return el.querySelector("title")?.textContent ?? "";
-  return el.localName === "img" ? el.alt : "";
+  return el.localName === "img" && !/^(none|presentation)$/.test(el.role ?? "") ? el.alt : "";
 }
 
 /** @param {El} el The name that its author gave it outright. */
@@ -62,8 +79,11 @@ export function statedName(el) {
   const sources = el.getAttribute("aria-labelledby")?.split(/\s+/) ?? [];
   const parts = sources.map((id) => {
     const source = /** @type {El} */ (root.getElementById(id));
-    if (!source || (source === el && is(el, FIELD_SELECTOR))) return "";
-    return source.getAttribute("aria-label") || contentOf(source, !isShown(source));
+    if (!source) return "";
+    if (source === el && is(el, FIELD_SELECTOR)) return el.getAttribute("aria-label") ?? "";
+    if (is(source, "input,select,textarea")) return embedded(source);
+    const content = () => contentOf(source, !isShown(source), el, true);
+    return source.getAttribute("aria-label") || alternative(source) || content() || source.title;
   });
   return squeeze(parts.join(" ")) || squeeze(el.getAttribute("aria-label"));
 }
@@ -72,7 +92,7 @@ export function statedName(el) {
 const labelled = (el) =>
   squeeze(
     labelsMeantFor(el)
-      .map((label) => contentOf(label))
+      .map((label) => label.getAttribute("aria-label") || contentOf(label, false, el))
       .join(" "),
   );
 
@@ -87,8 +107,10 @@ function ownName(el, role) {
     if (role !== "button" || el.type === "file") return "";
     return el.value || (el.type === "submit" ? "Submit" : el.type === "reset" ? "Reset" : "");
   }
-  const fromContent = TOGGLES.has(role) || !(FIELDS.has(role) || /dialog|alert|iframe|progress|canvas/.test(role));
-  return alternative(el) || (fromContent ? contentOf(el) : "");
+  if (el.localName === "fieldset") return drawnText(el.querySelector(":scope > legend"));
+  const fromContent =
+    TOGGLES.has(role) || !(FIELDS.has(role) || /dialog|alert|iframe|progress|canvas|group/.test(role));
+  return alternative(el) || (fromContent ? contentOf(el, false, el) : "");
 }
 
 /** @type {(el: El, role: string) => string} */
@@ -96,6 +118,7 @@ export function nameOf(el, role) {
   const name = statedName(el) || labelled(el) || squeeze(ownName(el, role));
   if (name) return name.slice(0, NAME_LIMIT);
   const hint = squeeze(el.getAttribute("title") || placeholderOf(el));
+  if (!hint && onlyNear(el, role)) return squeeze(columnHeading(el)?.textContent);
   if (FIELDS.has(role) || el.type === "file")
     return hint || beside(el, role, TOGGLES.has(role)) || (el.getAttribute("name") ?? "");
   return hint || (/button|link|clickable/.test(role) ? squeeze(contentOf(el, true)).slice(0, NAME_LIMIT) : "");
@@ -112,6 +135,39 @@ export function markupHint(el) {
   return (el.getAttribute("id") || telling.slice(-3).join(" ")).slice(0, 60);
 }
 
+/**
+ * Whether the words around it are no label: it has a name of its own, or it is a box in a row of data, where a click
+ * on a name is not meant to tick anything.
+ * @type {(el: El, role: string) => boolean}
+ */
+function onlyNear(el, role) {
+  if (statedName(el) || (TOGGLES.has(role) && (squeeze(ownName(el, role)) || el.title))) return true;
+  const cell = TOGGLES.has(role) && el.closest("td,[role=cell],[role=gridcell]");
+  if (!cell || cell.textContent.trim()) return false;
+  const headed = cell
+    .closest("table,[role=table],[role=grid],[role=treegrid]")
+    ?.querySelector("thead,th + th,[role=columnheader]");
+  return Boolean(headed) || parentOf(cell).childElementCount > 2;
+}
+
+/** @param {El} el The first words of its row. */
+function rowHeading(el) {
+  const row = /** @type {El} */ (el.closest("tr,[role=row]"));
+  return row ? drawnText([...row.children].find((cell) => /\p{L}/u.test(cell.textContent))).slice(0, LABEL_LIMIT) : "";
+}
+
+/** @type {(el: El, role: string) => string[]} Words that find it only for an action that needs such a field. */
+export const nearbyOf = (el, role) =>
+  FIELDS.has(role) && !labelled(el) && onlyNear(el, role)
+    ? [beside(el, role, true), opening(el), rowHeading(el)].map(squeeze).filter(Boolean)
+    : [];
+
+/** @type {(el: El, role: string) => boolean} Its name is only the words beside it. */
+export const borrowsName = (el, role) =>
+  TOGGLES.has(role) &&
+  !(statedName(el) || labelled(el) || squeeze(ownName(el, role)) || el.title) &&
+  onlyNear(el, role);
+
 /** @type {(el: El, role: string) => string[]} What else an element goes by. */
 export function labelsOf(el, role) {
   const field = FIELDS.has(role) || el.type === "file";
@@ -119,7 +175,9 @@ export function labelsOf(el, role) {
     ? [
         labelled(el),
         placeholderOf(el),
-        ...(labelled(el) ? [] : [beside(el, role, true), opening(el)]),
+        ...(labelled(el) || onlyNear(el, role) ? [] : [beside(el, role, true), opening(el)]),
+        // A list that is drawn as a button may say on it what it is for.
+        role === "combobox" && !is(el, "input,select") ? drawnText(el).split("\n")[0] : "",
         el.getAttribute("name"),
         el.id,
       ]
@@ -235,6 +293,7 @@ function beside(el, role, links) {
     (TOGGLES.has(role) ? "" : drawnBeside(el)) ||
     wordsNextTo(el, labelFollows, links) ||
     squeeze((cellAbove(el) ?? columnHeading(el))?.textContent) ||
-    wordsNextTo(el, true, links);
+    // What follows a list that is drawn as a button is its choice.
+    (role === "combobox" && !is(el, "input,select") ? "" : wordsNextTo(el, true, links));
   return words.length <= LABEL_LIMIT ? words : "";
 }

@@ -3,8 +3,9 @@
 import { contextOf, withHeading } from "./context.js";
 import { bare, drawnText, elementOf, is, isShown, labelsFor, lineage, squeeze, TEXT_NODE } from "./dom.js";
 import { idOf, knownId, nodeOf } from "./ids.js";
-import { labelsOf, markupHint, nameOf } from "./names.js";
+import { borrowsName, labelsOf, markupHint, nameOf, nearbyOf } from "./names.js";
 import { isCovered } from "./pointer.js";
+import { loading } from "./reading.js";
 import { CONTROLS, roleOf, shownValue, statesOf } from "./roles.js";
 import { selectAll } from "./secrets.js";
 import { NEAR, walk } from "./walk.js";
@@ -38,7 +39,7 @@ export function view() {
   const { scrollHeight = 0, scrollWidth = 0 } = document.scrollingElement ?? {};
   const [x, y] = [Math.round(window.scrollX), Math.round(window.scrollY)];
   const sizes = { width: window.innerWidth, height: window.innerHeight, scrollWidth, scrollHeight };
-  return { x, y, ...sizes, ratio: window.devicePixelRatio };
+  return { x, y, ...sizes, ratio: window.devicePixelRatio, pdf: document.contentType === "application/pdf" };
 }
 
 /** @param {{reach?: number, whole?: boolean, prose?: boolean, id?: number, limit: number}} request */
@@ -49,7 +50,12 @@ export function outline({ reach, whole, prose, id, limit }) {
     ...(role === "text" ? { role, name: text } : describe(node, role)),
     far: zone > NEAR || undefined,
   }));
-  return { nodes, more: skipped || items.length > limit, pdf: document.contentType === "application/pdf" };
+  return {
+    nodes,
+    more: skipped || items.length > limit,
+    pdf: document.contentType === "application/pdf",
+    ...loading(),
+  };
 }
 
 export function frames() {
@@ -90,7 +96,7 @@ export function find({ queries, roles, selector, id, levels, files, thorough, fr
   const wanted = queries.map((words) => words.map(bare));
   const fits = (/** @type {string[]} */ texts) =>
     texts.map(bare).some((text) => wanted.some((words) => words.every((word) => text.includes(word))));
-  /** @type {(Item & {headings: Heading[], labels: string[]})[]} */
+  /** @type {(Item & {headings: Heading[], labels: string[], nearby?: string[]})[]} */
   let found = [];
   const framed = [];
   /** @type {Heading[]} */
@@ -120,7 +126,8 @@ export function find({ queries, roles, selector, id, levels, files, thorough, fr
       const labels = [...labelsOf(node, role), ...(name ? [] : [markupHint(node)])];
       // An editor that is a whole frame goes by the frame's names.
       if (node === document.body) labels.push(...frameNames);
-      if (fits([name, ...labels])) found.push({ ...item, headings: above, labels });
+      const nearby = nearbyOf(node, role);
+      if (fits([name, ...labels, ...nearby])) found.push({ ...item, headings: above, labels, nearby });
     } else if (fits([text])) {
       // A run of text can hold several things to click, each in an element of its own.
       const own = pieces.length > 1 ? pieces.filter((piece) => fits([piece.data])) : [];
@@ -131,21 +138,22 @@ export function find({ queries, roles, selector, id, levels, files, thorough, fr
   if (id) found = /** @type {typeof found} */ (around(found, nodeOf(id), levels));
 
   const nodes = found.map(({ node, role, text }) => describe(node, role, text));
-  /** @type {Map<string, Map<El, number>>} For each name, how many elements of that name each box holds. */
-  const census = new Map(nodes.map(({ name }) => [name, new Map()]));
+  const kind = (/** @type {Record<string, any>} */ { role, name }) => `${CONTROLS.has(role)} ${name}`;
+  /** @type {Map<string, Map<El, number>>} For each name, how many controls or texts of that name each box holds. */
+  const census = new Map(nodes.map((one) => [kind(one), new Map()]));
   for (const [index, { node }] of found.entries()) {
-    const counts = /** @type {Map<El, number>} */ (census.get(nodes[index].name));
+    const counts = /** @type {Map<El, number>} */ (census.get(kind(nodes[index])));
     for (const box of lineage(node)) counts.set(box, (counts.get(box) ?? 0) + 1);
   }
   const members = new Set(found.map((item) => item.node));
-  for (const [index, { node, role, labels, headings: above }] of found.entries()) {
-    const counts = /** @type {Map<El, number>} */ (census.get(nodes[index].name));
+  for (const [index, { node, role, labels, nearby, headings: above }] of found.entries()) {
+    const counts = /** @type {Map<El, number>} */ (census.get(kind(nodes[index])));
     const twinned = /** @type {number} */ (counts.get(/** @type {El} */ (document.documentElement))) > 1;
     const href = role === "link" && !/^(#?$|javascript:)/.test(node.getAttribute("href") ?? "") && node.href;
     if (twinned && found.length <= HIT_TESTED && CONTROLS.has(role) && isCovered(node))
       nodes[index].states.push("covered");
     Object.assign(nodes[index], {
-      labels,
+      ...{ labels, nearby, borrowed: borrowsName(node, role), multiline: role === "textbox" && !is(node, "input") },
       // A selector or an anchor leaves an element's twins out of the answer.
       twin: (selector || id) && found.length <= HIT_TESTED && hasTwin(node, role, items),
       ancestors: lineage(node)

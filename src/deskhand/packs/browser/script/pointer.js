@@ -61,7 +61,7 @@ function reaches(node, hit) {
 }
 
 /** @type {(node: any) => {point?: {x: number, y: number}, cover?: El}} */
-function spotOn(node) {
+export function spotOn(node) {
   let cover;
   for (const rect of [node, ...labelsFor(node)].flatMap(rectsOf)) {
     const [left, top] = [Math.max(rect.left, 0), Math.max(rect.top, 0)];

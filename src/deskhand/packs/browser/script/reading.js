@@ -13,6 +13,7 @@ import {
   squeeze,
   TEXT_NODE,
 } from "./dom.js";
+import { isTerminal, readScreen } from "./editors.js";
 import { lastKnown } from "./ids.js";
 import { UNREAD } from "./names.js";
 import { isSecret, selectAll } from "./secrets.js";
@@ -97,6 +98,22 @@ export function extract({ fields, items }) {
   return { records, cut: [...cut] };
 }
 
+/** Whether the page itself says that it is not ready. */
+export const loading = () => ({
+  loading:
+    document.readyState !== "complete" ||
+    [...document.querySelectorAll("[aria-busy=true]")].some((el) => isShown(/** @type {El} */ (el))),
+});
+
+/** The file that the tab shows in the browser's own viewer, in base64. */
+export async function ownBytes() {
+  const answer = await fetch(document.location.href, { cache: "force-cache", redirect: "error" }).catch(() => null);
+  if (!answer?.ok) return {};
+  const [reader, blob] = [new FileReader(), await answer.blob()];
+  await new Promise((resolve) => Object.assign(reader, { onloadend: resolve }).readAsDataURL(blob));
+  return { bytes: String(reader.result).split(",")[1] };
+}
+
 /** @param {{offset: number, limit: number}} request In characters, which are not JavaScript's units. */
 export function html({ offset, limit }) {
   const whole = cleanCopy(/** @type {El} */ (document.documentElement)).outerHTML;
@@ -135,20 +152,22 @@ function standsIn(shown, text) {
   });
 }
 
-/** @param {{text?: string, selector?: string, id?: number, whole?: boolean}} request Whether that is on show. */
-export function present({ text = "", selector, id, whole }) {
+/** @param {{text?: string, selector?: string, id?: number, whole?: boolean, quoted?: boolean}} request Whether that is on show. */
+export function present({ text = "", selector, id, whole, quoted }) {
   if (id) {
     const node = lastKnown(id);
     return { present: Boolean(node?.isConnected) && (node.nodeType === TEXT_NODE || isShown(node)) };
   }
   if (selector) return { present: selectAll(selector).some(isShown) };
   const top = /** @type {El} */ (document.body ?? document.documentElement);
-  const shown = top && isShown(top) ? wholeText(top) : "";
+  const terminals = /** @type {El[]} */ ([...document.querySelectorAll("textarea")]).filter(isTerminal).filter(isShown);
+  const shown = top && isShown(top) ? [wholeText(top), ...terminals.map(readScreen)].join("\n") : "";
   const plain = (/** @type {string} */ one) => squeeze(one).toLowerCase();
   if (!plain(shown).includes(plain(text))) return { present: false };
-  if (!whole) return { present: true };
+  const all = quoted ? shown : undefined;
+  if (!whole) return { present: true, all };
   const holds = (/** @type {string} */ part) => standsIn(squeeze(part), squeeze(text));
-  return { present: holds(shown), line: squeeze(shown.split("\n").find(holds)).slice(0, 200) };
+  return { present: holds(shown), all, line: squeeze(shown.split("\n").find(holds)).slice(0, 200) };
 }
 
 /** Which step that only the person can take is on show, if any. No field's value is looked at. */

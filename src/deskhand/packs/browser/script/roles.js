@@ -1,6 +1,8 @@
 // What an element is and what state it is in, in ARIA's terms.
 
-import { CONTROL_SELECTOR, drawnText, is, lineage, parentOf, squeeze } from "./dom.js";
+import { GROUP_SELECTOR, partsOf } from "./dates.js";
+import { CONTROL_SELECTOR, drawnText, FIELD_SELECTOR, is, lineage, parentOf, squeeze } from "./dom.js";
+import { drawsPart, isTerminal } from "./editors.js";
 import { isSecret } from "./secrets.js";
 
 /** @import { El } from "./dom.js" */
@@ -8,7 +10,7 @@ import { isSecret } from "./secrets.js";
 const OPTIONS_SHOWN = 12;
 const setOf = (/** @type {string} */ words) => new Set(words.split(" "));
 export const TOGGLES = setOf("checkbox radio switch menuitemcheckbox menuitemradio");
-export const FIELDS = new Set([...TOGGLES, ...setOf("textbox searchbox combobox spinbutton slider listbox")]);
+export const FIELDS = new Set([...TOGGLES, ...setOf("textbox searchbox combobox spinbutton slider listbox datefield")]);
 export const CONTROLS = new Set([...FIELDS, ...setOf("button link menuitem option tab treeitem clickable")]);
 const LANDMARKS = setOf("heading img dialog alertdialog alert progressbar");
 /** Inputs that take a value and no typing. */
@@ -41,6 +43,7 @@ function nativeRole(el) {
   }
   if (tag === "select") return el.multiple || el.size > 1 ? "listbox" : "combobox";
   if (tag === "a" && el.hasAttribute("href")) return "link";
+  if (el.editContext) return "textbox";
   const editable = el.isContentEditable && tag !== "html";
   if (editable && (tag === "body" || !parentOf(el)?.isContentEditable)) return "textbox";
   if (/^h[1-6]$/.test(tag)) return "heading";
@@ -70,6 +73,12 @@ export function roleOf(el, style = getComputedStyle(el)) {
   if (CONTROLS.has(claimed)) return claimed;
   const native = nativeRole(el);
   if (CONTROLS.has(native) || native === "iframe" || native === "canvas") return native;
+  if ((claimed || el.localName === "fieldset") && is(el, GROUP_SELECTOR)) {
+    if (partsOf(el).length) return "datefield";
+    // A legend is read as text. A name that is only stated would be lost.
+    if (is(el, "[aria-label],[aria-labelledby]") && el.querySelector(`${FIELD_SELECTOR},[role=radio],[role=checkbox]`))
+      return "group";
+  }
   const role = LANDMARKS.has(claimed) ? claimed : native;
   return (!role || role === "img") && takesClicks(el, style) ? "clickable" : role;
 }
@@ -86,7 +95,7 @@ export const isChecked = (el) => (el.localName === "input" ? el.checked : el.get
 
 /** @type {(el: El, role: string) => string | undefined} */
 export function shownValue(el, role) {
-  if (isSecret(el) || TOGGLES.has(role)) return undefined;
+  if (isSecret(el) || TOGGLES.has(role) || role === "datefield") return undefined;
   if (el.localName === "select") return [...el.selectedOptions].map((option) => option.label).join(", ");
   if (el.type === "file") return [...el.files].map((file) => file.name).join(", ");
   if (!FIELDS.has(role) && role !== "progressbar") return undefined;
@@ -112,6 +121,9 @@ export function statesOf(el, role) {
     (el.readOnly === true || aria("readonly") === "true") && "readonly",
     (aria("invalid") === "true" || (input && is(el, ":user-invalid"))) && "invalid",
     input && (PICKED.has(el.type) || el.type === "file") && `type=${el.type}`,
+    role === "textbox" && drawsPart(el) && "editor",
+    isTerminal(el) && "terminal",
+    CONTROLS.has(role) && parentOf(el)?.closest("canvas") && "in_canvas",
     isSecret(el) && (el.value ? "password filled" : "password"),
   ];
   if (el.localName === "select") {

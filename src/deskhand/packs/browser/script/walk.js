@@ -12,6 +12,7 @@ import {
   parentOf,
   shadowOf,
   TEXT_NODE,
+  wraps,
 } from "./dom.js";
 import { UNREAD } from "./names.js";
 import { CONTROLS, FIELDS, isBox, roleOf, TOGGLES } from "./roles.js";
@@ -30,7 +31,8 @@ import { watchRoot } from "./watch.js";
 
 /** Outlines list the zones in this order. */
 export const [FRONT, NEAR, BELOW, ABOVE] = [0, 1, 2, 3];
-const OPAQUE = /^(select|textarea|iframe|frame|canvas|video|audio|object)$/;
+const UNCLIPPED_LIMIT = 1000;
+const OPAQUE = /^(select|textarea|iframe|frame|video|audio|object)$/;
 
 /** What is on the screen may belong to a box that is not, as a banner fixed to the window can to a footer. */
 function onScreen() {
@@ -48,6 +50,18 @@ function onScreen() {
 
 /** @type {(el: El) => boolean} Styled boxes and upload buttons are labels in front of a hidden input. */
 const standsBehindLabel = (el) => /^(checkbox|radio|file)$/.test(el.type) && labelsFor(el).some(isShown);
+
+/** @type {(box: El) => El[]} What a box of no height does not hide: a toast that floats free, or an editor's input. */
+function unclipped(box) {
+  /** @type {El[]} */
+  const found = [];
+  for (const el of /** @type {El[]} */ ([...box.querySelectorAll("*")].slice(0, UNCLIPPED_LIMIT))) {
+    if (wraps(found.at(-1), el) || !isShown(el)) continue;
+    const free = /fixed|absolute/.test(getComputedStyle(el).position) && !wraps(box, el.offsetParent);
+    if (free || (el.localName === "textarea" && el.parentElement === box && box.clientWidth < 10)) found.push(el);
+  }
+  return found;
+}
 
 /** @param {El} el */
 function selfNamed(el) {
@@ -150,8 +164,17 @@ export function walk({ top = /** @type {El} */ (document.documentElement), reach
       run = undefined;
       return;
     }
-    if (!inline && style.overflowY !== "visible" && !el.clientHeight && !is(el, "html,body,input")) {
-      if (!el.querySelector("[role=dialog],dialog[open]") && !kept?.has(el)) return;
+    if (
+      !inline &&
+      style.overflowY !== "visible" &&
+      !el.clientHeight &&
+      !is(el, "html,body,input,textarea") &&
+      !el.editContext
+    ) {
+      if (!el.querySelector("[role=dialog],dialog[open]") && !kept?.has(el)) {
+        for (const shown of unclipped(el)) visit(shown, NEAR, muted);
+        return;
+      }
     }
     let role = visible ? roleOf(el, style) : "";
     if (prose && /^(link|button|clickable|tab|menuitem|option|treeitem)$/.test(role) && tag !== "input") role = "";
@@ -173,10 +196,11 @@ export function walk({ top = /** @type {El} */ (document.documentElement), reach
 
     if (OPAQUE.test(tag) || (role === "textbox" && el.isContentEditable)) return;
     const box = role === "clickable" && isBox(el);
-    const names = role === "heading" || (CONTROLS.has(role) && role !== "listbox" && !box);
+    const names = role === "heading" || (CONTROLS.has(role) && !/listbox|datefield/.test(role) && !box);
     const labels = !prose && tag === "label" && el.control && (isShown(el.control) || standsBehindLabel(el.control));
     const decorates = el.ariaHidden === "true" && el.textContent.length < 60;
-    const mute = muted || names || Boolean(labels) || decorates;
+    // A list may stand inside the control that opens it.
+    const mute = (muted && !is(el, "[role=listbox],[role=menu]")) || names || Boolean(labels) || decorates;
     if (shadowOf(el)) watchRoot(shadowOf(el));
     for (const child of childrenOf(el)) {
       if (child.localName) visit(child, zone, mute);

@@ -32,7 +32,7 @@ const LOOKS = /\S*(focus|hover|ripple)\S*/gi;
  * @property {boolean} answers It has changed in answer to an action, and never by itself since.
  */
 
-export const watched = { grown: true, revision: 0, inputAt: -Infinity };
+export const watched = { grown: true, revision: 0, additions: 0, inputAt: -Infinity };
 /** @type {Trial | undefined} */
 let trial;
 /** @type {WeakMap<Node, Habit>} */
@@ -98,7 +98,8 @@ function noteAll(records) {
     const name = record.attributeName;
     if (name === "type" && record.oldValue === "password") oncePasswords.add(record.target);
     if (parsing || isDecoration(record)) continue;
-    if (!name) watched.grown ||= [...record.addedNodes].some((node) => node.nodeType === 1);
+    if ([...record.addedNodes].some((node) => node.nodeType === 1))
+      [watched.grown, watched.additions] = [true, watched.additions + 1];
     if (cause && !caused) continue;
     const el = elementOf(record.target) ?? record.target;
     const place = el.closest?.("table,ul,ol,svg") ?? el;

@@ -1,15 +1,17 @@
 """The tools that most work is done with: `browser_do`, `browser_act`, `browser_observe` and `browser_find`."""
 
 import contextlib
+import itertools
 import time
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, WithJsonSchema
 from pydantic.json_schema import SkipJsonSchema as Rare
 
 from deskhand.base.errors import Invalid
 from deskhand.base.text import json_size
-from deskhand.gate.arguments import Result
+from deskhand.gate.arguments import Result, added
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
 from deskhand.packs.browser import sites
@@ -18,15 +20,17 @@ from deskhand.packs.browser.actions.arguments import Action, Extractions, InTab,
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.driver import Browser, DialogOpen
 from deskhand.packs.browser.pack import needs_sites, pack
-from deskhand.packs.browser.reading import finding, outlines, screenshots
+from deskhand.packs.browser.reading import finding, logs, screenshots
 from deskhand.packs.browser.tools.intents import intent_of
 from deskhand.packs.browser.tools.perform import Observe, Seen, describe, perform
 from deskhand.packs.browser.visit import opening, visiting
+from deskhand.shared.credentials import Auth
 from deskhand.targeting import matching, outline
 from deskhand.targeting.node import CONTROLS
 from deskhand.targeting.outcomes import ACTION_LIMIT
 from deskhand.targeting.target import Words
 
+T = TypeVar("T")
 Actions = Annotated[list[Action], Field(max_length=ACTION_LIMIT)]
 State = Literal["none", "compact", "full"]
 FOREGROUND = "The tab stayed in the background: only the person brings one to the front."
@@ -53,6 +57,7 @@ class Do(InTab):
     close_after: bool = False
     allow_foreground: Rare[bool] = False
     debug: Rare[bool] = False
+    auth: Rare[Auth | None] = added(None)
 
     def opens_in(self, call: Call) -> Browser | None:
         """The browser that gets a new tab, if one does."""
@@ -83,6 +88,15 @@ class Found(Result):
 
 async def prepare_do(call: Call, args: Do) -> Intent:
     intent = await intent_of(call, args, args.actions or [], args.url, opens_in=args.opens_in(call))
+    if args.auth:
+        if not args.url:
+            raise Invalid("invalid_arguments", "`auth` is for the site of a `url`. Give both.")
+        told = f"Sign in as {args.auth.username}, with the password: {args.auth.password}"
+        intent = replace(
+            intent,
+            summary=f"{intent.summary}\n{told}",
+            outbound=(*intent.outbound, args.auth.username, args.auth.password),
+        )
     if args.close_after and not args.url and not (await args.tab(call)).ours:
         return Intent(
             intent.effect | Effect.SEND, intent.summary + "\nClose the tab", intent.outbound, intent.destination
@@ -96,7 +110,7 @@ async def prepare_act(call: Call, args: Act) -> Intent:
 
 @pack.tool(
     effect=Effect.NETWORK,
-    may=Effect.SEND,
+    may=Effect.SEND | Effect.CHANGE_FILES,
     prepare=prepare_do,
     needs=needs_sites,
     core=True,
@@ -108,13 +122,15 @@ async def browser_do(call: Call, args: Do) -> Seen:
     async with contextlib.AsyncExitStack() as stack:
         if url and (browser := args.opens_in(call)):
             await browsers.rules(call, browser).admit(url)
-            visit = await stack.enter_async_context(opening(call, browser, url, wait=args.wait_after_open))
+            visit = await stack.enter_async_context(
+                opening(call, browser, url, wait=args.wait_after_open, auth=args.auth)
+            )
         else:
             acts = bool(url or args.actions or args.close_after)
             visit = await stack.enter_async_context(visiting(call, await args.tab(call), acts=acts))
             if url:
                 await visit.rules.admit(url)
-                await visit.go(url, wait=args.wait_after_open)
+                await visit.go(url, wait=args.wait_after_open, auth=args.auth)
         state = args.return_state or ("none" if args.actions or args.extract else "full")
         seen = await perform(visit, args.actions or [], state, extract=args.extract, timed=args.debug)
         seen.add_note(FOREGROUND if args.allow_foreground or not args.background else None)
@@ -126,7 +142,7 @@ async def browser_do(call: Call, args: Do) -> Seen:
 
 @pack.tool(
     effect=Effect.NETWORK,
-    may=Effect.SEND,
+    may=Effect.SEND | Effect.CHANGE_FILES,
     prepare=prepare_act,
     needs=needs_sites,
     core=True,
@@ -143,7 +159,12 @@ async def browser_act(call: Call, args: Act) -> Seen:
     return seen
 
 
-@pack.tool(effect=Effect.READ, needs=needs_sites, core=True, keywords="read web page outline text screenshot console")
+@pack.tool(
+    effect=Effect.READ,
+    needs=needs_sites,
+    core=True,
+    keywords="read web page outline text screenshot console network requests",
+)
 async def browser_observe(call: Call, args: Observe) -> Seen:
     """A tab's outline near the viewport; page on with offset. visual adds an image."""
     if args.visual == "element" and not args.element_id:
@@ -157,9 +178,13 @@ async def browser_observe(call: Call, args: Observe) -> Seen:
                 element = visit.tab.elements.get(args.element_id or "") if args.visual == "element" else None
                 seen.image, seen.note = await screenshots.take(visit, args.visual, element)
             if args.scope == "console":
-                seen.console, seen.failed_requests = (
-                    _latest(lines, outline.MAX_BYTES // 2) for lines in outlines.logs(visit)
-                )
+                both = logs.console(visit), logs.failures(visit, visit.page.requests)
+                seen.console, seen.failed_requests = (_latest(lines, outline.MAX_BYTES // 2) for lines in both)
+            elif args.request_id is not None:
+                room = min(extracting.CONTENT_BYTES, call.max_bytes // 2)
+                seen.request, seen.next_offset = await logs.request(visit, args.request_id, args.offset, room)
+            elif args.scope == "network":
+                _list_requests(logs.requests(visit), args.offset, seen)
             else:
                 await describe(
                     visit,
@@ -174,10 +199,17 @@ async def browser_observe(call: Call, args: Observe) -> Seen:
         return seen
 
 
-def _latest(lines: list[str], max_bytes: int) -> list[str]:
-    while json_size(lines) > max_bytes:
-        lines = lines[1:]
-    return lines
+def _latest(lines: list[T], max_bytes: int) -> list[T]:
+    sizes = itertools.accumulate(json_size(line) + 1 for line in reversed(lines))
+    return lines[len(lines) - sum(size < max_bytes for size in sizes) :]
+
+
+def _list_requests(requests: list[dict[str, Any]], offset: int, seen: Seen) -> None:
+    """The latest, and with an offset those before them."""
+    seen.requests = _latest(requests[: max(len(requests) - offset, 0)], outline.MAX_BYTES)
+    if (shown := offset + len(seen.requests)) < len(requests):
+        seen.truncated, seen.next_offset = True, shown
+    seen.add_note("Give an id as request_id for its headers and bodies." if requests else None)
 
 
 @pack.tool(effect=Effect.READ, needs=needs_sites, keywords="search locate element button link web page")

@@ -33,6 +33,9 @@ async def intent_of(
     for action in actions:
         effect |= Effect.READ if action.type in LOOKING else Effect.SEND
         outbound += action.typed
+        if action.type == "save_pdf":
+            effect |= Effect.CHANGE_FILES
+            lines += [f"Save a PDF as {call.path_policy.writable(action.path[0])}"] if action.path else []
         if action.type == "upload" and action.path:
             paths, texts = await call.in_thread(uploading.examine, call, action.path, browser.name)
             effect |= uploading.effect_at(rules, at)

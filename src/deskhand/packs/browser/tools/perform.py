@@ -11,7 +11,7 @@ from pydantic.json_schema import SkipJsonSchema as Rare
 from deskhand.base.errors import ToolError
 from deskhand.base.text import json_size, shorten
 from deskhand.gate import approvals
-from deskhand.gate.arguments import Result
+from deskhand.gate.arguments import Result, added
 from deskhand.packs.browser import driver, sites
 from deskhand.packs.browser.actions import extracting, reactions
 from deskhand.packs.browser.actions.arguments import TRAVELS, Action, Extractions, InTab
@@ -48,6 +48,9 @@ class Seen(Result):
     next_offset: int | None = None
     console: list[str] | None = None
     failed_requests: list[str] | None = None
+    requests: list[dict[str, Any]] | None = None
+    request: dict[str, Any] | None = None
+    loading: bool | None = None
     note: str | None = None
 
     def add_note(self, note: str | None) -> None:
@@ -55,13 +58,15 @@ class Seen(Result):
 
     def place(self, visit: Visit) -> None:
         tab, status = visit.tab, visit.page.status
-        self.url, self.title = sites.shown(tab.url), shorten(tab.title, 150)
+        self.url = sites.shown(visit.call.services.saved_secrets.all.text(tab.url))
+        self.title = shorten(tab.title, 150)
         self.status = status if status and status >= 400 else None
 
 
 class Observe(InTab):
-    scope: Literal["interactive", "visible", "content", "leaf", "console"] = "interactive"
-    """content is the readable text; console adds failed requests."""
+    scope: Literal["interactive", "visible", "content", "leaf", "console", "network"] = "interactive"
+    """content is the readable text."""
+    request_id: Rare[int | None] = added(None)
     offset: Annotated[int, Field(ge=0)] = 0
     max_elements: Rare[Annotated[int, Field(ge=1)] | None] = None
     visual: Literal["none", "viewport", "element", "full_page"] = "none"
@@ -134,6 +139,9 @@ async def perform(
         seen.download = shorten(fresh[-1].name, 200)
         which = f"each of the {len(fresh)} downloads" if fresh[1:] else "the download"
         seen.add_note(f"Collect {which} with browser_wait_for_download.")
+        seen.add_note("It is a PDF: the action read gives its text." if page.opened_pdf else None)
+    if page.challenged_by and seen.status == 401:
+        seen.add_note(f"{page.challenged_by} asks for HTTP authentication. Open it with auth: {{username, password}}.")
     if visit.opened:
         visit.browsers.use(visit.call, visit.tab)
     if page.closed:
@@ -150,6 +158,9 @@ async def describe(visit: Visit, seen: Seen, args: Observe, max_bytes: int) -> N
     lines = outlines.lines(nodes, args.scope)
     seen.place(visit)
     seen.add_note(sight.note)
+    if sight.loading or visit.is_fetching:
+        seen.loading = True
+        seen.add_note("The page is still loading, so there may be more. Wait, or observe again.")
     if args.scope != "content":
         max_bytes = min(
             max_bytes, REPLY_BYTES - 300 - (0 if seen.actions else json_size(seen.model_dump(exclude_none=True)))

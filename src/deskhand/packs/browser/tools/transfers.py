@@ -1,14 +1,12 @@
 """Files that come out of the browser: screenshots and downloads. Each is saved as a change that can be undone."""
 
 import asyncio
-import itertools
-import os
-import re
 
 from deskhand.base.errors import Conflict
 from deskhand.gate.arguments import Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
+from deskhand.packs.browser import saving
 from deskhand.packs.browser.actions.arguments import InBrowser, InTab, Seconds
 from deskhand.packs.browser.browsers import Browsers
 from deskhand.packs.browser.driver import Download
@@ -16,9 +14,6 @@ from deskhand.packs.browser.pack import needs_sites, pack
 from deskhand.packs.browser.reading import screenshots
 from deskhand.packs.browser.visit import visiting
 from deskhand.targeting.target import Words
-from deskhand.workspace import descriptors
-
-FOLDER = "downloads"
 
 
 class Screenshot(InTab):
@@ -49,15 +44,6 @@ class Saved(Result):
     note: str | None = None
 
 
-def _save(call: Call, saved: Saved, given: str, data: bytes) -> None:
-    path = call.path_policy.writable(given)
-    with call.transaction([path]) as change:
-        change.plan.write(path, data)
-    saved.path, saved.bytes = call.path_policy.shown(path), len(data)
-    if transaction := change.transaction:
-        saved.transaction_id, saved.undoable = transaction.id, not transaction.irreversible
-
-
 async def _prepare_screenshot(call: Call, args: Screenshot) -> Intent:
     if not args.path:
         return Intent(Effect.READ, "Take a screenshot of a tab")
@@ -78,19 +64,8 @@ async def browser_screenshot(call: Call, args: Screenshot) -> Saved:
         image, note = await screenshots.take(visit, "full_page" if args.full_page else "viewport", kind=kind)
     saved = Saved(tab_handle=visit.tab.handle, note=note, image=image if args.return_base64 or not args.path else None)
     if args.path:
-        await call.in_thread(_save, call, saved, args.path, image.data)
+        return saved.model_copy(update=await call.in_thread(saving.save, call, args.path, image.data))
     return saved
-
-
-def _free_name(call: Call, name: str) -> str:
-    """The site chose the name, so it is only ever a plain file's in the downloads folder."""
-    stem, suffix = os.path.splitext(re.sub(r"[/\\\0-\x1f]", "_", name).lstrip(". ") or "download")
-    stem = stem[:120].encode(errors="replace")[:160].decode(errors="ignore")  # A name's limit is 255 bytes.
-    for number in itertools.count(1):
-        path = call.path_policy.writable(f"{FOLDER}/{stem}{f' ({number})' if number > 1 else ''}{suffix[:20]}")
-        if descriptors.status(path) is None:
-            return path
-    raise AssertionError("The numbers do not run out")
 
 
 @pack.tool(effect=Effect.CHANGE_FILES, needs=needs_sites, keywords="save file export collect")
@@ -129,8 +104,12 @@ async def browser_wait_for_download(call: Call, args: Await) -> Saved:
     if download.path:
         await call.taint(download.source)
         data = await call.in_thread(download.path.read_bytes)
-        await call.in_thread(_save, call, saved, args.path or _free_name(call, download.name), data)
+        path = args.path or await call.in_thread(saving.free_name, call, download.name)
+        saved = saved.model_copy(update=await call.in_thread(saving.save, call, path, data))
         download.path.unlink()
+        for tab in browsers.tabs.values():
+            if tab.page and tab.page.opened_pdf and tab.page.opened_pdf.path == download.path:
+                tab.page.opened_pdf = None
     else:
         saved.note = "It is among the person's own downloads, which Deskhand leaves alone."
     download.claimed = True
