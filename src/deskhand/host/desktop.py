@@ -1,5 +1,6 @@
 """Other programs' windows: their accessibility trees, and the screen, keyboard and pointer that they share."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -65,7 +66,8 @@ class Element:
     value: str | None = None
     states: set[str] = field(default_factory=set)
     """Of disabled, checked, mixed, pressed, selected, expanded, collapsed, focused, readonly, required, invalid,
-    secure, horizontal, haspopup, modal and active; and `hidden` for what is inside a closed menu."""
+    secure, horizontal, haspopup, modal and active; `hidden` for what is inside a closed menu; `unread` for a closed
+    menu whose items were not asked for; and `paragraph` for a part of a document."""
     identifier: str = ""
     hint: str = ""
     """A nameless field's tooltip. The label that stands beside it is a better name."""
@@ -76,11 +78,39 @@ class Element:
     """Of a cell in a table that has no elements for its rows."""
     frame: Box | None = None
     """Where a window stands on the whole screen, for a system whose titles do not tell windows apart."""
+    formula: str = ""
+    """Of a spreadsheet's cell. It ends in an ellipsis if the app gives only its start."""
 
     def walk(self) -> Iterator["Element"]:
         yield self
         for child in self.children:
             yield from child.walk()
+
+
+@dataclass
+class Wanted:
+    """What to read as well, in an app where that is slow."""
+
+    documents: bool = False
+    """The cells and paragraphs that are out of view."""
+    cells: set[str] = field(default_factory=set)
+    """By name, even if empty."""
+    named_cells_only: bool = False
+    menus: set[Hashable] = field(default_factory=set)
+    every_menu: bool = False
+
+
+def cell_place(name: str) -> tuple[int, int] | None:
+    """The row and the column of a name such as B4, from 0."""
+    if not (found := re.fullmatch(r"([A-Z]{1,3})([1-9]\d{0,6})", name.strip().upper())):
+        return None
+    letters = enumerate(reversed(found[1]))
+    return int(found[2]) - 1, sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in letters) - 1
+
+
+def cell_name(row: int, column: int) -> str:
+    before = cell_name(-1, column // 26 - 1)[:-1] if column >= 26 else ""
+    return f"{before}{chr(ord('A') + column % 26)}{row + 1}"
 
 
 class NotResponding(Unavailable):
@@ -109,7 +139,7 @@ class Accessibility(Protocol):
     async def windows(self, app: App) -> list[Element]:
         """Without their children."""
 
-    async def read(self, app: App, window: Element) -> Element:
+    async def read(self, app: App, window: Element, wanted: Wanted) -> Element:
         """The window and all that it shows. What a secure field holds is never asked for."""
 
     async def box(self, app: App, window: Element, element: Element) -> Box | None: ...
@@ -134,6 +164,9 @@ class Accessibility(Protocol):
     async def set_text(self, app: App, element: Element, text: str) -> None: ...
 
     async def append_text(self, app: App, element: Element, text: str) -> None: ...
+
+    async def caret_to_end(self, app: App, element: Element) -> None:
+        """Of a `paragraph`."""
 
     async def set_number(self, app: App, element: Element, number: float) -> None: ...
 

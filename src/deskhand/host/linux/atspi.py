@@ -9,8 +9,9 @@ from typing import Any, cast
 from dbus_fast import Variant
 
 from deskhand.base.errors import Unavailable
-from deskhand.host.desktop import App, Box, Element, Gone, NotResponding, Unsupported
-from deskhand.host.linux.atspi_tree import FILLER, Renewed, State, Walk, facts_of
+from deskhand.host.desktop import App, Box, Element, Gone, NotResponding, Unsupported, Wanted
+from deskhand.host.linux.atspi_documents import Cell
+from deskhand.host.linux.atspi_tree import FILLER, ROOT_PANE, Renewed, State, Walk, facts_of
 from deskhand.host.linux.bus import PROPERTIES, Bus, Declined, Ref, together
 from deskhand.host.linux.entries import Entries
 from deskhand.host.linux.x11 import X11
@@ -24,6 +25,7 @@ ACTION_SECONDS = 1
 PRESSES = ("click", "press", "toggle", "jump", "showmenu", "menu.popup", "activate", "default.activate")
 # Toolkits give a scroll bar's step and not its page. GTK's step is a tenth of a page.
 STEPS_A_PAGE = 10
+ROOT_PANE_DEPTH, FEW = 4, 16
 
 
 def _ref(thing: App | Element) -> Ref:
@@ -45,6 +47,8 @@ class AtSpi:
         self._bus, self._entries, self._screen = Bus(), Entries(), screen
         self._apps: dict[Ref, App] = {}
         self._gtk4: dict[Ref, bool] = {}
+        self._bridged: dict[Ref, bool] = {}
+        self._native_windows: set[Ref] = set()
 
     async def apps(self) -> list[App]:
         try:
@@ -55,6 +59,8 @@ class AtSpi:
         found = await together(self._app(ref) for ref in refs)
         self._apps = {ref: self._apps[ref] for ref in refs if ref in self._apps}
         self._gtk4 = {ref: self._gtk4[ref] for ref in refs if ref in self._gtk4}
+        self._bridged = {ref: self._bridged[ref] for ref in refs if ref in self._bridged}
+        self._native_windows = {one for one in self._native_windows if any(one[0] == name for name, _ in refs)}
         apps = list(filter(None, found))
         silent = await asyncio.to_thread(self._screen.pids) - {app.pid for app in apps}
         others = await asyncio.to_thread(lambda: [self._entries.running(pid, "") for pid in silent])
@@ -111,14 +117,42 @@ class AtSpi:
         if (ref := _ref(app)) not in self._gtk4:
             toolkit = await self._bus.get_each(ref, "Application", ToolkitName="", Version="")
             self._gtk4[ref] = toolkit["ToolkitName"] == "GTK" and toolkit["Version"].startswith("4")
-            with contextlib.suppress(Declined):  # GTK 3 starts to keep its cache when asked for this.
-                await self._bus.call(ref, "Application.GetApplicationBusAddress")
         return self._gtk4[ref]
 
-    async def read(self, app: App, window: Element) -> Element:
+    async def _is_bridged(self, app: App) -> bool:
+        """Whether it has a toolkit of its own behind ATK, as LibreOffice and Java do. A root pane is the sign.
+
+        Such an app frees its elements without telling ATK's cache, and can crash when that is read.
+        """
+        if self._bridged.get(ref := _ref(app)):
+            return True
+        for window in {
+            (name, path) for name, path in await self._bus.call(ref, "Accessible.GetChildren")
+        } - self._native_windows:
+            if await self._has_root_pane(window, ROOT_PANE_DEPTH):
+                self._bridged[ref] = True
+                return True
+            self._native_windows.add(window)
+        if ref not in self._bridged:
+            self._bridged[ref] = False
+            with contextlib.suppress(Declined):  # GTK 3 starts to keep its cache when asked for this.
+                await self._bus.call(ref, "Application.GetApplicationBusAddress")
+        return False
+
+    async def _has_root_pane(self, ref: Ref, depth: int) -> bool:
+        with contextlib.suppress(Declined):
+            if await self._bus.call(ref, "Accessible.GetRole") == ROOT_PANE:
+                return True
+            if depth and 0 < await self._bus.get(ref, "Accessible.ChildCount") <= FEW:
+                children = await self._bus.call(ref, "Accessible.GetChildren")
+                return any(await together(self._has_root_pane((name, path), depth - 1) for name, path in children))
+        return False
+
+    async def read(self, app: App, window: Element, wanted: Wanted) -> Element:
         with _asking(app):
-            gtk4 = await self._is_gtk4(app)
-            walk = Walk(self._bus, gtk4=gtk4, popup=await asyncio.to_thread(self._screen.has_popup, app))
+            gtk4, bridged = await self._is_gtk4(app), await self._is_bridged(app)
+            popup = await asyncio.to_thread(self._screen.has_popup, app)
+            walk = Walk(self._bus, wanted, gtk4=gtk4, bridged=bridged, popup=popup)
             if (tree := await walk.read(_ref(window))) is None:
                 raise Gone
         tree.frame = window.frame
@@ -134,7 +168,9 @@ class AtSpi:
     async def places(self, app: App, elements: Sequence[Element]) -> list[Box | None]:
         async def place(element: Element) -> Box | None:
             with contextlib.suppress(Declined):
-                box = Box(*await self._bus.call(_ref(element), "Component.GetExtents", "u", WINDOW_COORDINATES))
+                box = Box(
+                    *await self._bus.call(await self._current(element), "Component.GetExtents", "u", WINDOW_COORDINATES)
+                )
                 return box if box.width > 0 and box.height > 0 and box.x > -(2**30) else None
             return None
 
@@ -153,6 +189,8 @@ class AtSpi:
         raise Unsupported("The app offers no way to press it.")
 
     async def actions(self, app: App, element: Element) -> list[str]:
+        if isinstance(element.ref, Cell):
+            return []
         with _asking(app), contextlib.suppress(Declined):
             count = await self._bus.get(_ref(element), "Action.NActions")
             # GetActions gives the translated names.
@@ -200,6 +238,11 @@ class AtSpi:
         length = len(text.encode()) if await self._is_gtk(app) else len(text.encode("utf-16-le")) // 2
         await self._edit(app, element, "InsertText", "isi", end, text, length)
 
+    async def caret_to_end(self, app: App, element: Element) -> None:
+        with _asking(app, "It holds no text."):
+            end = await self._bus.get(_ref(element), "Text.CharacterCount")
+            await self._bus.call(_ref(element), "Text.SetCaretOffset", "i", end)
+
     async def set_number(self, app: App, element: Element, number: float) -> None:
         with _asking(app, "The app does not let others set it. Try a key, such as PageDown or ArrowUp."):
             value = ("org.a11y.atspi.Value", "CurrentValue", Variant("d", float(number)))
@@ -215,12 +258,15 @@ class AtSpi:
 
     async def focus(self, app: App, element: Element) -> None:
         with _asking(app), contextlib.suppress(Declined):
-            if await self._bus.call(_ref(element), "Component.GrabFocus"):
+            if await self._bus.call(await self._current(element), "Component.GrabFocus"):
                 return
         raise Unsupported("The app does not let others move its focus. Send Tab keys with no target to get there.")
 
     async def close(self) -> None:
         await self._bus.close()
+
+    async def _current(self, element: Element) -> Ref:
+        return await element.ref.current(self._bus) if isinstance(element.ref, Cell) else _ref(element)
 
     async def _row_of(self, app: App, cell: Element) -> int:
         try:

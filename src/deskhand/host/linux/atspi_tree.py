@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, cast
 
-from deskhand.host.desktop import CELL_LIMIT, CHILD_LIMIT, DEPTH_LIMIT, ELEMENT_LIMIT, TEXT_LIMIT, Element
+from deskhand.host.desktop import CELL_LIMIT, CHILD_LIMIT, DEPTH_LIMIT, ELEMENT_LIMIT, TEXT_LIMIT, Element, Wanted
+from deskhand.host.linux import atspi_documents
+from deskhand.host.linux.atspi_documents import NULL
 from deskhand.host.linux.bus import Bus, Declined, Ref, together
 
 # Nearly all of a window's elements.
 GTK3_CELL_LIMIT = 4800
-NULL = "/org/a11y/atspi/null"
 FILLER, PASSWORD, POPUP_TITLE, TREE_TABLE, LABELLED_BY = 20, 40, 33, 66, 2
+ROOT_PANE, PARAGRAPHS = 46, (73, 83)
 # By AtspiRole's numbers, which every toolkit shares. Their names for them differ.
 _ROLES = {
     "alert": (2, 101, 102),
@@ -104,6 +106,8 @@ class Facts:
 
     def element(self, ref: Ref, *, top: bool) -> Element:
         role = ROLES.get(self.role, "generic")
+        if paragraph := self.role in PARAGRAPHS and self.has(State.EDITABLE):
+            role = "textbox"
         if top:  # A message box is an alert, and Qt calls a window that is a plain widget a filler.
             role = "dialog" if role == "alert" else "window" if self.role == FILLER else role
         own = {"window": ("active", "modal"), "dialog": ("active", "modal"), "scrollbar": ("horizontal",)}
@@ -118,6 +122,8 @@ class Facts:
             states.add("readonly")
         if role == "button" and "checked" in states:
             states = states - {"checked"} | {"pressed"}
+        if paragraph:
+            states.add("paragraph")
         if self.role == PASSWORD:
             states.add("secure")
         return Element(ref, role, " ".join(self.name.split()), None, states)
@@ -145,9 +151,10 @@ async def facts_of(bus: Bus, ref: Ref) -> Facts:
 
 
 class Walk:
-    def __init__(self, bus: Bus, *, gtk4: bool, popup: bool) -> None:
-        """`popup` says that the app has a menu or a list open."""
-        self._popup = popup
+    def __init__(self, bus: Bus, wanted: Wanted, *, gtk4: bool, bridged: bool, popup: bool) -> None:
+        """`popup` says that the app has a menu or a list open. A `bridged` one is read without its cache."""
+        self._wanted, self._bridged, self._popup = wanted, bridged, popup
+        self._panes: list[Element] = []
         self._bus, self._gtk4, self._left = bus, gtk4, ELEMENT_LIMIT
         self._known: dict[Ref, Facts] = {}
         self._children: dict[Ref, dict[int, Ref]] = {}
@@ -155,12 +162,15 @@ class Walk:
     async def read(self, window: Ref) -> Element | None:
         # GTK gives most of an app in one reply. Qt's is empty, and GTK 4 leaves out what nobody has asked about.
         with contextlib.suppress(Declined):
-            for item in await self._bus.call((window[0], "/org/a11y/atspi/cache"), "Cache.GetItems"):
+            cache = window[0], "/org/a11y/atspi/cache"
+            for item in () if self._bridged else await self._bus.call(cache, "Cache.GetItems"):
                 if len(item) == 10:
                     ref, _, parent, index, count, _, name, role, description, states = item
                     self._known[tuple(ref)] = Facts(role, _bits(states), name, description, count)
                     self._children.setdefault(tuple(parent), {})[index] = tuple(ref)
-        return await self._element(window, ())
+        if (tree := await self._element(window, ())) and self._panes:
+            _keep_drawn_menu_bar(tree, self._panes)
+        return tree
 
     async def _element(self, ref: Ref, above: tuple[Element, ...]) -> Element | None:
         try:
@@ -168,12 +178,24 @@ class Walk:
             element = facts.element(ref, top=not above)
             if above and not (self._is_there(facts, element, above) or await self._is_scrolled_away(element, above)):
                 return None
-            if facts.child_count and element.role not in LEAVES and "secure" not in element.states:
+            self._panes += [element] * (facts.role == ROOT_PANE)
+            if self._is_left_closed(element, facts, above):
+                element.states.add("unread")
+            elif self._bridged and element.role == "table" and await atspi_documents.is_sheet(self._bus, ref):
+                await atspi_documents.read_sheet(self._bus, element, ref, self._wanted)
+            elif facts.child_count and element.role not in LEAVES and "secure" not in element.states:
                 await self._read_children(element, ref, facts.child_count, above)
             await self._describe(element, ref, facts, above)
         except Declined:  # It closed while it was being read.
             return None
         return element
+
+    def _is_left_closed(self, element: Element, facts: Facts, above: tuple[Element, ...]) -> bool:
+        """With no cache, an office suite's thousand menu items take seconds to read."""
+        if not (self._bridged and element.role == "menu" and facts.name and facts.child_count):
+            return False
+        asked = self._wanted.every_menu or element.ref in self._wanted.menus or facts.has(State.SELECTED)
+        return above[-1].role in ("menubar", "menu") and not asked
 
     async def _read_children(self, element: Element, ref: Ref, count: int, above: tuple[Element, ...]) -> None:
         if gtk3_table := count < 0:  # Its cache does not count the cells.
@@ -184,6 +206,8 @@ class Walk:
             rows = GTK3_CELL_LIMIT // width if gtk3_table else min(CHILD_LIMIT, CELL_LIMIT // width)
             limit = max(rows * width, limit)
         children = await self._child_refs(element, ref, count, limit if len(above) < DEPTH_LIMIT else 0)
+        if element.role == "document" and self._bridged and self._wanted.documents:
+            children, element.cut = await atspi_documents.undrawn_paragraphs(self._bus, children)
         found = await together(self._element(child, (*above, element)) for child in children)
         for index, child in enumerate(found if width else ()):
             if child and child.role in ("cell", "checkbox", "rowheader"):
@@ -218,7 +242,7 @@ class Walk:
         separator = element.role == "option" and not (facts.name or facts.child_count or facts.has(State.SELECTABLE))
         if separator or facts.has(State.DEFUNCT):
             return False
-        if showing and "hidden" not in above[-1].states:
+        if (showing or "paragraph" in element.states) and "hidden" not in above[-1].states:
             return True
         if any(holder.role in ("menu", "menubar", "combobox") for holder in above):
             element.states.add("hidden")
@@ -258,6 +282,11 @@ class Walk:
             nameless = element.role == "cell" and not (element.name or element.children)
             if nameless and await self._bus.call(ref, "Action.GetName", "i", 0) == "toggle":
                 element.role = "checkbox"
+            if not element.name and (element.role == "heading" or (element.role == "text" and self._bridged)):
+                element.name = " ".join((await self._text(ref)).split())
+        if "paragraph" in element.states:
+            element.name = ""  # At most its number, which changes as others come and go.
+            return
         if element.role in FIELDS and element.name in ("", element.value):
             with contextlib.suppress(Declined):
                 element.name = await self._label(ref) or ""
@@ -300,6 +329,16 @@ class Walk:
                 ):  # Qt adds the box around it.
                     return " ".join((await self._bus.get(other, "Accessible.Name")).split())
         return None
+
+
+def _keep_drawn_menu_bar(window: Element, panes: list[Element]) -> None:
+    """An app that has GTK draw its menus offers its own too. Using those leaves the keyboard in a bar nobody sees."""
+    own = {one for pane in panes for one in pane.walk() if one.role == "menubar"}
+    drawn = [[item.name for item in bar.children] for bar in window.walk() if bar.role == "menubar" and bar not in own]
+    for outer in [one for pane in panes for one in pane.walk()]:
+        outer.children = [
+            one for one in outer.children if not (one in own and [item.name for item in one.children] in drawn)
+        ]
 
 
 def _gtk4_name(element: Element) -> str:

@@ -40,6 +40,10 @@ _NAMES = (
 )
 # Such a program says nothing of which app it runs.
 _RUNNERS = re.compile(r"env|(ba|z|da)?sh|python[\d.]*|perl|ruby|node|gjs(-console)?|java|mono|flatpak|electron\d*")
+_JAVA_PAIRS = (
+    *("-cp", "-classpath", "--class-path", "-p", "--module-path", "--upgrade-module-path", "--add-modules"),
+    *("--add-opens", "--add-exports", "--add-reads", "--patch-module", "--enable-native-access", "--source"),
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,23 @@ def data_folders() -> list[Path]:
 
 def _kind(names: frozenset[str]) -> AppKind | None:
     return next((kind for pattern, kind in _NAMES if any(re.fullmatch(pattern, name) for name in names)), None)
+
+
+def java_main(command: Sequence[str]) -> list[str]:
+    """What a Java program goes by: its archive without the version, or its main class, also as its windows give it."""
+    words = iter(command[1:])
+    for word in words:
+        if word == "-jar":
+            stem = Path(next(words, "")).stem
+            return [re.sub(r"[-_]v?\d.*", "", stem) or stem, stem]
+        if word in _JAVA_PAIRS:
+            next(words, "")
+        elif not word.startswith(("-", "@")):
+            main = Path(word).name.removesuffix(".java")
+            *package, last = main.split(".")
+            telling = package[-1] if package and last in ("Main", "App", "Application", "Launcher") else last
+            return [telling, main, main.replace(".", "-")]
+    return []
 
 
 def _parse(path: Path) -> Entry | None:
@@ -109,10 +130,13 @@ class Entries:
 
     def running(self, pid: int, name: str) -> App:
         """A process as an app. `name` is what it calls itself, if it answered."""
-        program = ""
+        program, also = "", []
         with contextlib.suppress(psutil.Error):
-            program = psutil.Process(pid).name()
-        names = frozenset(word.casefold() for word in (name, program) if word and not _RUNNERS.fullmatch(word))
+            program = (process := psutil.Process(pid)).name()
+            if program == "java" and (main := java_main(process.cmdline())):
+                # It calls itself by its first window's title.
+                program, also, name = main[0], [*main[1:], name], main[0]
+        names = frozenset(word.casefold() for word in (name, program, *also) if word and not _RUNNERS.fullmatch(word))
         entries = [entry.app for entry in self.all().values() if entry.app.names & names]
         # One program can have several entries, as an editor has one for its preferences. The plain one counts.
         plain = [app for app in entries if app.kind is None] or entries

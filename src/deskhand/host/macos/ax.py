@@ -18,6 +18,7 @@ from deskhand.host.desktop import (
     Gone,
     NotResponding,
     Unsupported,
+    Wanted,
 )
 from deskhand.host.macos import bundles
 from deskhand.host.macos.frameworks import Frameworks
@@ -132,7 +133,7 @@ class Ax:
 
         return await asyncio.to_thread(work)
 
-    async def read(self, app: App, window: Element) -> Element:
+    async def read(self, app: App, window: Element, wanted: Wanted) -> Element:
         left = ELEMENT_LIMIT
 
         def grow(ref: Any, depth: int, hidden: bool) -> Element:
@@ -219,6 +220,9 @@ class Ax:
         caret = self._ax.AXValueCreate(RANGE, (int(end or 0), 0))
         await self._set(app, element, "AXSelectedTextRange", caret, "Text cannot be added to it.")
         await self._set(app, element, "AXSelectedText", text, "Text cannot be added to it.")
+
+    async def caret_to_end(self, app: App, element: Element) -> None:
+        raise Unsupported("A Mac's text view is one field. Give it the whole text.")
 
     async def set_number(self, app: App, element: Element, number: float) -> None:
         await self._set(app, element, "AXValue", number, "Its value cannot be set.")

@@ -6,11 +6,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from deskhand.base.errors import Conflict, ToolError
+from deskhand.base.errors import Conflict, Invalid, ToolError
 from deskhand.base.text import shorten
 from deskhand.gate import policy
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
+from deskhand.host.desktop import Wanted
+from deskhand.outbound.concealing import REFERENCE
 from deskhand.packs.desktop import pictures
 from deskhand.packs.desktop.action_context import ActionContext
 from deskhand.packs.desktop.actions import Action, Expect
@@ -62,6 +64,8 @@ class Acted(pictures.Pictured):
 async def _described(call: Call, args: Act) -> Intent:
     if refusal := policy.refusal(EFFECT, call.settings):
         raise refusal
+    if any(REFERENCE.search(text) for action in args.actions for text in action.texts()):
+        raise Invalid("secret_not_here", "A saved secret is for a site. It is not typed into an app.")
     desktop = call.service(Desktop)
     app, memory = await desktop.find(call, args), desktop.memory(call.session)
     steps = [" ".join([action.told(), *map(memory.told, action.element_ids())]) for action in args.actions]
@@ -93,7 +97,10 @@ async def desktop_act(call: Call, args: Act) -> Acted:
     async with desktop.turn(app):
         call.services.leases.take(f"app:{app.name.casefold()}", call.session, deadline - time.monotonic())
         try:
-            poller, guard = Poller(call, args, await View.of(call, app, args)), await FocusGuard.of(desktop.screen)
+            poller, guard = (
+                Poller(call, args, await View.of(call, app, args), Wanted()),
+                await FocusGuard.of(desktop.screen),
+            )
             before, result = (
                 memory.outline(args.observation_id or "") or poller.view.lines(),
                 Acted(app=app.name, actions=[]),
@@ -131,6 +138,8 @@ async def _run(
         if barred:
             raise barred
         app_rules.require_no_question(call.services.inbox)
+        if action.type not in ("key", "wait"):
+            context.poller.memory.typed.pop(context.app.pid, None)
         outcome = await GESTURES[action.type](context, action)
         if expect := action.expect:
             seconds = EXPECT_SECONDS if action.timeout_s is None else action.timeout_s

@@ -42,7 +42,9 @@ class ActionContext:
     async def take(self, target: Target, roles: Collection[str] | None = None) -> Element:
         node = await self.poller.find(target, roles)
         self.target = outline.line(Node(node.id, node.role, node.name, states=("secure",) * ("secure" in node.states)))
-        return self.poller.require_usable(node)
+        element = self.poller.require_usable(node)
+        self.poller.last_window = self.view.window_of(element)
+        return element
 
     async def do(self, work: Awaitable[None]) -> None:
         """A back end that refuses has sent nothing. One that gets no answer has."""

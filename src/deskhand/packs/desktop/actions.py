@@ -33,8 +33,9 @@ KEYS = {
     "space": " ",
     "plus": "+",
 }
+KEYED_LIMIT = 500
 # What each type cannot do without.
-NEEDED = {"type": "text", "paste": "text", "key": "key", "select": "option", "fill": "values", "menu": "name"}
+NEEDED = {"type": "text", "paste": "text", "select": "option", "fill": "values", "menu": "name"}
 
 
 class Expect(Arguments):
@@ -100,7 +101,9 @@ class Action(Target, Arguments):
             raise ValueError("A drag action needs `to`: an element_id, words, or {x, y}")
         if self.type == "wait" and not (self.given or self.text or self.expect):
             raise ValueError("A wait action needs a target, `text` or `expect`")
-        if self.type == "key":
+        if self.type == "key" and not (self.key or 0 < len(self.text or "") <= KEYED_LIMIT):
+            raise ValueError(f"A key action needs `key`, or up to {KEYED_LIMIT} characters of `text`")
+        if self.type == "key" and self.key:
             self.chord()
         return self
 
@@ -113,6 +116,11 @@ class Action(Target, Arguments):
         if len(key) > 1 and (key := KEYS.get(re.sub(r"[\s_-]", "", key.lower()), "")) == "":
             raise ValueError("`key` is one character, or a name such as Enter, Tab, ArrowUp or F5. Use type for text")
         return key.lower() if held and len(key) == 1 else key, [MODIFIERS[name] for name in held]
+
+    @property
+    def is_shortcut(self) -> bool:
+        key, held = self.chord() if self.key and not self.text else ("", [])
+        return bool(set(held) - {"shift"}) and key != "Enter"
 
     @property
     def asked_seconds(self) -> float:

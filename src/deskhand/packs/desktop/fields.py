@@ -8,6 +8,7 @@ from decimal import Decimal
 from deskhand.base.errors import Conflict, Invalid, Outcome, ToolError, Unavailable
 from deskhand.base.text import shorten
 from deskhand.host.desktop import ANSWER_SECONDS, TEXT_LIMIT, Element, Unsupported
+from deskhand.packs.desktop import paragraphs, sheets
 from deskhand.packs.desktop.action_context import ActionContext
 from deskhand.packs.desktop.actions import Action
 from deskhand.packs.desktop.poller import REACTION_SECONDS
@@ -24,6 +25,7 @@ HOLDERS = (*CHOICES, "tablist", "table", "tree")
 LISTS = ("listbox", "table", "tree")
 TICKS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 VALUE_SHOWN = 200
+FOCUS_SECONDS = 0.3
 
 
 async def type_(context: ActionContext, action: Action) -> ActionOutcome:
@@ -41,6 +43,11 @@ async def type_(context: ActionContext, action: Action) -> ActionOutcome:
 async def write(context: ActionContext, element: Element, text: str, *, clear: bool = True) -> ActionOutcome:
     if "readonly" in element.states and (node := context.view.node(element)):
         raise outcomes.disabled(node, "read-only")
+    if element.role == "gridcell":
+        return await sheets.write(context, element, text, clear=clear)
+    if "paragraph" in element.states and "\n" in text:
+        lines = (text if clear else (element.value or "") + text).replace("\r\n", "\n").split("\n")
+        return await paragraphs.write(context, element, lines, write)
     if element.role == "slider" or (element.role == "spinbutton" and _is_number(element.value or "0")):
         return await _set_number(context, element, text)
     inside = {one.role for one in element.walk()}
@@ -54,6 +61,7 @@ async def write(context: ActionContext, element: Element, text: str, *, clear: b
         if element.role != "combobox":
             raise
         return await _select_in(context, element, text)
+    context.poller.memory.typed[context.app.pid] = element
     if "secure" in element.states or (not clear and len(element.value or "") + len(text) > TEXT_LIMIT):
         await context.poller.look()
         context.note = "A secure field is never read back." if "secure" in element.states else "Too long to read back."
@@ -65,7 +73,22 @@ async def write(context: ActionContext, element: Element, text: str, *, clear: b
             raise _not_taken(f"It holds {context.value!r}")
         context.note = "The field set the text out in its own way. Check `value`."
         return ActionOutcome.PAGE_REACTED
+    context.poller.memory.typed[context.app.pid] = context.view.again(element) or element
     return ActionOutcome.CONFIRMED
+
+
+async def focus(context: ActionContext, element: Element) -> None:
+    """Text is set without moving the focus. Some fields are filled anew when they get it, so it is set again."""
+    typed = context.poller.memory.typed.pop(context.app.pid, None)
+    if "focused" in element.states:
+        return
+    await context.do(context.access.focus(context.app, element))
+    if typed and typed.ref == element.ref and element.value is not None:
+        context.pointed = True
+        await context.poller.until(lambda view: "focused" in (view.again(element) or element).states, FOCUS_SECONDS)
+        if (now := context.view.again(element)) and now.value != element.value:
+            await write(context, now, element.value)
+            context.poller.memory.typed.pop(context.app.pid, None)
 
 
 def _is_set_out(wanted: str, held: str) -> bool:

@@ -12,7 +12,7 @@ from deskhand.packs.desktop.pictures import only_window
 from deskhand.packs.desktop.view import View
 from deskhand.targeting import matching
 from deskhand.targeting.node import CONTROLS, TEXT, TOGGLES, roles_called
-from deskhand.targeting.outcomes import ActionOutcome
+from deskhand.targeting.outcomes import ActionOutcome, Blocked
 from deskhand.targeting.target import Target
 
 ITEMS_SHOWN = 30
@@ -45,12 +45,15 @@ async def _press(context: ActionContext, element: Element) -> ActionOutcome:
         return await fields.tick(context, element, "radio" in element.role or "checked" not in element.states)
     if holder := fields.holder_of(context.view, element):
         return await fields.pick_alone(context, holder, element)
+    if "unread" in element.states:
+        context.poller.wanted.menus.add(element.ref)
+        element = (await context.poller.look()).again(element) or element
     items = [node.name for node in context.view.inside(element) if node.role in fields.OPTIONS and node.name]
     if items and element.role in ("menuitem", "combobox"):
         # An open menu would take the keyboard from the person.
         context.note = f"It was left closed. Its items can be clicked as they are: {', '.join(items[:ITEMS_SHOWN])}."
         return ActionOutcome.UNCONFIRMED
-    if element.role in ("textbox", "searchbox", "spinbutton"):
+    if element.role in ("textbox", "searchbox", "spinbutton", "gridcell"):
         await context.do(context.access.focus(context.app, element))
         await context.poller.look()
         return ActionOutcome.UNCONFIRMED
@@ -80,11 +83,22 @@ async def drag(context: ActionContext, action: Action) -> ActionOutcome:
 async def key(context: ActionContext, action: Action) -> ActionOutcome:
     if action.given:
         window = context.view.window_of(element := await context.take(action))
-        if "focused" not in element.states and element is not window:
-            await context.do(context.access.focus(context.app, element))
+        if element is not window:
+            await fields.focus(context, element)
     else:
-        window = only_window(context.view)
-    return await context.reaction(context.key(window, *action.chord()))
+        window, typed = only_window(context.view), context.poller.memory.typed.get(context.app.pid)
+        field = typed and context.view.again(typed)
+        # A shortcut is for the window, wherever its focus is.
+        if field and context.view.window_of(field) is window and not context.view.modal and not action.is_shortcut:
+            await fields.focus(context, field)
+
+    async def strike() -> None:
+        for character in (action.text or "").replace("\r\n", "\n"):
+            await context.key(window, {"\n": "Enter", "\t": "Tab"}.get(character, character))
+        if action.key:
+            await context.key(window, *action.chord())
+
+    return await context.reaction(strike())
 
 
 async def menu(context: ActionContext, action: Action) -> ActionOutcome:
@@ -92,14 +106,38 @@ async def menu(context: ActionContext, action: Action) -> ActionOutcome:
     if action.given:
         return await accessibility_action(context, action)
     first, *rest = (Target(query=name.strip(), wait_s=action.wait_s) for name in (action.name or "").split(">"))
-    item = await context.take(first, MENU_ITEMS)
-    for target in rest:
-        item = await _item_under(context, item, target)
-    return await _press(context, item)
+    first, last = first.model_copy(update={"within": action.within}), context.poller.last_window
+    if last and not action.within and (window := context.view.node(last)):
+        own = first.model_copy(update={"within_element_id": window.id})
+        first = own if any(match.sure for match in matching.rank(context.view.nodes, own, MENU_ITEMS)) else first
+    path = [await context.take(first, MENU_ITEMS)]
+    # An app whose menus are read on request brings their states up to date only as they open.
+    is_stale = "unread" in path[0].states or path[0].ref in context.poller.wanted.menus
+    try:
+        for target in rest:
+            path.append(await _item_under(context, path[-1], target))
+        if not (is_stale and path[-1].role in TOGGLES):
+            return await _press(context, path[-1])
+    except Blocked as blocked:
+        if not (is_stale and rest and blocked.code == "element_disabled"):
+            raise
+    item = path[0]
+    try:
+        for target in rest:
+            await context.reaction(context.press(item))
+            item = await _item_under(context, context.view.again(item) or item, target)
+        return await context.reaction(context.press(item))
+    finally:
+        for _ in rest:
+            if "selected" in ((await context.poller.look()).again(path[0]) or path[0]).states:
+                await fields.shut(context, path[0])
 
 
 async def _item_under(context: ActionContext, above: Element, target: Target) -> Element:
     """A menu's own item beats its twin in a submenu."""
+    if "unread" in above.states:
+        context.poller.wanted.menus.add(above.ref)
+        above = (await context.poller.look()).again(above) or above
     if inside := [node for node in context.view.inside(above) if node.role in MENU_ITEMS]:
         ids = {node.id for node in inside}
         own = matching.rank([node for node in inside if ids.isdisjoint(node.ancestors)], target)

@@ -50,6 +50,7 @@ def neighbours(window: Element) -> dict[Element, list[Element]]:
     controls = [one for one in parents if one.role in CONTROLS and "hidden" not in one.states]
     # A combo box's own field goes by the box's name, and Qt misplaces it.
     controls = [one for one in controls if parents[one].role != "combobox" and one.row is None]
+    controls = [one for one in controls if "paragraph" not in one.states]
     # GTK 4 adds a frame's title to the name of a button in it, so twins are told by the words that they show.
     faces = {one: (one.role, words_in(one) or one.name) for one in controls}
     counts = Counter(faces.values())

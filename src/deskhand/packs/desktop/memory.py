@@ -34,6 +34,8 @@ class Memory:
         self._outlines: OrderedDict[str, list[str]] = OrderedDict()
         self.ticks: dict[Hashable, bool] = {}
         """For each text that has been watched, whether it changes by itself."""
+        self.typed: dict[int, Element] = {}
+        """For each app, the field that the last action wrote in, as it then stood. The next key is meant for it."""
 
     def id_of(self, app: App, element: Element) -> str:
         """Lists reuse their rows, so an element with another name is another element. A window stays itself."""
@@ -52,6 +54,9 @@ class Memory:
         for node in nodes:
             if known := self._by_id.get(node.id):
                 known.name, known.twin = node.name, known.twin or counts[node.role, node.name] > 1
+
+    def name_of(self, element_id: str) -> str:
+        return self._by_id[element_id].name if element_id in self._by_id else ""
 
     def knows(self, element_id: str) -> bool:
         return element_id in self._by_id

@@ -10,6 +10,7 @@ from deskhand.base.errors import NotFound
 from deskhand.base.text import shorten
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
+from deskhand.host.desktop import Wanted, cell_place
 from deskhand.packs.desktop import pictures
 from deskhand.packs.desktop.desktop import Desktop, InApp, Name, handle_of
 from deskhand.packs.desktop.pack import pack
@@ -63,7 +64,12 @@ async def _named_app(call: Call, args: InApp) -> Intent:
 async def desktop_observe(call: Call, args: Observe) -> Observation:
     """Outline an app's windows. `query` finds controls, also in closed menus; `element_id` gives one's whole text."""
     desktop = call.service(Desktop)
-    view = await View.of(call, await desktop.find(call, args), args)
+    app, name = (
+        await desktop.find(call, args),
+        args.query or desktop.memory(call.session).name_of(args.element_id or ""),
+    )
+    cells = {name} if cell_place(name) else set()
+    view = await View.of(call, app, args, Wanted(True, cells, every_menu=bool(name or args.role) and not cells))
     if not view.windows:
         raise NotFound("no_window", f"{view.app.name} is running, and has no window open.")
     result, memory = Observation(app=view.app.name, app_handle=handle_of(view.app)), desktop.memory(call.session)

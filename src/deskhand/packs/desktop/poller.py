@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable
 
 from deskhand.base.errors import NotFound
 from deskhand.gate.call import Call
-from deskhand.host.desktop import App, Element, Gone
+from deskhand.host.desktop import App, Element, Gone, Wanted, cell_place
 from deskhand.packs.desktop.desktop import Desktop, InApp
 from deskhand.packs.desktop.view import Fingerprint, View, WindowClosed
 from deskhand.shared import tie_breaking
@@ -21,9 +21,12 @@ CLOCK_SECONDS, SPINNER_SECONDS = 1.15, 0.3
 
 
 class Poller:
-    def __init__(self, call: Call, where: InApp, view: View) -> None:
+    def __init__(self, call: Call, where: InApp, view: View, wanted: Wanted) -> None:
+        self.wanted = wanted
+        self.last_window: Element | None = None
+        """Of the last target in this batch. A menu that several windows have is meant in this one."""
         self._call, self._where, self.view = call, where, view
-        self._memory = call.service(Desktop).memory(call.session)
+        self.memory = call.service(Desktop).memory(call.session)
 
     @property
     def app(self) -> App:
@@ -31,9 +34,9 @@ class Poller:
 
     async def look(self) -> View:
         try:
-            self.view = await View.of(self._call, self.app, self._where)
+            self.view = await View.of(self._call, self.app, self._where, self.wanted)
         except (Gone, WindowClosed):
-            self.view = View(self.app, [], self._memory)
+            self.view = View(self.app, [], self.memory)
         return self.view
 
     async def until(self, holds: Callable[[View], object], seconds: float = REACTION_SECONDS) -> bool:
@@ -54,6 +57,8 @@ class Poller:
             except (matching.Tie, WindowClosed):
                 return True
 
+        if not any(match.sure for match in matching.rank(self.view.nodes, target, roles)):
+            await self._look_further(target, roles)
         if not there(self.view):
             # What is disabled gets a moment only: an app often enables a button just after its field is filled.
             missing = not matching.rank(self.view.nodes, target, roles)
@@ -62,6 +67,18 @@ class Poller:
             return self.view.best(target, roles).node
         except matching.Tie as tie:
             return await tie_breaking.break_tie(self._call, tie, target, "native")
+
+    async def _look_further(self, target: Target, roles: Collection[str] | None) -> None:
+        """In what is read only on request."""
+        name = self.memory.name_of(target.element_id) if target.element_id else target.words
+        if cell_place(name) and any(node.role == "table" for node in self.view.nodes):
+            self.wanted.cells.add(name)
+        elif self.view.has_more:
+            self.wanted.documents |= roles is None or "textbox" in roles
+            self.wanted.every_menu |= roles is None or "menuitem" in roles
+        else:
+            return
+        await self.look()
 
     def require_usable(self, node: Node) -> Element:
         if "covered" in node.states and self.view.modal:
@@ -73,7 +90,7 @@ class Poller:
 
     async def reacted(self, before: Fingerprint) -> bool:
         """Whether anything changed that would not have changed by itself."""
-        ticks, deadline = self._memory.ticks, time.monotonic() + REACTION_SECONDS
+        ticks, deadline = self.memory.ticks, time.monotonic() + REACTION_SECONDS
 
         def changed(view: View) -> set[Hashable]:
             now = view.fingerprint()

@@ -6,8 +6,9 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from deskhand.base.errors import Conflict, NotFound
 from deskhand.base.settings import Profile
+from deskhand.base.text import compact
 from deskhand.gate.call import Call
-from deskhand.host.desktop import CHILD_LIMIT, ELEMENT_LIMIT, App, AppKind, Element, Gone
+from deskhand.host.desktop import CHILD_LIMIT, ELEMENT_LIMIT, App, AppKind, Element, Gone, Wanted
 from deskhand.packs.desktop import layout
 from deskhand.packs.desktop.desktop import Desktop, InApp, is_own_window, own_window
 from deskhand.packs.desktop.memory import WINDOWS, Memory
@@ -59,7 +60,7 @@ class View:
         memory.note(self.nodes)
 
     @classmethod
-    async def of(cls, call: Call, app: App, where: InApp) -> "View":
+    async def of(cls, call: Call, app: App, where: InApp, wanted: Wanted | None = None) -> "View":
         """Every rule about windows is applied here, so it holds afresh for each reading."""
         desktop = call.service(Desktop)
         memory, windows = desktop.memory(call.session), await desktop.access.windows(app)
@@ -71,7 +72,7 @@ class View:
         trees = []
         for window in [*chosen, *([modal] if modal and modal not in chosen else ())]:
             with contextlib.suppress(Gone):
-                trees.append(await desktop.access.read(app, window))
+                trees.append(await desktop.access.read(app, window, wanted or Wanted()))
         inside = [element for tree in trees for element in tree.walk()]
         if call.settings.profile is not Profile.TRUSTED and any(element.role == "terminal" for element in inside):
             raise app_rules.too_powerful(app, AppKind.TERMINAL)
@@ -146,6 +147,11 @@ class View:
     def cut(self) -> bool:
         return any(element.cut for element in self._elements.values())
 
+    @property
+    def has_more(self) -> bool:
+        """Whether a slower reading would find more: closed menus, or a document beyond the view."""
+        return any({"unread", "paragraph"} & one.states or one.role == "gridcell" for one in self._elements.values())
+
     def fingerprint(self) -> Fingerprint:
         return {
             element.ref: (element.role, element.name, element.value, frozenset(element.states - PASSING))
@@ -160,13 +166,19 @@ class View:
         if parent:
             around = (parent.name, *parent.context) if parent.role in PLACES and parent.name else parent.context
         states = tuple(state for state in STATES if state in element.states and element.role != TEXT)
+        states += (f"formula={compact(element.formula)}",) if element.formula else ()
         node = Node(
             element_id,
             element.role,
             element.name,
             element.value,
             (*states, *["covered"] * covered),
-            labels=tuple(filter(None, (element.identifier, element.hint))),
+            labels=tuple(
+                filter(
+                    None, (element.identifier, element.hint, element.value if "paragraph" in element.states else None)
+                )
+            ),
+            nearby=(element.value,) if element.role == "textbox" and element.value and not element.name else (),
             ancestors=(parent.id, *parent.ancestors) if parent else (),
             context=tuple(dict.fromkeys((*self._layout.rows.get(element, ()), *around))),
         )
