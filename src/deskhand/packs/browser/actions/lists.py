@@ -19,7 +19,7 @@ from deskhand.targeting.outcomes import ActionOutcome, Blocked
 from deskhand.targeting.words import holds, words
 
 OPTIONS = frozenset({"option", "menuitem", "menuitemradio", "menuitemcheckbox", "treeitem"})
-OPENING_SECONDS = 0.3
+OPENING_SECONDS, CLOSING_MS = 0.3, 250
 PAGES, OPTIONS_NAMED = 60, 30
 
 
@@ -171,3 +171,8 @@ async def _close(step: Step, element: Element) -> None:
         await step.visit.page.press(focused.frame, [Key("Escape")])
     else:
         await step.visit.look(focused.frame, "blur")
+    with contextlib.suppress(Navigated, Blocked):
+        await step.visit.ask(element.frame, "settled", quiet=CLOSING_MS, ms=2 * CLOSING_MS)
+        if (now := await state_after(step, element)) and now["kind"] == "menu" and now["listShown"] and now["expanded"]:
+            await press_on(step, element, patient=False)  # What opened it closes it.
+            await step.visit.ask(element.frame, "settled", quiet=CLOSING_MS, ms=2 * CLOSING_MS)

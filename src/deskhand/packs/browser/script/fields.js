@@ -144,7 +144,7 @@ export function stateOf({ id }) {
   const value = shownValue(field, roleOf(field)) ?? squeeze(drawnText(el)).slice(0, 300);
   // Some say so only once their list has slid open.
   const drawn =
-    is(el, "[aria-controls],[aria-owns]") &&
+    is(el, "[aria-controls],[aria-owns],[role=combobox]") &&
     listOf(el)?.checkVisibility({ visibilityProperty: true, opacityProperty: true }) &&
     listOf(el)?.clientHeight;
   const expanded = el.ariaExpanded ? el.ariaExpanded === "true" : null;

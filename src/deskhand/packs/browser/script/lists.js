@@ -24,7 +24,11 @@ const LIST = "[role=listbox],[role=menu]";
 export function listOf(el) {
   const root = /** @type {Document} */ (el.getRootNode());
   const named = el.getAttribute("aria-controls") ?? el.getAttribute("aria-owns") ?? "";
-  return /** @type {El} */ (root.getElementById(named) ?? lineage(el).find((one) => is(one, LIST)));
+  return /** @type {El} */ (
+    root.getElementById(named) ??
+      (is(el, "[role=combobox]") ? el.querySelector(LIST) : null) ??
+      lineage(el).find((one) => is(one, LIST))
+  );
 }
 
 /** @param {El} el The list that has the role may be a hidden one for screen readers, beside the one that is drawn. */
