@@ -213,8 +213,8 @@ def jupyterlab(home, _desk):
             click("Terminal"),
             {"type": "wait", "query": "Terminal input", "timeout_s": 30},
             {"type": "wait", "for": "dom_stable"},
-            keys("echo $((6 * 707)) | tee answer.txt\n"),
-            wait("answer.txt"),
+            keys(f"echo $((6 * 707)) | tee {home}/work/answer.txt\n"),
+            wait("4242"),
             READ,
         ]
         yield on_page(

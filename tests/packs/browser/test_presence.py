@@ -187,7 +187,13 @@ def test_its_own_browser_opens_no_port_keeps_its_profile_and_ends_with_the_daemo
     assert members
     assert not [link for one in members for link in one.net_connections() if link.status == psutil.CONN_LISTEN]
     installed.run("stop") if end == "stop" else daemon.kill()
-    until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in members))
+
+    def lives(process):
+        with contextlib.suppress(psutil.NoSuchProcess):  # It may end between the two questions.
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    until(lambda: not any(map(lives, members)))
     installed.start()
     outline = installed.agent().ok("browser_do", url=site.url)["outline"]
     assert end == "kill" or outline == "a=1"

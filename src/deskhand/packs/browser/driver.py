@@ -66,6 +66,8 @@ class Download:
     state: str = "inProgress"
     at: float = field(default_factory=time.time)
     claimed: bool = False
+    data: bytes | None = None
+    """Of a PDF that was kept from the viewer of the person's browser."""
 
 
 @dataclass(eq=False)

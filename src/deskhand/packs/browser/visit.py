@@ -27,7 +27,7 @@ COMPLETE_SECONDS = 2
 FETCH_SECONDS = 10
 ATTEMPTS = 4
 # The page script's own words, and what its caller looks through for saved secrets itself.
-VERBATIM = frozenset({"address", "document", "kind", "kept", "problem", "bytes", "pieces", "html"})
+VERBATIM = frozenset({"address", "document", "kind", "kept", "problem", "pieces", "html"})
 
 
 class Visit:

@@ -167,12 +167,12 @@ async def _close(step: Step, element: Element) -> None:
     if not await is_open():
         return
     focused, _ = await frames.locate(step.visit)
-    if focused.node.role in {*OPTIONS, "listbox"}:
+    if focused.node.role in {*OPTIONS, "listbox"} or not await _outside(step, element, [focused.node]):
         await step.visit.page.press(focused.frame, [Key("Escape")])
     else:
         await step.visit.look(focused.frame, "blur")
     with contextlib.suppress(Navigated, Blocked):
         await step.visit.ask(element.frame, "settled", quiet=CLOSING_MS, ms=2 * CLOSING_MS)
-        if (now := await state_after(step, element)) and now["kind"] == "menu" and now["listShown"] and now["expanded"]:
+        if (now := await state_after(step, element)) and now["holdsList"] and now["expanded"]:
             await press_on(step, element, patient=False)  # What opened it closes it.
             await step.visit.ask(element.frame, "settled", quiet=CLOSING_MS, ms=2 * CLOSING_MS)

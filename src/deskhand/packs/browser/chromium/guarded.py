@@ -1,6 +1,9 @@
 """A tab of the person's Chrome. No proxy stands in front of it, so each of its requests is held and checked here."""
 
+import base64
+import contextlib
 import re
+from urllib.parse import unquote, urlsplit
 
 from deskhand.base.errors import ToolError
 from deskhand.base.tasks import Tasks
@@ -8,7 +11,7 @@ from deskhand.packs.browser import sites
 from deskhand.packs.browser.chromium import challenges
 from deskhand.packs.browser.chromium.connection import Connection
 from deskhand.packs.browser.chromium.page import ChromiumPage
-from deskhand.packs.browser.driver import Answer
+from deskhand.packs.browser.driver import Answer, Download
 from deskhand.packs.browser.sites import Sites
 
 
@@ -31,7 +34,8 @@ class GuardedPage(ChromiumPage):
 
     def track(self, method: str, params: Answer, session: str) -> None:
         if method == "Fetch.requestPaused":
-            self._tasks.start(self._vet(params, session))
+            answered = "responseStatusCode" in params or "responseErrorReason" in params
+            self._tasks.start((self._keep_pdf if answered else self._vet)(params, session))
         elif method == "Fetch.authRequired":
             response = challenges.response_to(params, self)
             self.connection.post(
@@ -56,4 +60,28 @@ class GuardedPage(ChromiumPage):
             reason = "Aborted" if navigates else "BlockedByClient"
             self.connection.post("Fetch.failRequest", session, requestId=held, errorReason=reason)
         else:
-            self.connection.post("Fetch.continueRequest", session, requestId=held)
+            self.connection.post(
+                "Fetch.continueRequest",
+                session,
+                requestId=held,
+                interceptResponse=(navigates and not self.with_person) or None,
+            )
+
+    async def _keep_pdf(self, paused: Answer, session: str) -> None:
+        """Chrome ends an extension's hold on a tab that shows its PDF viewer, so the tab stays where it is."""
+        held, url = paused["requestId"], paused["request"]["url"]
+        headers = {one["name"].lower(): one["value"].lower() for one in paused.get("responseHeaders", ())}
+        is_pdf = paused.get("responseStatusCode") == 200 and headers.get("content-type", "").startswith(
+            "application/pdf"
+        )
+        if is_pdf and not headers.get("content-disposition", "").startswith("attachment"):
+            with contextlib.suppress(ToolError):
+                answer = await self.connection.send("Fetch.getResponseBody", session, requestId=held)
+                data = base64.b64decode(answer["body"]) if answer["base64Encoded"] else answer["body"].encode()
+                name = unquote(urlsplit(url).path.rpartition("/")[2]).removesuffix(".pdf") or "document"
+                self.opened_pdf = Download(f"{name}.pdf", sites.origin(url), None, "completed", data=data)
+                self.downloads.append(self.opened_pdf)
+                self.connection.post("Fetch.failRequest", session, requestId=held, errorReason="Aborted")
+                self.notify()
+                return
+        self.connection.post("Fetch.continueRequest", session, requestId=held)

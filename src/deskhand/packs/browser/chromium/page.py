@@ -254,7 +254,7 @@ class ChromiumPage(Tracked):
         answer = await self._send("Page.navigate", "", seconds, url=url)
         if answer.get("isDownload"):
             await self.until(lambda: self.downloads, 2)
-        elif (why := answer.get("errorText")) and not self.refusal:
+        elif (why := answer.get("errorText")) and not (self.refusal or self.opened_pdf):
             if why.startswith("net::ERR_CERT_"):
                 raise driver.untrusted(why)
             if why == "net::ERR_INVALID_AUTH_CREDENTIALS" or self.status == 401:
@@ -262,7 +262,7 @@ class ChromiumPage(Tracked):
             if why != "net::ERR_HTTP_RESPONSE_CODE_FAILURE":
                 raise driver.not_loaded("its server could not be reached" if "SOCKS" in why else why)
             raise driver.not_loaded(f"the server answered {self.status} and sent nothing")
-        elif "loaderId" in answer:
+        elif "loaderId" in answer and not self.opened_pdf:
             await self.until(lambda: self.arrivals[""] > arrivals or self.refusal, seconds)
 
     def offer(self, origin: str, username: str, password: str) -> None:

@@ -17,7 +17,7 @@ from deskhand.targeting.node import TEXT, Node
 PAGE_ITEMS = 1500
 TEXT_LENGTH, PARAGRAPH_LENGTH = 300, 2000
 REACH = {"interactive": 0.75, "leaf": 0.75, "visible": 0, "content": None}
-PDF = "This is a PDF. Use read for its text, and save_pdf to keep it."
+PDF = "This is a PDF in the browser's viewer, which gives no text. Open its address with browser_do, and use read."
 EDITORS_READ = 8
 
 

@@ -1,25 +1,20 @@
-"""The PDF that a tab has opened. Deskhand's own browser downloads one, and the person's shows it in a viewer."""
+"""The PDF that a tab has opened. A browser's viewer would give it to nobody, so it is downloaded instead."""
 
-import base64
 import tempfile
-from urllib.parse import unquote, urlsplit
 
 from deskhand.gate.loader import Packs
-from deskhand.packs.browser.driver import TOP
 from deskhand.packs.browser.visit import Visit
 
 
 async def opened(visit: Visit) -> tuple[str, bytes] | None:
     """Its name and its content."""
-    page = visit.page
-    if download := page.opened_pdf:
-        await page.until(lambda: download.state != "inProgress", visit.load_seconds)
-        if download.state == "completed" and download.path:
+    if download := visit.page.opened_pdf:
+        await visit.page.until(lambda: download.state != "inProgress", visit.load_seconds)
+        if download.state == "completed":
             await visit.call.taint(download.source)
-            return download.name, await visit.call.in_thread(download.path.read_bytes)
-    elif (await visit.look(TOP, "view")).get("pdf") and (data := (await visit.look(TOP, "ownBytes")).get("bytes")):
-        name = unquote(urlsplit(visit.tab.url).path.rpartition("/")[2]).removesuffix(".pdf") or "document"
-        return f"{name}.pdf", base64.b64decode(data)
+            return download.name, await visit.call.in_thread(
+                download.path.read_bytes
+            ) if download.path else download.data or b""
     return None
 
 

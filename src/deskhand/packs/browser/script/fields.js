@@ -155,6 +155,7 @@ export function stateOf({ id }) {
     number: Number.parseFloat(field.type === "range" ? field.value : (el.ariaValueNow ?? "")),
     ...{ expanded, selected: el.ariaSelected === "true", hovered: isHovered(el) },
     listShown: Boolean(drawn),
+    holdsList: Boolean(drawn) && el.contains(listOf(el) ?? null),
     awaitsButton:
       !drawn ||
       [...parentOf(listOf(el)).querySelectorAll("button,[role=button]")].some((one) =>

@@ -21,7 +21,7 @@ import { describe, find, frames, outline, view } from "./outline.js";
 import { hideOverlay, overlayShown, showOverlay } from "./overlay.js";
 import { aim, expectPress, frameOrigin, guardPresses, inReach, outward, pressMissed, scroll } from "./pointer.js";
 import { diverted, divertPopups } from "./popups.js";
-import { challenge, extract, html, loading, ownBytes, present, snapshot } from "./reading.js";
+import { challenge, extract, html, loading, present, snapshot } from "./reading.js";
 import { listening, shownValue } from "./roles.js";
 import {
   departure,
@@ -49,7 +49,7 @@ const requests = {
   ...{ aim, challenge, choose, extract, find, frames, html, outline, outward, present, readBack, scroll },
   ...{ inList, inReach, leafThrough, setPicked, showOverlay, showsChoice, snapshot, stateOf, takesFiles, view },
   ...{ fakeClick, fakeDrag, fakeFilePart, fakeKeys, fakeMove, fakeText, fakeUpload },
-  ...{ loading, ownBytes, paste, pieces, typeSecret, veil },
+  ...{ loading, paste, pieces, typeSecret, veil },
   parts: ({ id }) => ({ parts: partsOf(nodeOf(id)).map(({ part, unit }) => ({ ...describe(part), unit })) }),
   async wholeText({ id }) {
     const el = nodeOf(id);

@@ -39,7 +39,7 @@ export function view() {
   const { scrollHeight = 0, scrollWidth = 0 } = document.scrollingElement ?? {};
   const [x, y] = [Math.round(window.scrollX), Math.round(window.scrollY)];
   const sizes = { width: window.innerWidth, height: window.innerHeight, scrollWidth, scrollHeight };
-  return { x, y, ...sizes, ratio: window.devicePixelRatio, pdf: document.contentType === "application/pdf" };
+  return { x, y, ...sizes, ratio: window.devicePixelRatio };
 }
 
 /** @param {{reach?: number, whole?: boolean, prose?: boolean, id?: number, limit: number}} request */

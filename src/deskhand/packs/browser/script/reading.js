@@ -105,15 +105,6 @@ export const loading = () => ({
     [...document.querySelectorAll("[aria-busy=true]")].some((el) => isShown(/** @type {El} */ (el))),
 });
 
-/** The file that the tab shows in the browser's own viewer, in base64. */
-export async function ownBytes() {
-  const answer = await fetch(document.location.href, { cache: "force-cache", redirect: "error" }).catch(() => null);
-  if (!answer?.ok) return {};
-  const [reader, blob] = [new FileReader(), await answer.blob()];
-  await new Promise((resolve) => Object.assign(reader, { onloadend: resolve }).readAsDataURL(blob));
-  return { bytes: String(reader.result).split(",")[1] };
-}
-
 /** @param {{offset: number, limit: number}} request In characters, which are not JavaScript's units. */
 export function html({ offset, limit }) {
   const whole = cleanCopy(/** @type {El} */ (document.documentElement)).outerHTML;

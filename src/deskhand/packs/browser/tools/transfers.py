@@ -101,14 +101,20 @@ async def browser_wait_for_download(call: Call, args: Await) -> Saved:
             "download_failed", f"The download of {download.name} was cancelled, broke off, or was over 256 MiB."
         )
     saved = Saved(filename=download.name)
-    if download.path:
+    if download.path or download.data:
         await call.taint(download.source)
-        data = await call.in_thread(download.path.read_bytes)
+        data = await call.in_thread(download.path.read_bytes) if download.path else download.data or b""
         path = args.path or await call.in_thread(saving.free_name, call, download.name)
         saved = saved.model_copy(update=await call.in_thread(saving.save, call, path, data))
-        download.path.unlink()
+        if download.path:
+            download.path.unlink()
         for tab in browsers.tabs.values():
-            if tab.page and tab.page.opened_pdf and tab.page.opened_pdf.path == download.path:
+            if (
+                tab.page
+                and tab.page.opened_pdf
+                and tab.page.opened_pdf.path == download.path
+                and tab.page.opened_pdf.name == download.name
+            ):
                 tab.page.opened_pdf = None
     else:
         saved.note = "It is among the person's own downloads, which Deskhand leaves alone."
