@@ -2,7 +2,10 @@
 
 import itertools
 import json
+import os
 import shutil
+import subprocess
+import time
 
 import pytest
 
@@ -166,6 +169,83 @@ def test_a_long_command_is_credited_only_with_what_it_plainly_writes(desk, claud
     claude.use("Bash", lambda: [file.write_text("new") for file in files], command="./serve letter.md > notes.md")
     assert undo_all(desk)["uncertain"] == [str(files[0])]
     assert [file.read_text() for file in files] == ["new", "old"]
+
+
+@pytest.mark.parametrize(
+    ("command", "taken"),
+    [
+        ("cd app && make > log", ["log"]),
+        ("mkdir -p app && touch app/log && make", ["log"]),
+        ("cp -r app ../copy; make", []),
+        ("cp log app/ && make", ["log"]),
+        ("mv log app && make", ["log"]),
+        ("rm -f app/*.o app/*.md && make", []),
+        ("sed -i s/a/b/ app/log && cd app && make", ["log"]),
+    ],
+)
+def test_a_long_command_is_not_credited_with_all_of_a_folder_that_it_names(desk, claude, monkeypatch, command, taken):
+    monkeypatch.setattr(attribution, "BRIEF_SECONDS", 0)
+    files = [put(desk.work / "app" / name, "old") for name in ("log", "notes.md")]
+    claude.before("Bash", command=command)
+    for file in files:
+        file.write_text("new")
+    claude.after(cwd=str(desk.work / ("app" if "cd" in command else "")))  # Claude Code's follows a `cd`.
+    undo_all(desk)
+    assert [file.name for file in files if file.read_text() == "old"] == taken
+
+
+@pytest.mark.parametrize(
+    "command", ["mv app lib", "cp -r app lib && rm -r app", "mkdir lib; mv app/* lib; rmdir app", "mv app/app/* app"]
+)
+def test_a_folder_that_is_plainly_moved_comes_back(desk, claude, command):
+    put(desk.work / "app/app/notes.md", "old")
+    put(desk.work / "app/setup.py", "old")
+    before = snapshot(desk.work)
+    claude.use("Bash", lambda: subprocess.run(["sh", "-c", command], cwd=desk.work, check=True), command=command)
+    assert (undo_all(desk)["uncertain"], snapshot(desk.work)) == ([], before)
+
+
+@pytest.mark.parametrize("mark", [".notes.md.swp", ".#notes.md", ".~lock.notes.md#", "~$notes.md"])
+def test_a_file_that_is_open_in_an_editor_may_be_the_persons(desk, claude, mark):
+    files = [put(desk.work / name, "old") for name in ("built.md", "notes.md", mark)]
+    claude.use("Bash", lambda: [file.write_text("new") for file in files], command="make")
+    assert sorted(undo_all(desk)["uncertain"]) == sorted(map(str, files[1:]))
+    assert [file.read_text() for file in files] == ["old", "new", "new"]
+
+
+@pytest.mark.parametrize(("command", "is_taken"), [("make", False), ("fmt notes.md", True), ("git checkout .", True)])
+def test_a_file_that_the_person_has_been_saving_may_be_theirs(desk, claude, command, is_taken):
+    files = built, notes, plan = [put(desk.work / name, "old") for name in ("built.md", "notes.md", "plan.md")]
+    claude.send("UserPromptSubmit", prompt="Build it")
+    claude.write(plan, "the agent's")
+    notes.write_text("saved")
+    os.utime(notes, (now := time.time(), now))  # The disk's clock is a tick behind.
+    claude.use("Bash", lambda: [file.write_text("new") for file in files], command=command)
+    assert undo_all(desk)["uncertain"] == [str(notes)] * (not is_taken)
+    assert [file.read_text() for file in (built, plan, notes)] == ["old", "old", "saved" if is_taken else "new"]
+
+
+@pytest.mark.parametrize("timing", [{}, {"duration_ms": 0}])
+def test_what_is_saved_just_before_the_person_says_yes_is_theirs(desk, claude, monkeypatch, timing):
+    monkeypatch.setattr(attribution, "ASKED_LAG_SECONDS", 0)
+    monkeypatch.setattr(attribution, "UNTIMED_SECONDS", 0)
+    monkeypatch.setattr(attribution, "LAG_SECONDS", 600)
+    named, notes = (put(desk.work / name, "old") for name in ("named.md", "notes.md"))
+    claude.before("Bash", command="./format named.md")
+    claude.send("PermissionRequest", tool_name="Bash")
+    notes.write_text("the person's")
+    named.write_text("new")
+    claude.after(**timing)
+    assert (undo_all(desk)["uncertain"], named.read_text()) == ([str(notes)], "old")
+
+
+def test_an_undo_that_takes_a_save_of_the_persons_names_it_and_can_be_undone(desk, claude):
+    notes = put(desk.work / "notes.md", "old")
+    claude.use("Bash", lambda: notes.write_text("the person's"), command="make")
+    assert desk.control("POST", "undo", since="1h", preview=True)["changes"]["changed"] == [str(notes)]
+    assert (done := undo_all(desk))["changes"]["changed"] == [str(notes)]
+    desk.control("POST", "undo", transaction_id=done["transaction_id"])
+    assert notes.read_text() == "the person's"
 
 
 def test_what_changed_before_a_command_began_to_run_is_the_persons(desk, claude, monkeypatch):

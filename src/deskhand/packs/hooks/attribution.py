@@ -3,19 +3,20 @@
 The first event comes before the client asks for permission, so minutes can pass, and the tool may never run.
 """
 
+import functools
 import os
 import re
-import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from deskhand.base.paths import within
 from deskhand.journal.projects import Scope, project_of
-from deskhand.journal.records import DIFF_LIMIT
+from deskhand.journal.records import DIFF_LIMIT, Records, Transaction
 from deskhand.journal.steps import Kind, Node, Put, Step, is_folder
 from deskhand.journal.store import Store
 from deskhand.packs.hooks.events import Event
+from deskhand.packs.hooks.plain_commands import PlainWrites
 from deskhand.workspace import descriptors
 from deskhand.workspace.protected import REBUILDABLE
 
@@ -23,13 +24,15 @@ from deskhand.workspace.protected import REBUILDABLE
 BRIEF_SECONDS = 10
 # Between a tool's end and its event, other hooks may run.
 LAG_SECONDS = 2
-LOOK_ONLY = frozenset(
-    {"ls", "cat", "head", "tail", "wc", "grep", "rg", "pwd", "cd", "echo", "printf", "sleep", "true", "test", "diff"}
-    | {"stat", "file", "which", "date", "du", "nl", "cut", "tr", "jq", "ps"}
-)
-CHANGE_WHAT_THEY_NAME = frozenset(
-    {"rm", "rmdir", "mv", "cp", "mkdir", "touch", "ln", "chmod", "tee", "sed", "truncate"}
-)
+# After a question the person has just been at the keyboard, so less is allowed for.
+ASKED_LAG_SECONDS = 0.5
+# How long a command is taken to have run, where the client asked about it and does not say.
+UNTIMED_SECONDS = 1.5
+# For how long after saving a file the person counts as working on it.
+WORKING_SECONDS = 600
+# What Vim, nano, Kate, Emacs, LibreOffice and Office keep beside a file that they have open.
+EDITOR_MARKS = (".%s.swp", ".%s.swo", ".%s.kate-swp", ".#%s", "#%s#", ".~lock.%s#", "~$%s")
+_EDITOR_MARK = re.compile("|".join(re.escape(mark).replace("%s", ".+") for mark in EDITOR_MARKS))
 
 
 def edits(event: Event, steps: list[Put], store: Store, *, ran: bool, seconds: float) -> Iterator[tuple[Put, bool]]:
@@ -101,65 +104,72 @@ def _is_patched(patch: str, files: list[Put], texts: list[tuple[str | None, str 
     return all(("+" if count > 0 else "-", line) in marked for line, count in balance.items() if count and line)
 
 
-def _simple_commands(command: str) -> list[list[str]] | None:
-    """The words of each, if a command is plain enough to tell. A redirection to a file counts as a `tee`."""
-    if re.search(r"[$`{(]|<<", re.sub(r"'[^']*'", "", command)):
-        return None
-    text = re.sub(r"\d?>\s*(/dev/null|&\d)", "", command).replace("\n", " ; ")
-    lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    found: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if ">" in word and not word.strip("&>|"):
-                found.insert(-1, ["tee", next(lexer, "")])
-            elif word and not word.strip(";&|"):
-                found.append([])
-            else:
-                found[-1].append(word)
-    except ValueError:
-        return None
-    return list(filter(None, found))
+def _saved_by_person(records: Records, since: float) -> Callable[[Step], bool]:
+    """Whether a step changes what was saved lately, and after a time, by nobody that the journal knows."""
+
+    @functools.cache
+    def made_by_agents() -> set[tuple[str, str | None]]:
+        recent = "transaction_id IN (SELECT id FROM transactions WHERE at >= ?)"
+        steps = (one.step for one in records.select(f"WHERE {recent} AND NOT elsewhere AND NOT in_cache", since))
+        return {(step.path, step.after.digest) for step in steps if isinstance(step, Put) and step.after}
+
+    def is_saved(step: Step) -> bool:
+        if not (isinstance(step, Put) and step.before and step.after):
+            return False
+        is_recent = step.before.mtime_ns / 1e9 > max(since, time.time() - WORKING_SECONDS)
+        return is_recent and (step.path, step.before.digest) not in made_by_agents()
+
+    return is_saved
 
 
-def _writes(words: list[str]) -> bool:
-    if words[0] == "sed":
-        return any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words)
-    return words[0] in CHANGE_WHAT_THEY_NAME
+def _is_in_an_editor(path: str) -> bool:
+    folder, name = os.path.split(path)
+    return any(os.path.lexists(f"{folder}/{mark % name}") for mark in EDITOR_MARKS)
 
 
-def _named(commands: list[str], cwd: str, roots: Sequence[str]) -> Scope:
-    folders, patterns = Scope.of(commands, cwd, roots).parts
-    return Scope(folders[1:], patterns)  # The first is the whole project.
+def doubts(
+    event: Event, found: Transaction, records: Records, since: float, *, ran: bool, seconds: float, was_asked: bool
+) -> Callable[[Step], bool]:
+    """Which of the changes that were found around a command may be the person's. Its conversation began at `since`."""
 
+    def is_new(path: str) -> bool:
+        return bool(
+            records.select("WHERE transaction_id = ? AND path = ? AND before IS NULL", found.id, os.fsencode(path))
+        )
 
-def doubts(event: Event, roots: Sequence[str], *, ran: bool, seconds: float, was_asked: bool) -> Callable[[Step], bool]:
-    """Which of the changes that were found around a command may be the person's."""
-    parts, project = _simple_commands(event.command), project_of(event.cwd, roots)
-    writing = [words for words in parts or () if _writes(words) or words[0] == "cd"]
-    written, named = (_named([text], event.cwd, roots) for text in ("; ".join(map(shlex.join, writing)), event.command))
-    targets = [event.resolved(word) for words in writing if words[0] != "cd" for word in words[1:] if "\0" not in word]
-    is_plain = parts is not None and all(words[0] in LOOK_ONLY | CHANGE_WHAT_THEY_NAME for words in parts)
-    is_plain &= not any(within(project, target) for target in targets)
-    is_timed = ran and event.seconds is not None
-    began = time.time() - (event.seconds or 0) - LAG_SECONDS if is_timed else 0
+    now, is_timed, roots = time.time(), ran and event.seconds is not None, found.roots
+    is_saved = _saved_by_person(records, since)
+    plain = functools.cache(lambda: PlainWrites(event.command, event.cwd, project_of(event.cwd, roots), is_new))
+    folders, patterns = Scope.of([event.command], event.cwd, roots).parts
+    named = Scope(folders[1:], patterns)  # The first is the whole project.
+    began = now - (event.seconds or 0) - LAG_SECONDS if is_timed else 0
+    answered = now - ((event.seconds or 0) if is_timed else UNTIMED_SECONDS) - ASKED_LAG_SECONDS if was_asked else 0
     is_brief = ((event.seconds or 0) if is_timed else seconds) < BRIEF_SECONDS
+    # It overwrites the very files that the person is working on, and half of its work is no use to take back.
+    is_git = re.search(r"\bgit\s", event.command) is not None
+
+    def shows_the_persons_hand(step: Step) -> bool:
+        if is_git or step.path in folders or not (REBUILDABLE | {".git"}).isdisjoint(step.path.split("/")):
+            return False
+        if answered and _changed_at(step.path) < answered:
+            return True
+        return step.verb != "deleted" and (is_saved(step) or _is_in_an_editor(step.path))
 
     def is_doubted(step: Step) -> bool:
-        if (was_asked and not ran) or (is_plain and not targets):
+        if was_asked and not ran:
             return True
         folder = isinstance(step, Put) and is_folder(step.before or step.after)
         if began and not folder and _changed_at(step.path) < began:
             return True
         if step.verb == "changed" and not is_brief and (was_asked or not ran):
             return True  # Both may have edited it.
-        if targets and written.holds(step.path, is_folder=folder):
+        if plain().explain(step):
             return False
-        if is_plain:
+        if plain().are_all or (step.verb != "deleted" and _EDITOR_MARK.fullmatch(os.path.basename(step.path))):
             return True
-        if is_brief:
-            return not (ran or named.holds(step.path, is_folder=folder))
-        return REBUILDABLE.isdisjoint(step.path.split("/"))
+        if not is_brief:
+            return REBUILDABLE.isdisjoint(step.path.split("/"))
+        return not (ran or named.holds(step.path, is_folder=folder)) or (not folder and shows_the_persons_hand(step))
 
     return is_doubted
 

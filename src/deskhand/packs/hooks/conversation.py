@@ -36,6 +36,7 @@ class Conversation:
     def __init__(self, services: Services) -> None:
         self._services, self._journal = services, services.journal
         self.lock, self.seen_at = asyncio.Lock(), time.monotonic()
+        self._began_at = time.time()
         self.turn: Turn | None = None
         self.told: set[str] = set()
         """What the person has been told in it, which is not said again."""
@@ -151,8 +152,15 @@ class Conversation:
             judge = functools.partial(attribution.edits, call.event, store=journal.store, ran=ran, seconds=seconds)
             journal.turns.end_edit(call.turn, watch, judge)
         else:
+            event = replace(after or call.event, cwd=call.event.cwd)  # By its end, a `cd` has moved the client's.
             doubts = attribution.doubts(
-                after or call.event, watch.transaction.roots, ran=ran, seconds=seconds, was_asked=call.was_asked
+                event,
+                watch.transaction,
+                journal.records,
+                self._began_at,
+                ran=ran,
+                seconds=seconds,
+                was_asked=call.was_asked,
             )
             journal.comparisons.close(watch, long_lived=is_job)
             if journal.records.tally(watch.transaction.id)[0]:
