@@ -138,6 +138,17 @@ def test_in_the_sandbox_with_hooks_too_a_turn_is_recorded_once(installed, site, 
     assert diary.read_text() == "my own words" and "my own words" not in scene.last_request()
 
 
+@pytest.mark.needs("sandbox")
+def test_in_the_sandbox_a_hook_does_not_look_into_a_hidden_file(installed):
+    put(installed.configure(hidden=["**/.env"]).work / ".env", "KEY=opensesame")
+    event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(installed.work), "tool_name": "Grep"}
+    hook = ["sh", "-c", f"{installed.command} hook claude-code 2>&1"]
+    options = {"cwd": installed.work, "env": installed.environment, "capture_output": True, "text": True}
+    options["input"] = json.dumps(event | {"tool_input": {"pattern": "KEY=o"}})
+    assert subprocess.run([installed.command, "run", "--sandbox", "--", *hook], check=True, **options).stdout == ""
+    assert "person hid" in subprocess.run([installed.command, "run", "--", *hook], check=True, **options).stdout
+
+
 @pytest.mark.needs("npm:@openai/codex")
 def test_doctor_says_that_codex_does_not_trust_the_hooks_yet(installed, site):
     def code():

@@ -243,7 +243,8 @@ def test_an_undo_that_takes_a_save_of_the_persons_names_it_and_can_be_undone(des
     notes = put(desk.work / "notes.md", "old")
     claude.use("Bash", lambda: notes.write_text("the person's"), command="make")
     assert desk.control("POST", "undo", since="1h", preview=True)["changes"]["changed"] == [str(notes)]
-    assert (done := undo_all(desk))["changes"]["changed"] == [str(notes)]
+    done = undo_all(desk)
+    assert done["changes"]["changed"] == [str(notes)]
     desk.control("POST", "undo", transaction_id=done["transaction_id"])
     assert notes.read_text() == "the person's"
 
@@ -332,6 +333,15 @@ def test_hidden_and_protected_paths_and_a_pause_bind_the_file_tools(desk, claude
     desk.control("POST", "pause")
     assert "paused" in claude.refusal("Write", file_path="plan.md", content="")
     assert "paused" in claude.refusal("Bash", command="true")
+
+
+def test_after_a_few_refusals_a_search_no_longer_tells_what_a_hidden_file_holds(desk, claude):
+    put(desk.configure(hidden=["**/.env"]).work / ".env", "KEY=opensesame")
+    guesses = ["KEY=a", "KEY=o", "KEY=op", "KEY=ope"]
+    assert [bool(claude.refusal("Grep", pattern=guess)) for guess in guesses] == [False, True, True, True]
+    (refusal,) = {claude.refusal("Grep", pattern=guess) for guess in ("KEY=open", "KEY=opex")}
+    assert "person hid" in refusal
+    assert not claude.refusal("Grep", pattern="KEY=open", glob="*.py")
 
 
 def test_the_person_is_told_once_that_work_outside_the_workspaces_is_not_kept(desk, claude):

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from deskhand.base.errors import Refused, Retry, ToolError
 from deskhand.base.paths import within
@@ -20,6 +20,8 @@ INSTRUCTIONS = ("skills", "commands", "agents", "rules", "plugins", "extensions"
 # Claude Code keeps checkouts of a project inside its `.claude`. Each is judged as the project is.
 WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(?=/)")
 SEARCHED_FILES, SEARCH_SECONDS = 1000, 0.2
+# Each refusal tells that a pattern occurs in a hidden file, so a conversation gets only this many.
+TELLING_REFUSALS = 3
 
 
 def require_allowed(services: Services, event: Event) -> None:
@@ -30,8 +32,6 @@ def require_allowed(services: Services, event: Event) -> None:
                 policy.require_visible(form)
                 if event.use is Use.EDIT:
                     policy.require_unguarded(WORKTREE.sub("", form))
-    if event.use is Use.SEARCH and policy.hides_in_workspaces:
-        _require_no_hidden_match(event, policy, services.runner.surveyor.survey(policy, policy.workspaces).concealed)
 
 
 def _is_its_own(event: Event, path: str, policy: PathPolicy) -> bool:
@@ -42,17 +42,20 @@ def _is_its_own(event: Event, path: str, policy: PathPolicy) -> bool:
     return any(within(path, f"{os.path.realpath(folder)}/{name}") for folder in folders for name in names)
 
 
-def _require_no_hidden_match(event: Event, policy: PathPolicy, concealed: Iterable[str]) -> None:
+def require_no_hidden_match(services: Services, event: Event, refusals: int) -> None:
     """A hook cannot take lines out of a search's result, so one that would show a hidden file's does not run."""
+    if not (policy := services.path_policy(services.settings.last_good())).hides_in_workspaces:
+        return
     from wcmatch import glob
 
+    concealed, looks = services.runner.surveyor.survey(policy, policy.workspaces).concealed, refusals < TELLING_REFUSALS
     top, only = os.path.realpath((event.paths or [event.cwd])[0]), event.text("glob", "include", "include_pattern")
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.MATCHBASE | glob.NEGATE | glob.NEGATEALL
     files = (file for path in concealed if within(path, top) for file in _files(path))
     for count, file in enumerate(files):
         is_searched = not only or glob.globmatch(os.path.relpath(file, top), only, flags=flags)
-        if is_searched and (count > SEARCHED_FILES or _may_match(event.text("pattern"), file)):
-            message = "This search would show lines of a file that the person hid. Narrow it to other files or folders."
+        if is_searched and (not looks or count > SEARCHED_FILES or _may_match(event.text("pattern"), file)):
+            message = "This search takes in a file that the person hid. Narrow it to other folders, or with a glob."
             raise Refused("protected_path", message, retry=Retry.NEVER_RETRY)
 
 

@@ -40,6 +40,7 @@ class Conversation:
         self.turn: Turn | None = None
         self.told: set[str] = set()
         """What the person has been told in it, which is not said again."""
+        self.refused_searches = 0
         self._open: dict[str, OpenCall] = {}
         self._jobs: list[OpenCall] = []
         self._ended: collections.deque[str] = collections.deque(maxlen=REMEMBERED)

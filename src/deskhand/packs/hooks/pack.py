@@ -88,6 +88,8 @@ class Hooks:
                 if event.use is not Use.SHELL:
                     await conversation.close_carrier_of(event)
                     await asyncio.to_thread(bounds.require_allowed, services, event)
+                if event.use is Use.SEARCH and not (series and series.run.spec.confined):  # There the files are masked.
+                    await self._check_search(event, conversation)
                 if event.use in (Use.SHELL, Use.EDIT) and not conversation.has_seen(event):
                     conversation.turn = conversation.turn or self._turn(event, session, series)
                     if not is_recorded:
@@ -105,6 +107,15 @@ class Hooks:
                     await series.turn_to(None)
                 if event.moment is Moment.END:
                     services.sessions.disconnect(session.caller)
+
+    async def _check_search(self, event: Event, conversation: Conversation) -> None:
+        try:
+            await asyncio.to_thread(
+                bounds.require_no_hidden_match, self._services, event, conversation.refused_searches
+            )
+        except Refused:
+            conversation.refused_searches += 1
+            raise
 
     def _turn(self, event: Event, session: Session, series: Series | None) -> Turn:
         services, words = self._services, " ".join(printable(event.prompt[:10_000]).split())

@@ -53,10 +53,12 @@ def _effects(words: list[str], cwd: str, is_new: Callable[[str], bool]) -> Itera
         went_inside = os.path.isdir(target) and not (merges or is_new(target))
         yield from (("fills", path) for path in (inside if went_inside else [target]))
         yield from (("removes", path) for path in sources if program == "mv")
-    elif program in CHANGE_WHAT_THEY_NAME and program != "cp":
-        if program != "sed" or any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words):
-            effect = "removes" if program in ("rm", "rmdir") else "fills" if program == "chmod" else "sets"
-            yield from ((effect, path) for path in paths)
+    elif program == "sed":
+        in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words)
+        yield from (("sets", path) for path in paths if in_place)
+    elif program in CHANGE_WHAT_THEY_NAME - {"cp"}:
+        effect = "removes" if program in ("rm", "rmdir") else "fills" if program == "chmod" else "sets"
+        yield from ((effect, path) for path in paths)
 
 
 def _absolute(cwd: str, word: str) -> str:
