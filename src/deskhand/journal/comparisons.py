@@ -82,6 +82,14 @@ class Comparisons:
             self._open.append(comparison)
         return comparison
 
+    def reopen(self, author: Author, roots: Iterable[str], scope: Scope) -> Comparison:
+        """For a command that began under an earlier daemon. It gets all that differs since that one's last look."""
+        kept = tuple(root for root in roots if not self._baselines.obstacle(root) and self._baselines.of(root).files)
+        transaction = Transaction(author, Origin.COMMAND, Progress.OPEN, roots=kept, scope=scope.parts)
+        self._records.begin(transaction)
+        self._open.append(comparison := Comparison(transaction, scope=scope))
+        return comparison
+
     def to_background(self, comparison: Comparison) -> None:
         """Record what the command has done so far. What follows may as well be the person's work."""
         with self._locks.holding(comparison.transaction.roots):

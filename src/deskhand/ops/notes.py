@@ -30,6 +30,11 @@ def _list_of(test: Test) -> Test:
     return lambda value: isinstance(value, list) and all(map(test, value))
 
 
+def _turn(value: Any) -> bool:
+    fields = {"session": _text, "summary": _text, "transaction?": _text, "commands": _list_of(_text), "at": _number}
+    return isinstance(value, dict) and all(_holds(value, *field) for field in fields.items())
+
+
 # A field whose name ends in "?" may be left out. Others may be there too, from a later version.
 FIELDS: dict[str, dict[str, Test]] = {
     "daemon": {"pid": _number, "port?": _port, "control_port?": _port},
@@ -38,6 +43,7 @@ FIELDS: dict[str, dict[str, Test]] = {
     "recovery-attempts": {"at": _list_of(_number)},
     "restart": {"at": _number, "result": _text, "message": _text},
     "service": {"command": _list_of(_text)},
+    "turns": {"turns": _list_of(_turn)},
     "installation": {"source": _text},
     "check": {"at": _number, "newest": _text},
     "update": {"at": _number, "steps": _list_of(_text)}

@@ -367,3 +367,27 @@ def test_the_command_lets_work_go_on_when_deskhand_is_down_or_the_event_is_junk(
         "session_id": 1,
     }
     assert "permissionDecision" not in installed.run("hook", "codex", stdin=json.dumps(odd))
+
+
+@pytest.mark.slow
+def test_a_restart_while_the_person_is_asked_loses_neither_the_command_nor_its_turn(installed):
+    def send(name, session="s", **more):
+        event = {"hook_event_name": name, "session_id": session, "cwd": str(installed.work)} | more
+        return installed.run("hook", "claude-code", stdin=json.dumps(event))
+
+    old, notes = put(installed.work / "old.md", "old"), put(installed.work / "notes.md", "old")
+    call = {"tool_name": "Bash", "tool_input": {"command": "rm old.md"}, "tool_use_id": "t"}
+    installed.start()
+    for session in ("s", "other"):
+        send("UserPromptSubmit", session, prompt="Tidy")
+    send("PreToolUse", **call)
+    installed.run("restart")
+    old.unlink()
+    notes.write_text("the person's")
+    assert "was stopped during this turn" in send("PostToolUse", **call)
+    assert send("Stop") == ""
+    assert "was stopped during this turn" in send("Stop", "other")
+    assert "was stopped during this turn" in send("PostToolUse", "unheard of", **call)
+    (turn,) = installed.json("history")
+    installed.run("undo", turn["transaction_id"])
+    assert (turn["summary"], old.read_text(), notes.read_text()) == ("Tidy", "old", "the person's")

@@ -9,6 +9,7 @@ import functools
 import os
 import time
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from deskhand.base.errors import Unavailable
 from deskhand.base.paths import outermost, within
@@ -32,6 +33,12 @@ class OpenCall:
     was_asked: bool = False
 
 
+def _reach(event: Event, workspaces: tuple[str, ...]) -> tuple[Scope, list[str]]:
+    """Only the workspaces that the command is in or names, since each needs a copy."""
+    scope = Scope.of([event.command], event.cwd, workspaces)
+    return scope, outermost(top for top in workspaces if any(within(path, top) for path in scope.parts[0]))
+
+
 class Conversation:
     def __init__(self, services: Services) -> None:
         self._services, self._journal = services, services.journal
@@ -41,9 +48,31 @@ class Conversation:
         self.told: set[str] = set()
         """What the person has been told in it, which is not said again."""
         self.refused_searches = 0
+        self.is_in_turn = False
+        self._cut_off: dict[str, float] = {}
+        """The commands that were open when the last daemon stopped, by fingerprint, and when they began."""
         self._open: dict[str, OpenCall] = {}
         self._jobs: list[OpenCall] = []
         self._ended: collections.deque[str] = collections.deque(maxlen=REMEMBERED)
+
+    def as_note(self, turn: Turn) -> dict[str, Any]:
+        """What the next daemon needs to go on with the turn."""
+        commands = {key: call for key, call in self._open.items() if isinstance(call.watch, Comparison)}
+        longest = max((time.monotonic() - call.began for call in commands.values()), default=0)
+        note = {"summary": turn.author.summary, "commands": list(map(self._services.state.keyed_hash, commands))}
+        return note | {"at": time.time() - longest}
+
+    def resume(self, turn: Turn, note: dict[str, Any]) -> None:
+        self.turn = Turn(replace(turn.author, summary=note["summary"]), note.get("transaction"))
+        self._cut_off = dict.fromkeys(note["commands"], note["at"])
+
+    async def _reopen(self, event: Event) -> None:
+        if self.turn and (began := self._cut_off.pop(self._services.state.keyed_hash(event.key), None)):
+            workspaces = self._services.path_policy(self._services.settings.last_good()).workspaces
+            scope, roots = await asyncio.to_thread(_reach, event, workspaces)
+            watch = await asyncio.to_thread(self._journal.comparisons.reopen, self.turn.author, roots, scope)
+            waited = time.time() - began
+            self._open[event.key] = OpenCall(event, self.turn, watch, time.monotonic() - waited, was_asked=True)
 
     def has_seen(self, event: Event) -> bool:
         return bool(event.call_id) and (event.call_id in self._open or event.call_id in self._ended)
@@ -77,9 +106,7 @@ class Conversation:
         return self._journal.turns.begin_edit(paths) if paths else None
 
     async def _watch_folders(self, event: Event, turn: Turn, workspaces: tuple[str, ...]) -> Comparison | None:
-        """Only the workspaces that the command is in or names, since each needs a copy."""
-        scope = await asyncio.to_thread(Scope.of, [event.command], event.cwd, workspaces)
-        roots = outermost(top for top in workspaces if any(within(path, top) for path in scope.parts[0]))
+        scope, roots = await asyncio.to_thread(_reach, event, workspaces)
         if not roots:
             return None
         refreshing = asyncio.wrap_future(self._journal.baselines.refresh(roots))
@@ -104,6 +131,8 @@ class Conversation:
 
     async def end(self, event: Event, *, succeeded: bool) -> bool:
         """Gives whether the call was open."""
+        if self._cut_off and event.key not in self._open:
+            await self._reopen(event)
         if (call := self._open.get(event.key)) is None:
             return False
         if event.goes_on and isinstance(call.watch, Comparison):

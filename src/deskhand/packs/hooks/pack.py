@@ -17,7 +17,7 @@ from deskhand.gate.sessions import Session
 from deskhand.gate.tokens import Caller, Client
 from deskhand.journal.records import TURN, Author
 from deskhand.journal.turns import Turn
-from deskhand.ops import client_hooks
+from deskhand.ops import client_hooks, notes
 from deskhand.packs.hooks import bounds, events, manifest
 from deskhand.packs.hooks.conversation import OPEN_SECONDS, Conversation
 from deskhand.packs.hooks.events import Answer, Event, Moment, Use
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 PROMPT_CHARACTERS, LOOK_SECONDS, IDLE_SECONDS, NOTE_SECONDS = 80, 60, 86400, 60
 UNNAMED = "A turn"
 PAUSED = "The person has paused Deskhand. Stop, and wait until they run `deskhand resume`."
+GAP = "Deskhand was stopped during this turn. What the agent did meanwhile may be missing from the history."
 
 
 class Hooks:
@@ -36,16 +37,21 @@ class Hooks:
         self._services = services
         self._conversations: dict[str, Conversation] = {}
         self._noted_at: dict[str, float] = {}
+        self._cut_off = {note["session"]: note for note in notes.read(services.state, "turns").get("turns", ())}
+        (services.state.folder / "turns.json").unlink(missing_ok=True)
 
     async def answer(self, event: Event, series: Series | None, *, is_under_run: bool = False) -> Answer:
         """Under a run there is no series for a moment after a restart. Its keeper records all the same."""
         services = self._services
         session = services.sessions.enter(Caller(Client(event.client), ("conversation", event.conversation)))
+        is_first = session.id not in self._conversations
         conversation = self._conversations.setdefault(session.id, Conversation(services))
         answer, conversation.seen_at = Answer(), time.monotonic()
         async with conversation.lock:
             try:
                 is_recorded = series.run.method.records if series else is_under_run
+                if is_first and not is_recorded and self._take_up(event, session, conversation, series):
+                    answer.for_person = GAP
                 await self._follow(event, session, conversation, series, is_recorded=is_recorded)
             except Refused as refusal:
                 answer.refusal = refusal.message
@@ -67,10 +73,18 @@ class Hooks:
                 await asyncio.to_thread(client_hooks.note_event, services.state, event.client)
         return answer
 
+    def _take_up(self, event: Event, session: Session, conversation: Conversation, series: Series | None) -> bool:
+        """At the first event that this daemon hears of a conversation. Gives whether it has missed part of a turn."""
+        if (note := self._cut_off.pop(session.id, None)) and event.moment not in (Moment.PROMPT, Moment.END):
+            conversation.resume(self._turn(event, session, series), note)
+            return True
+        return event.moment in (Moment.AFTER, Moment.FAILED) and event.use in (Use.SHELL, Use.EDIT)
+
     async def _follow(
         self, event: Event, session: Session, conversation: Conversation, series: Series | None, *, is_recorded: bool
     ) -> None:
         services = self._services
+        conversation.is_in_turn = event.moment not in (Moment.STOP, Moment.END)
         match event.moment:
             case Moment.PROMPT if event.prompt.startswith("<task-notification>"):
                 pass  # Claude Code tells itself that a job has ended. What follows is still for the person's prompt.
@@ -163,6 +177,17 @@ class Hooks:
             if conversation.is_idle and time.monotonic() - conversation.seen_at > IDLE_SECONDS:
                 del self._conversations[name]
 
+    async def stop(self) -> None:
+        """A client may be asking the person about a command, and run it once Deskhand is back."""
+        turns = {name: (one, one.turn) for name, one in self._conversations.items() if one.turn and one.is_in_turn}
+        kept = [one.as_note(turn) | {"session": name} for name, (one, turn) in turns.items()]
+        await self.close_calls()
+        for note, (_, turn) in zip(kept, turns.values(), strict=True):  # Closing them may have begun its change.
+            note |= {"transaction": turn.transaction_id} if turn.transaction_id else {}
+        if kept:
+            with contextlib.suppress(OSError):
+                self._services.state.write("turns", {"turns": kept})
+
     async def settle(self) -> None:
         """Before an undo. An interrupted call has no end, and must not keep the person from taking it back."""
         for conversation in list(self._conversations.values()):
@@ -179,7 +204,7 @@ async def _running(services: Services) -> AsyncIterator[Hooks]:
         yield hooks
     finally:
         await tasks.cancel()
-        await hooks.close_calls()
+        await hooks.stop()
 
 
 async def _read(reader: asyncio.StreamReader) -> bytes:
