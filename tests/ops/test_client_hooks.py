@@ -12,6 +12,7 @@ from deskhand.base.state import State
 from deskhand.gate.checks import CheckContext
 from deskhand.gate.tokens import Tokens
 from deskhand.ops import client_hooks, installation, jsonc
+from deskhand.ops.client_files import ClientFile
 from deskhand.ops.clients import Clients
 from deskhand.packs.hooks import checks
 from support.disk import put
@@ -52,6 +53,30 @@ def test_the_persons_own_hooks_and_comments_stay(clients):
     assert jsonc.loads(path.read_text())["hooks"]["PreToolUse"][0] == THEIRS
     clients.disconnect("claude-code")
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("// Mine\n" + json.dumps(own, indent=2), 0o644)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "listed",
+    [
+        '[\n      // Why I lint\n      {"hooks": [{"command": "lint"}]} // Always\n    ]',
+        '[\n      {"hooks": [{"command": "a" /* Why */}]},\n      // {"hooks": [{"command": "off"}]},\n    ]',
+    ],
+)
+def test_comments_and_layout_among_the_persons_hooks_stay(clients, listed, end):
+    text = f'{{\n  "hooks": {{\n    "BeforeTool": {listed}\n  }}\n}}\n'.replace("\n", end)
+    path = put(client_hooks.path_of("gemini"), text)
+    client_hooks.install(State(), "gemini")
+    assert len(jsonc.loads(path.read_text())["hooks"]["BeforeTool"]) == 2
+    client_hooks.remove("gemini")
+    assert path.read_bytes().decode() == text
+
+
+def test_removing_a_server_with_a_quoted_name_keeps_the_next_ones_comment(home):
+    rest = '\n# Why\n[mcp_servers.other]\ncommand = "b"\n'
+    path = put(home / "config.toml", 'model = "m"\n\n[mcp_servers."my.files"]\ncommand = "a"\n' + rest)
+    ClientFile(path, "mcp_servers", "my.files").save(None)
+    assert path.read_text() == 'model = "m"\n' + rest
 
 
 @pytest.mark.parametrize("text", ['{"hooks": ', '{"hooks": {"Stop": "mine"}}', '{"hooks": ["mine"]}'])

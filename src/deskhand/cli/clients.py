@@ -110,7 +110,8 @@ def disconnect(client: str, /, *, dry_run: DryRun = False, as_json: Json = False
     if as_json:
         terminal.emit(done)
     elif done.changed:
-        print(f"Deskhand {'would be' if dry_run else 'was'} removed from {done.path}.")
+        files = " and ".join(dict.fromkeys(filter(None, (done.path, done.hooks))))
+        print(f"Deskhand {'would be' if dry_run else 'was'} removed from {files}.")
     else:
         print(f"{done.title} was not connected.")
 

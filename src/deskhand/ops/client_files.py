@@ -92,6 +92,8 @@ class ClientFile:
         elif entry is None:
             yield jsonc.remove(self._text, self._section, self._name)
         else:
+            if isinstance(entry, list) and isinstance(self.value, list):
+                yield jsonc.put_items(self._text, self._section, self._name, entry)
             yield jsonc.put(self._text, self._section, self._name, entry)
 
     def _toml_edits(self, text: str, entry: Any) -> Iterator[str]:
@@ -99,7 +101,7 @@ class ClientFile:
 
         # tomlkit counts the comments above a table as part of the table before, so it would move or delete them.
         if entry is None:
-            header = rf"^\n?[ \t]*\[{self._section}\.{re.escape(self._name)}(?:\.[^\]\n]+)?\].*\n?"
+            header = rf"^\n?[ \t]*\[{self._section}\.([\"']?){re.escape(self._name)}\1(?:\.[^\]\n]+)?\].*\n?"
             yield re.sub(header + r"(?:(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[^\s#\[].*\n?)*", "", text, flags=re.MULTILINE)
         elif self.value is None:
             yield (

@@ -36,15 +36,15 @@ def loads(text: str) -> Any:
 
 
 def _members(plain: str, opening: int) -> tuple[list[_Member], int]:
-    """The members of the object that opens there, and where it closes."""
+    """The members of the object or list that opens there, and where it closes."""
     decode, members = json.JSONDecoder().raw_decode, []
 
     def skip(position: int) -> int:
         return next(_TOKEN.finditer(plain, position)).start()
 
     position = skip(opening + 1)
-    while plain[position] != "}":
-        name, after = decode(plain, position)
+    while plain[position] not in "}]":
+        name, after = decode(plain, position) if plain[opening] == "{" else ("", position)
         members.append(_Member(name, position, skip(after), decode(plain, skip(after))[1]))
         position = skip(members[-1].end)
     return members, position
@@ -61,47 +61,78 @@ def put(text: str, section: str, name: str, value: Any) -> str:
     if not _plain(text).strip():
         text += ("" if not text or text.endswith("\n") else newline) + "{}" + newline
     plain = _plain(text)
-    members, closing = _members(plain, opening := plain.index("{"))
-    unit = (_indent(text, members[0].start) if members else "") or "  "
+    members = _members(plain, opening := plain.index("{"))[0]
     holder = next((member for member in reversed(members) if member.name == section), None)
     if holder and plain[holder.value_start] == "{":
-        members, closing = _members(plain, opening := holder.value_start)
+        members = _members(plain, opening := holder.value_start)[0]
     else:
         name, value = section, {name: value}
-
-    on_one_line = bool(_members(plain, plain.index("{"))[0]) and "\n" not in plain.strip()
-
-    def written(indent: str) -> str:
-        if on_one_line:
-            return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-        return json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", newline + indent)
-
     if old := next((member for member in reversed(members) if member.name == name), None):
-        return text[: old.value_start] + written(_indent(text, old.start)) + text[old.end :]
-    outer = _indent(text, opening)
+        return text[: old.value_start] + _written(text, value, _indent(text, old.start)) + text[old.end :]
+    return _appended(text, opening, f"{json.dumps(name)}: ", value)
+
+
+def _layout(text: str) -> tuple[str, str]:
+    """The file's line end and its unit of indentation. It has neither if it is all on one line."""
+    members = _members(plain := _plain(text), plain.index("{"))[0]
+    if members and "\n" not in plain.strip():
+        return "", ""
+    return "\r\n" if "\r\n" in text else "\n", (_indent(text, members[0].start) if members else "") or "  "
+
+
+def _written(text: str, value: Any, indent: str) -> str:
+    newline, unit = _layout(text)
+    if not newline:
+        return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", newline + indent)
+
+
+def _appended(text: str, opening: int, label: str, value: Any) -> str:
+    (members, closing), (newline, unit) = _members(_plain(text), opening), _layout(text)
+    outer = _indent(text, opening) if newline else ""
     after_last = members[-1].end if members else opening + 1
     # After any comment that follows the last member, and in the file's own way with trailing commas.
     end = after_last + len(text[after_last:closing].rstrip())
     trailing = "," in _blanked(_COMMENT, text[after_last:closing])
-    lead = "" if on_one_line else newline + outer + unit
-    added = f"{lead}{json.dumps(name)}: {written(outer + unit)}{',' * trailing}"
-    rest = text[end:] if on_one_line or "\n" in text[end:closing] else newline + outer + text[closing:]
+    added = f"{newline}{outer}{unit}{label}{_written(text, value, outer + unit)}{',' * trailing}"
+    rest = text[end:] if not newline or "\n" in text[end:closing] else newline + outer + text[closing:]
     return text[:after_last] + "," * (bool(members) and not trailing) + text[after_last:end] + added + rest
+
+
+def _without(text: str, opening: int, index: int) -> str:
+    (members, closing), commas = _members(_plain(text), opening), _blanked(_COMMENT, text)
+    member = members[index]
+    limit = members[index + 1].start if index + 1 < len(members) else closing
+    # Its own comma goes with it. The last member has none, so there the comma before it goes.
+    comma = commas.find(",", member.end, limit)
+    comma = commas.find(",", members[index - 1].end, member.start) if comma < 0 and index else comma
+    text = text[:comma] + "\0" + text[comma + 1 :] if comma >= 0 else text
+    before, after = text[: member.start], text[member.end :].replace("\0", "")
+    alone_on_its_lines = re.match(r"[ \t]*\r?\n", after) is not None
+    return (re.sub(r"\r?\n[ \t]*\Z", "", before) if alone_on_its_lines else before).replace("\0", "") + after
+
+
+def put_items(text: str, section: str, name: str, items: list[Any]) -> str:
+    """Set `section.name`, which is a list already, by removing items and adding others at its end."""
+    opening = (plain := _plain(text)).index("{")
+    for key in (section, name):
+        opening = [member for member in _members(plain, opening)[0] if member.name == key][-1].value_start
+    kept = 0
+    for member in _members(plain, opening)[0]:
+        if items[kept : kept + 1] == [json.loads(plain[member.start : member.end])]:
+            kept += 1
+        else:
+            text = _without(text, opening, kept)
+    for item in items[kept:]:
+        text = _appended(text, opening, "", item)
+    return text
 
 
 def remove(text: str, section: str, name: str) -> str:
     while True:
-        plain, commas = _plain(text), _blanked(_COMMENT, text)
+        plain = _plain(text)
         holders = [m for m in _members(plain, plain.index("{"))[0] if m.name == section and plain[m.value_start] == "{"]
-        members, closing = _members(plain, holders[-1].value_start) if holders else ([], 0)
-        if (index := next((number for number, member in enumerate(members) if member.name == name), None)) is None:
+        names = [member.name for member in _members(plain, holders[-1].value_start)[0]] if holders else []
+        if name not in names:
             return text
-        member = members[index]
-        limit = members[index + 1].start if index + 1 < len(members) else closing
-        # Its own comma goes with it. The last member has none, so there the comma before it goes.
-        comma = commas.find(",", member.end, limit)
-        comma = commas.find(",", members[index - 1].end, member.start) if comma < 0 and index else comma
-        text = text[:comma] + "\0" + text[comma + 1 :] if comma >= 0 else text
-        before, after = text[: member.start], text[member.end :].replace("\0", "")
-        alone_on_its_lines = re.match(r"[ \t]*\r?\n", after) is not None
-        text = (re.sub(r"\r?\n[ \t]*\Z", "", before) if alone_on_its_lines else before).replace("\0", "") + after
+        text = _without(text, holders[-1].value_start, names.index(name))
