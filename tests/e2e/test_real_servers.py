@@ -119,3 +119,13 @@ def test_a_clients_servers_are_taken_over_and_given_back(installed):
     assert json.loads(cursor.read_text())["mcpServers"] == servers
     assert codex.read_text().startswith(toml) and "open-sesame" in codex.read_text()
     assert installed.json("gateway", "list") == []
+
+
+def test_a_server_that_would_lose_a_folder_stays_with_its_client_until_it_is_given_that(installed):
+    notes = put(installed.home / "notes/a.md", "mine").parent
+    servers = {"both": {"command": str(FILES), "args": [str(installed.work), str(notes)]}}
+    cursor = put(installed.home / ".cursor/mcp.json", text := json.dumps({"mcpServers": servers}))
+    assert f"--write {notes}" in installed.json("gateway", "import", "cursor", expect=1)["left"]["both"]
+    assert cursor.read_text() == text
+    installed.run("gateway", "import", "cursor", "--read", str(notes))
+    assert installed.agent().ok("both__read_text_file", path=str(notes / "a.md"))["text"] == "mine"

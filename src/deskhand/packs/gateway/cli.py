@@ -282,12 +282,17 @@ def import_(
 
 
 def _take_over(client: str, own_name: str, file: "ClientFile", given: Given) -> Any:
+    from deskhand.base.settings_file import SettingsFile
     from deskhand.packs.gateway import importing
+    from deskhand.workspace.policy import real_workspaces
 
     server: dict[str, Any] = importing.described(file.value)
     server |= {"client": client, "entry_name": own_name, "entry": file.value}
     if "command" in server:
-        server["access"] = given.added_to({})
+        server["access"] = access = given.added_to({})
+        if access["sandboxed"]:
+            workspaces = real_workspaces(SettingsFile(terminal.state()).current())[0]
+            importing.require_its_folders(server["command"], [*workspaces, *access["read"], *access["write"]])
         server["command"][0] = shutil.which(server["command"][0]) or server["command"][0]
     try:
         added = _add(name=importing.name_for(own_name), may_log_in=terminal.interactive(), **server)

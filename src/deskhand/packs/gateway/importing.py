@@ -1,13 +1,17 @@
 """Reading the servers in a client's own configuration."""
 
+import itertools
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from deskhand.base.errors import Invalid
+from deskhand.base.paths import within
 from deskhand.ops.client_apps import App
 from deskhand.ops.client_files import NAME, ClientFile
+from deskhand.packs.gateway import packages
 
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}|\{(?:env:(\w+)|file:[^}]*)\}")
 # With one of these the client leaves out some of the server's tools, and the gateway would offer them all.
@@ -42,6 +46,17 @@ def _filled(value: Any) -> str:
 def _table(entry: dict[str, Any], *names: str) -> dict[str, str]:
     tables = (table for name in names if isinstance(table := entry.get(name), dict))
     return {key: _filled(value) for table in tables for key, value in table.items()}
+
+
+def require_its_folders(command: list[str], open_to_it: list[str]) -> None:
+    """A server may start all the same without a folder that it is told of, and then serve less than it did."""
+    for option, word in itertools.pairwise(command):
+        path = os.path.expanduser(word.partition("=")[2] if word.startswith("-") else word)
+        if os.path.isabs(path) and os.path.isdir(path) and option not in packages.PROJECT_OPTIONS:
+            real = os.path.realpath(path)
+            if not any(within(real, folder) for folder in open_to_it):
+                flags = " or ".join(f"`{flag} {shlex.quote(real)}`" for flag in ("--read", "--write"))
+                raise _left(f"It uses {path}, which is in no workspace. Import it with {flags}.")
 
 
 def described(entry: Any) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from deskhand.host.sandbox import Confinement
 from deskhand.journal.records import Author
 from deskhand.outbound.guard import LOOPBACK, Guard
 from deskhand.outbound.proxy import Proxy
+from deskhand.packs.gateway.packages import PROJECT_OPTIONS
 from deskhand.packs.gateway.records import Server
 from deskhand.processes import environment
 from deskhand.processes.tree import Launch
@@ -39,8 +40,6 @@ from deskhand.sandbox.spec import RunSpec
 
 Progressed = Callable[[float, float | None, str | None], Awaitable[None]]
 COMPLAINT_BYTES, JUNK_LINES, JUNK_BYTES = 1500, 1000, MIB
-# After one of these comes the folder of the project that is to be run.
-PROJECT_OPTIONS = ("--directory", "--project", "--prefix")
 
 
 class LocalServer:
@@ -62,7 +61,7 @@ class LocalServer:
         policy = self._services.path_policy(settings.model_copy(update=given))
         readable = installations.needed_by(argv, policy.home) | set(filter(None, [server.cwd]))
         readable |= {word for option, word in itertools.pairwise(argv) if option in PROJECT_OPTIONS}
-        author = Author(server.name, f"gateway:{server.name}", "", f"{server.name}, between calls")
+        author = Author(server.name, f"gateway:{server.name}", "", f"the server {server.name}")
 
         def adapt(usual: Confinement) -> Confinement:
             places = (place for place in readable if place.startswith("/") and not within(policy.home, place))

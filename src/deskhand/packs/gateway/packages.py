@@ -21,6 +21,8 @@ UVX_VALUED = (
     *("--from", "--with", "-w", "--python", "-p", "--index", "--index-url", "-i", "--default-index"),
     *("--extra-index-url", "--find-links", "-f", "--with-requirements", "--constraints", "-c", "--prerelease"),
 )
+# After one of these comes the folder of the project that is to be run.
+PROJECT_OPTIONS = ("--directory", "--project", "--prefix")
 
 
 def is_fetched(command: list[str]) -> bool:
