@@ -56,7 +56,11 @@ def diff(
     only: Collection[str] = ("/",),
 ) -> Iterator[FileDiff]:
     differ = _Differ(journal, read, masked, pictures)
-    steps = net(one.step for one in journal.records.steps(journal.records.get(transaction_id).id, caches=False))
+    recorded = journal.records.steps((transaction := journal.records.get(transaction_id)).id, caches=False)
+    steps, doubted = (
+        net(one.step for one in recorded),
+        {one.step.path for one in recorded if one.is_uncertain(transaction)},
+    )
     folded: dict[str, list[Step]] = {}
     for step in sorted(steps, key=lambda step: (is_bulk(step.path), step.path.split("/"))):
         is_wanted = any(within(path, top) or within(top, path) for path in step.paths for top in only)
@@ -70,6 +74,8 @@ def diff(
             found.source, found.note = shown(step.source), f"from {shown(step.source)}"
         else:
             differ.fill(found, step)
+        if step.path in doubted and found.note != "folder":
+            found.note = "; ".join(filter(None, [found.note, "it may be the person's own work"]))
         yield found
     for top, inside in folded.items():
         yield FileDiff(path=shown(top), verb="changed", note=_in_short(top, inside))

@@ -135,6 +135,13 @@ def test_a_command_that_the_person_refused_takes_nothing(desk, claude):
     assert notes.read_text() == "the person's"
 
 
+def test_a_diff_says_which_files_may_be_the_persons(desk, claude):
+    files = [put(desk.work / name, "old") for name in ("letter.md", "notes.md")]
+    claude.use("Bash", lambda: [file.write_text("new") for file in files], command="echo new > notes.md")
+    found = desk.control("GET", f"history/{history(desk)[0]['transaction_id']}/diff")
+    assert [file.get("note") for file in found] == ["it may be the person's own work", None]
+
+
 def test_an_interrupted_command_does_not_hold_up_an_undo(desk, claude):
     notes = put(desk.work / "notes.md", "old")
     claude.before("Bash", command="rm notes.md; make")
