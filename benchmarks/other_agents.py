@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import resource
 import subprocess
 import sys
 
@@ -15,15 +16,33 @@ from timing import median_ms, populate, report, scratch
 FILES, SERVERS = 50_000, 20
 
 
+def report_processor_time(work, runs, daemon):
+    """Means, which other work on the machine disturbs less than it does the waiting."""
+
+    def used():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), sum(daemon.cpu_times()[:2])
+
+    before = used()
+    for _ in range(runs):
+        work()
+    for where, then, now in zip(("the programs that it starts", "the daemon"), before, used(), strict=True):
+        if now > then:
+            report(f"  Processor time in {where}", (now - then) * 1000 / runs, "ms")
+
+
 def hooks():
     with scratch() as installed:
         populate(installed.work, 0, FILES)
-        installed.start()
+        daemon = psutil.Process(installed.start()["pid"])
+        installed.run("connect", "claude-code", "--hooks")
+        settings = json.loads((installed.home / ".claude/settings.json").read_text())
+        hook = settings["hooks"]["Stop"][0]["hooks"][0]["command"]
         numbers, file = itertools.count(), installed.work / "part0/module0/file0.txt"
 
         def send(name, **more):
             event = {"hook_event_name": name, "session_id": "s", "cwd": str(installed.work)} | more
-            return installed.run("hook", "claude-code", stdin=json.dumps(event))
+            options = {"env": installed.environment, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            return subprocess.run(["sh", "-c", hook], input=json.dumps(event).encode(), check=True, **options).stdout
 
         def use(tool, changes=True, **given):
             call = {"tool_name": tool, "tool_use_id": (text := str(next(numbers)))}
@@ -31,7 +50,7 @@ def hooks():
             said = send("PreToolUse", **call)
             if changes:
                 file.write_text(text)
-            return said + ("" if tool == "Read" else send("PostToolUse", **call))
+            return said + (b"" if tool == "Read" else send("PostToolUse", **call))
 
         send("UserPromptSubmit", prompt="Go")
         until(
@@ -40,7 +59,7 @@ def hooks():
             ),
             900,
         )
-        bare = median_ms(lambda: subprocess.run([sys.executable, "-c", ""], check=True), 40)
+        bare = median_ms(lambda: subprocess.run([sys.executable, "-IS", "-c", ""], check=True), 40)
         report("Starting Python, which each event does", bare, "ms")
         for what, work in (
             ("A read, one event", lambda: use("Read", changes=False, file_path=str(file))),
@@ -49,6 +68,7 @@ def hooks():
             ("A command that changes a file, two events", lambda: use("Bash", command="./change")),
         ):
             report(f"Hooks in {FILES:,} files: {what}", median_ms(work, 40), "ms", 40)
+            report_processor_time(work, 40, daemon)
         (turn,) = installed.json("history")
         installed.run("undo", turn["transaction_id"])
         assert file.read_text().startswith("line of file 0")
@@ -96,6 +116,7 @@ def gateway():
         report("A call straight to a server", alone, "ms")
         report("A call of Deskhand's own `history`, for scale", own, "ms")
         report("What the gateway adds to the first", through - alone, "ms", 2)
+        report_processor_time(lambda: agent.ok("server0__echo", a=1), 1000, daemon)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,19 @@
 import json
 import os
 import subprocess
+import sys
 import time
 
 import pytest
 
+from deskhand import daemon_connect, hook_relay
 from deskhand.base.database import Database
 from deskhand.base.errors import ToolError
 from deskhand.base.settings import Settings
 from deskhand.base.state import State
 from deskhand.gate.checks import CheckContext
 from deskhand.gate.tokens import Tokens
-from deskhand.ops import client_hooks, installation, jsonc
+from deskhand.ops import client_hooks, jsonc
 from deskhand.ops.client_files import ClientFile
 from deskhand.ops.clients import Clients
 from deskhand.packs.hooks import checks
@@ -38,7 +40,7 @@ def test_hooks_are_added_once_repaired_and_removed(state, clients, name):
     assert clients.connect(name, hooks=True).changed and not clients.connect(name, hooks=True).changed
     written = (path := client_hooks.path_of(name)).read_text()
     assert '"allow"' not in written
-    path.write_text(written.replace("/deskhand hook", "/moved/deskhand hook"))
+    path.write_text(written.replace("/deskhand/hook_relay", "/moved/deskhand/hook_relay"))
     assert client_hooks.status(state, name) == "broken"
     clients.connect(name)
     assert path.read_text() == written
@@ -88,8 +90,23 @@ def test_a_file_that_is_not_understood_is_left_alone(clients, text):
 
 
 def test_a_broken_installation_does_not_block_the_client(home, state, monkeypatch):
-    monkeypatch.setattr(installation, "command", lambda: [str(put(home / "deskhand", "#!/bin/sh\nexit 2\n", 0o755))])
+    monkeypatch.setattr(hook_relay, "__file__", str(home / "gone.py"))  # Python then exits with 2.
     assert subprocess.run(["sh", "-c", client_hooks.command(state, "claude-code")], check=False).returncode == 1
+
+
+def test_a_hook_imports_only_the_socket_module_beyond_what_python_starts_with(state):
+    def imported(command):
+        words = ["sh", "-c", command.replace(" -IS ", " -IS -X importtime ")]
+        said = subprocess.run(words, input="{}", capture_output=True, text=True, check=True).stderr
+        return {line.rpartition("|")[2].strip() for line in said.splitlines() if line.startswith("import time")}
+
+    assert imported(client_hooks.command(state, "codex")) - imported(f"{sys.executable} -IS -c ''") == {"_socket"}
+
+
+def test_an_installed_copys_hooks_lead_to_whichever_version_is_current(home, state, monkeypatch):
+    monkeypatch.setattr(daemon_connect, "installation_root", lambda: str(home / "app"))
+    wanted = f"{home}/app/current/venv/bin/python -IS {home}/app/current/source/src/deskhand/hook_relay.py hook codex"
+    assert wanted in client_hooks.command(state, "codex")
 
 
 def test_a_client_with_no_hooks_is_pointed_to_run(clients):

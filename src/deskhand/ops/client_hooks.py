@@ -5,9 +5,11 @@ import json
 import os
 import re
 import shlex
+import sys
 from pathlib import Path
 from typing import Any, Literal
 
+from deskhand import hook_relay
 from deskhand.base.errors import Invalid
 from deskhand.base.state import State, replace_file
 from deskhand.ops import client_apps, installation
@@ -56,16 +58,25 @@ def path_of(name: str) -> Path:
     return client_apps.own_folder(name) / CLIENTS[name][0]
 
 
+def _relay() -> list[str]:
+    """A client waits for this at each event. `site` and the command's own script would double the wait."""
+    if installed := installation.Installation.of_this_copy():
+        current = installation.Version(installed.launcher.parent)
+        return [str(current.python), "-IS", str(current.source / "src/deskhand/hook_relay.py")]
+    return [sys.executable, "-IS", hook_relay.__file__]
+
+
 def command(state: State, name: str) -> str:
     """The same after an update, since Codex's trust goes by it."""
     is_usual = str(state.folder) == os.path.realpath(os.path.expanduser("~/.deskhand"))
     moved = [] if is_usual else ["env", f"DESKHAND_HOME={state.folder}"]
     # A broken installation exits with 2, which a client takes for a refusal of every prompt and call.
-    return shlex.join([*moved, *installation.command(), "hook", name]) + " || exit 1"
+    return shlex.join([*moved, *_relay(), "hook", name]) + " || exit 1"
 
 
 def is_ours(words: Any) -> bool:
-    return isinstance(words, str) and re.search(rf"deskhand'? hook ({'|'.join(CLIENTS)})\b", words) is not None
+    pattern = rf"deskhand(/hook_relay\.py)?'? hook ({'|'.join(CLIENTS)})\b"
+    return isinstance(words, str) and re.search(pattern, words) is not None
 
 
 def _plugin(state: State) -> bytes:

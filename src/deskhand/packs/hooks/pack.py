@@ -183,7 +183,7 @@ class Hooks:
         kept = [one.as_note(turn) | {"session": name} for name, (one, turn) in turns.items()]
         await self.close_calls()
         for note, (_, turn) in zip(kept, turns.values(), strict=True):  # Closing them may have begun its change.
-            note |= {"transaction": turn.transaction_id} if turn.transaction_id else {}
+            note.update({"transaction": turn.transaction_id} if turn.transaction_id else {})
         if kept:
             with contextlib.suppress(OSError):
                 self._services.state.write("turns", {"turns": kept})
