@@ -2,7 +2,10 @@
 
 import itertools
 import json
+import os
 import shutil
+import subprocess
+import time
 
 import pytest
 
@@ -132,6 +135,13 @@ def test_a_command_that_the_person_refused_takes_nothing(desk, claude):
     assert notes.read_text() == "the person's"
 
 
+def test_a_diff_says_which_files_may_be_the_persons(desk, claude):
+    files = [put(desk.work / name, "old") for name in ("letter.md", "notes.md")]
+    claude.use("Bash", lambda: [file.write_text("new") for file in files], command="echo new > notes.md")
+    found = desk.control("GET", f"history/{history(desk)[0]['transaction_id']}/diff")
+    assert [file.get("note") for file in found] == ["it may be the person's own work", None]
+
+
 def test_an_interrupted_command_does_not_hold_up_an_undo(desk, claude):
     notes = put(desk.work / "notes.md", "old")
     claude.before("Bash", command="rm notes.md; make")
@@ -166,6 +176,84 @@ def test_a_long_command_is_credited_only_with_what_it_plainly_writes(desk, claud
     claude.use("Bash", lambda: [file.write_text("new") for file in files], command="./serve letter.md > notes.md")
     assert undo_all(desk)["uncertain"] == [str(files[0])]
     assert [file.read_text() for file in files] == ["new", "old"]
+
+
+@pytest.mark.parametrize(
+    ("command", "taken"),
+    [
+        ("cd app && make > log", ["log"]),
+        ("mkdir -p app && touch app/log && make", ["log"]),
+        ("cp -r app ../copy; make", []),
+        ("cp log app/ && make", ["log"]),
+        ("mv log app && make", ["log"]),
+        ("rm -f app/*.o app/*.md && make", []),
+        ("sed -i s/a/b/ app/log && cd app && make", ["log"]),
+    ],
+)
+def test_a_long_command_is_not_credited_with_all_of_a_folder_that_it_names(desk, claude, monkeypatch, command, taken):
+    monkeypatch.setattr(attribution, "BRIEF_SECONDS", 0)
+    files = [put(desk.work / "app" / name, "old") for name in ("log", "notes.md")]
+    claude.before("Bash", command=command)
+    for file in files:
+        file.write_text("new")
+    claude.after(cwd=str(desk.work / ("app" if "cd" in command else "")))  # Claude Code's follows a `cd`.
+    undo_all(desk)
+    assert [file.name for file in files if file.read_text() == "old"] == taken
+
+
+@pytest.mark.parametrize(
+    "command", ["mv app lib", "cp -r app lib && rm -r app", "mkdir lib; mv app/* lib; rmdir app", "mv app/app/* app"]
+)
+def test_a_folder_that_is_plainly_moved_comes_back(desk, claude, command):
+    put(desk.work / "app/app/notes.md", "old")
+    put(desk.work / "app/setup.py", "old")
+    before = snapshot(desk.work)
+    claude.use("Bash", lambda: subprocess.run(["sh", "-c", command], cwd=desk.work, check=True), command=command)
+    assert (undo_all(desk)["uncertain"], snapshot(desk.work)) == ([], before)
+
+
+@pytest.mark.parametrize("mark", [".notes.md.swp", ".#notes.md", ".~lock.notes.md#", "~$notes.md"])
+def test_a_file_that_is_open_in_an_editor_may_be_the_persons(desk, claude, mark):
+    files = [put(desk.work / name, "old") for name in ("built.md", "notes.md", mark)]
+    claude.use("Bash", lambda: [file.write_text("new") for file in files], command="make")
+    assert sorted(undo_all(desk)["uncertain"]) == sorted(map(str, files[1:]))
+    assert [file.read_text() for file in files] == ["old", "new", "new"]
+
+
+@pytest.mark.parametrize(("command", "is_taken"), [("make", False), ("fmt notes.md", True), ("git checkout .", True)])
+def test_a_file_that_the_person_has_been_saving_may_be_theirs(desk, claude, command, is_taken):
+    files = built, notes, plan = [put(desk.work / name, "old") for name in ("built.md", "notes.md", "plan.md")]
+    claude.send("UserPromptSubmit", prompt="Build it")
+    claude.write(plan, "the agent's")
+    notes.write_text("saved")
+    os.utime(notes, (now := time.time(), now))  # The disk's clock is a tick behind.
+    claude.use("Bash", lambda: [file.write_text("new") for file in files], command=command)
+    assert undo_all(desk)["uncertain"] == [str(notes)] * (not is_taken)
+    assert [file.read_text() for file in (built, plan, notes)] == ["old", "old", "saved" if is_taken else "new"]
+
+
+@pytest.mark.parametrize("timing", [{}, {"duration_ms": 0}])
+def test_what_is_saved_just_before_the_person_says_yes_is_theirs(desk, claude, monkeypatch, timing):
+    monkeypatch.setattr(attribution, "ASKED_LAG_SECONDS", 0)
+    monkeypatch.setattr(attribution, "UNTIMED_SECONDS", 0)
+    monkeypatch.setattr(attribution, "LAG_SECONDS", 600)
+    named, notes = (put(desk.work / name, "old") for name in ("named.md", "notes.md"))
+    claude.before("Bash", command="./format named.md")
+    claude.send("PermissionRequest", tool_name="Bash")
+    notes.write_text("the person's")
+    named.write_text("new")
+    claude.after(**timing)
+    assert (undo_all(desk)["uncertain"], named.read_text()) == ([str(notes)], "old")
+
+
+def test_an_undo_that_takes_a_save_of_the_persons_names_it_and_can_be_undone(desk, claude):
+    notes = put(desk.work / "notes.md", "old")
+    claude.use("Bash", lambda: notes.write_text("the person's"), command="make")
+    assert desk.control("POST", "undo", since="1h", preview=True)["changes"]["changed"] == [str(notes)]
+    done = undo_all(desk)
+    assert done["changes"]["changed"] == [str(notes)]
+    desk.control("POST", "undo", transaction_id=done["transaction_id"])
+    assert notes.read_text() == "the person's"
 
 
 def test_what_changed_before_a_command_began_to_run_is_the_persons(desk, claude, monkeypatch):
@@ -254,6 +342,15 @@ def test_hidden_and_protected_paths_and_a_pause_bind_the_file_tools(desk, claude
     assert "paused" in claude.refusal("Bash", command="true")
 
 
+def test_after_a_few_refusals_a_search_no_longer_tells_what_a_hidden_file_holds(desk, claude):
+    put(desk.configure(hidden=["**/.env"]).work / ".env", "KEY=opensesame")
+    guesses = ["KEY=a", "KEY=o", "KEY=op", "KEY=ope"]
+    assert [bool(claude.refusal("Grep", pattern=guess)) for guess in guesses] == [False, True, True, True]
+    (refusal,) = {claude.refusal("Grep", pattern=guess) for guess in ("KEY=open", "KEY=opex")}
+    assert "person hid" in refusal
+    assert not claude.refusal("Grep", pattern="KEY=open", glob="*.py")
+
+
 def test_the_person_is_told_once_that_work_outside_the_workspaces_is_not_kept(desk, claude):
     answers = [claude.before("Write", file_path=str(desk.home / "loose.md"), content="") for _ in range(2)]
     assert ["cannot be undone" in answers[0].pop("systemMessage"), *answers] == [True, {}, {}]
@@ -277,3 +374,27 @@ def test_the_command_lets_work_go_on_when_deskhand_is_down_or_the_event_is_junk(
         "session_id": 1,
     }
     assert "permissionDecision" not in installed.run("hook", "codex", stdin=json.dumps(odd))
+
+
+@pytest.mark.slow
+def test_a_restart_while_the_person_is_asked_loses_neither_the_command_nor_its_turn(installed):
+    def send(name, session="s", **more):
+        event = {"hook_event_name": name, "session_id": session, "cwd": str(installed.work)} | more
+        return installed.run("hook", "claude-code", stdin=json.dumps(event))
+
+    old, notes = put(installed.work / "old.md", "old"), put(installed.work / "notes.md", "old")
+    call = {"tool_name": "Bash", "tool_input": {"command": "rm old.md"}, "tool_use_id": "t"}
+    installed.start()
+    for session in ("s", "other"):
+        send("UserPromptSubmit", session, prompt="Tidy")
+    send("PreToolUse", **call)
+    installed.run("restart")
+    old.unlink()
+    notes.write_text("the person's")
+    assert "was stopped during this turn" in send("PostToolUse", **call)
+    assert send("Stop") == ""
+    assert "was stopped during this turn" in send("Stop", "other")
+    assert "was stopped during this turn" in send("PostToolUse", "unheard of", **call)
+    (turn,) = installed.json("history")
+    installed.run("undo", turn["transaction_id"])
+    assert (turn["summary"], old.read_text(), notes.read_text()) == ("Tidy", "old", "the person's")
