@@ -1,7 +1,8 @@
 """Work that runs by the calendar or when a file arrives, with an agent's limits.
 
-The `scheduler` decides when, from a `cron` rule or from `arrivals`. An `execution` makes one run's calls through the
-gate, and `rollback` takes back a run that failed. `records` is what is stored.
+The `registry` holds the schedules. The `scheduler` starts runs when `triggers` say so, by a `cron` rule or for
+`arrivals`. An `execution` makes one run's calls through the gate, and `rollback` takes back a run that failed. `records`
+is what is stored.
 """
 
 from deskhand.base.manifest import Facts, Manifest

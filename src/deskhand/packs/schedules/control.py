@@ -27,7 +27,7 @@ class Named(Arguments):
 @routes.on("GET", "/schedules")
 async def schedules(services: Services) -> Any:
     scheduler = services.get(Scheduler)
-    latest, known = await asyncio.to_thread(scheduler.store.latest_runs), dict(scheduler.schedules)
+    latest, known = await asyncio.to_thread(scheduler.store.latest_runs), dict(scheduler.registry.schedules)
     return await asyncio.to_thread(
         lambda: [
             views.of_schedule(scheduler, known[name], latest.get(name)) for name in sorted(known, key=str.casefold)
@@ -43,7 +43,7 @@ async def schedule(services: Services, args: Named) -> Any:
 async def _shown(services: Services, name: str) -> Any:
     scheduler = services.get(Scheduler)
     last = await asyncio.to_thread(scheduler.store.runs, name, 1)
-    return views.of_schedule(scheduler, scheduler.get(name), next(iter(last), None))
+    return views.of_schedule(scheduler, scheduler.registry.get(name), next(iter(last), None))
 
 
 class New(Wanted):
@@ -54,7 +54,7 @@ class New(Wanted):
 @routes.on("POST", "/schedules")
 async def add(services: Services, args: New) -> Any:
     definition = await definitions.resolve(services, args, PERSON)
-    await services.get(Scheduler).add(args.name, definition, replace=args.replace)
+    await services.get(Scheduler).registry.add(args.name, definition, replace=args.replace)
     services.activity.security("schedule_activated", PERSON, "", f"{args.name}: {definitions.what(definition)}")
     shown, settings = await _shown(services, args.name), services.settings.current()
     if (args.command or args.check) and (refusal := policy.refusal(Effect.SHELL | Effect.COMMAND, settings)):
@@ -70,7 +70,7 @@ class Decision(Named):
 
 @routes.on("POST", "/schedules/{name}/activate")
 async def activate(services: Services, args: Decision) -> Any:
-    await services.get(Scheduler).activate(args.name, args.digest)
+    await services.get(Scheduler).registry.activate(args.name, args.digest)
     shown = await _shown(services, args.name)
     services.activity.security("schedule_activated", PERSON, "", f"{args.name}: {shown['what']}")
     return shown
@@ -78,7 +78,7 @@ async def activate(services: Services, args: Decision) -> Any:
 
 @routes.on("POST", "/schedules/{name}/dismiss")
 async def dismiss(services: Services, args: Decision) -> Any:
-    await services.get(Scheduler).dismiss(args.name, args.digest)
+    await services.get(Scheduler).registry.dismiss(args.name, args.digest)
     return {"ok": True}
 
 
@@ -91,7 +91,7 @@ class Start(Named):
 @routes.on("POST", "/schedules/{name}/run")
 async def run(services: Services, args: Start) -> Any:
     scheduler, path = services.get(Scheduler), None
-    if definition := scheduler.get(args.name).definition:
+    if definition := scheduler.registry.get(args.name).definition:
         if bool(definition.on_file) != bool(args.file):
             advice = "Name the file to run it for, with --file." if definition.on_file else "It takes no --file."
             raise Invalid("invalid_arguments", advice)
@@ -110,7 +110,9 @@ class Move(Named):
 
 @routes.on("POST", "/schedules/{name}/{move}")
 async def move(services: Services, args: Move) -> Any:
-    await getattr(services.get(Scheduler), args.move)(args.name)
+    scheduler = services.get(Scheduler)
+    moves = {"pause": scheduler.registry.pause, "resume": scheduler.registry.resume, "stop": scheduler.stop}
+    await moves[args.move](args.name)
     return await _shown(services, args.name)
 
 
@@ -127,7 +129,7 @@ class Past(Named):
 @routes.on("GET", "/schedules/{name}/runs")
 def runs(services: Services, args: Past) -> Any:
     scheduler = services.get(Scheduler)
-    return list(map(views.of_run, scheduler.store.runs(scheduler.get(args.name).name, args.limit)))
+    return list(map(views.of_run, scheduler.store.runs(scheduler.registry.get(args.name).name, args.limit)))
 
 
 class OneRun(Named):

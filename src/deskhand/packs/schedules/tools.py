@@ -48,8 +48,8 @@ async def schedule_propose(call: Call, args: Proposal) -> Proposed:
         raise Invalid("secret_in_schedule", f"That holds {kind}, and a schedule is stored. Leave it out.")
     scheduler, mark = call.service(Scheduler), call.services.taints.source(call.session.id)
     definition = await definitions.resolve(call.services, args, call.client, limits.profile, mark)
-    schedule = await scheduler.propose(args.name, definition)
-    item = scheduler.requests.items.get(args.name)
+    schedule = await scheduler.registry.propose(args.name, definition)
+    item = scheduler.registry.requests.items.get(args.name)
     advice = approvals.how_to_answer(call.services, call.request.caller, f"deskhand schedule activate {args.name}")
     return Proposed(
         name=args.name,
@@ -78,7 +78,7 @@ async def schedule_list(call: Call, args: Look) -> Listed:
     scheduler = call.service(Scheduler)
     own = {
         name: schedule
-        for name, schedule in sorted(scheduler.schedules.items())
+        for name, schedule in sorted(scheduler.registry.schedules.items())
         if (shown := schedule.definition or schedule.proposal) and shown.author == call.client
     }
     if args.name is None:

@@ -24,7 +24,7 @@ def _of_definition(scheduler: Scheduler, definition: Definition) -> Json:
 
 
 def of_schedule(scheduler: Scheduler, schedule: Schedule, last: Run | None) -> Json:
-    due, execution = scheduler.due.get(schedule.name, float("inf")), scheduler.running.get(schedule.name)
+    due, execution = scheduler.triggers.due.get(schedule.name, float("inf")), scheduler.running.get(schedule.name)
     last = execution.run if execution else last
     shown = schedule.definition or schedule.proposal
     assert shown
