@@ -46,6 +46,16 @@ def test_what_is_not_set_up_is_no_failure(desk):
         assert troubles(desk.configure(profile=profile).control("GET", "health")) == {}
 
 
+def test_the_system_is_named_off_the_event_loop(desk, monkeypatch):
+    def named():
+        with pytest.raises(RuntimeError):
+            asyncio.get_running_loop()
+        return "Some system"
+
+    monkeypatch.setattr(doctor.platform, "platform", named)
+    assert desk.control("GET", "health")["versions"]["system"] == "Some system"
+
+
 def test_a_folder_of_programs_that_lies_in_a_workspace_is_named(desk, monkeypatch):
     def said():
         return [row["detail"] for row in desk.control("GET", "health")["checks"] if row.get("code") == "in_workspace"]

@@ -49,7 +49,7 @@ async def examine(
         "local_ok": local_ok,
         "public_endpoint": {"mode": mode} | ({"url": address.url} if address else {}) | judged,
         "checked_in": "daemon" if context.services else "command",
-        "versions": versions(),
+        "versions": await asyncio.to_thread(versions),
         "checks": rows,
     }
 
@@ -85,6 +85,7 @@ def _row(name: str, check: Check, finding: Finding) -> dict[str, Any]:
 
 
 def versions() -> dict[str, str]:
+    """This blocks: naming the system runs a program and reads Python's own file."""
     return {
         "deskhand": __version__,
         "installed_by": origin.kind(),
