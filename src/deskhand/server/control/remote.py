@@ -77,7 +77,8 @@ def cap(services: Services, args: Cap) -> Any:
 
 class Allowed(Named):
     approves_in_client: bool
-    options: dict[str, str | list[str]]
+    options: dict[str, str | list[str]] | None = None
+    """Left out, they stay as they are."""
 
 
 @routes.on("PUT", "/grants/{name}/allowed")

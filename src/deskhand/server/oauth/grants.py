@@ -126,9 +126,11 @@ class Grants:
         if not self._database.run("UPDATE oauth_grants SET profile = ? WHERE name = ?", profile, name):
             raise _unknown(name)
 
-    def set(self, name: str, *, approves_in_client: bool, options: Options) -> None:
-        statement = "UPDATE oauth_grants SET approves_in_client = ?, options = ? WHERE name = ?"
-        if not self._database.run(statement, approves_in_client, json.dumps(options), name):
+    def set(self, name: str, *, approves_in_client: bool, options: Options | None) -> None:
+        statement = "UPDATE oauth_grants SET approves_in_client = ?, options = coalesce(?, options) WHERE name = ?"
+        if not self._database.run(
+            statement, approves_in_client, None if options is None else json.dumps(options), name
+        ):
             raise _unknown(name)
 
     def get(self, name: str) -> Grant:
