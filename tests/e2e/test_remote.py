@@ -19,6 +19,7 @@ from deskhand.base.database import Database
 from deskhand.base.settings import Profile
 from deskhand.server.oauth.grants import Grants
 from support.dashboard import dashboard, open_page, serious_faults
+from support.disk import until
 from support.messenger.max_bot import BotWorld
 from support.public import behind_proxy
 
@@ -111,6 +112,23 @@ def test_the_browser_goes_on_by_itself_once_the_code_is_typed_in_the_dashboard(i
         board.get_by_role("button", name="Check code").click()
         board.get_by_role("button", name="turn it away").click()
         page.wait_for_url(f"{back}?error=access_denied*")
+
+        with contextlib.closing(Database(installed.state / "deskhand.db")) as database:
+            (grants := Grants(database)).create(name := "oauth:phone-1", "client", "Phone", "url", Profile.STANDARD)
+            installed.run("grant", "set", name, "--allow-send", "--messenger-profile", "work")
+            expect(board.get_by_text("--allow-send --messenger-profile work")).to_be_visible()
+            switch = board.get_by_role("switch", name=f"Answers approvals in the client: {name}")
+            switch.click()
+            board.get_by_role("dialog").press("Escape")
+            expect(switch).not_to_be_checked()
+            assert not grants.get(name).approves_in_client
+            switch.click()
+            board.get_by_role("button", name="Take its word").click()
+            expect(switch).to_be_checked()
+            assert grants.get(name).approves_in_client and grants.get(name).options["flags"] == ["--allow-send"]
+            assert serious_faults(board) == []
+            switch.click()
+            until(lambda: not grants.get(name).approves_in_client)
 
 
 def test_snippets_name_the_public_address(installed):

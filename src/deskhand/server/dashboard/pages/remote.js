@@ -43,6 +43,30 @@ async function decide(typed) {
   toast("It is let in. The browser goes on by itself.");
 }
 
+/** @param {any} granted */
+function allowed({ name, approves_in_client: approves, options }) {
+  const onchange = action(async ({ target }) => {
+    const wanted = target.checked;
+    target.checked = approves; // Until it is stored.
+    const body = [
+      h("p", null, "Deskhand will take this client's word that you said yes to one of its calls."),
+      h("p", null, "Choose it only if the client shows its forms to you, and not to its model."),
+    ];
+    if (wanted && !(await confirm(`Answer approvals in ${name}?`, body, "Take its word"))) return;
+    await send("PUT", ["grants", name, "allowed"], { approves_in_client: wanted });
+    target.checked = wanted;
+  });
+  const label = "Answers approvals in the client";
+  const props = { type: "checkbox", role: "switch", checked: approves, onchange, "aria-label": `${label}: ${name}` };
+  const profile = options.messenger_profile ? [`--messenger-profile ${options.messenger_profile}`] : [];
+  const flags = [...(options.flags ?? []), ...profile].join(" ");
+  const messenger = flags ? ["Messenger: ", h("code", null, flags), ". "] : "It has no messenger flags. ";
+  return [
+    h("p.grant-choice", null, h("label.actions", null, h("input.switch", props), label)),
+    h("p.row-detail", null, messenger, "Set them with ", command(`deskhand grant set ${name}`), "."),
+  ];
+}
+
 /**
  * @param {any} granted
  * @param {any} endpoint
@@ -57,11 +81,12 @@ function grant(granted, endpoint) {
   };
   const onchange = action((event) => send("PUT", ["grants", name], { profile: event.target.value }));
   const detail = `${name}. Let in ${moment(granted.created_at)}, last renewed ${moment(granted.renewed_at)}`;
-  return row(name, granted.title, detail, [
+  const trailing = [
     endpoint.url && granted.resource !== endpoint.url && badge("for another address", "warn"),
     profiles({ value: granted.profile, onchange, "aria-label": `The most that ${name} may do` }),
     button("Revoke", revoke, { "aria-label": `Revoke ${name}` }),
-  ]);
+  ];
+  return row(name, granted.title, detail, trailing, allowed(granted));
 }
 
 /** @param {any} endpoint */
