@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from deskhand.packs.schedules import arrivals
 from support.disk import put, until
 
 NOTE = 'basename "$DESKHAND_FILE" >> handled'
@@ -141,3 +142,84 @@ def test_a_recipe_gets_the_file_and_its_own_output_is_no_arrival(person, desk, i
     assert person.ended()[0]["status"] == "succeeded"
     assert (inbox / "{{file}} ${x}.txt.out").read_text() == "seen"
     assert handled() == ["{{file}} ${x}.txt"]
+
+
+@pytest.mark.parametrize("method", ["auto", "compare"])
+def test_writes_that_change_nothing_do_not_start_it(person, desk, inbox, handled, method):
+    desk.configure(undo={"method": method})
+    put(inbox / "was-there.txt", "x\n")
+    person.add(on_file="inbox/*.txt", command='for each in inbox/*.txt; do sort -o "$each" "$each"; done')
+    put(inbox / "a.txt", "x\n")
+    person.ended()
+    desk.restart()
+    assert handled() == ["a.txt"] and len(person.runs()) == 2
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("command", "check"),
+    [
+        ('cp "$DESKHAND_FILE" busy; rm "$DESKHAND_FILE"; sleep 0.5; cp busy "$DESKHAND_FILE"', "true"),
+        ("date +%N > inbox/index.txt", "touch inbox/index.txt"),
+        ('touch "$DESKHAND_FILE"', "false"),
+    ],
+)
+def test_a_file_that_a_run_puts_back_or_touches_has_not_arrived(person, inbox, handled, command, check):
+    person.add(on_file="inbox/*.txt", command=command, check=check)
+    put(inbox / "a.txt", "x")
+    person.ended()
+    assert handled() == ["a.txt"] and len(person.runs()) == 2
+
+
+@pytest.mark.linux
+def test_an_edit_of_the_same_size_during_a_run_has_arrived(person, desk, inbox, handled):
+    put(inbox / "was-there.txt", "1")
+    person.add(on_file="inbox/*.txt", command="touch begun; until [ -e go ]; do sleep 0.05; done")
+    put(inbox / "a.txt", "1")
+    until((desk.work / "begun").exists)
+    put(inbox / "was-there.txt", "2")
+    put(inbox / "a.txt", "2")
+    (desk.work / "go").touch()
+    assert handled() == ["a.txt", "a.txt", "was-there.txt"]
+
+
+def test_a_glob_takes_names_in_any_case_and_with_accents_stored_either_way(person, inbox, handled):
+    person.add(on_file="inbox/re\u00e7u*.txt", command="true")
+    put(inbox / "RE\u00c7U 1.TXT", "x")
+    put(inbox / "rec\u0327u 2.txt", "x")
+    assert len(person.ended(2)) == 2
+
+
+def test_files_that_are_passed_over_are_put_in_order_once(inbox, monkeypatch):
+    monkeypatch.setattr(arrivals, "QUIET_SECONDS", 0)
+    watch, sorts = arrivals.Watch(str(inbox), "*", {}), []
+    paths = [str(put(inbox / f"{number}.txt", "x")) for number in range(5)]
+    watch.arriving = {path: (arrivals.stamp_of(path), 0) for path in paths}
+    monkeypatch.setattr(arrivals, "sorted", lambda *given, **key: sorts.append(1) or sorted(*given, **key), False)
+    for found in watch.whole():
+        watch.take(*found)
+    assert (list(watch.seen), sorts) == (paths, [1])
+
+
+def test_a_file_whose_run_still_waits_for_approval_outlasts_a_restart(person, desk, inbox):
+    person.add(on_file="inbox/*.txt", command=NOTE, network=True, max_runs=1)
+    put(inbox / "a.txt", "x")
+    until(lambda: [run["status"] for run in person.runs()] == ["waiting"], 60)
+    desk.restart()
+    until(lambda: [run["status"] for run in person.runs()] == ["waiting", "skipped"], 60)
+    desk.approve(person.runs()[0])
+    person.idle()
+    assert (desk.work / "handled").read_text() == "a.txt\n"
+
+
+def test_a_file_that_met_a_changed_recipe_is_handled_after_the_new_yes(person, desk, inbox):
+    steps = [{"id": "w", "tool": "write_file", "arguments": {"path": "out", "content": "seen"}}]
+    made = {"recipe_id": desk.ok("computer_plan", steps=steps, save_as_recipe="note")["recipe_id"]}
+    desk.ok("recipe", action="activate", **made, confirm=True)
+    person.add(on_file="inbox/*", recipe="note")
+    desk.ok("recipe", action="update", **made, parameterize=[{"literal": "seen", "param": "file"}])
+    desk.ok("recipe", action="activate", **made, confirm=True)
+    arrived = put(inbox / "a.txt", "x")
+    assert person.ended()[0]["status"] == "skipped"
+    person.do("activate", digest=person.shown()["proposal"]["digest"])
+    assert person.ended(2)[0]["status"] == "succeeded" and (desk.work / "out").read_text() == str(arrived)

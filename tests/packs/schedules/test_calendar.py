@@ -165,3 +165,16 @@ def test_it_pauses_after_failures_in_a_row_and_says_so(person, clock, desk):
     assert [run["status"] for run in person.runs()] == ["failed", "failed", "succeeded", "failed"]
     assert "job paused after failing" in desk.control("GET", "status")["troubles"][0]
     until(lambda: "It is paused. It failed 2 times in a row." in desk.services.inbox.notices[0].text)
+
+
+def test_a_time_whose_run_still_waits_for_approval_outlasts_a_restart(person, clock, desk):
+    person.add(cron="0 3 * * *", timezone="UTC", command=TICK, network=True)
+    clock("2024-03-01T03:00Z", wait=False)
+    until(lambda: [run["status"] for run in person.runs()] == ["waiting"], 60)
+    desk.restart()
+    until(lambda: [run["status"] for run in person.runs()] == ["waiting", "skipped"], 60)
+    desk.approve(person.runs()[0])
+    person.idle()
+    desk.restart()
+    clock("2024-03-01T03:01Z")
+    assert (len(person.runs()), (desk.work / "ticks").read_text()) == (2, "x\n")

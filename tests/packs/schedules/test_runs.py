@@ -1,11 +1,13 @@
 """What one run does, how it is rolled back, and who may set one up."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from deskhand.base.settings import Profile
 from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
-from deskhand.packs.schedules import execution
+from deskhand.packs.schedules import execution, manifest
 from support.desk import Agent
 from support.disk import put, snapshot, until
 from support.schedules import NEVER_SOON
@@ -219,3 +221,31 @@ def test_a_run_keeps_the_cap_of_the_client_that_proposed_it(person, desk):
     assert not (desk.home / "outside").exists()
     held = Agent(desk, Caller(Client("held", limits=Limits(paths=(str(desk.work),)))))
     assert held.refused("schedule_propose", name="x", cron="@daily", command="true")["code"] == "scope_denied"
+
+
+def test_a_run_that_a_stop_cut_short_is_told_of_once_at_the_next_start(person, desk):
+    person.add(command=PAUSE, check="true")
+    person.do("run", wait=False)
+    until((desk.work / "begun").exists)
+    desk.restart()
+    assert [notice.title for notice in until(lambda: desk.services.inbox.notices)] == ["Failed, and was rolled back"]
+    assert person.scheduler.store.schedules()["job"].untold is None
+
+
+def test_a_proposal_shows_that_it_would_keep_quiet_and_go_on_failing(person, desk):
+    desk.ok("schedule_propose", name="job", cron=NEVER_SOON, command="true", quiet=True, max_failures=9999)
+    summary = desk.waiting()["summary"]
+    assert "9999 failures in a row" in summary and "You are told only when it fails." in summary
+
+
+def test_the_status_names_only_a_schedule_that_paused_by_itself(person, desk):
+    def troubles():
+        return manifest.troubles(SimpleNamespace(database=desk.services.database, has_rows=lambda _: True))
+
+    person.run(command="false", max_failures=2)
+    person.do("pause")
+    assert troubles() == []
+    person.do("resume")
+    person.do("run")
+    person.do("run")
+    assert "job paused after failing" in troubles()[0]

@@ -1,15 +1,15 @@
 """Work that runs by the calendar or when a file arrives, with an agent's limits.
 
 The `registry` holds the schedules. The `scheduler` starts runs when `triggers` say so, by a `cron` rule or for
-`arrivals`. An `execution` makes one run's calls through the gate, and `rollback` takes back a run that failed. `records`
-is what is stored.
+`arrivals`. An `execution` makes one run's calls through the gate, and `rollback` takes back a run that failed.
+`records` is what is stored.
 """
 
 from deskhand.base.manifest import Facts, Manifest
 
 
 def _troubles(facts: Facts) -> list[str]:
-    query = "SELECT name FROM schedules WHERE json_extract(body, '$.paused') > '' AND json_extract(body, '$.failures')"
+    query = "SELECT name FROM schedules WHERE json_extract(body, '$.paused') LIKE 'It failed%'"
     names = [name for (name,) in facts.database.rows(query)] if facts.has_rows("schedules") else []
     return [f"The schedule {name} paused after failing. See `deskhand schedule runs {name}`." for name in names[:5]]
 

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import time
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -12,9 +13,7 @@ from deskhand import host
 from deskhand.base.errors import ToolError
 from deskhand.base.paths import ancestors, within
 from deskhand.gate.services import Services
-from deskhand.journal.records import Origin, Recorded, Transaction
-from deskhand.journal.steps import Put
-from deskhand.packs.schedules.records import Definition, Run, Stamp
+from deskhand.packs.schedules.records import Definition, Stamp
 from deskhand.workspace import descriptors, globs
 from deskhand.workspace.index import Listing, View
 
@@ -22,8 +21,6 @@ QUIET_SECONDS = 2
 # How often a folder is read again where there are no events, as on a network share. A large one is read
 # so seldom that this takes one part in BLIND_SHARE of the time.
 BLIND_SECONDS, BLIND_SHARE = 5, 50
-# An undo's transaction is dated at its start.
-UNDO_SECONDS = 60
 # What browsers, editors, rsync and sync clients call a file until it is whole.
 _UNFINISHED = re.compile(r"(^|/)(\.|~\$)|(\.(part|partial|filepart|crdownload|download|opdownload|tmp)|~)(/|$)", re.I)
 
@@ -46,13 +43,13 @@ class Watch:
     seen: dict[str, Stamp]
     arriving: dict[str, tuple[Stamp, float]] = field(default_factory=dict)
     """Each with the time since which it has been so."""
-    gone: list[str] = field(default_factory=list)
-    """Paths that have left `seen`, and are still stored."""
+    missing: set[str] = field(default_factory=set)
+    """Paths in `seen` that were not found. A run that has taken one away may yet put it back."""
     root: str | None = None
     """That of the view in which it has been read whole."""
 
     def __post_init__(self) -> None:
-        self._matches = globs.matcher([self.pattern])
+        self._matches = re.compile(globs.translated([unicodedata.normalize("NFC", self.pattern)]), re.I).match
         self._depth = float("inf") if "**" in self.pattern else self.pattern.count("/")
         self._wants_unfinished = bool(_UNFINISHED.search(self.pattern))
 
@@ -60,7 +57,7 @@ class Watch:
         return path[len(self.folder.rstrip("/")) + 1 :]
 
     def wants(self, path: str) -> bool:
-        name = self._relative(path)
+        name = unicodedata.normalize("NFC", self._relative(path))
         return bool(self._matches(name)) and (self._wants_unfinished or not _UNFINISHED.search(name))
 
     def _may_hold_some(self, folder: str) -> bool:
@@ -78,17 +75,24 @@ class Watch:
     def look(self, view: View, tops: Sequence[str]) -> None:
         found, looked = {path: stamp for top in tops for path, stamp in self.files(view, top)}, set(tops)
         # A disk that is unplugged has not lost its files, and they do not arrive when it is back.
-        for path in list(self.seen) if os.path.isdir(self.folder) else ():
+        for path in self.seen if os.path.isdir(self.folder) else ():
             if path not in found and (path in looked or not looked.isdisjoint(ancestors(path))):
-                del self.seen[path]
-                self.gone.append(path)
+                self.missing.add(path)
         now = time.monotonic()
         for path, stamp in found.items():
             if self.seen.get(path) != stamp and (path not in self.arriving or self.arriving[path][0] != stamp):
                 self.arriving[path] = stamp, now
 
-    def next_whole(self) -> tuple[str, Stamp] | None:
-        """The file that has been whole for longest. Of those that were noticed together, the oldest."""
+    def drop_missing(self) -> list[str]:
+        """Gives those that are gone. Another file of such a name is a new one."""
+        gone = [path for path in self.missing if stamp_of(path) is None] if os.path.isdir(self.folder) else []
+        self.missing = set()
+        for path in gone:
+            del self.seen[path]
+        return gone
+
+    def whole(self) -> Iterator[tuple[str, Stamp]]:
+        """First the file that has been whole for longest. Of those that were noticed together, the oldest."""
         for path, (stamp, since) in sorted(
             self.arriving.items(), key=lambda each: (each[1][1], each[1][0][1], each[0])
         ):
@@ -100,8 +104,7 @@ class Watch:
             elif now != stamp or is_open:
                 self.arriving[path] = now, time.monotonic()
             else:
-                return path, stamp
-        return None
+                yield path, stamp
 
     def take(self, path: str, stamp: Stamp) -> None:
         self.seen[path] = stamp
@@ -202,51 +205,3 @@ def _follow_hints(view: View, watches: Sequence[Watch], hints: Sequence[str]) ->
             _read_whole(view, watch, listed)
         elif tops := below.get(watch.folder):
             watch.look(view, tops)
-
-
-def is_own_write(services: Services, definition: Definition, runs: Sequence[Run], path: str, stamp: Stamp) -> bool:
-    """Whether a file is as one of these runs left it, or as an undo put it back."""
-    records = services.journal.records
-    services.journal.recordings.catch_up()
-    latest = "ORDER BY position DESC, id DESC LIMIT 1"
-    steps = records.select(f"WHERE path = ? {latest}", os.fsencode(path))
-    for name in map(os.fsencode, (path, *ancestors(path))):
-        steps += records.select(f"WHERE source IS NOT NULL AND path = ? {latest}", name)
-        steps += records.select(f"WHERE source IS NOT NULL AND source = ? {latest}", name)
-    if not steps:
-        return False
-    last = max(steps, key=lambda one: one.order)
-    try:
-        transaction, changed_at = records.get(last.transaction_id), os.lstat(path).st_ctime
-    except (ToolError, OSError):
-        return False
-    run = next((run for run in runs if transaction.author.session in run.sessions), None)
-    if run is None and transaction.origin is not Origin.UNDO:
-        return False
-    if run and not _is_surely_its(definition, run, transaction, last):
-        return False
-    if isinstance(step := last.step, Put):
-        return (
-            step.after is not None and step.after.size == stamp[0] and _same_time(step, stamp, changed_at, transaction)
-        )
-    ended_at = (run.ended_at or time.time()) if run else transaction.at + UNDO_SECONDS
-    return within(path, step.path) and changed_at <= ended_at
-
-
-def _same_time(step: Put, stamp: Stamp, changed_at: float, transaction: Transaction) -> bool:
-    """A file tool plans its step before the file is there, so that step does not hold the file's time."""
-    if step.after and step.after.mtime_ns == stamp[1]:
-        return True
-    return transaction.origin is not Origin.COMMAND and changed_at <= transaction.at + QUIET_SECONDS
-
-
-def _is_surely_its(definition: Definition, run: Run, transaction: Transaction, one: Recorded) -> bool:
-    """Comparing also puts down to a command the files that arrived while it ran, and those must not be lost. So a
-    file counts as its own only if its name is made from the trigger's, or stands in the command.
-    """
-    if transaction.recorded or transaction.origin is not Origin.COMMAND:
-        return True
-    name, stem = os.path.basename(one.step.path), os.path.splitext(os.path.basename(run.file or ""))[0]
-    texts = (definition.command, definition.check, definition.prompt, transaction.author.summary)
-    is_derived = stem and re.search(rf"(?<![^\W_]){re.escape(stem)}(?![^\W_])", name)
-    return bool(is_derived) or any(name in (text or "") for text in texts)

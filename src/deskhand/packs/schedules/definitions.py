@@ -99,6 +99,7 @@ def described(definition: Definition) -> str:
     limits = [
         f"{definition.timeout_s:g} s a run",
         f"{definition.runs_per_hour} runs an hour",
+        f"{definition.max_failures} failures in a row" if definition.max_failures > 1 else "1 failure",
         *([f"{definition.max_runs} runs in all"] if definition.max_runs else []),
         *([f"the {definition.profile} profile"] if definition.profile is not Profile.TRUSTED else []),
     ]
@@ -111,5 +112,6 @@ def described(definition: Definition) -> str:
         "Roll it back unless this succeeds": definition.check,
     }
     lines = [" ".join(f"{when(definition)}, in {definition.cwd}.".split()), f"At most {', '.join(limits)}."]
+    lines += ["You are told only when it fails."] * definition.quiet
     lines += [f"{title}:\n    " + "\n    ".join(text.split("\n")) for title, text in texts.items() if text]
     return visible("\n".join(lines))

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -25,7 +25,7 @@ MIGRATIONS = (
     CREATE INDEX schedule_runs_by_schedule ON schedule_runs (schedule, number);
     CREATE TABLE schedule_files (
         schedule TEXT NOT NULL REFERENCES schedules ON DELETE CASCADE, path BLOB NOT NULL,
-        size INTEGER NOT NULL, mtime_ns INTEGER NOT NULL, PRIMARY KEY (schedule, path)
+        size INTEGER NOT NULL, mtime_ns INTEGER NOT NULL, digest TEXT, PRIMARY KEY (schedule, path)
     ) WITHOUT ROWID
     """,
 )
@@ -34,6 +34,15 @@ LONGEST_SECONDS = 12 * 3600
 
 Stamp = tuple[int, int]
 """A file's size and time of modification."""
+
+
+class Version(NamedTuple):
+    """A file as a schedule last saw it."""
+
+    size: int
+    mtime_ns: int
+    digest: str | None
+    """None if it was not read."""
 
 
 def _said(text: str) -> str:
@@ -130,6 +139,8 @@ class Schedule(BaseModel):
     """Every time of its calendar up to this one has been run, or passed over."""
     runs: int = 0
     failures: int = 0
+    untold: str | None = None
+    """A run that ended as Deskhand stopped, too late for a notification."""
 
     @property
     def client(self) -> str:
@@ -161,6 +172,8 @@ class Run(BaseModel):
     trigger: Trigger
     file: str | None = None
     status: Status = Status.RUNNING
+    due_at: float | None = None
+    """The calendar's time that it is for."""
     started_at: float
     ended_at: float | None = None
     rolls_back: bool = False
@@ -200,11 +213,13 @@ class Store:
         self,
         schedule: Schedule | None = None,
         run: Run | None = None,
-        seen: Mapping[str, Stamp] | None = None,
+        seen: Mapping[str, Version | None] | None = None,
         *,
         only_these: bool = False,
     ) -> None:
-        """All in one transaction, so that a time or a file is used up exactly when its run is on record."""
+        """All in one transaction, so that a time or a file is used up exactly when its run is on record. A file that
+        is seen as None is forgotten, and so arrives again.
+        """
         with self._database.write() as db:
             if schedule:
                 db.execute(
@@ -213,8 +228,12 @@ class Store:
                 )
                 if only_these:
                     db.execute("DELETE FROM schedule_files WHERE schedule = ?", (schedule.name,))
-                rows = [(schedule.name, os.fsencode(path), *stamp) for path, stamp in (seen or {}).items()]
-                db.executemany("REPLACE INTO schedule_files VALUES (?, ?, ?, ?)", rows)
+                for path, version in (seen or {}).items():
+                    key = schedule.name, os.fsencode(path)
+                    if version:
+                        db.execute("REPLACE INTO schedule_files VALUES (?, ?, ?, ?, ?)", (*key, *version))
+                    else:
+                        db.execute("DELETE FROM schedule_files WHERE schedule = ? AND path = ?", key)
             if run:
                 db.execute(
                     "INSERT INTO schedule_runs VALUES (NULL, ?1, ?2, ?3, ?4)"
@@ -254,6 +273,10 @@ class Store:
     def seen(self, name: str) -> dict[str, Stamp]:
         rows = self._database.rows("SELECT path, size, mtime_ns FROM schedule_files WHERE schedule = ?", name)
         return {os.fsdecode(path): (size, mtime_ns) for path, size, mtime_ns in rows}
+
+    def version(self, name: str, path: str) -> Version | None:
+        query = "SELECT size, mtime_ns, digest FROM schedule_files WHERE schedule = ? AND path = ?"
+        return Version(*row) if (row := self._database.row(query, name, os.fsencode(path))) else None
 
     def forget(self, name: str, paths: Iterable[str]) -> None:
         with self._database.write(durable=False) as db:

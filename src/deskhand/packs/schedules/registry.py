@@ -1,13 +1,13 @@
 """The schedules that there are, and how they change: proposed, agreed to, paused and resumed."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from deskhand.base.errors import Conflict, NotFound, Retry
 from deskhand.base.text import shorten
 from deskhand.base.times import DAY
 from deskhand.gate.services import Services
-from deskhand.packs.schedules.records import Definition, Run, Schedule, Stamp, Store
+from deskhand.packs.schedules.records import Definition, Run, Schedule, Store, Version
 from deskhand.packs.schedules.requests import Requests
 from deskhand.packs.schedules.triggers import Triggers
 
@@ -33,7 +33,12 @@ class Registry:
         return self.schedules[name]
 
     async def save(
-        self, schedule: Schedule, run: Run | None = None, seen: dict[str, Stamp] | None = None, *, anew: bool = False
+        self,
+        schedule: Schedule,
+        run: Run | None = None,
+        seen: Mapping[str, Version | None] | None = None,
+        *,
+        anew: bool = False,
     ) -> None:
         """The stored schedule changes first, so that a full disk changes nothing. The caller has the turn."""
         await asyncio.to_thread(self.store.save, schedule, run and run.model_copy(), seen, only_these=anew)
@@ -137,7 +142,7 @@ class Registry:
         self.wake()
 
     async def follow_the_clock(self) -> None:
-        """The zone may have changed, or a clock that was days ahead may have been put right. The caller has the turn."""
+        """The zone may have changed, or a clock that was days ahead been put right. The caller has the turn."""
         latest = self._now() + DAY
         for schedule in [one for one in self.schedules.values() if one.covered_until > latest]:
             await self.save(schedule.model_copy(update={"covered_until": self._now()}))

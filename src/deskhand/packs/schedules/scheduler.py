@@ -12,7 +12,7 @@ from deskhand.base.tasks import Tasks, in_time
 from deskhand.base.text import printable
 from deskhand.base.times import DAY
 from deskhand.gate.services import Services
-from deskhand.packs.schedules import arrivals, outcomes, rollback
+from deskhand.packs.schedules import arrivals, outcomes, own_writes, rollback
 from deskhand.packs.schedules.execution import Execution, Failed, RecipeChanged
 from deskhand.packs.schedules.records import Definition, Run, Schedule, Stamp, Status, Trigger
 from deskhand.packs.schedules.registry import Registry
@@ -25,15 +25,26 @@ CLOCK_SECONDS = 20
 FILE_SECONDS = 2
 LATE_SECONDS, HOUR = 120, 3600
 AT_ONCE = 4
+USED_UP = "It has had all its runs."
+PUT_OFF = "Deskhand stopped while this waited for your approval. It asks again."
 CUT_SHORT = "Deskhand stopped during this run. It is not repeated."
 
 now: Callable[[], float] = time.time
 
 
+def _give_back(schedule: Schedule, run: Run) -> None:
+    """Nothing of this run happened, so it has used up neither its time nor one of the schedule's runs."""
+    schedule.runs -= 1
+    schedule.paused = None if schedule.paused == USED_UP else schedule.paused
+    if run.due_at:
+        schedule.covered_until = run.due_at - 1
+
+
 class Scheduler:
     def __init__(self, services: Services) -> None:
         """This blocks."""
-        self.services, self.registry = services, Registry(services, lambda: now())
+        self.services = services
+        self.registry = Registry(services, lambda: now())  # noqa: PLW0108 (the clock can be replaced)
         self.store, self.triggers = self.registry.store, self.registry.triggers
         self.running: dict[str, Execution] = {}
         self._started: defaultdict[str, deque[float]] = defaultdict(deque)
@@ -52,7 +63,16 @@ class Scheduler:
             )
         for schedule in self.registry.schedules.values():
             self.registry.ask_for_yes(schedule)
+            if schedule.untold:
+                self._tasks.start(self._tell_late(schedule.name, schedule.untold))
         self._loop = asyncio.create_task(self._keep_going())
+
+    async def _tell_late(self, name: str, run_id: str) -> None:
+        with contextlib.suppress(ToolError, OSError):
+            async with self.registry.turn:
+                await self.registry.save(schedule := self.registry.get(name).model_copy(update={"untold": None}))
+            run = await asyncio.to_thread(self.store.run, name, run_id)
+            await self.services.inbox.notify(outcomes.result(schedule, run), "Pop")
 
     async def close(self) -> None:
         async with self.registry.turn:
@@ -127,7 +147,7 @@ class Scheduler:
                     await self._on_time(self.registry.schedules[name])
                 self.triggers.first_due = min(self.triggers.due.values(), default=float("inf"))
             if self.triggers.has_folders:
-                await asyncio.to_thread(self.triggers.look_for_files)
+                await asyncio.to_thread(self.triggers.look_for_files, set(self.running))
                 for name in self.triggers.arriving:
                     if name not in self.running and self._has_place() and self._has_allowance(name):
                         await self._on_arrival(self.registry.schedules[name])
@@ -168,13 +188,15 @@ class Scheduler:
     ) -> Run:
         definition = self.registry.agreed(schedule.name)[1]
         run = Run(schedule=schedule.name, trigger=trigger, started_at=now(), file=path and printable(path))
+        run.due_at = self.triggers.due[schedule.name] if trigger in ("calendar", "missed") else None
         run.rolls_back = definition.check is not None
         counted = schedule.model_copy(update={"runs": schedule.runs + (trigger != "person")})
         if counted.runs == definition.max_runs and not counted.paused:
-            counted.paused = "It has had all its runs."
+            counted.paused = USED_UP
+        seen = await asyncio.to_thread(own_writes.versions, {path: stamp} if path and stamp else {})
         execution = self._execution(counted, run, path)
         try:
-            await self.registry.save(counted, run, {path: stamp} if path and stamp else None)
+            await self.registry.save(counted, run, seen)
         except BaseException:
             del self.running[schedule.name]
             raise
@@ -213,7 +235,8 @@ class Scheduler:
             except Exception:
                 log.exception("A run of %s failed", name)
                 failure = "It hit a fault in Deskhand. See `deskhand logs`."
-            if not (failure and self.services.stopping.is_set() and execution.may_have_agents):
+            may_have_agents = execution.may_have_agents and not execution.was_only_waiting
+            if not (failure and self.services.stopping.is_set() and may_have_agents):
                 await self._record(execution, failure, changed_to)  # Or else the next start does.
         finally:
             del self.running[name]
@@ -223,19 +246,30 @@ class Scheduler:
         run, services = execution.run.model_copy(), self.services
         client = self.registry.schedules[run.schedule].client
         must_ask = await asyncio.to_thread(outcomes.settle, services, run, client, failure)
-        if changed_to and not run.transaction_ids:
-            run.status = Status.SKIPPED
+        is_stopping, may_be_put_off = services.stopping.is_set(), run.trigger != "person" and not run.transaction_ids
+        is_put_off = may_be_put_off and failure == CUT_SHORT and execution.was_only_waiting
+        if is_put_off:
+            run.status, run.reason = Status.SKIPPED, PUT_OFF
+        elif changed_to and not run.transaction_ids:
+            run.status, is_put_off = Status.SKIPPED, may_be_put_off and not execution.has_asked
         run.ended_at = now()
         async with self.registry.turn:
             schedule, definition = self.registry.agreed(run.schedule)
             counts = failure != CUT_SHORT and not execution.was_stopped and not services.paused
             failures = 0 if failure is None else schedule.failures + (counts and not changed_to)
             schedule = schedule.model_copy(update={"failures": failures})
+            unseen = None
+            is_told = not (is_put_off and is_stopping) and bool(failure or not definition.quiet)
+            if is_told and is_stopping:
+                schedule.untold = run.run_id
+            if is_put_off and definition is execution.definition:
+                _give_back(schedule, run)
+                unseen = {execution.path: None} if execution.path else None
             if changed_to and definition is execution.definition:
                 schedule.paused, schedule.proposal = failure, schedule.proposal or changed_to
             elif failures >= definition.max_failures and counts and not schedule.paused:
                 schedule.paused = f"It failed {failures} times in a row." if failures > 1 else "It failed."
-            await self.registry.save(schedule, run)
+            await self.registry.save(schedule, run, unseen)
         execution.run = run
         if changed_to:
             self.registry.ask_for_yes(schedule)
@@ -243,7 +277,7 @@ class Scheduler:
             with contextlib.suppress(ToolError, OSError):
                 changes = await asyncio.to_thread(rollback.preview, services, run)
                 self.registry.requests.to_roll_back(schedule, run, changes, lambda: self.undo(run.schedule, run.run_id))
-        if failure or not definition.quiet:
+        if is_told and not is_stopping:
             self._tasks.start(services.inbox.notify(outcomes.result(schedule, run), "Pop"))
 
     async def undo(self, name: str, run_id: str) -> Run:

@@ -1,12 +1,16 @@
 """What starts runs: when each calendar is next due, and which files have arrived. Most of it blocks."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Container, Iterable
 from datetime import datetime, tzinfo
 
 from deskhand.gate.services import Services
-from deskhand.packs.schedules import arrivals, cron
+from deskhand.packs.schedules import cron, own_writes
 from deskhand.packs.schedules.arrivals import Arrivals, Watch
-from deskhand.packs.schedules.records import Definition, Schedule, Stamp, Store
+from deskhand.packs.schedules.records import Definition, Schedule, Stamp, Store, Version
+
+# All schedules wait while one sorts its own writes from arrivals, so it goes on with that at the next look.
+SORTING_SECONDS = 1
 
 
 class Triggers:
@@ -18,7 +22,7 @@ class Triggers:
         """No later than the first of those."""
         self.watches: dict[str, Watch] = {}
         self.arriving: list[str] = []
-        """The schedules at which something is arriving."""
+        """The schedules at which something is arriving, or has left."""
         self._arrivals, self._watches_changed = Arrivals(services), False
         self._zone: tzinfo = cron.local_zone()
 
@@ -49,36 +53,46 @@ class Triggers:
             self.plan(schedule)
         return True
 
-    def present(self, definition: Definition) -> dict[str, Stamp]:
-        return self._arrivals.present(definition)
+    def present(self, definition: Definition) -> dict[str, Version]:
+        return own_writes.versions(self._arrivals.present(definition))
 
     @property
     def has_folders(self) -> bool:
         return bool(self.watches) or self._watches_changed
 
-    def look_for_files(self) -> None:
+    def look_for_files(self, running: Container[str]) -> None:
         if has_changed := self._watches_changed:
             self._watches_changed = False
             self._arrivals.follow(list(self.watches.values()))
         if not (self._arrivals.look() or has_changed or self.arriving):
             return
         for name, watch in self.watches.items():
-            if watch.gone:
-                self._store.forget(name, watch.gone)
-                watch.gone = []
-        self.arriving = [name for name, watch in self.watches.items() if watch.arriving]
+            if watch.missing and name not in running:
+                self._store.forget(name, watch.drop_missing())
+        self.arriving = [name for name, watch in self.watches.items() if watch.arriving or watch.missing]
 
     def next_file(self, schedule: Schedule) -> tuple[str, Stamp] | None:
         """The first that has arrived from outside."""
         assert schedule.definition
-        watch, runs, own = self.watches[schedule.name], None, {}
-        while found := watch.next_whole():
-            runs = self._store.runs(schedule.name) if runs is None else runs
-            is_hidden = self._services.path_policy().conceals(found[0])
-            if not (is_hidden or arrivals.is_own_write(self._services, schedule.definition, runs, *found)):
+        name, found, own = schedule.name, None, {}
+        watch, runs, ends_at = self.watches[name], None, time.monotonic() + SORTING_SECONDS
+        path_policy = self._services.path_policy()
+        for path, stamp in watch.whole():
+            if runs is None:
+                runs = self._store.runs(name)
+                self._services.journal.recordings.catch_up()
+            before = self._store.version(name, path)
+            if path_policy.conceals(path):
+                own[path] = Version(*stamp, None)
+            elif own_writes.is_own(self._services, schedule.definition, runs, path, stamp, before):
+                own |= own_writes.versions({path: stamp})
+            else:
+                found = path, stamp
                 break
-            own[found[0]] = found[1]
-            watch.take(*found)
+            if time.monotonic() > ends_at:
+                break
         if own:
             self._store.save(schedule, seen=own)
+        for path, version in own.items():
+            watch.take(path, (version.size, version.mtime_ns))
         return found

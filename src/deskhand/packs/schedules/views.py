@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 def of_run(run: Run) -> Json:
     times = {"started_at": iso(run.started_at), "ended_at": run.ended_at and iso(run.ended_at)}
-    return {key: value for key, value in (run.model_dump(exclude={"rolls_back"}) | times).items() if value}
+    return {key: value for key, value in (run.model_dump(exclude={"rolls_back", "due_at"}) | times).items() if value}
 
 
 def _of_definition(scheduler: Scheduler, definition: Definition) -> Json:
