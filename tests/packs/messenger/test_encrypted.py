@@ -144,12 +144,14 @@ def test_a_waiting_command_is_approved_from_the_paired_device_alone(world, agent
     assert person.runs()[0]["status"] == "waiting" and not (desk.work / "ticks").exists()
     assert "answer_ignored" in [event["kind"] for event in desk.services.activity.security_events(50)]
 
-    phone.say(room, f" {yes.title()}.")
+    phone.say(room, f" {yes.title()[:-3]} {yes[-3:]}.")
     assert shown(phone, room, "Done").endswith("<b>all done</b>")
     assert all("<b>" not in content.get("formatted_body", "") for content in phone("read", room))
     phone.say(room, yes)
     shown(phone, room, "Nothing waits under")
     assert (desk.work / "ticks").read_text() == "ran\n" and person.runs("other")[0]["status"] == "waiting"
+    desk.restart()
+    assert "From schedule:other" in shown(phone, room, "Deskhand stopped during this run")
 
 
 def test_questions_are_answered_from_another_account_which_no_profile_can_use(world, agent, desk, phone_of):

@@ -36,7 +36,7 @@ EAGER_SECONDS, WAITING_SECONDS, IDLE_SECONDS = 1, 10, 100
 FRESH_SECONDS = OFFER_SECONDS = 600
 ROUND_SECONDS, POSTS_A_ROUND, NOTICES_KEPT, NOTICE_BYTES = 60, 3, 100, 5000
 WORDS = {"yes": True, "y": True, "no": False, "n": False}
-_WORD_FIRST = re.compile(r"(yes|y|no|n)\W*([0-9]{6})[.!]?", re.IGNORECASE)
+_WORD_FIRST = re.compile(r"(yes|y|no|n)\W*([0-9]{3} ?[0-9]{3})[.!]?", re.IGNORECASE)
 _CODE_FIRST = re.compile(r"([0-9]{6})(?:[\s:,]+(.*))?", re.DOTALL)
 
 
@@ -149,6 +149,8 @@ class PairedChat:
 
     async def keep_going(self) -> None:
         self._attend()
+        if self._services.inbox.forward_notice:  # A pack that started first may have had news already.
+            self._notices.extend(one for one in reversed(self._services.inbox.notices) if not one.is_about_inbox)
         with self._services.events.listen() as listener:
             while True:
                 has_more = False
@@ -206,6 +208,7 @@ class PairedChat:
             return
         word_first, code_first = _WORD_FIRST.fullmatch(text), _CODE_FIRST.fullmatch(text)
         code, words = word_first.group(2, 1) if word_first else code_first.groups("") if code_first else ("", "")
+        code = code.replace(" ", "")
         if not (is_theirs and now.keys.get(str(said.device_id)) == said.key):
             if code in self._shown:
                 security("answer_ignored", said.sender, "", "An answer in the paired chat came from no paired device")
