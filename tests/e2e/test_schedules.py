@@ -60,3 +60,14 @@ def test_a_proposal_is_activated_and_its_run_reviewed_on_the_page(browser, insta
         page.get_by_role("button", name="Undo this run").click()
         page.get_by_role("dialog").get_by_role("button", name="Undo").click()
         until(lambda: (installed.work / "ledger.csv").read_text() == "a,1\n")
+
+
+def test_the_list_of_runs_says_what_was_undone_and_what_stayed(installed):
+    installed.configure(shell={"enabled": True})
+    add = ("schedule", "add", "job", "--cron", "0 0 29 2 *", "--command", "echo run | tee one two")
+    assert "up to 12h" in installed.run(*add, "--timeout", "13h", expect=2)
+    installed.run(*add)
+    run = installed.json("schedule", "run", "job")
+    put(installed.work / "two", "mine")
+    installed.run("schedule", "undo", "job", run["run_id"])
+    assert "You undid it. Some of its changes were not taken back." in installed.run("schedule", "runs", "job")

@@ -249,3 +249,13 @@ def test_the_status_names_only_a_schedule_that_paused_by_itself(person, desk):
     person.do("run")
     person.do("run")
     assert "job paused after failing" in troubles()[0]
+
+
+def test_a_pause_ends_the_run_and_says_so_to_the_person(person, desk):
+    person.add(command=PAUSE, check="true")
+    person.do("run", wait=False)
+    until((desk.work / "begun").exists)
+    desk.control("POST", "pause")
+    (run,) = person.ended()
+    assert (run["status"], run["reason"]) == ("rolled_back", "You paused Deskhand while it ran.")
+    assert person.shown()["failures"] == 0

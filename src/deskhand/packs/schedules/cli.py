@@ -99,8 +99,8 @@ def add(
     if any("=" not in pair for pair in param or ()):
         raise Invalid("invalid_arguments", "Write each as --param NAME=VALUE.")
     seconds = None if timeout is None else span(f"{timeout}s" if timeout.isdecimal() else timeout)
-    if timeout is not None and not seconds:
-        raise Invalid("invalid_arguments", "Write --timeout as 90s, 10m or 2h.")
+    if timeout is not None and not (seconds and seconds <= 12 * 3600):
+        raise Invalid("invalid_arguments", "Write --timeout as 90s, 10m or 2h, up to 12h.")
     wanted = {"cron": cron, "timezone": timezone, "on_file": on_file, "cwd": cwd and _absolute(cwd), "check": check}
     work = {"command": command, "network": network, "prompt": prompt, "provider": provider, "model": model}
     limits = {"timeout_s": seconds, "max_runs": max_runs, "runs_per_hour": runs_per_hour, "max_failures": max_failures}
@@ -227,6 +227,16 @@ def run(
     return {"succeeded": 0, "waiting": 2, "skipped": 2}.get(ran["status"], 1)
 
 
+def _note(run: dict[str, Any]) -> str:
+    words = [
+        run.get("reason"),
+        run.get("undo_id") and run["status"] == "succeeded" and "You undid it.",
+        run.get("not_rolled_back") and "Some of its changes were not taken back.",
+        terminal.short(run.get("file", "")),
+    ]
+    return " ".join(filter(None, words))
+
+
 def runs(name: str, /, *, limit: int = 20, as_json: Json = False) -> None:
     """List a schedule's runs, newest first."""
     found = control_once_started().get("schedules", name, "runs", limit=limit)
@@ -241,7 +251,7 @@ def runs(name: str, /, *, limit: int = 20, as_json: Json = False) -> None:
                 _when(one["started_at"]),
                 _styled(one["status"]),
                 " ".join(one.get("transaction_ids", ())[:3]),
-                " ".join(filter(None, (one.get("reason"), terminal.short(one.get("file", ""))))),
+                _note(one),
             ]
             for one in found
         ]

@@ -27,6 +27,8 @@ LONGEST_WAIT, ANSWER_SECONDS, ENDING_SECONDS = 3600, 12 * 3600, 60
 # The shell and the agents end their own work at the limit, and keep its output. This is for all else.
 GRACE_SECONDS = 10
 UNFINISHED = ("waiting", "queued", "running")
+# The gate words these for an agent.
+REASONS = {"approval_denied": "You said no.", "paused": "You paused Deskhand while it ran."}
 USED_NETWORK = "It had the network, and what it did there cannot be undone."
 
 
@@ -148,7 +150,7 @@ class Execution:
                     await self._until_resumed()
                     continue
                 if "approval_id" not in error.details or error.retry is not Retry.WAIT_FOR_USER:
-                    raise Failed("You said no." if error.code == "approval_denied" else error.message) from None
+                    raise Failed(REASONS.get(error.code, error.message)) from None
                 data, asked = {}, error.contract
             if not (asked and asked.get("approval_id") and asked["retry"] == Retry.WAIT_FOR_USER):
                 self._has_begun |= tool in ("run_command", "spawn_agent")
