@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import httpx2
@@ -24,6 +25,12 @@ from support.messenger.max_bot import BotWorld
 from support.public import behind_proxy
 
 pytestmark = [pytest.mark.needs("nginx", "openssl"), pytest.mark.slow]
+
+
+def finish(coroutine):
+    """In a thread, since the module's browser keeps an event loop running in this one."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
 
 
 class Storage:
@@ -73,7 +80,7 @@ def test_the_sdks_client_connects_by_oauth_and_calls_a_tool(installed, era, pref
             assert storage.tokens.refresh_token != first.refresh_token
 
     with behind_proxy(installed, prefix) as proxy:
-        asyncio.run(use(f"{proxy.base}{prefix}/mcp"))
+        finish(use(f"{proxy.base}{prefix}/mcp"))
         assert installed.json("sessions")[0]["remote"]
         (grant,) = installed.json("grant", "list")
         installed.run("grant", "revoke", grant["name"])
@@ -163,14 +170,14 @@ def test_a_grants_own_form_carries_approvals_once_the_person_chooses_that(instal
         headers, command = {"Authorization": f"Bearer {token}"}, {"command": "echo x >> ticks", "network": True}
         installed.run("messenger", "login", "max-bot", "--server", world.url, "--token-stdin", stdin=world.token)
         message = {"chat": world.group("Team"), "text": "from the phone"}
-        assert f"`deskhand grant set {name} --approve-in-client`" in asyncio.run(call("run_command", **command))
-        assert f"`deskhand grant set {name} --allow-send`" in asyncio.run(call("messenger_messages_send", **message))
+        assert f"`deskhand grant set {name} --approve-in-client`" in finish(call("run_command", **command))
+        assert f"`deskhand grant set {name} --allow-send`" in finish(call("messenger_messages_send", **message))
         assert forms == []
         installed.run("grant", "set", name, "--approve-in-client")
         assert "--approve-in-client --allow-send" in installed.run("grant", "set", name, "--allow-send")
-        asyncio.run(call("run_command", **command))
-        asyncio.run(call("messenger_messages_send", **message))
+        finish(call("run_command", **command))
+        finish(call("messenger_messages_send", **message))
         assert len(forms) == 1 and command["command"] in forms[0] and (installed.work / "ticks").read_text() == "x\n"
         assert world.heard(message["chat"]) == ["from the phone"]
         installed.run("grant", "set", name, "--no-approve-in-client", "--no-allow-send")
-        assert "needs approval" in asyncio.run(call("run_command", **command))
+        assert "needs approval" in finish(call("run_command", **command))
