@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import httpx2
@@ -19,10 +20,17 @@ from deskhand.base.database import Database
 from deskhand.base.settings import Profile
 from deskhand.server.oauth.grants import Grants
 from support.dashboard import dashboard, open_page, serious_faults
+from support.disk import until
 from support.messenger.max_bot import BotWorld
 from support.public import behind_proxy
 
 pytestmark = [pytest.mark.needs("nginx", "openssl"), pytest.mark.slow]
+
+
+def finish(coroutine):
+    """In a thread, since the module's browser keeps an event loop running in this one."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
 
 
 class Storage:
@@ -72,7 +80,7 @@ def test_the_sdks_client_connects_by_oauth_and_calls_a_tool(installed, era, pref
             assert storage.tokens.refresh_token != first.refresh_token
 
     with behind_proxy(installed, prefix) as proxy:
-        asyncio.run(use(f"{proxy.base}{prefix}/mcp"))
+        finish(use(f"{proxy.base}{prefix}/mcp"))
         assert installed.json("sessions")[0]["remote"]
         (grant,) = installed.json("grant", "list")
         installed.run("grant", "revoke", grant["name"])
@@ -112,6 +120,23 @@ def test_the_browser_goes_on_by_itself_once_the_code_is_typed_in_the_dashboard(i
         board.get_by_role("button", name="turn it away").click()
         page.wait_for_url(f"{back}?error=access_denied*")
 
+        with contextlib.closing(Database(installed.state / "deskhand.db")) as database:
+            (grants := Grants(database)).create(name := "oauth:phone-1", "client", "Phone", "url", Profile.STANDARD)
+            installed.run("grant", "set", name, "--allow-send", "--messenger-profile", "work")
+            expect(board.get_by_text("--allow-send --messenger-profile work")).to_be_visible()
+            switch = board.get_by_role("switch", name=f"Answers approvals in the client: {name}")
+            switch.click()
+            board.get_by_role("dialog").press("Escape")
+            expect(switch).not_to_be_checked()
+            assert not grants.get(name).approves_in_client
+            switch.click()
+            board.get_by_role("button", name="Take its word").click()
+            expect(switch).to_be_checked()
+            assert grants.get(name).approves_in_client and grants.get(name).options["flags"] == ["--allow-send"]
+            assert serious_faults(board) == []
+            switch.click()
+            until(lambda: not grants.get(name).approves_in_client)
+
 
 def test_snippets_name_the_public_address(installed):
     assert "--public-mode" in installed.run("connect-config", "--client", "codex", "--endpoint", "public", expect=2)
@@ -145,14 +170,14 @@ def test_a_grants_own_form_carries_approvals_once_the_person_chooses_that(instal
         headers, command = {"Authorization": f"Bearer {token}"}, {"command": "echo x >> ticks", "network": True}
         installed.run("messenger", "login", "max-bot", "--server", world.url, "--token-stdin", stdin=world.token)
         message = {"chat": world.group("Team"), "text": "from the phone"}
-        assert f"`deskhand grant set {name} --approve-in-client`" in asyncio.run(call("run_command", **command))
-        assert f"`deskhand grant set {name} --allow-send`" in asyncio.run(call("messenger_messages_send", **message))
+        assert f"`deskhand grant set {name} --approve-in-client`" in finish(call("run_command", **command))
+        assert f"`deskhand grant set {name} --allow-send`" in finish(call("messenger_messages_send", **message))
         assert forms == []
         installed.run("grant", "set", name, "--approve-in-client")
         assert "--approve-in-client --allow-send" in installed.run("grant", "set", name, "--allow-send")
-        asyncio.run(call("run_command", **command))
-        asyncio.run(call("messenger_messages_send", **message))
+        finish(call("run_command", **command))
+        finish(call("messenger_messages_send", **message))
         assert len(forms) == 1 and command["command"] in forms[0] and (installed.work / "ticks").read_text() == "x\n"
         assert world.heard(message["chat"]) == ["from the phone"]
         installed.run("grant", "set", name, "--no-approve-in-client", "--no-allow-send")
-        assert "needs approval" in asyncio.run(call("run_command", **command))
+        assert "needs approval" in finish(call("run_command", **command))

@@ -85,6 +85,7 @@ def _row(name: str, check: Check, finding: Finding) -> dict[str, Any]:
 
 
 def versions() -> dict[str, str]:
+    """This blocks: naming the system runs a program and reads Python's own file."""
     return {
         "deskhand": __version__,
         "installed_by": origin.kind(),

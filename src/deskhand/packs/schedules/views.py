@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 def of_run(run: Run) -> Json:
     times = {"started_at": iso(run.started_at), "ended_at": run.ended_at and iso(run.ended_at)}
-    return {key: value for key, value in (run.model_dump(exclude={"rolls_back"}) | times).items() if value}
+    return {key: value for key, value in (run.model_dump(exclude={"rolls_back", "due_at"}) | times).items() if value}
 
 
 def _of_definition(scheduler: Scheduler, definition: Definition) -> Json:
@@ -24,7 +24,7 @@ def _of_definition(scheduler: Scheduler, definition: Definition) -> Json:
 
 
 def of_schedule(scheduler: Scheduler, schedule: Schedule, last: Run | None) -> Json:
-    due, execution = scheduler.due.get(schedule.name, float("inf")), scheduler.running.get(schedule.name)
+    due, execution = scheduler.triggers.due.get(schedule.name, float("inf")), scheduler.running.get(schedule.name)
     last = execution.run if execution else last
     shown = schedule.definition or schedule.proposal
     assert shown
