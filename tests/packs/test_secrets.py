@@ -127,3 +127,18 @@ def test_the_person_saves_lists_and_removes_one(installed):
     assert json.loads((installed.state / "keys.json").read_text())["secret shop"]["value"] == VALUE
     installed.run("secret", "remove", "shop")
     assert "crocus" not in (installed.state / "keys.json").read_text()
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+@pytest.mark.parametrize("escape", [quote, quote_plus])
+def test_it_is_masked_in_an_address_that_other_addresses_carry(escape, depth):
+    text = value = 'Tulip & crocus/é"42'
+    for _ in range(depth):
+        text = escape(text, safe="")
+    assert Concealer([("shop", value)]).text(f"?next={text}&page=2") == "?next=[secret:shop]&page=2"
+
+
+def test_it_is_masked_in_json_that_a_page_carries():
+    value = 'Tulip & "crocus"\\é'
+    for text in (html.escape(json.dumps(value)), json.dumps(json.dumps(value)), html.escape(html.escape(value))):
+        assert "crocus" not in Concealer([("shop", value)]).text(text)

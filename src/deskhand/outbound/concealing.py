@@ -1,15 +1,17 @@
 """Finding saved secrets in text, however a site has spelled them, and putting their names in their place."""
 
 import base64
-import html
 import re
 from collections.abc import Collection, Iterable, Iterator
+from html.entities import codepoint2name
 from typing import Any
 
 REFERENCE = re.compile(r"\{\{\s*secret:\s*([\w.-]{1,64})\s*\}\}")
 """What an agent writes."""
 # The start of a secret is looked for where a text may have been cut: before an ellipsis, or at the end of a long one.
 PIECE, CUT_LENGTH = 4, 100
+PERCENT = "%(?:25){0,3}"
+BACKSLASH = rf"(?:\\|{PERCENT}5c)"
 
 
 def mask_of(name: str) -> str:
@@ -17,15 +19,27 @@ def mask_of(name: str) -> str:
 
 
 def _character(one: str) -> str:
-    """Plain, or escaped as in an address, HTML, JSON or Markdown."""
+    """Plain, or escaped as in an address, HTML, JSON or Markdown. One of those is often carried in another."""
     if one.isascii() and one.isalnum():
         return one
-    units, data = one.encode("utf-16-be").hex(), one.encode()
-    forms = {html.escape(one), f"&#{ord(one)};", f"&#x{ord(one):x};", "\\" + one, one}
-    forms |= {"".join(f"{sign}{byte:02x}" for byte in data) for sign in ("%", "%25")}
-    forms.add("".join("\\u" + units[at : at + 4] for at in range(0, len(units), 4)))
-    spaces = [r"\s+", r"\+", r"\\[nrt]"] if one.isspace() else []
-    return "(?:" + "|".join([*spaces, *map(re.escape, sorted(forms, key=len, reverse=True))]) + ")"
+    units, named = one.encode("utf-16-be").hex(), codepoint2name.get(ord(one), "apos" if one == "'" else None)
+    entities = "|".join(filter(None, (named, f"#0*{ord(one)}", f"#x0*{ord(one):x}")))
+    forms = [
+        "".join(f"{PERCENT}{byte:02x}" for byte in one.encode()),
+        f"&(?:amp;){{0,3}}(?:{entities});",
+        "".join(f"{BACKSLASH}u{units[at : at + 4]}" for at in range(0, len(units), 4)),
+        *([r"\s+", r"\+", f"{PERCENT}2b", f"{BACKSLASH}[nrt]"] if one.isspace() else []),
+        re.escape(one),
+    ]
+    return f"{BACKSLASH}{{0,3}}(?:{'|'.join(forms)})"
+
+
+def _spelled(value: str) -> str:
+    """Each escaping doubles the backslashes, so a run of them is taken as one."""
+    pieces = re.findall(r"\\+|.", value, re.DOTALL)
+    return "".join(
+        f"(?:{BACKSLASH}|&#92;|&#x5c;){{1,{8 * len(one)}}}" if one[0] == "\\" else _character(one) for one in pieces
+    )
 
 
 def _encoded(value: str) -> Iterator[str]:
@@ -41,7 +55,7 @@ class Concealer:
     def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
         """Each is a name and a value."""
         self._secrets = sorted(set(secrets), key=lambda pair: -len(pair[1]))
-        spelled = ("|".join(["".join(map(_character, value)), *_encoded(value)]) for _, value in self._secrets)
+        spelled = ("|".join([_spelled(value), *_encoded(value)]) for _, value in self._secrets)
         self._pattern = re.compile("|".join(f"({forms})" for forms in spelled), re.IGNORECASE)
         self.masks = {mask_of(name) for name, _ in self._secrets}
 
