@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import time
+from urllib.parse import quote_plus
 
 import pypdfium2
 import pytest
@@ -113,3 +114,14 @@ def test_a_recipe_keeps_its_name(own):
     made = own.agent.ok("computer_plan", steps=[step], save_as_recipe="Sign in")
     kept = json.dumps(own.agent.ok("recipe", action="inspect", recipe_id=made["recipe_id"]))
     assert (NAMED in kept, "Tulip" in kept) == (True, False)
+
+
+@pytest.mark.parametrize("title", ["Found:", "Größe (1):"])
+def test_it_is_in_no_link_title_or_description_of_a_pdf(own, title):
+    links = f"<a href='/?q={quote_plus(VALUE)}'>Next</a> <a href=/help>Help</a><p role=img aria-label='{VALUE}'>Logo"
+    own.do(f"{links}<script>document.title = '{title} {VALUE}'</script>", {"type": "save_pdf", "path": "links.pdf"})
+    data = (own.desk.work / "links.pdf").read_bytes()
+    assert (b"crocus" in data, b"/help" in data) == (False, True)
+    with contextlib.closing(pypdfium2.PdfDocument(data)) as document:
+        assert "crocus" not in json.dumps(document.get_metadata_dict())
+        assert document[0].get_textpage().get_text_range().startswith("Next Help")
