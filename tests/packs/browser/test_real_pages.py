@@ -221,3 +221,39 @@ def test_names_are_those_of_chromiums_own_accessibility_tree(own):
             yield from names(child)
 
     assert ours == list(names(next(iter(tree.values()))))
+
+
+SWITCH = """<div onclick="event.preventDefault(); seen(this.id)
+Promise.resolve().then(() => firstChild.checked = true)" id={0} style="display:inline-flex"><input type=checkbox
+role=switch id={0}-input style="position:absolute; width:0; height:0; margin:0; opacity:0"><span
+style="width:40px; height:20px; cursor:pointer"></span></div>"""
+
+
+def test_a_switch_of_no_size_is_pressed_where_it_is_drawn(own):
+    page = f"<label for=a-input>Express</label>{SWITCH.format('a')}<p>Depot {SWITCH.format('b')}"
+    done = own.do(page, fill({"Express": True}), click(selector="#b-input"))
+    assert (outcomes(done), own.sees("a", "b")) == (["confirmed"] * 2, True)
+
+
+def test_a_link_beside_a_box_of_no_size_is_not_taken_for_its_drawing(own):
+    box = "<input type=checkbox id=a style='width:0; height:0' onclick=\"seen('box')\">"
+    done = own.do(f"<p>{box}<a href=#terms>Terms</a></p><label for=a>Agree</label>", fill({"Agree": True}))
+    assert (outcomes(done), own.sees("box"), "#" in done["url"]) == (["confirmed"], True, False)
+
+
+def test_a_file_goes_to_the_invisible_input_that_lies_over_a_button(own):
+    (own.desk.work / "note.txt").write_text("Hello")
+    page = """<div style="position:relative"><button>Choose</button><input type=file onchange="seen(files[0].name)"
+    style="position:absolute; inset:0; width:100%; opacity:0"></div>"""
+    own.do(page, {"type": "upload", "query": "Choose", "path": "note.txt"})
+    assert own.sees("note.txt")
+
+
+@pytest.mark.parametrize("hidden", ["<input type=hidden id={}>", "<textarea hidden id={}></textarea>"])
+def test_an_editor_goes_by_the_label_of_the_hidden_field_that_it_stands_for(own, hidden):
+    def editor(name):
+        box = "<div>" * 6 + f"<div contenteditable oninput=\"seen('{name}')\"></div>" + "</div>" * 6
+        return f"<h2><label for={name}>{name}</label></h2><div>{hidden.format(name)}{box}</div>"
+
+    done = own.do(editor("Intro") + editor("Body"), fill({"Body": "Hello"}))
+    assert (outcomes(done), own.sees("Body")) == (["confirmed"], True)

@@ -14,6 +14,7 @@ import {
   squeeze,
   TEXT_NODE,
 } from "./dom.js";
+import { isStandIn } from "./editors.js";
 import { FIELDS, TOGGLES } from "./roles.js";
 import { isSecret } from "./secrets.js";
 import { sameColumn } from "./tables.js";
@@ -274,12 +275,29 @@ function cellAbove(el) {
     : undefined;
 }
 
+/** @param {El} el An editor is put right after the field that carries its text, and the label stays with that. */
+function labelOfReplaced(el) {
+  if (!(el.isContentEditable || isStandIn(el))) return "";
+  for (const box of lineage(el).slice(0, 10)) {
+    const before = /** @type {El} */ (box.previousElementSibling);
+    if (is(before, "input[type=hidden][id],textarea[id]") && !isShown(before)) {
+      const label = /** @type {Document} */ (el.getRootNode()).querySelector(`label[for="${CSS.escape(before.id)}"]`);
+      return label ? squeeze(contentOf(/** @type {El} */ (label))) : "";
+    }
+    if (parentOf(box)?.querySelectorAll("[contenteditable=''],[contenteditable=true],textarea:not([id])").length > 1)
+      break;
+  }
+  return "";
+}
+
 /**
  * The words that label a field by where they stand. Those of a link may find a field, but as its name they would tie
  * with the link.
  * @type {(el: El, role: string, links: boolean) => string}
  */
 function beside(el, role, links) {
+  const inherited = labelOfReplaced(el);
+  if (inherited) return inherited;
   for (let box = parentOf(el), level = 0; box && level < 3 && holdsOneField(box); box = parentOf(box), level++) {
     const [label, second] = box.querySelectorAll("label");
     if (label && !second && !label.control && isShown(label)) return squeeze(contentOf(label));

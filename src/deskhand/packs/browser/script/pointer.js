@@ -2,6 +2,7 @@
 
 import {
   after,
+  CONTROL_SELECTOR,
   drawnText,
   elementAt,
   elementOf,
@@ -46,10 +47,27 @@ const ALIGNMENTS = [
 const MODAL = ":modal,[aria-modal=true]";
 const PRESS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "contextmenu"];
 
+/** @type {(el: any) => El[]} What a page draws for a box of no size: the next thing, if that only takes the pointer. */
+function drawingOf(el) {
+  if (!is(el, "input[type=checkbox],input[type=radio]") || el.offsetWidth > 1) return [];
+  const next = el.nextElementSibling;
+  const plain = next && !is(next, `label,${CONTROL_SELECTOR}`) && !next.querySelector(CONTROL_SELECTOR);
+  const alone = plain && parentOf(el).querySelectorAll(FIELD_SELECTOR).length === 1;
+  return alone && getComputedStyle(next).cursor === "pointer" && !parentOf(el).querySelector("label") ? [next] : [];
+}
+
+/** @type {(hit: El, el: El) => boolean} An invisible file input that is laid over the one button that it stands for. */
+const takesFilesFor = (hit, el) =>
+  is(hit, "input[type=file]") &&
+  Number(getComputedStyle(hit).opacity) < 0.1 &&
+  wraps(parentOf(hit), el) &&
+  parentOf(hit).querySelectorAll(CONTROL_SELECTOR).length <= 2;
+
 /** @type {(node: any, hit: El) => boolean} */
 function reaches(node, hit) {
   const el = elementOf(node);
   if (!hit) return false;
+  if (takesFilesFor(hit, el) || drawingOf(el).some((drawn) => encloses(drawn, hit))) return true;
   if (encloses(el, hit) || labelsFor(el).some((label) => encloses(label, hit) && !hit.closest("a[href]"))) return true;
   // Slotted text is hit as its host.
   if (hit === /** @type {ShadowRoot} */ (el.getRootNode()).host) return true;
@@ -63,7 +81,7 @@ function reaches(node, hit) {
 /** @type {(node: any) => {point?: {x: number, y: number}, cover?: El}} */
 export function spotOn(node) {
   let cover;
-  for (const rect of [node, ...labelsFor(node)].flatMap(rectsOf)) {
+  for (const rect of [...drawingOf(node), node, ...labelsFor(node)].flatMap(rectsOf)) {
     const [left, top] = [Math.max(rect.left, 0), Math.max(rect.top, 0)];
     const width = Math.min(rect.right, window.innerWidth) - left;
     const height = Math.min(rect.bottom, window.innerHeight) - top;
