@@ -48,6 +48,12 @@ def test_the_console_is_parted_by_page_and_timed(own):
     assert lines == [f"page: {own.site.url}/", "log: early", f"page: {second}", "error: later"]
 
 
+def test_the_console_keeps_the_types_of_what_an_object_holds(own):
+    own.do("<script>console.log({count: 1, code: '1', done: false, next: null}, [1, 2])</script>")
+    logged = own.ok("browser_observe", scope="console")["console"][-1]
+    assert logged.startswith('log: {"count":1,"code":"1","done":false,"next":null} [1,2] (at')
+
+
 def test_the_viewport_takes_a_size(chromium):
     page = "<style>b{display:none}@media (max-width:400px){b{display:block}}</style><b>Narrow</b>"
     done = chromium.do(page, {"type": "resize", "width": 375, "height": 667}, return_state="full")

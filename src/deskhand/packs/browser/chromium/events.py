@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import json
+import re
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -209,9 +211,18 @@ class Tracked(Page):
             request.ms = round((time.monotonic() - request.at) * 1000)
 
 
+def _previewed(entry: dict[str, Any]) -> Any:
+    """A preview gives every value as text."""
+    text = entry.get("value", "")
+    plain = entry["type"] != "string" and re.fullmatch(r"true|false|null|-?\d+(\.\d+)?", text)
+    return json.loads(text) if plain else text
+
+
 def _printed(value: dict[str, Any]) -> str:
     if "value" in value:
         return value["value"] if isinstance(value["value"], str) else compact(value["value"])
     if value.get("subtype") != "error" and (shown := value.get("preview", {}).get("properties")):
-        return compact({entry["name"]: entry.get("value") for entry in shown})
+        held = {entry["name"]: _previewed(entry) for entry in shown}
+        more = "…" if value["preview"].get("overflow") else ""
+        return compact(list(held.values()) if value.get("subtype") == "array" else held) + more
     return str(value.get("description", value["type"]))
