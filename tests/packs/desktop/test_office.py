@@ -34,6 +34,10 @@ def test_a_sheet_and_a_text_are_read_and_edited_and_the_app_outlives_closing_one
     assert 'gridcell "A60" value="Item 60"' in desk.ok("desktop_observe", app="soffice")["outline"]
     done = act({"type": "type", "query": "C2", "text": "=SUM(B1:B3)"}, {"type": "menu", "name": "File > Save"})
     assert (done[0]["outcome"], done[0]["value"]) == ("confirmed", "6")
+    assert act({"type": "click", "query": "A1"})[0]["outcome"] == "confirmed"
+    assert 'formula="=SUM(B1…"' in desk.ok("desktop_observe", app="soffice")["outline"]
+    act({"type": "click", "query": "C2"})
+    assert 'formula="=SUM(B1:B3)"' in desk.ok("desktop_observe", app="soffice")["outline"]
     screen.libreoffice(letter)
     act({"type": "menu", "name": "File > Close", "within": "stock.xlsx"})
     until(lambda: not screen.ask("search", "--onlyvisible", "--name", "stock.xlsx"), 60)

@@ -57,7 +57,7 @@ async def _cell(bus: Bus, cell: Cell, *, named: bool) -> Element | None:
             # Its signs are escaped, and on its way it is cut at the first colon or semicolon all the same.
             formula = re.sub(r"\\(.?)", lambda escaped: escaped[1] or "…", formula)
             formula = "=" + formula.removeprefix("=") if formula else ""
-            bits = (await bus.call(ref, "Accessible.GetState"))[0] if named else 0
+            bits = (await bus.call(ref, "Accessible.GetState"))[0] if named or formula.endswith("…") else 0
             states = {"focused"} if bits & AT_CURSOR else set()
             return Element(cell, "gridcell", cell_name(cell.row, cell.column), text, states, formula=formula)
     return None
@@ -91,6 +91,13 @@ async def read_sheet(bus: Bus, sheet: Element, ref: Ref, wanted: Wanted) -> None
         )
         sheet.cut = len(filled) >= CELL_LIMIT
     sheet.children = [cell for _, cell in sorted(found.items()) if cell]
+
+
+def complete_formula(window: Element, bar: str) -> None:
+    """The formula bar has the whole formula of one cell, that at the cursor."""
+    cut = [one for one in window.walk() if one.formula.endswith("…") and "focused" in one.states]
+    if len(cut) == 1 and bar.startswith(cut[0].formula.removesuffix("…")):
+        cut[0].formula = bar
 
 
 async def undrawn_paragraphs(bus: Bus, drawn: list[Ref]) -> tuple[list[Ref], bool]:

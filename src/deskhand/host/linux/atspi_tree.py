@@ -155,6 +155,7 @@ class Walk:
         """`popup` says that the app has a menu or a list open. A `bridged` one is read without its cache."""
         self._wanted, self._bridged, self._popup = wanted, bridged, popup
         self._panes: list[Element] = []
+        self._formula_bar = ""
         self._bus, self._gtk4, self._left = bus, gtk4, ELEMENT_LIMIT
         self._known: dict[Ref, Facts] = {}
         self._children: dict[Ref, dict[int, Ref]] = {}
@@ -170,12 +171,17 @@ class Walk:
                     self._children.setdefault(tuple(parent), {})[index] = tuple(ref)
         if (tree := await self._element(window, ())) and self._panes:
             _keep_drawn_menu_bar(tree, self._panes)
+        if tree and self._formula_bar:
+            atspi_documents.complete_formula(tree, self._formula_bar)
         return tree
 
     async def _element(self, ref: Ref, above: tuple[Element, ...]) -> Element | None:
         try:
             facts = self._known.get(ref) or await facts_of(self._bus, ref)
             element = facts.element(ref, top=not above)
+            if self._is_formula_bar(facts, element, above):
+                self._formula_bar = await self._text(await self._first_child(ref))
+                return None
             if above and not (self._is_there(facts, element, above) or await self._is_scrolled_away(element, above)):
                 return None
             self._panes += [element] * (facts.role == ROOT_PANE)
@@ -189,6 +195,15 @@ class Walk:
         except Declined:  # It closed while it was being read.
             return None
         return element
+
+    def _is_formula_bar(self, facts: Facts, element: Element, above: tuple[Element, ...]) -> bool:
+        """It says that it has gone, and still gives its one paragraph."""
+        named_line = element.role == "group" and facts.name and facts.child_count == 1 and facts.has(State.DEFUNCT)
+        return bool(self._bridged and named_line and any(one.role == "toolbar" for one in above))
+
+    async def _first_child(self, ref: Ref) -> Ref:
+        name, path = await self._bus.call(ref, "Accessible.GetChildAtIndex", "i", 0)
+        return name, path
 
     def _is_left_closed(self, element: Element, facts: Facts, above: tuple[Element, ...]) -> bool:
         """With no cache, an office suite's thousand menu items take seconds to read."""

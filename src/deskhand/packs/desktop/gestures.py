@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from deskhand.base.errors import Invalid, NotFound, ToolError
 from deskhand.base.text import shorten
 from deskhand.host.desktop import Element, Point, Unsupported
-from deskhand.packs.desktop import fields
+from deskhand.packs.desktop import fields, sheets
 from deskhand.packs.desktop.action_context import ActionContext
 from deskhand.packs.desktop.actions import Action, Place, is_id
 from deskhand.packs.desktop.pictures import only_window
@@ -53,7 +53,9 @@ async def _press(context: ActionContext, element: Element) -> ActionOutcome:
         # An open menu would take the keyboard from the person.
         context.note = f"It was left closed. Its items can be clicked as they are: {', '.join(items[:ITEMS_SHOWN])}."
         return ActionOutcome.UNCONFIRMED
-    if element.role in ("textbox", "searchbox", "spinbutton", "gridcell"):
+    if element.role == "gridcell":
+        return ActionOutcome.CONFIRMED if await sheets.move_to(context, element) else ActionOutcome.UNCONFIRMED
+    if element.role in ("textbox", "searchbox", "spinbutton"):
         await context.do(context.access.focus(context.app, element))
         await context.poller.look()
         return ActionOutcome.UNCONFIRMED

@@ -19,7 +19,18 @@ def _holds(cell: Element, text: str) -> bool:
     if not cell.formula:
         return cell.value == text
     shown, wanted = ("".join(one.split()).casefold() for one in (cell.formula, text))
-    return wanted.startswith(shown[:-1]) if shown.endswith("…") else wanted == shown
+    return wanted == shown
+
+
+async def move_to(context: ActionContext, cell: Element) -> bool:
+    """Whether the sheet's cursor went there. A formula that was cut is whole while it is there."""
+
+    def arrived(view: View) -> Element | None:
+        return now if (now := view.again(cell)) and "focused" in now.states else None
+
+    context.poller.wanted.cells.add(cell.name)
+    await context.do(context.access.focus(context.app, cell))
+    return bool(await context.poller.until(arrived, ANSWER_SECONDS))
 
 
 async def write(context: ActionContext, cell: Element, text: str, *, clear: bool) -> ActionOutcome:
@@ -33,6 +44,9 @@ async def write(context: ActionContext, cell: Element, text: str, *, clear: bool
     try:
         wanted = await _edit(context, cell, text, clear=clear)
         closed = await poller.until(lambda view: view.modal or not _editor(view, cell), ANSWER_SECONDS)
+        now = context.view.again(cell)
+        if closed and not context.view.modal and now and now.formula.endswith("…") and await move_to(context, now):
+            await poller.until(lambda view: _holds(view.again(cell) or cell, wanted))
     finally:
         poller.wanted.named_cells_only = False
         await poller.look()
@@ -54,9 +68,8 @@ async def write(context: ActionContext, cell: Element, text: str, *, clear: bool
 async def _edit(context: ActionContext, cell: Element, text: str, *, clear: bool) -> str:
     """Gives what was entered."""
     poller, window = context.poller, context.view.window_of(cell)
-    await context.do(context.access.focus(context.app, cell))
-    context.pointed = True
-    if not await poller.until(lambda view: (now := view.again(cell)) and "focused" in now.states, ANSWER_SECONDS):
+    arrived, context.pointed = await move_to(context, cell), True
+    if not arrived:
         raise Conflict("value_not_set", f"The cursor did not go to {cell.name}. It may be hidden, merged or protected.")
     await context.key(window, "F2")
     await poller.until(lambda view: view.modal or _editor(view, cell), ANSWER_SECONDS)
