@@ -7,6 +7,7 @@ import { FIELDS, roleOf, TOGGLES } from "./roles.js";
 
 /** @import { El } from "./dom.js" */
 /** @typedef {{id: number, node: WeakRef<any>, name: string, row: string}} Entry */
+/** @typedef {{role: string, name: string}} Named */
 
 /** @type {WeakMap<Node, Entry>} */
 const entries = new WeakMap();
@@ -41,29 +42,31 @@ export function piecesIn(box, skipped, limit) {
 
 /** @param {any} node The first words of its row. A number, or a word that the next row has too, is not enough. */
 function rowOf(node) {
-  for (const box of lineage(node).slice(1, 6).filter(isRepeated)) {
-    const pieces = piecesIn(box, node, 3);
+  for (const box of lineage(node).slice(1, 6)) {
+    const pieces = isRepeated(box) ? piecesIn(box, node, 3) : [];
     if (!pieces.length) continue;
+    if (!/\p{L}/u.test(pieces[0])) return pieces.join(" ");
     const beside = /** @type {El[]} */ ([box.previousElementSibling, box.nextElementSibling].filter(Boolean));
     const common = beside.some((other) => piecesIn(other, node, 1)[0] === pieces[0]);
-    return /\p{L}/u.test(pieces[0]) && !common ? pieces[0] : pieces.join(" ");
+    return common ? pieces.join(" ") : pieces[0];
   }
   return "";
 }
 
-/** @param {any} node */
-function identity(node) {
+/** @type {(node: any, known?: Named) => string} */
+function identity(node, known) {
   if (node.nodeType === TEXT_NODE) return node.data;
   if (node === document.body) return "";
   const role = roleOf(node);
+  if (role === "iframe") return role;
+  const name = role === known?.role ? known.name : nameOf(node, role || "clickable");
   // Labels gain and lose words, such as "required", while a person types.
-  if (FIELDS.has(role) && !TOGGLES.has(role)) return `${node.name} ${nameOf(node, role).split(" ")[0]}`;
-  return role === "iframe" ? role : nameOf(node, role === "" ? "clickable" : role);
+  return FIELDS.has(role) && !TOGGLES.has(role) ? `${node.name} ${name.split(" ")[0]}` : name;
 }
 
-/** @param {any} node */
-export function idOf(node) {
-  const [name, row] = [identity(node), node.contentWindow ? "" : rowOf(node)];
+/** @type {(node: any, known?: Named) => number} `known` saves working out a name again. */
+export function idOf(node, known) {
+  const [name, row] = [identity(node, known), node.contentWindow ? "" : rowOf(node)];
   let entry = entries.get(node);
   if (entry?.name !== name || entry?.row !== row) {
     numbered.delete(entry?.id ?? 0);

@@ -19,11 +19,10 @@ const VALUE_LIMIT = 2000;
 
 /** @type {(node: any, role?: string, text?: string) => Record<string, any>} */
 export function describe(node, role = node.nodeType === TEXT_NODE ? "text" : roleOf(node), text = undefined) {
-  const id = idOf(node);
-  if (node === document.body && role !== "textbox") return { id, role: "document" };
+  if (node === document.body && role !== "textbox") return { id: idOf(node), role: "document" };
   if (!role || role === "text")
     return {
-      id,
+      id: idOf(node),
       role: "text",
       name: squeeze(text ?? drawnText(node))
         .replace(/^(\| )+/, "")
@@ -32,7 +31,7 @@ export function describe(node, role = node.nodeType === TEXT_NODE ? "text" : rol
   const value = shownValue(node, role)?.slice(0, VALUE_LIMIT);
   const [name, states] = [nameOf(node, role), statesOf(node, role)];
   if (!name && CONTROLS.has(role) && markupHint(node)) states.push(`markup=${JSON.stringify(markupHint(node))}`);
-  return { id, role, name, value, states };
+  return { id: idOf(node, { role, name }), role, name, value, states };
 }
 
 export function view() {

@@ -87,8 +87,7 @@ export function roleOf(el, style = getComputedStyle(el)) {
 export const levelOf = (el) => Number(el.getAttribute("aria-level") ?? el.localName[1]) || 2;
 
 /** @type {(el: El) => boolean} */
-export const isDisabled = (el) =>
-  lineage(el).some((one) => is(one, "[aria-disabled=true]") || is(one, ":disabled:not(fieldset)"));
+export const isDisabled = (el) => lineage(el).some((one) => is(one, "[aria-disabled=true],:disabled:not(fieldset)"));
 
 /** @type {(el: El) => boolean} */
 export const isChecked = (el) => (el.localName === "input" ? el.checked : el.getAttribute("aria-checked") === "true");
