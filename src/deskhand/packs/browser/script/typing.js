@@ -80,7 +80,8 @@ export async function beginEdit({ id, clear }) {
   el.focus({ preventScroll: true });
   // Leaving the last field may have redrawn this one.
   if (!el.isConnected) throw new Problem("stale_element");
-  if (el.readOnly) throw new Problem("element_disabled", "read-only");
+  // A calendar or a list that fills a field keeps the keyboard from it.
+  if (el.readOnly) throw new Problem("element_disabled", "read-only (a click may open a picker for it)");
   if (!encloses(focused(), el)) throw new Problem("element_disabled", "not taking the keyboard's focus");
   if (isTerminal(el)) return { kind: "terminal" };
   const copied = isEditor(el) ? await after(0).then(() => copyWhole(el)) : undefined;
