@@ -111,3 +111,16 @@ def test_the_official_conformance_scenarios_pass(served, package, flags):
     assert done.returncode == 0 and " 0 failed" in done.stdout and "Passed: 0/" not in done.stdout, (
         done.stdout + done.stderr
     )
+
+
+def test_geminis_own_argument_is_dropped_and_every_schema_suits_a_strict_client(installed):
+    def open_ended(schema):
+        parts = [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]
+        needed = {"array": {"items"}, "object": {"properties", "additionalProperties"}}.get(str(schema.get("type")))
+        return bool(needed and needed.isdisjoint(schema)) or any(map(open_ended, parts))
+
+    agent = installed.configure(tools="full", shell={"enabled": True}).agent()
+    assert agent.ok("write_file", path="a.txt", content="one", wait_for_previous=True)["ok"]
+    assert [
+        tool["name"] for tool in agent.ask("tools/list").result(60)["tools"] if open_ended(tool["inputSchema"])
+    ] == []

@@ -9,6 +9,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from deskhand.base.database import Database
+from deskhand.gate.tokens import digest, new_secret
 from deskhand.outbound.guard import Guard
 from deskhand.server.oauth import applicants, consents, endpoints, grants
 from deskhand.server.oauth.authority import Authority
@@ -138,6 +140,31 @@ def test_a_reused_refresh_token_ends_the_grant(desk, chat):
     assert error(chat.renew(first)) == error(chat.renew(third)) == "invalid_grant"
     assert chat.use(third).status_code == 401
     assert "token_reused" in [event["kind"] for event in desk.control("GET", "security-events")]
+
+
+@pytest.mark.parametrize("stolen", ["spent", "twin"])
+def test_a_client_may_refresh_twice_and_a_thief_is_still_found_out(chat, monkeypatch, stolen):
+    first, now = chat.connect(), time.time()
+    twins = [chat.renew(first).json() for _ in range(2)]
+    assert [chat.use(tokens).status_code for tokens in twins] == [200, 200]
+    monkeypatch.setattr(time, "time", lambda: now + 2 * grants.GRACE_SECONDS)
+    kept = chat.renew(twins[0]).json() if stolen == "twin" else twins[0]
+    monkeypatch.setattr(time, "time", lambda: now + 4 * grants.GRACE_SECONDS)
+    assert chat.use(kept).status_code == 200
+    assert error(chat.renew(twins[1] if stolen == "twin" else first)) == "invalid_grant"
+    assert chat.use(kept).status_code == 401
+
+
+def test_a_released_grant_keeps_its_tokens(home):
+    refresh, now = (family := new_secret()) + "rest", time.time()
+    with contextlib.closing(Database(home / "old.db")) as database:
+        database.migrate("oauth", grants.MIGRATIONS[:1])
+        hashes = map(digest, (family, refresh, "newest"))
+        row = "oauth:a", "id", "A", "here", "standard", now, *hashes, now, digest("earlier"), now
+        database.run(f"INSERT INTO oauth_grants VALUES ({', '.join('?' * len(row))})", *row)
+        kept = grants.Grants(database)
+        assert [kept.identify(token, "here").name for token in ("newest", "earlier")] == ["oauth:a"] * 2
+        assert kept.identify(kept.refresh(refresh, "id", "here")["access_token"], "here").name == "oauth:a"
 
 
 def test_tokens_are_for_one_address(desk, chat):

@@ -132,6 +132,9 @@ def schema(model: type[BaseModel]) -> dict[str, Any]:
         for key in ("items", "additionalProperties"):
             if isinstance(node.get(key), dict):
                 kept[key] = lean(node[key])
+        # Or some models send {}.
+        if kept.get("type") == "object" and "properties" not in node:
+            kept.setdefault("additionalProperties", True)
         if "properties" in node:
             kept.pop("description", None)
             kept["properties"] = {name: lean(inner) for name, inner in node["properties"].items()}

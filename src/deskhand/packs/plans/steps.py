@@ -15,9 +15,10 @@ Conditions = Annotated[
     BeforeValidator(lambda given: [given] if isinstance(given, dict) else given),
     Field(max_length=16),
 ]
-# The schema spells conditions out once, and steps once.
-MoreConditions = Annotated[Conditions, WithJsonSchema({"type": "array"})]
-Branch = Annotated[list["Step"], WithJsonSchema({"type": "array"}), Field(max_length=STEP_LIMIT)]
+# The schema spells conditions out once, and steps once. Strict clients reject a list that names no items.
+_OBJECTS = WithJsonSchema({"type": "array", "items": {"type": "object"}})
+MoreConditions = Annotated[Conditions, _OBJECTS]
+Branch = Annotated[list["Step"], _OBJECTS, Field(max_length=STEP_LIMIT)]
 
 
 class Again(Arguments):

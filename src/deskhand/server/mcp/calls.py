@@ -30,6 +30,11 @@ def as_declared(caller: Caller, capabilities: types.ClientCapabilities | None, m
     return replace(caller, identity=("conversation", conversation)) if conversation else caller
 
 
+def own(arguments: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Gemini CLI adds an argument to every tool for its own scheduling, and passes it on."""
+    return arguments and {name: value for name, value in arguments.items() if name != "wait_for_previous"}
+
+
 def result_of(outcome: Reply | ToolError) -> dict[str, Any]:
     content = [{"type": "text", "text": outcome.text}]
     if isinstance(outcome, ToolError):

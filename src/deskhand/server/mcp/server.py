@@ -165,7 +165,7 @@ class McpServer(Server[Any]):
             caller = _caller(context)
             form = forms.offered(caller, context, params, self.gate.packs)
             outcome = await self.gate.call(
-                Request(caller, params.name, params.arguments, context.session.report_progress, form)
+                Request(caller, params.name, calls.own(params.arguments), context.session.report_progress, form)
             )
         except forms.FormWanted as wanted:
             return wanted.result

@@ -1,7 +1,10 @@
-"""What the person has granted, one row each, with the hashes of its tokens.
+"""What the person has granted, and the hashes of each grant's tokens.
 
 A refresh token is a part that stays and a part that rotates. One that has the first right and the second wrong has been
 used before, so two parties hold it, and the grant is revoked. No list of spent tokens is needed.
+
+Clients do refresh twice in a row, so a token that has just been replaced gives another pair. The next refresh replaces
+all of those pairs, and so finds out a thief who got one.
 """
 
 import json
@@ -27,7 +30,21 @@ MIGRATIONS = (
     " refresh BLOB NOT NULL, access BLOB NOT NULL, renewed_at REAL NOT NULL, earlier_access BLOB, earlier_at REAL)",
     "ALTER TABLE oauth_grants ADD COLUMN approves_in_client INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE oauth_grants ADD COLUMN options TEXT NOT NULL DEFAULT '{}'",
+    """
+    CREATE TABLE oauth_tokens (
+        name TEXT NOT NULL REFERENCES oauth_grants ON DELETE CASCADE, access BLOB NOT NULL, refresh BLOB,
+        issued_at REAL NOT NULL, replaced_at REAL
+    );
+    INSERT INTO oauth_tokens SELECT name, access, refresh, renewed_at, NULL FROM oauth_grants;
+    INSERT INTO oauth_tokens SELECT name, earlier_access, NULL, earlier_at, renewed_at FROM oauth_grants
+        WHERE length(earlier_access);
+    ALTER TABLE oauth_grants DROP COLUMN refresh;
+    ALTER TABLE oauth_grants DROP COLUMN access;
+    ALTER TABLE oauth_grants DROP COLUMN earlier_access;
+    ALTER TABLE oauth_grants DROP COLUMN earlier_at
+    """,
 )
+GRACE_SECONDS, PAIRS_KEPT = 120, 100
 ACCESS_SECONDS, IDLE_SECONDS = 3600, 90 * 86_400
 FAMILY_LENGTH = len(new_secret())
 
@@ -85,31 +102,36 @@ class Grants:
             db.execute("DELETE FROM oauth_grants WHERE renewed_at <= ?", (now - IDLE_SECONDS,))
             db.execute("UPDATE oauth_clients SET approved = 1 WHERE id = ?", (client_id,))
             db.execute(
-                "INSERT INTO oauth_grants VALUES (?, ?, ?, ?, ?, ?, ?, x'', x'', 0, NULL, NULL, 0, '{}')",
+                "INSERT INTO oauth_grants VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, '{}')",
                 (name, client_id, title, resource, profile, now, digest(family)),
             )
-            return _renew(db, family)
+            return _issue(db, name, family)
 
     def refresh(self, token: str, client_id: str, resource: str) -> dict[str, Any]:
-        family = token[:FAMILY_LENGTH]
+        family, now = token[:FAMILY_LENGTH], time.time()
         with self._database.write() as db:
             row = db.execute(
-                "SELECT name, refresh FROM oauth_grants WHERE family = ? AND client_id = ? AND resource = ?"
-                " AND renewed_at > ?",
-                (digest(family), client_id, resource, time.time() - IDLE_SECONDS),
+                "SELECT name FROM oauth_grants WHERE family = ? AND client_id = ? AND resource = ? AND renewed_at > ?",
+                (digest(family), client_id, resource, now - IDLE_SECONDS),
             ).fetchone()
             if row is None:
                 raise OAuthError("invalid_grant", "The refresh token is unknown, expired or revoked. Connect again.")
-            if secrets.compare_digest(row["refresh"], digest(token)):
-                return _renew(db, family)
-            db.execute("DELETE FROM oauth_grants WHERE name = ?", (row["name"],))
-        raise Reused("refresh token", row["name"])
+            name = row["name"]
+            pairs = dict(db.execute("SELECT refresh, replaced_at FROM oauth_tokens WHERE name = ?", (name,)).fetchall())
+            if (replaced_at := pairs.get(digest(token), 0)) is None:
+                db.execute("DELETE FROM oauth_tokens WHERE name = ? AND replaced_at IS NOT NULL", (name,))
+                db.execute("UPDATE oauth_tokens SET replaced_at = ? WHERE name = ?", (now, name))
+                return _issue(db, name, family)
+            if abs(now - replaced_at) < GRACE_SECONDS and len(pairs) < PAIRS_KEPT:
+                return _issue(db, name, family)
+            db.execute("DELETE FROM oauth_grants WHERE name = ?", (name,))
+        raise Reused("refresh token", name)
 
     def identify(self, token: str, resource: str) -> Client | None:
         """The token before the newest still works until it expires: requests may be on their way with it."""
         row = self._database.row(
-            "SELECT name, profile, created_at, approves_in_client, options FROM oauth_grants WHERE resource = ?1"
-            " AND (access = ?2 AND renewed_at > ?3 OR earlier_access = ?2 AND earlier_at > ?3)",
+            "SELECT name, profile, created_at, approves_in_client, options FROM oauth_grants JOIN oauth_tokens"
+            " USING (name) WHERE resource = ? AND access = ? AND issued_at > ?",
             *(resource, digest(token), time.time() - ACCESS_SECONDS),
         )
         if row is None:
@@ -146,20 +168,18 @@ class Grants:
         """Either kind of token ends the whole grant. Gives its name."""
         with self._database.write() as db:
             ended = db.execute(
-                "DELETE FROM oauth_grants WHERE client_id = ? AND (? IN (access, earlier_access) OR family = ?)"
-                " RETURNING name",
+                "DELETE FROM oauth_grants WHERE client_id = ?"
+                " AND (name IN (SELECT name FROM oauth_tokens WHERE access = ?) OR family = ?) RETURNING name",
                 (client_id, digest(token), digest(token[:FAMILY_LENGTH])),
             ).fetchall()
         return ended[0]["name"] if ended else None
 
 
-def _renew(db: sqlite3.Connection, family: str) -> dict[str, Any]:
+def _issue(db: sqlite3.Connection, name: str, family: str) -> dict[str, Any]:
     access, refresh = new_secret(), family + secrets.token_urlsafe(24)
-    db.execute(
-        "UPDATE oauth_grants SET earlier_access = access, earlier_at = renewed_at, access = ?, refresh = ?,"
-        " renewed_at = ? WHERE family = ?",
-        (digest(access), digest(refresh), time.time(), digest(family)),
-    )
+    pair = name, digest(access), digest(refresh), (now := time.time())
+    db.execute("INSERT INTO oauth_tokens VALUES (?, ?, ?, ?, NULL)", pair)
+    db.execute("UPDATE oauth_grants SET renewed_at = ? WHERE name = ?", (now, name))
     return {"access_token": access, "token_type": "Bearer", "expires_in": ACCESS_SECONDS, "refresh_token": refresh}
 
 
