@@ -158,7 +158,7 @@ def test_console_messages_and_failed_requests_are_given_on_request(chromium):
     assert "console" not in chromium.ok("browser_observe")
     seen = until(lambda: (seen := chromium.ok("browser_observe", scope="console"))["failed_requests"] and seen)
     assert (seen["console"][1].partition(" (at ")[0], seen["console"][2][:19]) == (
-        'warning: low {"n":"1"}',
+        'warning: low {"n":1}',
         "uncaught: TypeError",
     )
     assert seen["failed_requests"] == [f"{chromium.site.url}/missing (GET, status 404)"]
