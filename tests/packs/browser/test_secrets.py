@@ -63,6 +63,15 @@ def test_no_way_of_reading_gives_it_back(own):
     assert outcomes(own.act({"type": "wait", "text": "Tulip &", "timeout_s": 0})) == ["wait_timeout"]
 
 
+def test_no_selector_spells_it_out(own):
+    own.do(f"<a class=big href='/{VALUE[:5]}'>Link</a>")
+    for selector in (f"a[href*={VALUE[:2]}]", "a[href^='/zz']", "a[href$/**/=zz]"):
+        assert own.agent.refused("browser_find", tab_handle=own.tab, selector=selector)["code"] == "secret_by_selector"
+        for action in ({"type": "extract", "selector": selector}, {"type": "wait", "selector": selector}):
+            assert outcomes(own.act(action)) == ["secret_by_selector"]
+    assert "Link" in json.dumps(own.ok("browser_find", selector="a[class*=bi]"))
+
+
 def test_it_is_in_no_picture_and_no_pdf(own):
     own.do(f"<p><b>{VALUE[:4]}</b><i>{VALUE[4:]}</i></p>", {"type": "save_pdf", "path": "shown.pdf"})
     with contextlib.closing(pypdfium2.PdfDocument(own.desk.work / "shown.pdf")) as document:

@@ -1,6 +1,7 @@
 """One call's use of one tab. Nothing that the page says gets past here unless its address is allowed."""
 
 import contextlib
+import re
 import time
 from collections.abc import AsyncIterator
 from typing import Any
@@ -26,8 +27,14 @@ LOAD_SECONDS = 30
 COMPLETE_SECONDS = 2
 FETCH_SECONDS = 10
 ATTEMPTS = 4
+_IN_PART, _OF_CLASS = re.compile(r"[\^$*|~]\s*=|/\*"), re.compile(r"\[\s*class\s*[\^$*|~]=")
 # The page script's own words, and what its caller looks through for saved secrets itself.
 VERBATIM = frozenset({"address", "document", "kind", "kept", "problem", "pieces", "html"})
+
+
+def _matches_in_part(request: dict[str, Any]) -> bool:
+    selectors = (one.get(key) for one in (request, *request.get("fields", ())) for key in ("selector", "items"))
+    return any(_IN_PART.search(_OF_CLASS.sub("", one)) for one in selectors if isinstance(one, str))
 
 
 class Visit:
@@ -47,6 +54,9 @@ class Visit:
     async def ask(self, frame: Frame, name: str, document: str | None = None, /, **request: Any) -> Answer:
         answer = await self.page.ask(frame, name, request, document)
         await self._admit(frame, answer["address"])
+        if _matches_in_part(request) and self.call.services.saved_secrets.names_for(answer["address"]):
+            message = "This site has a saved secret, which a selector for part of an attribute could spell out."
+            raise Refused("secret_by_selector", f"{message} Match whole values, or classes.", retry=Retry.FIX_ARGUMENTS)
         answer.update(self.call.services.saved_secrets.all.within(answer, VERBATIM))
         if frame is TOP:
             self.tab.title = answer["title"]
