@@ -19,7 +19,7 @@ MIGRATIONS = (
     """
     CREATE TABLE schedules (name TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE schedule_runs (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
         schedule TEXT NOT NULL REFERENCES schedules ON DELETE CASCADE, is_open INTEGER NOT NULL, body TEXT NOT NULL
     );
     CREATE INDEX schedule_runs_by_schedule ON schedule_runs (schedule, number);
