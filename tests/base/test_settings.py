@@ -81,3 +81,37 @@ def test_a_value_of_the_wrong_shape_is_named_and_left_alone(home, content, key):
 def test_a_value_is_printed_whatever_the_locale(installed):
     installed.environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "café" in installed.configure(hidden=["café"]).run("config", "get", "hidden")
+
+
+@pytest.mark.parametrize(
+    ("variables", "key", "value"),
+    [
+        ({"MAC_MCP_JOB_STREAM_MAX_BYTES": "4096"}, "jobs.stream_bytes", 4096),
+        ({"MAC_MCP_JOB_RETENTION_DAYS": "2"}, "jobs.keep_days", 2),
+        ({"MAC_MCP_JOB_RETENTION_COUNT": "3"}, "jobs.keep_count", 3),
+        ({"MAC_MCP_JOB_RETENTION_BYTES": "5000"}, "jobs.keep_bytes", 5000),
+        ({"MAC_MCP_AGENT_GLOBAL_ACTIVE_LIMIT": "2"}, "agents.limit", 2),
+        ({"MAC_MCP_AGENT_PROVIDER_LIMIT": "3"}, "agents.provider_limit", 3),
+        ({"MAC_MCP_AGENT_ADMISSION_TTL_S": "90"}, "agents.lease_seconds", 90),
+        ({"MAC_MCP_AGENT_ADMISSION_QUEUE_LIMIT": "9"}, "agents.queue_limit", 9),
+        ({"MAC_MCP_AGENT_WORKTREE_RETENTION_DAYS": "0"}, "agents.keep_days", 0),
+        (
+            {"MAC_MCP_AGENT_PROVIDER_LIMIT_OPENCODE": "1", "MAC_MCP_AGENT_PROVIDER_LIMIT_CODEX": " 2"},
+            "agents.provider_limits",
+            ["codex=2", "opencode=1"],
+        ),
+        ({"MAC_MCP_FILE_JOURNAL_RETENTION_DAYS": "3"}, "undo.keep_days", 3),
+        ({"MAC_MCP_FILE_JOURNAL_TTL_S": "86401"}, "undo.keep_days", 2),
+        ({"MAC_MCP_FILE_JOURNAL_MAX_BYTES": str(2**31)}, "undo.keep_mb", 2048),
+        ({"MAC_MCP_FILE_JOURNAL_MAX_SNAPSHOT_BYTES": "1000"}, "undo.change_mb", 1),
+        ({"MAC_MCP_FILE_JOURNAL_MAX_BYTES": "1", "DESKHAND_UNDO__KEEP_MB": "7"}, "undo.keep_mb", 7),
+        ({"CLOUDFLARE_TUNNEL_TOKEN_FILE": "/keys/tunnel"}, "public.cloudflare_token_file", "/keys/tunnel"),
+    ],
+)
+def test_an_environment_written_for_mac_mcp_sets_the_limits(home, variables, key, value):
+    assert SettingsFile(State(home), variables).current().value(key) == value
+
+
+def test_a_journal_variable_that_is_no_number_is_named(home):
+    with pytest.raises(BrokenSettings, match="MAC_MCP_FILE_JOURNAL_MAX_BYTES"):
+        SettingsFile(State(home), {"MAC_MCP_FILE_JOURNAL_MAX_BYTES": "1G"}).current()

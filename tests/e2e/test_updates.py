@@ -13,7 +13,8 @@ from playwright.sync_api import expect
 
 from deskhand import daemon_connect
 from support.dashboard import dashboard, open_page
-from support.disk import put, snapshot, until
+from support.disk import Sleeper, put, snapshot, until
+from support.installed import http
 from support.releases import ROOT, Copy
 
 pytestmark = pytest.mark.needs("minisign")
@@ -221,9 +222,60 @@ def test_pip_holds_to_the_lock_a_lost_python_is_repaired_and_uninstalling_keeps_
     copy.run("start")
     copy.run("connect", "cursor")
     assert copy.json("doctor")["versions"]["deskhand"] == "1.0.0"
-    assert "Disconnected Cursor" in copy.script("--uninstall")
+    assert "Done: Disconnect Cursor" in copy.script("--uninstall")
     assert not daemon_connect.is_running(str(copy.state)) and (copy.state / "deskhand.db").exists()
     assert [path for path in snapshot(copy.home / ".local") if "deskhand" in path] == []
+
+
+# It takes the tokens' table to a migration that the version before does not know.
+MIGRATING = """
+from deskhand.gate import tokens
+tokens.MIGRATIONS = (*tokens.MIGRATIONS, "CREATE TABLE later (value TEXT)")
+"""
+
+
+@slow
+def test_an_update_names_the_jobs_that_it_ends_and_a_rollback_keeps_what_came_after_it(copy):
+    agent = copy.configure(profile="trusted", shell={"enabled": True}).install().agent()
+    assert "No version older than 1.0.0" in copy.run("update", "--rollback", expect=1)
+    agent.ok("start_background_job", command=str(sleeper := Sleeper()))
+    assert str(sleeper) not in copy.run("update") and until(sleeper.processes)
+    copy.publisher.release("1.1.0")
+    [named] = copy.json("update", "--check")["ends"]
+    assert str(sleeper) in named and agent.ok("deskhand_update")["ends"] == [named]
+    said = copy.run("update")
+    assert f"which ends {named}." in said and f"It ended {named}." in said and not sleeper.processes()
+    intact = with_data(copy)
+    (copy.root / "release.pub").unlink()
+    assert copy.json("update", "--rollback")["message"] == "Went back from 1.1.0 to 1.0.0."
+    assert intact() == "1.0.0"
+    assert "No version older than 1.0.0" in copy.run("update", "--rollback", expect=1)
+
+
+@slow
+def test_a_rollback_puts_an_old_database_back_only_when_told_to_and_revives_no_token(copy):
+    intact = with_data(copy.configure(update={"backups_kept": 1}).install())
+    revoked = copy.run("token", "new", "lost").strip()
+    copy.publisher.release("1.1.0", daemon=MIGRATING)
+    copy.run("update")
+    # The commands of that release would refuse the migration, which only its daemon has.
+    assert copy.control("DELETE", "tokens/lost").status_code == 200
+    assert "--restore-data" in copy.run("update", "--rollback", expect=1) and intact() == "1.1.0"
+    assert "Add --yes" in copy.run("update", "--rollback", "--restore-data", expect=1)
+    put(copy.home / "kill-at", "switch")
+    assert copy.json("update", "--rollback", "--restore-data", "--yes", expect=1)["result"] == "failed"
+    assert intact() == "1.1.0"
+    assert "Went back from 1.1.0 to 1.0.0" in copy.run("update", "--rollback", "--restore-data", "--yes")
+    assert intact() == "1.0.0" and [one["name"] for one in copy.json("token", "list")] == ["mine"]
+    address = f"http://127.0.0.1:{copy.json('status')['server']['port']}/api/v2/tasks_list"
+    assert http("POST", address, headers={"Authorization": f"Bearer {revoked}"}).status_code == 401
+
+
+@slow
+def test_uninstall_removes_the_program_that_it_runs_from(copy):
+    copy.install()
+    assert "Deskhand is removed." in copy.run("uninstall", "--purge", "--yes")
+    assert [path for path in snapshot(copy.home) if "deskhand" in path and "publisher" not in path] == []
 
 
 @slow

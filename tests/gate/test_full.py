@@ -8,7 +8,6 @@ from deskhand.base.settings import MIB
 from deskhand.packs.agents import lessons
 from deskhand.packs.documents import threads
 from deskhand.packs.plans import recipes
-from deskhand.packs.shell import shell
 from deskhand.packs.widgets import runner
 from support.disk import Sleeper, put
 
@@ -19,7 +18,6 @@ LOOK = [{"id": "look", "tool": "list_directory"}]
     ("module", "constant", "tool", "arguments", "code"),
     [
         (recipes, "RECIPE_LIMIT", "computer_plan", lambda n: {"steps": LOOK, "save_as_recipe": n}, "recipe_limit"),
-        (shell, "RUNNING_LIMIT", "start_background_job", lambda _: {"command": str(Sleeper())}, "too_many_jobs"),
         (
             lessons,
             "LIMIT",
@@ -28,13 +26,20 @@ LOOK = [{"id": "look", "tool": "list_directory"}]
             "too_many_lessons",
         ),
     ],
-    ids=["recipes", "jobs", "lessons"],
+    ids=["recipes", "lessons"],
 )
 def test_one_too_many_is_refused(desk, monkeypatch, module, constant, tool, arguments, code):
     monkeypatch.setattr(module, constant, 1)
     desk.configure(profile="trusted", shell={"enabled": True}).ok(tool, **arguments("apples"))
     error = desk.refused(tool, **arguments("trains"))
     assert (error["code"], error["outcome"], " 1 " in error["message"]) == (code, "not_executed", True)
+
+
+def test_one_job_too_many_is_refused(desk):
+    desk.configure(profile="trusted", shell={"enabled": True}, jobs={"limit": 1})
+    desk.ok("start_background_job", command=str(Sleeper()))
+    error = desk.refused("start_background_job", command=str(Sleeper()))
+    assert (error["code"], error["outcome"], " 1 " in error["message"]) == ("too_many_jobs", "not_executed", True)
 
 
 def test_a_widget_that_is_full_keeps_its_data(desk, monkeypatch):

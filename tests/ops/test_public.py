@@ -149,3 +149,11 @@ def test_a_named_tunnel_needs_no_token(installed):
     cloudflared, url = TunnelProgram(installed, "cloudflared"), f"https://localhost:{free_port()}"
     installed.configure(public={"mode": "cloudflare", "url": url, "cloudflare_tunnel": "desk"}).agent()
     assert (cloudflared.run(0)["name"], cloudflared.run(0)["token_file"]) == ("desk", None)
+
+
+def test_the_tunnel_token_can_live_elsewhere_and_agents_cannot_read_it_there(desk):
+    path = desk.work / "tunnel-token"
+    desk.configure(public={"cloudflare_token_file": str(path)})
+    public.save_token(desk.services.state, "a" * 40)
+    assert path.read_text() == "a" * 40 and path.stat().st_mode & 0o777 == 0o600
+    assert desk.refused("read_file", path=str(path))["outcome"] == "not_executed"

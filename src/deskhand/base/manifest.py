@@ -45,6 +45,8 @@ class Manifest:
     """Its commands' help, by name. Each is the `cyclopts.App` of that name in its module `cli`."""
     gpt_actions: tuple[str, ...] = ()
     """Its tools that a GPT gets as actions. All packs together may name 30."""
+    uninstall: str = ""
+    """As `module:function`: gives the steps that take away what the pack has put outside the state folder."""
     has_resources: bool = False
     """It has MCP resources or prompts."""
     reads_documents: bool = False

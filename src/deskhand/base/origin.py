@@ -88,3 +88,14 @@ def upgrade_command() -> str:
         upgrade = shlex.join([sys.executable, "-m", "pip", "install", "--upgrade", wanted])
     pull = _pull(Path(unquote(urlsplit(source["url"]).path))) if "dir_info" in source else ""
     return f"{pull}{upgrade} && deskhand restart"
+
+
+def removal_advice() -> str | None:
+    """How the program itself is removed, unless install.sh put it there."""
+    return {
+        "uv": "To remove the program: `uv tool uninstall deskhand`",
+        "pipx": "To remove the program: `pipx uninstall deskhand`",
+        "pip": f"To remove the program: `{shlex.join([sys.executable, '-m', 'pip', 'uninstall', 'deskhand'])}`",
+        "extension": "To remove the program, uninstall its extension in Claude Desktop's settings.",
+        "clone": f"To remove the program, delete {_environment_script().parents[1]}.",
+    }.get(kind())

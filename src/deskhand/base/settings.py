@@ -155,6 +155,14 @@ class Public(Section):
     cloudflare_tunnel: Annotated[str, Field(pattern=r"^(\w[\w.-]*)?$")] = setting(
         "", "For cloudflare: the name of a tunnel that is managed on this computer, in place of a token."
     )
+    cloudflare_token_file: Annotated[str, AfterValidator(lambda path: path and full_path(path))] = setting(
+        "",
+        "For cloudflare: the file that holds the token. Empty: one in the state folder.",
+        variable="CLOUDFLARE_TUNNEL_TOKEN_FILE",
+    )
+
+    def private_folders(self) -> list[str]:
+        return [self.cloudflare_token_file] if self.cloudflare_token_file else []
 
 
 class Undo(Section):

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import ValidationError, create_model
 
 from deskhand import daemon_connect
+from deskhand.base import variable_families
 from deskhand.base.errors import Invalid, Refused, SuggestedSetting
 from deskhand.base.lookalikes import explained
 from deskhand.base.manifest import manifests
@@ -84,10 +85,14 @@ class SettingsFile:
     def __init__(self, state: State, environment: Mapping[str, str] = os.environ) -> None:
         self._state = state
         self.path = state.settings
-        self.overridden = {
-            key: name for key in FIELDS for name in reversed(variables(key)) if environment.get(name, "").strip()
+        given = variable_families.overrides(environment) | {
+            key: (name, text)
+            for key in FIELDS
+            for name in reversed(variables(key))
+            if (text := environment.get(name, "")).strip()
         }
-        self._overrides = {key: environment[name] for key, name in self.overridden.items()}
+        self.overridden = {key: name for key, (name, _) in given.items()}
+        self._overrides = {key: text for key, (_, text) in given.items()}
         self._cached: tuple[bytes, Settings] | None = None
 
     def current(self) -> Settings:

@@ -23,6 +23,8 @@ from deskhand.cli import (
     server,
     snippets,
     tray,
+    uninstall,
+    update,
     upkeep,
     welcome,
 )
@@ -63,7 +65,8 @@ def build() -> App:
         ),
         "Server": (
             *(server.start, server.stop, server.restart, server.status, config.commands(), diagnosis.logs),
-            *(upkeep.update, upkeep.service_commands(), upkeep.completion(app), conformance.conformance),
+            *(update.update, upkeep.service_commands(), upkeep.completion(app), conformance.conformance),
+            uninstall.uninstall,
         ),
         "Clients": (
             *(

@@ -1,6 +1,5 @@
-"""`deskhand update`, `deskhand service` and `deskhand completion`."""
+"""`deskhand service` and `deskhand completion`."""
 
-import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -9,69 +8,12 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 from deskhand import daemon_connect, terminal
-from deskhand.base.errors import Invalid, ToolError
+from deskhand.base.errors import Invalid
 from deskhand.base.state import State
 from deskhand.ops import health, service
 from deskhand.terminal import Json, say, short, with_commands
 
 SERVICE_SECONDS = 30
-
-
-def update(
-    *,
-    check: Annotated[bool, Parameter(help="Only say whether there is a newer release.")] = False,
-    source: Annotated[str | None, Parameter(help="A folder or address to take the release from, this once.")] = None,
-    force: Annotated[
-        bool, Parameter(help="Drop changes to Deskhand's own files. The signature is still checked.")
-    ] = False,
-    as_json: Json = False,
-) -> int:
-    """Install the newest signed release beside this one, and go back if it is not healthy."""
-    try:
-        report = _check(source) if check else _install(source, force, quiet=as_json)
-    except ToolError as error:
-        report = {"exit_code": 1, "message": error.message, "error": error.contract | {"message": error.message}}
-    if as_json:
-        terminal.emit({"ok": report["exit_code"] == 0} | report)
-    else:
-        say(*with_commands(report["message"]))
-    return int(report["exit_code"])
-
-
-def _check(source: str | None) -> dict[str, Any]:
-    from deskhand.ops import updates
-
-    with terminal.progress("Looking for a release"):
-        found = updates.check(source)
-    message = f"Deskhand {found['version']} is the newest release."
-    if found["available"]:
-        message = f"Deskhand {found['available']} is signed and follows your {found['version']}. Run `deskhand update`."
-    blocked = f" {found['blocked']}" if found["blocked"] else ""
-    return found | {"exit_code": 2 if blocked else 0, "message": message + blocked}
-
-
-def _install(source: str | None, force: bool, *, quiet: bool) -> dict[str, Any]:
-    from deskhand.ops import updates
-    from deskhand.ops.updates import Result, Step
-
-    record, told = updates.begin(State(), source, force=force), 0
-    try:
-        with contextlib.ExitStack() as spinner:
-            for record in updates.follow():
-                spinner.close()
-                for step in () if quiet else record.steps[told:]:
-                    say((Step(step).text, "dim"))
-                told = len(record.steps)
-                spinner.enter_context(terminal.progress(f"Updating to {record.new_version or 'the newest release'}"))
-    except KeyboardInterrupt:
-        terminal.aside("The update goes on. `deskhand logs update` shows how far it is.")
-        raise
-    if record.result in (Result.UPDATED, Result.CURRENT):
-        return record.described() | {"exit_code": 0}
-    advice = (
-        "Run `deskhand update` to recover." if Result(record.result).needs_recovery else "See `deskhand logs update`."
-    )
-    return record.described() | {"exit_code": 1, "message": f"{record.message} {advice}"}
 
 
 def install(*, as_json: Json = False) -> int:

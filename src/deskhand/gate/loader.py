@@ -77,6 +77,9 @@ class Packs:
     def in_order(self) -> Sequence[Pack]:
         return [self.loaded[one.name] for one in self._services.catalog.packs]
 
+    def at_work(self) -> list[str]:
+        return [one for pack in self.loaded.values() for one in pack.at_work(self._services)]
+
     async def all(self) -> Sequence[Pack]:
         return await self.where(bool)
 

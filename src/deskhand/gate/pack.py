@@ -104,6 +104,8 @@ class Pack(ToolSet):
     """What it adds to the server's instructions, for a client with these settings. It may block."""
     converse: Callable[[Services, bytes, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]] | None = None
     """Serves a connection to the daemon's socket whose first line, which it is given, names this pack."""
+    at_work: Callable[[Services], list[str]] = lambda _: []
+    """What a restart would end, each in words that follow "It ends"."""
     asks_in_client: Callable[[Limits], bool] = lambda _: False
     """Whether the person chose a client's own forms for this pack's questions alone."""
 

@@ -44,5 +44,8 @@ class Machine(Protocol):
     async def search(self, query: str, folders: Sequence[str]) -> list[str] | None:
         """Paths from the system's index, anywhere if no folder is named. None where looking on disk is better."""
 
+    def links_handler(self, scheme: str) -> Path:
+        """The file or app that `register_links` makes."""
+
     async def register_links(self, scheme: str, command: Sequence[str]) -> Path:
         """Have the command run, with the link as one more argument, whenever such a link is opened."""

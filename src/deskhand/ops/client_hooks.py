@@ -163,6 +163,14 @@ def status(state: State, name: str) -> Status:
     return "absent"
 
 
+def lead_to(state: State, name: str) -> bool:
+    """Whether its hooks are for this state folder, even if they name a copy of Deskhand that has moved."""
+    if (found := status(state, name)) != "broken":
+        return found == "installed"
+    text, own = path_of(name).read_text("utf-8", "replace"), command(state, name)
+    return f"DESKHAND_HOME={state.folder}" in text if own.startswith("env ") else "DESKHAND_HOME=" not in text
+
+
 def switched_off_by(name: str) -> str | None:
     """The client's own setting that keeps all its hooks from running."""
     with contextlib.suppress(Unreadable):

@@ -6,19 +6,21 @@ versions/NAME/      one release: its manifest, source/, venv/ and launcher
 current, previous   links into versions/. Replacing `current` is the whole of a switch
 """
 
+import contextlib
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
 from deskhand import daemon_connect
 from deskhand.base import origin
-from deskhand.base.errors import Invalid
+from deskhand.base.errors import Conflict, Invalid
 from deskhand.base.state import State, new_id
 from deskhand.ops import notes
-from deskhand.ops.releases import MANIFEST, Manifest, altered
+from deskhand.ops.releases import MANIFEST, Manifest, altered, order
 
 NAME = "deskhand"
 LOCK = "update.lock"
@@ -89,6 +91,21 @@ class Installation:
     @property
     def current(self) -> Version:
         return Version(self.root / (self.root / "current").readlink())
+
+    @property
+    def earlier(self) -> Version | None:
+        """The older release that the current one replaced."""
+        if not (link := self.root / "previous").exists():
+            return None
+        found = Version(self.root / link.readlink())
+        return found if order(found.manifest.version) < order(self.current.manifest.version) else None
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        if (lock := daemon_connect.hold(str(self.root), LOCK)) is None:
+            raise Conflict("update_running", "Deskhand is being installed or updated just now. Wait for that to end.")
+        with open(lock, "rb"):
+            yield
 
     def version(self, name: str) -> Version:
         return Version(self.root / "versions" / name)

@@ -3,27 +3,16 @@ Python, so all but `uninstall` keep to the standard library.
 """
 
 import argparse
-import contextlib
 import shutil
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
-from deskhand import daemon_connect
 from deskhand.base.errors import Conflict, ToolError, from_os_error
 from deskhand.base.extras import lock_of
 from deskhand.base.state import State, replace_file
 from deskhand.ops import building, release_source, releases
-from deskhand.ops.installation import LOCK, Installation
+from deskhand.ops.installation import Installation
 from deskhand.ops.releases import MANIFEST, SIGNATURE, Manifest
-
-
-@contextlib.contextmanager
-def _alone(installation: Installation) -> Iterator[None]:
-    if (lock := daemon_connect.hold(str(installation.root), LOCK)) is None:
-        raise Conflict("update_running", "Deskhand is being installed or updated just now. Wait for that to end.")
-    with open(lock, "rb"):
-        yield
 
 
 def _signed(folder: Path) -> tuple[bytes, bytes]:
@@ -34,7 +23,7 @@ def install(installation: Installation, release: Path, source: str, key: str, ex
     """It counts as installed once `current` exists. What an earlier attempt left short of that is cleared away."""
     manifest = Manifest.parse((signed := _signed(release))[0])
     files = releases.contents(manifest, (release / manifest.archive_name).read_bytes())
-    with _alone(installation):
+    with installation.alone():
         if (installation.root / "current").is_symlink():
             raise Conflict("already_installed", f"Deskhand is already installed in {installation.root}.")
         try:
@@ -50,7 +39,7 @@ def install(installation: Installation, release: Path, source: str, key: str, ex
 
 def repair(installation: Installation, extras: list[str]) -> None:
     """The same release on this Python, beside the old one, which stays current unless the new one loads."""
-    with _alone(installation):
+    with installation.alone():
         if changed := (old := installation.current).altered():
             raise releases.untrusted(f"{changed[0]} is not as it was signed. Run `deskhand update --force`.")
         files = {name: (old.source / name).read_bytes() for name in old.manifest.files}
@@ -66,21 +55,13 @@ def repair(installation: Installation, extras: list[str]) -> None:
 
 
 def uninstall(installation: Installation) -> None:
-    """Take away whatever would go on pointing at the installation."""
-    from deskhand.base.database import Database
-    from deskhand.gate.tokens import Tokens
-    from deskhand.ops import lifecycle, service
-    from deskhand.ops.clients import Clients
+    from deskhand.ops.uninstall import carry_out, plan
 
-    with _alone(installation):
-        if (state := State()).folder.exists():
-            lifecycle.stop(state)
-        service.remove(state)
-        if state.database.exists():
-            clients = Clients(state, Tokens(Database(state.database)))
-            for status in clients.statuses():
-                if status.state in ("valid", "token_invalid"):
-                    sys.stdout.write(f"Disconnected {clients.disconnect(status.name).title}.\n")
+    with installation.alone():
+        report = carry_out(plan(State()))
+    sys.stdout.writelines(f"{line}\n" for line in report.lines)
+    if report.failed:
+        raise ToolError("not_removed", "Deskhand is not removed. See to the above, and try again.")
 
 
 def main(words: list[str]) -> int:

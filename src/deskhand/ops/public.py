@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import Settings
+from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State, replace_file
 from deskhand.host import programs
 
@@ -91,7 +92,8 @@ def tunnel_command(settings: Settings, state: State, port: int) -> list[str] | N
 
 
 def token_file(state: State) -> Path:
-    return state.folder / "cloudflare-tunnel-token"
+    named = SettingsFile(state).or_defaults().public.cloudflare_token_file
+    return Path(named).expanduser() if named else state.folder / "cloudflare-tunnel-token"
 
 
 def _private_token_file(state: State) -> Path:

@@ -27,7 +27,7 @@ def _manager(state: State) -> "LoginService":
     return login_service.new(CheckContext(state, SettingsFile(state).or_defaults()).find_program)
 
 
-def _is_recorded(state: State) -> bool:
+def is_recorded(state: State) -> bool:
     """Even by a damaged record, which the next `install` replaces."""
     return state.flag(f"{RECORD}.json")
 
@@ -36,7 +36,7 @@ def status(state: State) -> dict[str, Any]:
     from deskhand.ops import installation
 
     manager, record = _manager(state), notes.read(state, RECORD)
-    installed = _is_recorded(state) and manager.path.exists()
+    installed = is_recorded(state) and manager.path.exists()
     return {
         "manager": manager.name,
         "path": str(manager.path),
@@ -53,7 +53,7 @@ def install(state: State) -> dict[str, Any]:
 
     manager, command = _manager(state), installation.command()
     before = manager.path.read_bytes() if manager.path.exists() else None
-    if before is not None and not _is_recorded(state):
+    if before is not None and not is_recorded(state):
         raise Conflict("service_exists", f"{manager.path} was not made for this state folder. Remove it first.")
     environment = {name: os.environ[name] for name in CARRIED if name in os.environ}
     os.close(
@@ -83,7 +83,7 @@ def install(state: State) -> dict[str, Any]:
 
 def remove(state: State) -> bool:
     """False if there was none. A daemon that was running goes on, or is started again."""
-    if not _is_recorded(state):
+    if not is_recorded(state):
         return False
     manager, folder = _manager(state), str(state.folder)
     was_running = daemon_connect.is_running(folder)
@@ -102,6 +102,6 @@ def remove(state: State) -> bool:
 
 def wake(state: State) -> None:
     """After a start: the service ended at the last stop. `deskhand doctor` says so if it does not come back."""
-    if _is_recorded(state) and not daemon_connect.is_held(str(state.folder), LOCK):
+    if is_recorded(state) and not daemon_connect.is_held(str(state.folder), LOCK):
         with contextlib.suppress(ToolError):
             _manager(state).wake()

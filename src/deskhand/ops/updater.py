@@ -39,7 +39,7 @@ class Update:
 
     def run(self) -> None:
         try:
-            prepared = self._prepare()
+            prepared = self._record.rollback or self._prepare()
         except Exception as error:
             self._finish(Result.FAILED, f"{_told(error)} Nothing was changed.")
             return
@@ -49,12 +49,15 @@ class Update:
         with daemon_connect.turn_to_start(self._folder):  # Clients wait here, and so start neither version meanwhile.
             try:
                 self._record.was_running = self._is_kept_running
+                self._record.ended = updates.would_end(self._state)
                 self._enter(Step.STOP)
                 lifecycle.end(self._state)
                 self._enter(Step.BACK_UP)
-                backups.make(self._state, self._record.id)
+                backups.make(self._state, self._record.id, self._record.old_version)
                 self._enter(Step.SWITCH)
                 self._installation.point("current", self._installation.version(self._record.new))
+                if self._record.restores:
+                    backups.restore(self._state, self._record.restores, settings=False, was_in_use=True)
                 self._prove()
             except Exception as error:
                 self._go_back(_told(error))
@@ -70,7 +73,8 @@ class Update:
             return
         with daemon_connect.turn_to_start(self._folder):
             record.was_running |= self._is_kept_running
-            if Step.ROLL_BACK in record.steps or not self._switched:
+            half_restored = record.restores and Step.START not in record.steps
+            if Step.ROLL_BACK in record.steps or half_restored or not self._switched:
                 self._go_back(record.message or "The update was interrupted.")
                 return
             try:
@@ -122,9 +126,11 @@ class Update:
 
     def _prove(self) -> None:
         self._enter(Step.START)
-        if not self._should_run:  # A stop is not undone: it opens the real data, serves nobody, and ends.
+        # A trial opens the real data with every pack, serves nobody, and ends. An older version may be unable to.
+        if self._record.rollback or not self._should_run:
             daemon_connect.spawn(self._folder, "--trial")
             lifecycle.end(self._state)
+        if not self._should_run:  # A stop is not undone.
             return
         daemon_connect.spawn(self._folder)  # Not strictly: a tunnel's fault is not the release's.
         self._enter(Step.HEALTH)
@@ -143,10 +149,19 @@ class Update:
     def _keep(self) -> None:
         self._enter(Step.PRUNE)
         self._installation.point("previous", self._old)
-        self._finish(Result.UPDATED, f"Updated from {self._record.old_version} to {self._record.new_version}.")
+        record = self._record
+        message = f"{'Went back' if record.rollback else 'Updated'} from {record.old_version} to {record.new_version}."
+        if record.restores:
+            message += f" The database that it replaced is in {self._state.folder / backups.FOLDER / record.id}."
+        self._finish(Result.UPDATED, message)
 
     def _go_back(self, cause: str) -> None:
         record = self._record
+        if record.rollback and not record.restores and "written by a newer Deskhand" in cause:
+            cause = (
+                f"{record.new_version} cannot read the database as {record.old_version} has left it. "
+                "`deskhand update --rollback --restore-data` also puts back the one from before the update."
+            )
         try:
             lifecycle.end(self._state)
             if self._switched:
@@ -176,8 +191,9 @@ class Update:
         self._installation.prune()
         with contextlib.suppress(BrokenSettings):  # The defaults might keep less than the person asked for.
             limits = SettingsFile(self._state).current().update
-            backups.prune(self._state, limits.backups_kept)
+            backups.prune(self._state, limits.backups_kept, self._installation.current.manifest.version)
             logs.prune_updates(self._state, limits.logs_kept)
+        message += f" It ended {updates.in_words(self._record.ended)}." if self._record.ended else ""
         log.info(message)
         self._record.result, self._record.message = result, message
         self._record.write(self._installation)

@@ -4,24 +4,29 @@ None of it needs the daemon, and nothing asks the release source unless a person
 `updater.py`'s, in a process of its own, which reports through `update.json` and holds `update.lock` while it lives.
 """
 
+import contextlib
 import dataclasses
 import os
 import secrets
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, Self
 
 from deskhand import __version__, daemon_connect
 from deskhand.base import origin
-from deskhand.base.errors import Conflict, Refused, Retry
+from deskhand.base.errors import Conflict, Refused, Retry, ToolError
 from deskhand.base.state import State
 from deskhand.base.text import counted
-from deskhand.ops import notes, release_source, releases
-from deskhand.ops.installation import LOCK, Installation
+from deskhand.ops import backups, notes, release_source, releases
+from deskhand.ops.control_client import Control
+from deskhand.ops.installation import LOCK, Installation, Version
 from deskhand.ops.release_source import Signed, Source
+
+ASK_SECONDS, NAMED = 5, 10
 
 
 class Step(StrEnum):
@@ -89,6 +94,11 @@ class Record:
     """Each is written down before it begins."""
     result: str = Result.RUNNING
     message: str = ""
+    rollback: bool = False
+    """The person asked for the version before, which is `new`."""
+    restores: str = ""
+    """The backup that a rollback puts in the database's place."""
+    ended: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, of: Installation) -> Self | None:
@@ -100,7 +110,7 @@ class Record:
 
     def described(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("id", "at", "old_version", "new_version", "result", "message")}
-        return facts | {"steps": [{"step": step, "text": Step(step).text} for step in self.steps]}
+        return facts | {"ended": self.ended, "steps": [{"step": step, "text": Step(step).text} for step in self.steps]}
 
 
 def last(of: Installation) -> Record | None:
@@ -173,16 +183,69 @@ def local_changes(own: Installation) -> str | None:
     )
 
 
+def would_end(state: State) -> list[str]:
+    """The commands, agents and runs that a restart would end."""
+    with contextlib.suppress(ToolError):
+        return list(Control(state, ASK_SECONDS).get("at-work"))
+    return []
+
+
+def in_words(work: list[str]) -> str:
+    return ", ".join(work[:NAMED]) + (f" and {len(work) - NAMED} more" if len(work) > NAMED else "")
+
+
+def _keeping_versions() -> Installation:
+    if (own := Installation.of_this_copy()) is None:
+        message = "Only a copy from install.sh keeps the version before. Install that as you did this one, then run "
+        raise Refused("not_self_updating", message + "`deskhand restart`.", retry=Retry.NEVER_RETRY)
+    return own
+
+
+def way_back(state: State) -> tuple[Version, Path | None]:
+    """The version that a rollback goes to, and the backup from its last day."""
+    if (earlier := (own := _keeping_versions()).earlier) is None:
+        message = f"No version older than {own.current.manifest.version} is kept. Nothing was changed."
+        raise Refused("no_earlier_version", message, retry=Retry.NEVER_RETRY)
+    return earlier, backups.before(state, own.current.manifest.version)
+
+
 def check(source: str | None = None) -> dict[str, Any]:
     offered(own := _own(), source or own.source)
     return status() | {"blocked": local_changes(own)}
 
 
+def _new_record(own: Installation, state: State, source: str | None, force: bool) -> Record:
+    name, old = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2), own.current
+    place = release_source.normal(source or own.source)
+    return Record(name, time.time(), str(state.folder), place, old.folder.name, old.manifest.version, force)
+
+
 def begin(state: State, source: str | None = None, *, force: bool = False) -> Record:
     """Start an update, or the recovery of one that needs it, and return at once. It outlives its caller."""
     own = Installation.of_this_copy()
-    if not (own and _unfinished(own)):  # Recovery needs no key.
+    if not (own and is_unfinished()):  # Recovery needs no key.
         own = _own()
+    return _launch(own, lambda: _new_record(own, state, source, force))
+
+
+def begin_rollback(state: State, *, restore_data: bool) -> Record:
+    """The same, towards the version before. It needs no key and no source."""
+
+    own = _keeping_versions()
+
+    def record() -> Record:
+        earlier, backup = way_back(state)
+        if restore_data and not backup:
+            raise Refused("no_backup", "The backup from before the update is gone. Nothing was changed.")
+        made = _new_record(own, state, str(earlier.folder), force=False)
+        made.rollback, made.new, made.new_version = True, earlier.folder.name, earlier.manifest.version
+        made.restores = backup.name if restore_data and backup else ""
+        return made
+
+    return _launch(own, record)
+
+
+def _launch(own: Installation, new_record: Callable[[], Record]) -> Record:
     if (lock := daemon_connect.hold(str(own.root), LOCK)) is None:
         running = Record.read(own)
         at = f" ({running.id}: {Step(running.steps[-1]).text.lower()})" if running and running.steps else ""
@@ -192,10 +255,7 @@ def begin(state: State, source: str | None = None, *, force: bool = False) -> Re
         if record and record.result in (Result.RUNNING, Result.RECOVERY_FAILED):
             action, record.result = "recover", Result.RUNNING
         else:
-            name, old = time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + secrets.token_hex(2), own.current
-            place = release_source.normal(source or own.source)
-            record = Record(name, time.time(), str(state.folder), place, old.folder.name, old.manifest.version, force)
-            action = "update"
+            action, record = "update", new_record()
         record.write(own)
         (home := State(record.state_folder)).create()
         logs = str(home.subfolder("logs"))
@@ -215,8 +275,9 @@ def begin(state: State, source: str | None = None, *, force: bool = False) -> Re
     return record
 
 
-def _unfinished(own: Installation) -> bool:
-    return (record := last(own)) is not None and Result(record.result).needs_recovery
+def is_unfinished() -> bool:
+    record = last(own) if (own := Installation.of_this_copy()) else None
+    return record is not None and Result(record.result).needs_recovery
 
 
 def follow() -> Iterator[Record]:

@@ -4,9 +4,6 @@ import os
 import threading
 from pathlib import Path
 
-from deskhand.base.settings import MIB
-
-LIMIT = 16 * MIB
 IN_MEMORY = 64 * 1024
 HEADER = 8
 
@@ -16,7 +13,7 @@ class Output:
     then a ring that holds the latest half. Offsets count all bytes ever written, so they stay valid as the ring turns.
     """
 
-    def __init__(self, path: Path, limit: int = LIMIT) -> None:
+    def __init__(self, path: Path, limit: int) -> None:
         self._path, self._half = path, limit // 2
         self._lock = threading.Lock()
         self._memory: bytearray | None = bytearray()
@@ -24,8 +21,9 @@ class Output:
         self.total = 0
 
     @classmethod
-    def kept(cls, path: Path) -> "Output":
-        output = cls(path)
+    def kept(cls, path: Path, limit: int) -> "Output":
+        """`limit` is the one that it was written with."""
+        output = cls(path, limit)
         if path.exists():
             with path.open("rb") as file:
                 output._memory, output.total = None, int.from_bytes(file.read(HEADER))

@@ -6,6 +6,7 @@ import pytest
 
 from deskhand.base.database import Database
 from deskhand.packs.shell import records
+from deskhand.packs.shell.settings import JobSettings
 from support.disk import Sleeper, until
 
 
@@ -79,7 +80,7 @@ def test_finished_jobs_expire_by_count_age_and_size(home, count, age, size, kept
             at = time.time() - age - number
             ended = {"status": "completed", "started_at": at, "ended_at": at, "output_bytes": size}
             jobs.save(records.JobRecord(job_id=str(number), **ended, **facts))
-        jobs.expire()
+        jobs.expire(JobSettings())
         assert [job.job_id for job in jobs.newest()] == [*map(str, range(kept)), "running"]
 
 
@@ -110,3 +111,12 @@ def test_a_pause_uses_up_no_timeout(trusted):
     trusted.control("POST", "resume")
     trusted.ok("send_job_input", job_id=job["job_id"], text="\n")
     assert trusted.ok("wait_jobs", job_ids=[job["job_id"]])["jobs"][0]["status"] == "completed"
+
+
+def test_output_is_kept_to_its_setting_and_reads_the_same_after_that_changes(trusted):
+    job_id = start(trusted.configure(jobs={"stream_bytes": 2000}), "seq 5000")
+    trusted.ok("wait_jobs", job_ids=[job_id])
+    assert (trusted.state / "jobs" / f"{job_id}.stdout").stat().st_size < 2100
+    first = trusted.ok("get_job_output", job_id=job_id)["stdout"]
+    assert first.startswith("1\n2\n") and first.endswith("4999\n5000\n") and "2500" not in first
+    assert trusted.configure(jobs={}).ok("get_job_output", job_id=job_id)["stdout"] == first

@@ -110,9 +110,12 @@ class FreeDesktop:
         found = await ending_of([plocate, *flags, "--", *query.split()], "The index did not answer")
         return None if found.code else found.output.split("\0")[:-1]
 
+    def links_handler(self, scheme: str) -> Path:
+        return data_folders()[0] / f"{scheme}-links.desktop"
+
     async def register_links(self, scheme: str, command: Sequence[str]) -> Path:
         xdg_mime, kind = self._program("xdg-mime", "xdg-utils"), f"x-scheme-handler/{scheme}"
-        (path := data_folders()[0] / f"{scheme}-links.desktop").parent.mkdir(parents=True, exist_ok=True)
+        (path := self.links_handler(scheme)).parent.mkdir(parents=True, exist_ok=True)
         Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").mkdir(exist_ok=True)  # xdg-mime will not.
         entry = entry_for("Deskhand links", command, "NoDisplay=true", f"MimeType={kind};", takes=" %u")
         replace_file(path, entry, 0o644)

@@ -95,9 +95,12 @@ class Mac:
         found = await self._run("usr/bin/mdfind", "-0", *places, " " + query, failure="Spotlight did not answer")
         return found.split("\0")[:-1]
 
+    def links_handler(self, scheme: str) -> Path:
+        return Path.home() / "Applications/Deskhand Links.app"
+
     async def register_links(self, scheme: str, command: Sequence[str]) -> Path:
         failure = "The applet for links could not be made"
-        (applet := Path.home() / "Applications/Deskhand Links.app").parent.mkdir(exist_ok=True)
+        (applet := self.links_handler(scheme)).parent.mkdir(exist_ok=True)
         await asyncio.to_thread(shutil.rmtree, applet, ignore_errors=True)
         source = Path(__file__).with_name("links.applescript")
         await self._run("usr/bin/osacompile", "-o", str(applet), str(source), failure=failure)

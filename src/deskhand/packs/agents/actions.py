@@ -192,7 +192,8 @@ async def despawn(service: AgentService, subject: Subject) -> None:
 
 async def expire(service: AgentService) -> None:
     """Checkouts go after their days. Unapplied work stays in the shadow repository, and can still be applied."""
-    oldest = time.time() - service.services.settings.last_good().of(AgentSettings).keep_days * DAY
+    days = service.services.settings.last_good().of(AgentSettings).keep_days
+    oldest = time.time() - days * DAY if days else 0
     async with service.turn:
         roots = {agent.team_id or agent.id for agent in service.agents.values() if not agent.ancestors}
         families = [

@@ -30,4 +30,5 @@ async def running(services: Services) -> AsyncIterator[AgentService]:
 pack = Pack.of(
     manifest,
     lifespan=running,
+    at_work=lambda services: services.get(AgentService).at_work(),
 )

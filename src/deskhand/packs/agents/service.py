@@ -208,6 +208,7 @@ class AgentService:
         return Capacity(limits.limit, limits.provider_limit, each)
 
     def _admit(self) -> None:
+        self.scheduler.lease_seconds = self.services.settings.last_good().of(AgentSettings).lease_seconds
         for name in self.scheduler.expire(now := time.monotonic()):
             self._runs[name][0].stop(Fault("lease_expired", "Deskhand lost touch with it.", Status.INTERRUPTED))
         if self.services.paused or self._closing or not self.scheduler.queue:
@@ -315,6 +316,9 @@ class AgentService:
                 self._enqueue(agent)
                 if agent.problem and agent.problem.code == RATE_LIMITED:
                     self.scheduler.rate_limited(agent.spec.provider, time.monotonic() - time.time() + agent.queued_at)
+
+    def at_work(self) -> list[str]:
+        return [f"the agent {self.agents[name].label}" for name in self._runs]
 
     def halt(self) -> None:
         self._closing = True

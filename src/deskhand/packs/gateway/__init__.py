@@ -14,6 +14,7 @@ manifest = Manifest(
     routes=("gateway",),
     settings=(".settings:GatewaySettings",),
     commands={"gateway": "Other MCP servers, shared by all clients, with limits and undo."},
+    uninstall=".giving_back:uninstall",
     is_on=_has_servers,
     is_in_use=_has_servers,
 )

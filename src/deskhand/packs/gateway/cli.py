@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, Parameter
 
 from deskhand import terminal
-from deskhand.base.errors import Conflict, Invalid, NotFound, ToolError
+from deskhand.base.errors import Invalid, NotFound, ToolError
 from deskhand.base.text import counted, shorten
 from deskhand.packs.gateway import manifest
 from deskhand.terminal import Json, say, short
 
 if TYPE_CHECKING:
     from deskhand.ops.client_files import ClientFile
-    from deskhand.packs.gateway.records import Private
 
 gateway = App("gateway", manifest.commands["gateway"])
 Yes = Annotated[bool, Parameter(name=("--yes", "-y"), help="Do not ask.")]
@@ -219,22 +218,16 @@ def review(name: str, /, *, yes: Yes = False, as_json: Json = False) -> int:
     return 2
 
 
-def _private(name: str) -> "Private":
-    from deskhand.base.database import Database
-    from deskhand.packs.gateway.records import Records
-    from deskhand.person.keys import Keys
-
-    if (private := Records(Database((state := terminal.state()).database), Keys(state)).private(name)) is None:
-        raise Invalid("keychain_locked", f"The keys of {name} cannot be read. Unlock the keychain.")
-    return private
-
-
 @gateway.command
 def login(name: str, /, *, as_json: Json = False) -> None:
     """Log in to a server again, in your browser."""
+    from deskhand.packs.gateway.giving_back import private
+
     if not _named(name)["is_remote"]:
         raise Invalid("invalid_arguments", f"{name} runs on this computer, and has no login.")
-    server = terminal.control().send("PUT", "gateway", name, "login", login=_log_in(_private(name).url))
+    server = terminal.control().send(
+        "PUT", "gateway", name, "login", login=_log_in(private(terminal.state(), name).url)
+    )
     terminal.report(server, f"You are logged in to {name}.", as_json)
 
 
@@ -306,19 +299,12 @@ def _take_over(client: str, own_name: str, file: "ClientFile", given: Given) -> 
 
 def _give_back(client: str, names: tuple[str, ...], as_json: bool) -> int:
     from deskhand.ops import client_apps
-    from deskhand.ops.client_files import ClientFile
-    from deskhand.ops.clients import Clients
+    from deskhand.packs.gateway import giving_back
 
     app, control, given_back = client_apps.named(client), terminal.control_once_started(), []
     for server in control.get("gateway"):
         if (own_name := server["imported_from"].get(app.name)) and (not names or {own_name, server["name"]} & {*names}):
-            file, entry = (
-                ClientFile(Clients.file_of(app).path, app.section, own_name),
-                _private(server["name"]).entries[app.name],
-            )
-            if file.value not in (None, entry):
-                raise Conflict("server_exists", f"{app.title} has a new server {own_name}. Rename that, and try again.")
-            file.save(entry)
+            giving_back.restore_entry(terminal.state(), server["name"], app, own_name)
             control.send("DELETE", "gateway", server["name"], "imports", app.name)
             given_back.append(own_name)
     sentence = (

@@ -17,4 +17,8 @@ async def _running(services: Services) -> AsyncIterator[Scheduler]:
         await scheduler.close()
 
 
-pack = Pack.of(manifest, lifespan=_running)
+pack = Pack.of(
+    manifest,
+    lifespan=_running,
+    at_work=lambda services: [f"a run of the schedule {name}" for name in services.get(Scheduler).running],
+)

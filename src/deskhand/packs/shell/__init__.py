@@ -8,6 +8,7 @@ manifest = Manifest(
     modules=("checks", "commands", "control", "job_tools"),
     tools=("delete", "get", "list", "run", "send", "start", "stop", "wait"),
     routes=("jobs",),
+    settings=(".settings:JobSettings",),
     is_on=lambda facts: facts.settings.shell.enabled and facts.settings.profile != "read_only",
     is_listed=lambda _: True,
     is_in_use=lambda facts: facts.settings.shell.enabled or facts.has_rows("jobs"),

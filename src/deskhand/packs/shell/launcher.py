@@ -23,6 +23,7 @@ from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.pipes import Pipes
 from deskhand.packs.shell.records import STREAMS, JobRecord, JobRecords
 from deskhand.packs.shell.request import CommandRequest
+from deskhand.packs.shell.settings import JobSettings
 from deskhand.processes import environment
 from deskhand.processes.output import Output
 from deskhand.processes.tree import Launch
@@ -72,8 +73,9 @@ class Launcher:
             terminal=options.terminal,
             ports=list(options.ports),
             started_at=time.time(),
+            stream_limit=call.settings.of(JobSettings).stream_bytes,
         )
-        stdout, stderr = (Output(self._records.stream_path(job_id, name)) for name in STREAMS)
+        stdout, stderr = (Output(self._records.stream_path(job_id, name), record.stream_limit) for name in STREAMS)
         job = Job(record, stdout, stderr, effect=call.intent.effect)
         variables = (
             environment.inherited() | dict(environment.UNATTENDED) | {"PATH": await self.path(), "PWD": request.cwd}

@@ -11,9 +11,9 @@ from deskhand.base.settings import MIB
 from deskhand.base.times import DAY
 from deskhand.gate.arguments import Result
 from deskhand.journal.history import Changes
+from deskhand.packs.shell.settings import JobSettings
 
 MIGRATIONS = ("CREATE TABLE jobs (id TEXT PRIMARY KEY, started_at REAL NOT NULL, record TEXT NOT NULL)",)
-KEEP_SECONDS, KEEP_JOBS, KEEP_BYTES = 7 * DAY, 200, 1024 * MIB
 STREAMS = ("stdout", "stderr")
 
 
@@ -57,6 +57,8 @@ class JobRecord(BaseModel):
     exit_code: int | None = None
     pid: int | None = None
     output_bytes: int = 0
+    stream_limit: int = 16 * MIB
+    """Its output files are laid out by this, whatever the setting is later."""
     note: str | None = None
     effects: Effects = Effects()
 
@@ -89,12 +91,13 @@ class JobRecords:
         for stream in STREAMS:
             self.stream_path(job_id, stream).unlink(missing_ok=True)
 
-    def expire(self) -> None:
+    def expire(self, limits: JobSettings) -> None:
         finished = [record for record in self.newest() if record.status is not Status.RUNNING]
-        size = 0
+        size, oldest = 0, time.time() - limits.keep_days * DAY
         for count, record in enumerate(sorted(finished, key=lambda record: -(record.ended_at or 0)), 1):
             size += record.output_bytes
-            if count > KEEP_JOBS or size > KEEP_BYTES or (record.ended_at or 0) < time.time() - KEEP_SECONDS:
+            # The newest is about to be asked for, however large it is.
+            if count > limits.keep_count or (size > limits.keep_bytes and count > 1) or (record.ended_at or 0) < oldest:
                 self.delete(record.job_id)
 
     def recover(self) -> None:

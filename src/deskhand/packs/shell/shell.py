@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from deskhand.base.errors import Conflict, NotFound, Refused, is_disk_full
 from deskhand.base.tasks import Tasks, keep_tidy
-from deskhand.base.text import printable
+from deskhand.base.text import printable, shorten
 from deskhand.gate import revocation
 from deskhand.gate.call import Call, Cancelled
 from deskhand.gate.services import Services
@@ -19,13 +19,13 @@ from deskhand.packs.shell.job import Job
 from deskhand.packs.shell.launcher import Launcher, Options
 from deskhand.packs.shell.records import STREAMS, Effects, JobRecord, JobRecords, Status
 from deskhand.packs.shell.request import CommandRequest
+from deskhand.packs.shell.settings import JobSettings
 from deskhand.processes.output import Output
 from deskhand.sandbox import scratch
 from deskhand.sandbox.network import PortForwards
 from deskhand.sandbox.run import SandboxedRun
 from deskhand.sandbox.spec import Report
 
-RUNNING_LIMIT = 64
 REVOCATION_SECONDS = 0.25
 # A job that ends by itself sooner than this was a task. One that is stopped, or lasts, was a server or a watcher.
 LONG_LIVED_SECONDS = 120
@@ -71,8 +71,8 @@ class Shell:
         self._tasks = Tasks()
 
     async def start(self, call: Call, request: CommandRequest, options: Options) -> Run:
-        if len(self._live) + len(request.commands) > RUNNING_LIMIT:
-            raise Refused("too_many_jobs", f"At most {RUNNING_LIMIT} commands run at once. Stop some jobs first.")
+        if len(self._live) + len(request.commands) > (limit := call.settings.of(JobSettings).limit):
+            raise Refused("too_many_jobs", f"At most {limit} commands run at once (jobs.limit). Stop some jobs first.")
         spec = request.spec(call, await self.launcher.path(), background=options.background)
         try:
             sandboxed = await self._services.runner.run(
@@ -212,7 +212,10 @@ class Shell:
             job.stdout.spill()
             job.stderr.spill()
             self.records.save(job.record)
-        self.records.expire()
+        self._expire()
+
+    def _expire(self) -> None:
+        self.records.expire(self._services.settings.last_good().of(JobSettings))
 
     def job(self, job_id: str, call: Call | None = None) -> Job:
         record = job.record if (job := self._live.get(job_id)) else self.records.get(job_id)
@@ -221,7 +224,7 @@ class Shell:
         if job:
             job.refresh()
             return job
-        stdout, stderr = (Output.kept(self.records.stream_path(job_id, name)) for name in STREAMS)
+        stdout, stderr = (Output.kept(self.records.stream_path(job_id, name), record.stream_limit) for name in STREAMS)
         job = Job(record, stdout, stderr, listed=True)
         job.done.set()
         return job
@@ -232,8 +235,13 @@ class Shell:
         records |= {job_id: self.job(job_id).record for job_id in self._live}
         return sorted(records.values(), key=lambda record: -record.started_at)
 
+    def at_work(self) -> list[str]:
+        return [
+            f"the command `{shorten(job.record.command, 80)}` of {job.record.client}" for job in self._live.values()
+        ]
+
     async def tidy(self) -> None:
-        await asyncio.to_thread(self.records.expire)
+        await asyncio.to_thread(self._expire)
         if not self._live:
             live = [session.id for session in self._services.sessions.live()]
             await asyncio.to_thread(scratch.trim, self._services.path_policy(), live)

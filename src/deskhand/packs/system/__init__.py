@@ -7,5 +7,5 @@ manifest = Manifest(
     "The computer's state and its processes.",
     modules=("checks", "computer", "control", "data_checks", "updating"),
     tools=("deskhand", "get", "kill", "mac", "process"),
-    routes=("health", "logs", "restart", "update"),
+    routes=("at-work", "health", "logs", "restart", "update"),
 )

@@ -81,6 +81,12 @@ async def restart(services: Services) -> Any:
     return {"restarting": os.getpid()}
 
 
+@pack.routes.on("GET", "/at-work")
+async def at_work(services: Services) -> Any:
+    """What a restart would end."""
+    return services.get(Packs).at_work()
+
+
 @pack.routes.on("GET", "/update")
 def update_status(services: Services) -> Any:
     from deskhand.ops import updates

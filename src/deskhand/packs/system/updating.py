@@ -7,6 +7,7 @@ from deskhand.base.settings import Profile, Settings
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
 from deskhand.gate.effect import Effect, Intent
+from deskhand.gate.loader import Packs
 from deskhand.packs.system.pack import pack
 
 BEGUN = (
@@ -23,6 +24,8 @@ class Updating(Result):
     version: str
     available: str | None
     started: bool
+    ends: list[str] | None
+    """What the restart ends, if it is still running then."""
     last_update: dict[str, Any] | None
     note: str | None
 
@@ -41,6 +44,7 @@ async def _intent(call: Call, args: Update) -> Intent:
         f"Updates need approval (approvals is {call.settings.approvals})." if call.settings.approvals != "off" else ""
     )
     summary = "Install the newest signed release of Deskhand, and restart it"
+    summary += f". That ends {', '.join(ends)}" if (ends := call.service(Packs).at_work()) else ""
     return Intent(Effect.NETWORK | Effect.CHANGE_OWN_DATA, summary, must_ask=asks)
 
 
@@ -69,5 +73,13 @@ def deskhand_update(call: Call, args: Update) -> Updating:
     now = updates.status()
     if last := now["last"]:
         last |= {"steps": [step["step"] for step in last["steps"]]}
+    ends = updates.would_end(call.services.state) if now["available"] else []
     note = BEGUN if started else found.get("blocked")
-    return Updating(version=now["version"], available=now["available"], started=started, last_update=last, note=note)
+    return Updating(
+        version=now["version"],
+        available=now["available"],
+        started=started,
+        ends=ends or None,
+        last_update=last,
+        note=note,
+    )

@@ -90,6 +90,7 @@ class Scheduler:
         self.queue: dict[str, Ticket] = {}
         self.active: dict[str, Ticket] = {}
         self.cool_downs: dict[str, CoolDown] = {}
+        self.lease_seconds: float = LEASE_SECONDS
         self._leases: dict[str, float] = {}
 
     def enqueue(self, ticket: Ticket) -> None:
@@ -102,7 +103,7 @@ class Scheduler:
 
     def renew(self, ticket_id: str, now: float) -> None:
         if ticket_id in self._leases:
-            self._leases[ticket_id] = now + LEASE_SECONDS
+            self._leases[ticket_id] = now + self.lease_seconds
 
     def expire(self, now: float) -> list[str]:
         """Free the places of those that have not been heard from, and say which they were."""
@@ -149,7 +150,7 @@ class Scheduler:
             else:
                 ticket.reason = None
                 self.active[ticket.id] = self.queue.pop(ticket.id)
-                self._leases[ticket.id] = now + LEASE_SECONDS
+                self._leases[ticket.id] = now + self.lease_seconds
                 providers[ticket.provider] += 1
                 teams[ticket.team] += 1
                 admitted.append(ticket)

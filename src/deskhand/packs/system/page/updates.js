@@ -1,4 +1,4 @@
-import { send } from "/api.js";
+import { get, send } from "/api.js";
 import { h } from "/dom.js";
 import { ago } from "/format.js";
 import { badge, button, card, confirm, list, row, toast, withCommands } from "/parts.js";
@@ -18,7 +18,9 @@ async function check() {
 
 /** @param {string} version */
 async function install(version) {
-  const what = "Deskhand restarts, which ends running jobs. If the new version is not healthy, the old one comes back.";
+  const ends = await get("at-work");
+  const running = ends.length ? `, which ends ${ends.join(", ")}` : ". Nothing is running just now";
+  const what = `Deskhand restarts${running}. If the new version is not healthy, the old one comes back.`;
   if (await confirm(`Update to ${version}?`, what, "Update")) await send("POST", ["update"]);
 }
 
