@@ -1,10 +1,12 @@
 """Coverage-guided fuzzing of the parsers that Deskhand has of its own: `benchmarks/run fuzz`.
 
 Each may refuse its input with a ToolError. Any other exception, a broken promise, or ten seconds on one input fails.
+A document's reader runs in a process that takes every exception for damage, so only the other two count for it.
 """
 
 import asyncio
 import contextlib
+import datetime
 import io
 import json
 import os
@@ -15,16 +17,19 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["deskhand"], enable_loader_override=False):
+    from deskhand.base import differences as lines
     from deskhand.base import paging, settings_file, times, words
     from deskhand.base.errors import ToolError
     from deskhand.base.settings import Public
     from deskhand.base.text import Encoding, compact
+    from deskhand.gate import env_files
     from deskhand.gate.arguments import validate
     from deskhand.host.linux import entries
     from deskhand.ops import jsonc
     from deskhand.ops.client_files import ClientFile
     from deskhand.ops.releases import Manifest
     from deskhand.outbound import fetch, proxy, socks
+    from deskhand.outbound.concealing import Concealer
     from deskhand.outbound.secrets import Secrets
     from deskhand.packs.agents.running import prompts
     from deskhand.packs.apps import moments
@@ -35,17 +40,35 @@ with atheris.instrument_imports(include=["deskhand"], enable_loader_override=Fal
     from deskhand.packs.documents.text import cjk, edits, markdown, preview
     from deskhand.packs.documents.text.content import Content
     from deskhand.packs.documents.workflows import patches
-    from deskhand.packs.files import splice
+    from deskhand.packs.files import notebook_cells, splice
+    from deskhand.packs.files.converters import (  # noqa: F401 (imported here, they are instrumented)
+        archives,
+        mail,
+        notebooks,
+        opendocument,
+        rtf,
+        slides,
+        word,
+    )
+    from deskhand.packs.files.converters.sheets import numbers, ods, xlsx  # noqa: F401
+    from deskhand.packs.files.converters.sheets.addresses import Area
+    from deskhand.packs.files.converters.writers import delimiters, formulas
+    from deskhand.packs.files.converters.writers import markdown as written_markdown
+    from deskhand.packs.gateway import importing
+    from deskhand.packs.hooks import events
+    from deskhand.packs.hooks.plain_commands import PlainWrites
     from deskhand.packs.memory.dayfile import DayFile, Entry
     from deskhand.packs.messenger.networks import matrix_events
     from deskhand.packs.plans import links, parameters, references
     from deskhand.packs.plans.steps import Plan
+    from deskhand.packs.schedules import cron
     from deskhand.packs.shell import excerpts
     from deskhand.packs.skills import skill
     from deskhand.packs.web import readable
     from deskhand.sandbox.guards.git_config import sift
     from deskhand.server.oauth import applicants
     from deskhand.workspace import globs
+    from support import office
 
 SECONDS = 20
 WORKFLOW = """\
@@ -171,7 +194,124 @@ def registration(text):
             applicants.destination(uri)
 
 
+def reader(name, packed=lambda data: data):
+    def read(data):
+        try:
+            text = office.text_of(name, packed(data))
+        except Exception:
+            return
+        assert len(text) < 70_000_000
+
+    return read
+
+
+def in_package(main, root):
+    def packed(data):
+        whole = root.replace("@", data.decode(errors="replace"))
+        return office.zipped({"_rels/.rels": office.relations(("officeDocument", main)), main: whole})
+
+    return packed
+
+
+def workbook(data):
+    space = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    sheets = f'<sheets><sheet name="A" sheetId="1" r:id="r0" xmlns:r="{office.RELATIONS}"/></sheets>'
+    return office.zipped(
+        {
+            "_rels/.rels": office.relations(("officeDocument", "xl/workbook.xml")),
+            "xl/workbook.xml": f"<workbook {space}>{sheets}</workbook>",
+            "xl/_rels/workbook.xml.rels": office.relations(("worksheet", "sheet.xml")),
+            "xl/sheet.xml": f"<worksheet {space}><sheetData>{data.decode(errors='replace')}</sheetData></worksheet>",
+        }
+    )
+
+
+def with_json(work):
+    def read(text):
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            return
+        if isinstance(value, dict):
+            work(value)
+
+    return read
+
+
+def three_way_merge(text):
+    base, one, other = (list(part) for part in (text + "||").split("|")[:3])
+    assert lines.merge(base, one, base) == (one, []) and lines.merge(base, other, other) == (other, [])
+    lines.merge(base, one, other)
+
+
+def saved_secret(text):
+    secret = "correct/Horse+9 é"
+    assert secret not in Concealer([("a", secret)]).text(text.replace("|", secret))
+
+
+def notebook_edit(data):
+    if edited := notebook_cells.replace(data, "a", 'b"\n', 1):
+        json.loads(edited)
+
+
+def calendar_rule(text):
+    assert (cron.next_time(text, datetime.UTC, 1e9) or 2e9) > 1e9 and cron.in_words(text)
+
+
+WORD = (
+    '<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:body>@</w:body></w:document>'
+)
+TABLE = b'<table:table table:name="A"><table:table-row><table:table-cell table:number-columns-repeated="2" '
+TABLE += (
+    b'office:value-type="float" office:value="1"><text:p>1</text:p></table:table-cell></table:table-row></table:table>'
+)
+NOTEBOOK = b'{"cells": [{"cell_type": "code", "source": ["a\\n"], "outputs": [{"text": "b"}]}], "nbformat": 4}'
+MAIL = b"From: a@b\nSubject: =?utf-8?q?c?=\nContent-Type: text/html\n\n<style>p>i{display:none}</style><p><i>d</i>e"
 TARGETS = {
+    "Word": (
+        reader("a.docx", in_package("word/document.xml", WORD)),
+        b'<w:tbl><w:tr><w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr><w:p>'
+        b"<w:r><w:t>a</w:t></w:r></w:p></w:tc></w:tr></w:tbl>",
+    ),
+    "Excel": (reader("a.xlsx", workbook), b'<row r="2"><c r="B2" t="str"><f>A1</f><v>1</v></c></row>'),
+    "slides": (
+        reader("a.pptx", lambda data: office.deck(data.decode(errors="replace"))),
+        office.shape("a", role="title").encode(),
+    ),
+    "OpenDocument": (
+        reader("a.odt", lambda data: office.opendocument("text", data.decode(errors="replace"))),
+        b'<text:h text:outline-level="2">a<text:s text:c="3"/></text:h>' + TABLE,
+    ),
+    "open workbook": (
+        reader("a.ods", lambda data: office.opendocument("spreadsheet", data.decode(errors="replace"))),
+        TABLE,
+    ),
+    "RTF": (reader("a.rtf"), rb"{\rtf1\ansi\uc1{\strike a}\u233?\'e9{\footnote b}\par}"),
+    "mail": (reader("a.eml"), MAIL),
+    "notebook": (reader("a.ipynb"), NOTEBOOK),
+    "archive": (reader("a.zip"), office.zipped({"a/b.txt": "c"})),
+    "notebook edit": (notebook_edit, NOTEBOOK),
+    "number format": (lambda text: numbers.shown(-1234.5, text), '[$€-407]#,##0.00;[Red]-0%" a";yyyy-mm-dd'),
+    "formula": (lambda text: formulas.stored("=" + text, "A1"), "IF(A1>0,XLOOKUP('a b'!$B$2:C3,{1,2},D:D),\"c\")"),
+    "cell range": (Area.of, "$B$4:C10"),
+    "CSV": (delimiters.chosen, 'a;"b;c"\r\n1,5;2\n'),
+    "Markdown": (written_markdown.parsed, "# A\n\n| b |\n|-|\n\n1. *c* [d](e) <i>\n"),
+    "three-way merge": (three_way_merge, "abcdef|abXdef|abcdeYf"),
+    ".env file": (lambda text: list(env_files._found_in(text)), 'export KEY="a1b2c3d4"\nURL=x://a:bcd@e # f\n'),
+    "saved secret": (saved_secret, "a|b correct%2F|"),
+    "hook event": (
+        with_json(lambda sent: events.parse("claude-code", sent)),
+        '{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"cwd": "b"}, "duration_ms": 1}',
+    ),
+    "command words": (
+        lambda text: PlainWrites(text, "/absent/a", "/absent", bool),
+        "cd b && sed -i 's/a/b/' c; cp -r d ~/e >f 2>&1 | rm -- *.g <<EOF\nh\nEOF",
+    ),
+    "server entry": (
+        with_json(importing.described),
+        '{"command": "a", "args": ["${B:-c}"], "env": {"D": "e"}, "cwd": "f"}',
+    ),
+    "calendar rule": (calendar_rule, "*/5 1-3 1,L jan mon"),
     "client config": (client_config, '// a\n{"servers": {"x": [1, "\\"",],}, /* b */ "y": null}'),
     "workflow": (workflow, WORKFLOW),
     "day file": (day_file, DayFile("2026-01-02.md", b"").adding(Entry("mem_0", "A fact", tags=("a",)), "")),

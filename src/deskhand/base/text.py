@@ -109,9 +109,10 @@ class Encoding:
 
 
 def _detected(data: bytes) -> str:
-    """From its first lines that are not plain ASCII, since only those can tell. A log may begin or end mid-letter."""
+    """From its first lines that are not plain ASCII, since only those can tell. A few damaged ones are left out."""
     lines = list(itertools.islice((line for line in io.BytesIO(data) if not line.isascii()), _LINES_SAMPLED))
-    sample = b"".join(lines[1:-1] if len(lines) > _LINES_SAMPLED // 4 else lines)
+    whole = [line for line in lines if line.decode(errors="ignore").encode() == line]
+    sample = b"".join(whole if 2 * len(whole) >= len(lines) else lines)
     if not sample or data.startswith(tuple(mark for mark, _ in _MARKS)):
         return "utf-8"
     from bs4 import UnicodeDammit

@@ -40,7 +40,7 @@ def test_an_edit_to_ascii_writes_utf8(desk, odd):
         "処理が完了しました\n",
     ],
 )
-@pytest.mark.parametrize(("before", "after"), [(40, 1), (0, 40), (4, 0)])
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (1, 1), (2, 3), (8, 40), (40, 1), (0, 40), (4, 0)])
 def test_one_bad_byte_neither_garbles_nor_hides_a_log(desk, line, before, after):
     put(desk.work / "a.log", line.encode() * before + b"cut \xd0\n" + line.encode() * after)
     read = desk.ok("read_file", path="a.log")
