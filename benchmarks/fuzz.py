@@ -251,7 +251,7 @@ def saved_secret(text):
 
 def notebook_edit(data):
     if edited := notebook_cells.replace(data, "a", 'b"\n', 1):
-        json.loads(edited)
+        json.loads(Encoding.of(edited, "utf-8").decode(edited))
 
 
 def calendar_rule(text):

@@ -6,4 +6,4 @@ The public interface is the `deskhand` command, its tools, its routes and its se
 
 __all__ = ["__version__"]
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

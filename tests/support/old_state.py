@@ -15,6 +15,7 @@ from pathlib import Path
 
 from deskhand import __version__, daemon
 from deskhand.base.settings import Profile
+from deskhand.packs.gateway.records import Private, Records, Server
 from deskhand.server.mcp.relays import Relays
 from deskhand.server.mcp.server import McpServer
 from deskhand.server.oauth.authority import Authority
@@ -22,6 +23,7 @@ from support import agents, messenger
 from support.desk import Desk
 from support.disk import put
 from support.messenger.max_account import AccountWorld
+from support.schedules import Person
 
 RELEASED = Path(__file__).parents[1] / "released"
 # The journal knows files by their whole paths, so the folder is always opened in the same place.
@@ -131,6 +133,18 @@ def _fill_messenger(desk):
     return [("messenger_messages_search", {"query": "noon"}), ("/messenger/log", {})]
 
 
+def _fill_unattended(desk):
+    (person := Person(desk)).run(command="echo by the calendar >tree.txt", timezone="UTC")
+    person.ended()
+    desk.control("PUT", "clients/stdio/limits", profile="read_only", packs=["files"])
+    desk.services.saved_secrets.save("shop", ["shop.test"], "not-a-real-password")
+    servers = Records(desk.services.database, desk.services.keys)
+    tools = {"look": {"name": "look", "description": "Look.", "inputSchema": {"type": "object"}}}
+    servers.save(Server(name="notes", shown="https://notes.test/mcp", is_remote=True, tools=tools, allowed=["look"]))
+    servers.save_private("notes", Private(url="https://notes.test/mcp"))
+    return [("/schedules/job/runs", {}), ("/gateway", {}), ("secret_list", {})]
+
+
 def _fill_agents(desk):
     async def listen():
         relays = Relays(desk.services, McpServer(desk.gate))
@@ -161,7 +175,8 @@ def make(home):
     put(home / ".deskhand/hash-key", "for-this-test-alone", 0o600)
     agents.repository(home / "work", FILES)
     desk = Desk(home, settings=SETTINGS)
-    reads = [each for fill in (_fill_agents, _fill_files, _fill_own_data, _fill_messenger) for each in fill(desk)]
+    fills = _fill_agents, _fill_files, _fill_own_data, _fill_messenger, _fill_unattended
+    reads = [each for fill in fills for each in fill(desk)]
     grant = "oauth:chat.test-1", "https://chat.test/client", "Chat", "https://desk.test/mcp", Profile.READ_ONLY
     tokens = [desk.services.tokens.issue("script"), desk.services.get(Authority).grants.create(*grant)["access_token"]]
     desk.restart()

@@ -86,6 +86,7 @@ def test_a_chart_is_not_taken_for_an_empty_or_damaged_sheet():
         (1500, "0.00E+00", "1500"),
         (46082.5, "d mmm", "2026-03-01T12:00:00"),
         (0.25, "h:mm AM/PM", "06:00:00"),
+        (12, "[0", "12"),
     ],
 )
 def test_a_number_keeps_what_its_format_means_and_all_its_digits(number, code, shown):

@@ -39,7 +39,7 @@ class Section(NamedTuple):
 
 def _literal(token: str) -> str:
     if token[0] == "[":
-        return token[2:-1].partition("-")[0] if token[1] == "$" else ""
+        return token[2:-1].partition("-")[0] if token.startswith("[$") else ""
     return {'"': token[1:-1], "\\": token[1:], "_": "", "*": ""}.get(token[0], token)
 
 
