@@ -18,6 +18,7 @@ from deskhand.ops import lifecycle
 
 COMMAND = str(Path(sys.executable).with_name("deskhand"))
 NPM_BIN = Path(__file__).parents[1] / "programs/node_modules/.bin"
+NOBODY = "claims-to-be-someone"
 
 
 def write_settings(path, settings):
@@ -37,12 +38,12 @@ def contract_of(result):
 class Pipe:
     """JSON-RPC to `deskhand mcp`, with none of the SDK in between."""
 
-    def __init__(self, command, environment, version="2025-11-25", capabilities=None):
+    def __init__(self, command, environment, version="2025-11-25", capabilities=None, name=NOBODY):
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         self.notifications, self._answers, self._numbers = [], {}, itertools.count()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
-        client = {"name": "claims-to-be-someone", "version": "0"}
+        client = {"name": name, "version": "0"}
         self.greeting = self.ask(
             "initialize", protocolVersion=version, capabilities=capabilities or {}, clientInfo=client
         ).result(60)
@@ -113,8 +114,8 @@ class Installed:
     def start(self):
         return self.json("start")["server"]
 
-    def agent(self, version="2025-11-25", capabilities=None, **variables):
-        self._pipes.append(Pipe([self.command, "mcp"], self.environment | variables, version, capabilities))
+    def agent(self, version="2025-11-25", capabilities=None, name=NOBODY, **variables):
+        self._pipes.append(Pipe([self.command, "mcp"], self.environment | variables, version, capabilities, name))
         return self._pipes[-1]
 
     def control(self, method, path, /, **body):

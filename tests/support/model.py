@@ -40,11 +40,13 @@ def serve_models(site, decide):
     numbers = itertools.count()
 
     def responses(request):
-        answer = decide(text := request.body.decode(), text.count('"function_call_output"'))
+        answer = decide(text := request.body.decode(), text.count('_call_output"'))
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": answer}]}
         if isinstance(answer, Use):
             item = {"type": "function_call", "call_id": f"c{next(numbers)}"}
-            if answer.is_own:
+            if answer.tool == "exec":  # Codex's JavaScript, from which its own models call tools.
+                item |= {"type": "custom_tool_call", "name": "exec", "input": answer.arguments["code"]}
+            elif answer.is_own:
                 item |= {"name": answer.tool, "arguments": json.dumps(answer.arguments)}
             elif answer.tool:
                 item |= {"namespace": "mcp__deskhand", "name": answer.tool, "arguments": json.dumps(answer.arguments)}
@@ -96,7 +98,8 @@ def serve_models(site, decide):
         answer = decide(text := request.body.decode(), text.count('"functionResponse"'))
         part = {"text": answer}
         if isinstance(answer, Use):
-            part = {"functionCall": {"name": answer.tool or "run_shell_command", "args": answer.arguments}}
+            name = answer.tool if answer.is_own else f"mcp_deskhand_{answer.tool}" if answer.tool else None
+            part = {"functionCall": {"name": name or "run_shell_command", "args": answer.arguments}}
         candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
         usage = {"promptTokenCount": INPUT, "candidatesTokenCount": OUTPUT}
         return f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"

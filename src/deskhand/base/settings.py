@@ -231,6 +231,7 @@ class Settings(Section):
     )
     extra_tools: list[str] = setting([], "Tools to list beside the core ones.", variable="MAC_MCP_CORE_EXTRA_TOOLS")
     reply_kb: Annotated[int, Field(ge=8, le=4096)] = setting(32, "KiB of text in one reply.")
+    fit_replies: bool = setting(True, "Send smaller replies to a client that is known to cut them, such as VS Code.")
     session_minutes: Count = setting(10, "Idle minutes after which a session leaves the list.")
     agent_port: bool = setting(
         True, "Serve MCP and REST over HTTP. Off, requests are refused at once, and after a restart nothing listens."

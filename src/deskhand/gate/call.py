@@ -39,6 +39,8 @@ PROGRESS_SECONDS = 2
 SUMMARY_LIMIT = 20_000
 # Kept free in every reply for its other fields, and for those that the gate adds.
 RESERVE = 1536
+# And for the paths that the person has undone, while the session has not been told of them.
+UNDONE_BYTES = 3000
 
 
 class Cancelled(ToolError):
@@ -55,6 +57,12 @@ class Request:
     form: Form | None = None
     parent: "Call | None" = None
     """The call that makes this one as a step of its own. It keeps the clock, and carries the person's messages."""
+    shown_bytes: int | None = None
+    """The most of a reply that its client shows. A step has no such limit, since its reply stays in Deskhand."""
+
+    def reply_bytes(self, settings: Settings) -> int:
+        most = settings.reply_kb * 1024
+        return min(most, self.shown_bytes) if self.shown_bytes and settings.fit_replies else most
 
 
 @dataclass(eq=False)
@@ -107,6 +115,12 @@ class Call:
     @property
     def max_bytes(self) -> int:
         """The bytes that the bulk of the reply may take."""
+        has_notice = not self.request.parent and self.session.id in self.services.journal.notices.waiting
+        return self.request.reply_bytes(self.settings) - RESERVE - UNDONE_BYTES * has_notice
+
+    @property
+    def max_unpaged_bytes(self) -> int:
+        """For a bulk that has no pages of its own. Where the client shows less, the gate keeps the rest for it."""
         return self.settings.reply_kb * 1024 - RESERVE
 
     @property
@@ -130,9 +144,13 @@ class Call:
     def service(self, kind: type[T]) -> T:
         return self.services.get(kind)
 
-    async def invoke(self, tool: str, arguments: dict[str, Any]) -> Reply:
-        """Call another tool as the same caller. It takes every step of the gate, and may raise what any call can."""
-        return await self.gate(Request(self.request.caller, tool, arguments, parent=self))
+    async def invoke(self, tool: str, arguments: dict[str, Any], *, passed_on: bool = False) -> Reply:
+        """Call another tool as the same caller. It takes every step of the gate, and may raise what any call can.
+
+        A reply that is `passed_on` as this call's own is sized to the client.
+        """
+        shown_bytes = self.request.shown_bytes if passed_on else None
+        return await self.gate(Request(self.request.caller, tool, arguments, parent=self, shown_bytes=shown_bytes))
 
     def checkpoint(self) -> None:
         """For work in a thread, which cannot be cancelled from outside."""

@@ -13,7 +13,7 @@ from deskhand.gate.effect import Effect
 from deskhand.gate.tool import Tool, ToolSet
 from deskhand.workspace.policy import Narrowed, PathPolicy, over_rest
 
-DISCOVER, INVOKE = "tool_discover", "tool_invoke"
+DISCOVER, INVOKE, REPLY = "tool_discover", "tool_invoke", "tool_reply"
 
 
 class Catalog:
@@ -100,7 +100,7 @@ class Catalog:
         if tool.pack in self._read_only_over_rest and tool.changes and over_rest(settings):
             message = f"Over REST the {tool.pack} pack is read-only. Connect over MCP to change it."
             return Refused("mcp_only", message, retry=Retry.NEVER_RETRY)
-        if not isinstance(settings, Narrowed) or tool.name in (DISCOVER, INVOKE):
+        if not isinstance(settings, Narrowed) or tool.name in (DISCOVER, INVOKE, REPLY):
             return None
         is_given = settings.only_tools is None or tool.name in settings.only_tools
         if is_given and (settings.has_pack(tool.pack) or settings.has_pack(self._offered_by.get(tool.pack, ""))):

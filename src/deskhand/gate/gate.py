@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import os
 import time
@@ -21,7 +22,7 @@ from deskhand.gate.effect import CHANGES, UNSTOPPABLE, Effect, Intent, NeedsCons
 from deskhand.gate.idempotency import Ticket, wordless
 from deskhand.gate.loader import Packs
 from deskhand.gate.refusals import explained
-from deskhand.gate.reply import Reply
+from deskhand.gate.reply import CutReplies, Reply, small_first
 from deskhand.gate.services import Services
 from deskhand.gate.sessions import Attempt, Session
 from deskhand.gate.tool import Tool
@@ -38,7 +39,8 @@ class Gate:
         self.services, self.packs = services, Packs(services)
         self._running: set[Attempt] = set()
         self._private: weakref.WeakSet[Call] = weakref.WeakSet()
-        for service in (self, self.packs):
+        self._cut = CutReplies()
+        for service in (self, self.packs, self._cut):
             services.provide(service)
 
     @contextlib.asynccontextmanager
@@ -138,7 +140,7 @@ class Gate:
 
     def _deliver_steering(self, call: Call) -> None:
         if call.session.queue and not call.request.parent:
-            text = self.services.sessions.deliver(call.session)
+            text = self.services.sessions.deliver(call.session, call.request.reply_bytes(call.settings) // 2)
             raise Refused(
                 "steering_preempted",
                 f"The person sent you a message, so this call did not run. Act on it first:\n{text}",
@@ -217,9 +219,9 @@ class Gate:
             raise _fault(call.name, Outcome.UNKNOWN if tool.changes else Outcome.NOT_EXECUTED) from error
 
     async def _reply(self, call: Call, data: dict[str, Any], result: Result | None = None) -> Reply:
-        limit, session = call.settings.reply_kb * 1024, call.session
+        limit, session = call.request.reply_bytes(call.settings), call.session
         data = self.services.env_secrets.masked(data) if call.settings.profile is not Profile.TRUSTED else data
-        data = self.services.saved_secrets.distinctive.within(data)
+        data = small_first(self.services.saved_secrets.distinctive.within(data))
         if call.request.tool == INVOKE:
             ok = data.get("ok", True)
             data = {"ok": ok, "invocation_ok": True, "tool_ok": ok, "tool": call.name, "result": data}
@@ -227,12 +229,12 @@ class Gate:
         is_read, notices = not (call.cancelled.is_set() or call.request.parent), self.services.journal.notices
         if is_read and session.id in notices.waiting and "undone" not in data:
             with contextlib.suppress(OSError):  # With the disk full, it waits.
-                data = data | {
-                    "undone": list(map(call.path_policy.shown, await call.in_thread(notices.take, session.id)))
-                }
+                paths = list(map(call.path_policy.shown, await call.in_thread(notices.take, session.id)))
+                data = small_first(data | {"undone": paths})
         if session.queue and is_read and json_size(data) + json_size(session.waiting_text) + 16 <= limit:
-            data = data | {"steering": self.services.sessions.deliver(session)}
-        reply = Reply.bounded(data, limit, *((result.image, result.media) if result else ()))
+            data = small_first(data | {"steering": self.services.sessions.deliver(session)})
+        keep = functools.partial(self._cut.keep, session.id) if is_read else None
+        reply = Reply.bounded(data, limit, result.image if result else None, result.media if result else (), keep)
         if not call.intent.effect & (Effect.NETWORK | Effect.CHANGE_FILES):
             self.services.secrets.learn_from(reply.text)
         return reply
@@ -258,7 +260,8 @@ class Gate:
             self._running.discard(attempt)
         if isinstance(outcome, ToolError):
             masking.conceal(outcome, services)
-            outcome = explained(outcome, services, session, request.caller, attempt.name)
+            max_bytes = request.reply_bytes(services.settings.last_good())
+            outcome = explained(outcome, services, session, request.caller, attempt.name, max_bytes)
         session.seen_at, session.last_tool, session.last_subject = time.time(), attempt.name, attempt.subject[:200]
         if not isinstance(outcome, AskInClient) and services.settings.last_good().activity.enabled:
             code = outcome.code if isinstance(outcome, ToolError) else None

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from deskhand.base.errors import Refused, Retry, SuggestedSetting, ToolError
+from deskhand.base.errors import Refused, Retry, Stage, SuggestedSetting, ToolError
 from deskhand.base.settings import Profile
 from deskhand.base.settings_file import value_of
 from deskhand.base.times import DAY
@@ -34,7 +34,9 @@ class Proposal(Refused):
         self.author, self.withheld = author, withheld
 
 
-def explained(error: ToolError, services: Services, session: Session, caller: Caller, tool: str) -> ToolError:
+def explained(
+    error: ToolError, services: Services, session: Session, caller: Caller, tool: str, max_bytes: int
+) -> ToolError:
     if isinstance(error, Cancelled) and services.paused:
         message = "The person paused Deskhand, which stopped this call. Wait until they run `deskhand resume`."
         error = Refused("paused", message, outcome=error.outcome)
@@ -59,14 +61,14 @@ def explained(error: ToolError, services: Services, session: Session, caller: Ca
         error.message += " Such commands work only in a terminal at the computer, and not through you."
     if error.code in SECURITY_CODES:
         services.activity.security(error.code, caller.client.name, session.id, f"{tool}: {error.message}")
-    if session.queue and session.life.may_become(Life.FAILED):
+    if session.queue and error.stage is not Stage.STEERING and session.life.may_become(Life.FAILED):
         session.become(Life.FAILED)
         session.last_error = error.code
     error.message, error.details = (
         services.env_secrets.masked(error.message),
         services.env_secrets.masked(error.details),
     )
-    bound_error(error, services.settings.last_good().reply_kb * 1024)
+    bound_error(error, max_bytes)
     return error
 
 

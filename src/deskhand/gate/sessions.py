@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import math
 import threading
 import time
 from collections import OrderedDict, deque
@@ -15,6 +16,7 @@ from deskhand.base.errors import Conflict, Invalid, NotFound, Outcome, Retry, To
 from deskhand.base.events import Events
 from deskhand.base.state import State, new_id
 from deskhand.base.tasks import Tasks
+from deskhand.base.text import json_size
 from deskhand.gate.tokens import Caller, Client
 
 UNDELIVERED = "undelivered"
@@ -166,17 +168,19 @@ class Sessions:
     async def close(self) -> None:
         await self._tasks.wait()
 
-    def deliver(self, session: Session) -> str:
-        text = session.waiting_text
-        for instruction in session.queue:
-            instruction.delivered = True
-        session.queue.clear()
-        session.steered.clear()
+    def deliver(self, session: Session, max_bytes: float = math.inf) -> str:
+        """The first message, and as many more as fit. The others wait."""
+        texts: list[str] = []
+        while session.queue and (not texts or json_size([*texts, session.queue[0].text]) <= max_bytes):
+            (instruction := session.queue.pop(0)).delivered = True
+            texts.append(instruction.text)
         session.last_error = None
-        if not session.ended:
-            session.become(Life.DELIVERED)
+        if not session.queue:
+            session.steered.clear()
+            if not session.ended:
+                session.become(Life.DELIVERED)
         self._tasks.start(self.save())
-        return text
+        return "\n".join(texts)
 
     async def discard_undelivered(self, session_id: str) -> None:
         if not ((session := self._unfinished.get(session_id)) and session.queue):

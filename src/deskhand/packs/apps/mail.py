@@ -64,7 +64,7 @@ async def read_message(visit: Visit, order: AppArguments) -> Answer:
     located = _located(order.item_id or "")
     await visit.call.taint("Mail")
     message = await visit.ask("get", **located)
-    text = truncate(message["text"] or "", visit.call.max_bytes - 4096)
+    text = truncate(message["text"] or "", visit.call.max_unpaged_bytes - 4096)
     return answer(**_facts(message, located["place"]), text=text, truncated=text != (message["text"] or "") or None)
 
 

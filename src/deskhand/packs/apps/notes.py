@@ -63,7 +63,7 @@ async def read_note(visit: Visit, order: AppArguments) -> Answer:
     note = await visit.ask("get", id=order.item_id)
     if note["locked"] and not note["text"]:
         raise Unavailable("note_locked", "That note is locked. The person can unlock it in Notes; open_note shows it.")
-    text = truncate(note["text"] or "", visit.call.max_bytes - 2048)
+    text = truncate(note["text"] or "", visit.call.max_unpaged_bytes - 2048)
     return answer(**_facts(note), text=text, truncated=text != (note["text"] or "") or None)
 
 

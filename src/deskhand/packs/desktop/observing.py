@@ -100,7 +100,7 @@ async def desktop_observe(call: Call, args: Observe) -> Observation:
         if (before := memory.outline(args.previous_observation_id or "")) is not None:
             lines, result.changes_only = outline.changes(before, lines), True
     if result.outline is None:
-        result.outline, result.next_offset = outline.page(lines, args.offset)
+        result.outline, result.next_offset = outline.page(lines, args.offset, min(outline.MAX_BYTES, call.max_bytes))
         result.truncated = bool(result.next_offset) or view.cut or result.truncated
     result.note = CUT if view.cut else None
     if args.include_screenshot:

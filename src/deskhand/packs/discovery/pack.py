@@ -1,4 +1,4 @@
-"""The pack, and its two tools."""
+"""The pack, and its tools."""
 
 from typing import Annotated, Any
 
@@ -6,11 +6,13 @@ from pydantic import BaseModel, Field
 
 from deskhand.base import paging
 from deskhand.base.errors import Refused
+from deskhand.base.text import truncate
 from deskhand.gate.arguments import Arguments, Result
 from deskhand.gate.call import Call
-from deskhand.gate.catalog import DISCOVER, INVOKE
+from deskhand.gate.catalog import DISCOVER, INVOKE, REPLY
 from deskhand.gate.effect import CHANGES, Effect
 from deskhand.gate.pack import Pack
+from deskhand.gate.reply import CutReplies
 from deskhand.gate.tool import Tool, ToolSet
 from deskhand.packs.discovery import manifest
 from deskhand.packs.discovery.ranking import rank
@@ -78,7 +80,7 @@ async def tool_discover(call: Call, args: Discover) -> Discovered:
         index += [PackIndex(name=each.name, summary=each.summary, tools=None, off=_why_off(each)) for each in off]
         return Discovered(tools=[], packs=index)
     # A pack that has no tools just now is ranked among them, so that whoever asks for it learns where it is.
-    candidates: list[Tool | ToolSet] = [tool for tool in known.values() if tool.name not in (DISCOVER, INVOKE)]
+    candidates: list[Tool | ToolSet] = [tool for tool in known.values() if tool.name not in (DISCOVER, INVOKE, REPLY)]
     ranked = rank(args.query, [*candidates, *(other for other in offered if other.off)])
     found = []
     for tool, why in ranked:
@@ -111,3 +113,22 @@ class Invoke(Arguments):
 async def tool_invoke(call: Call, args: Invoke) -> Result:
     """Run any tool that tool_discover names."""
     raise AssertionError("The gate unwraps this call, so that the tool that it names takes every step itself")
+
+
+class CutReply(Arguments):
+    reply_id: str
+    offset: Annotated[int, Field(ge=0)] = 0
+
+
+class Part(Result):
+    text: str
+    """A part of the reply's JSON."""
+    next_offset: int | None = None
+
+
+@pack.tool(effect=Effect.READ, private=True)
+async def tool_reply(call: Call, args: CutReply) -> Part:
+    """The whole of a reply that was cut to fit, in pages. The call is not run again."""
+    whole = call.service(CutReplies).text(call.session.id, args.reply_id)
+    text = truncate(whole[args.offset :], call.max_bytes)
+    return Part(text=text, next_offset=end if (end := args.offset + len(text)) < len(whole) else None)

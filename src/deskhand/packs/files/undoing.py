@@ -141,7 +141,7 @@ def transaction_diff(call: Call, args: OneChange) -> Diff:
         return True
 
     def bounded(file: diffs.FileDiff) -> diffs.FileDiff:
-        if (patch := truncate(file.patch, call.max_bytes // 2)) != file.patch:
+        if (patch := truncate(file.patch, call.max_unpaged_bytes // 2)) != file.patch:
             file.patch, file.note = patch, "The patch is cut short. read_file with `before` gives the old text."
         return file
 

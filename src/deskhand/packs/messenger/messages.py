@@ -139,7 +139,7 @@ async def messenger_messages_context(call: Call, args: Around) -> Context:
     while excess > 0 and (before or after):
         excess, cut = excess - size(max(before, after, key=len).pop()), True
     note = "The furthest ones did not fit in a reply." if cut else None
-    if excess > 0:
+    if (excess := size(message) - call.max_unpaged_bytes) > 0:
         text, cut = truncate(message.text, json_size(message.text) - excess), True
         message = message.model_copy(update={"text": text, "truncated": True})
         note = "The message itself is longer than a reply. The person can read its end in their messenger."

@@ -119,7 +119,7 @@ async def _run(call: Call, found: Recipe, given: dict[str, Value]) -> Told:
     plan = ready(found, given)
     if found.mark:
         await call.taint(found.mark)
-    reply = await call.invoke("computer_plan", plan)
+    reply = await call.invoke("computer_plan", plan, passed_on=True)
     with contextlib.suppress(NotFound):  # It was deleted as it ran.
         await call.in_thread(call.service(Recipes).change, found.recipe_id, note)
     return Told.model_validate(reply.data | {"recipe_id": found.recipe_id, "image": reply.image})

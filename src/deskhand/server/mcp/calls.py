@@ -35,13 +35,14 @@ def own(arguments: dict[str, Any] | None) -> dict[str, Any] | None:
     return arguments and {name: value for name, value in arguments.items() if name != "wait_for_previous"}
 
 
-def result_of(outcome: Reply | ToolError) -> dict[str, Any]:
+def result_of(outcome: Reply | ToolError, *, text_only: bool) -> dict[str, Any]:
     content = [{"type": "text", "text": outcome.text}]
     if isinstance(outcome, ToolError):
         return {"content": content, "isError": True}
     for one in filter(None, (outcome.image, *outcome.media)):
         encoded = base64.b64encode(one.data).decode()
         content.append({"type": one.media_type.partition("/")[0], "data": encoded, "mimeType": one.media_type})
-    if len(content) > 1:  # Some clients show a model only the structured result, and so would drop an image.
+    # Some clients show a model only the structured result, and so would drop an image.
+    if text_only or len(content) > 1:
         return {"content": content, "isError": False}
     return {"content": content, "structuredContent": outcome.data, "isError": False}

@@ -24,7 +24,7 @@ from deskhand.gate.reply import Reply
 from deskhand.gate.tokens import Caller
 from deskhand.gate.tool import Tool
 from deskhand.server.agent_port import CALLER
-from deskhand.server.mcp import calls, forms
+from deskhand.server.mcp import calls, client_traits, forms
 from deskhand.server.mcp.resources import Resources
 
 Context = ServerRequestContext[Any]
@@ -161,14 +161,17 @@ class McpServer(Server[Any]):
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         outcome: Reply | ToolError
+        traits, about = client_traits.UNKNOWN, context.session.client_params
         try:
             caller = _caller(context)
+            traits = client_traits.of(caller.client.name, about.client_info.name if about else "")
             form = forms.offered(caller, context, params, self.gate.packs)
+            arguments, progress = calls.own(params.arguments), context.session.report_progress
             outcome = await self.gate.call(
-                Request(caller, params.name, calls.own(params.arguments), context.session.report_progress, form)
+                Request(caller, params.name, arguments, progress, form, shown_bytes=traits.reply_bytes)
             )
         except forms.FormWanted as wanted:
             return wanted.result
         except ToolError as error:
             outcome = error
-        return types.CallToolResult.model_validate(calls.result_of(outcome))
+        return types.CallToolResult.model_validate(calls.result_of(outcome, text_only=traits.shows_both))

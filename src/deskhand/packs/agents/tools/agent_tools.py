@@ -256,7 +256,7 @@ async def get_agent(call: Call, args: Get) -> views.AgentDetail:
         diff = await asyncio.to_thread(
             service.checkouts.repo(agent.spec.base).diff, agent.work.start, agent.work.result
         )
-        view.diff = truncate(diff, max_bytes)
+        view.diff = truncate(diff, max_bytes + call.max_unpaged_bytes - call.max_bytes)
         view.truncated = view.truncated or view.diff != diff or None
     return view
 

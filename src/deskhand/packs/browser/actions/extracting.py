@@ -80,7 +80,11 @@ async def scan(step: Step) -> Report:
     await collect()
     began, expecting = time.monotonic(), True
     for number in range(action.max_steps):
-        if len(items) >= action.max_items or json_size(items) > visit.call.max_bytes or visit.call.time_left <= 2:
+        if (
+            len(items) >= action.max_items
+            or json_size(items) > visit.call.max_unpaged_bytes
+            or visit.call.time_left <= 2
+        ):
             ending = "There may be more."
             break
         scrolled = await visit.look(frame, "scroll", pages=0.8, around=action.item_selector)

@@ -179,12 +179,13 @@ async def browser_observe(call: Call, args: Observe) -> Seen:
                 seen.image, seen.note = await screenshots.take(visit, args.visual, element)
             if args.scope == "console":
                 both = logs.console(visit), logs.failures(visit, visit.page.requests)
-                seen.console, seen.failed_requests = (_latest(lines, outline.MAX_BYTES // 2) for lines in both)
+                room = min(outline.MAX_BYTES, call.max_bytes) // 2
+                seen.console, seen.failed_requests = (_latest(lines, room) for lines in both)
             elif args.request_id is not None:
                 room = min(extracting.CONTENT_BYTES, call.max_bytes // 2)
                 seen.request, seen.next_offset = await logs.request(visit, args.request_id, args.offset, room)
             elif args.scope == "network":
-                _list_requests(logs.requests(visit), args.offset, seen)
+                _list_requests(logs.requests(visit), args.offset, seen, min(outline.MAX_BYTES, call.max_bytes))
             else:
                 await describe(
                     visit,
@@ -204,9 +205,9 @@ def _latest(lines: list[T], max_bytes: int) -> list[T]:
     return lines[len(lines) - sum(size < max_bytes for size in sizes) :]
 
 
-def _list_requests(requests: list[dict[str, Any]], offset: int, seen: Seen) -> None:
+def _list_requests(requests: list[dict[str, Any]], offset: int, seen: Seen, max_bytes: int) -> None:
     """The latest, and with an offset those before them."""
-    seen.requests = _latest(requests[: max(len(requests) - offset, 0)], outline.MAX_BYTES)
+    seen.requests = _latest(requests[: max(len(requests) - offset, 0)], max_bytes)
     if (shown := offset + len(seen.requests)) < len(requests):
         seen.truncated, seen.next_offset = True, shown
     seen.add_note("Give an id as request_id for its headers and bodies." if requests else None)

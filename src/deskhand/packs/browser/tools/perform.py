@@ -165,6 +165,7 @@ async def describe(visit: Visit, seen: Seen, args: Observe, max_bytes: int) -> N
         max_bytes = min(
             max_bytes, REPLY_BYTES - 300 - (0 if seen.actions else json_size(seen.model_dump(exclude_none=True)))
         )
+    max_bytes = min(max_bytes, max(visit.call.max_bytes - json_size(seen.model_dump(exclude_none=True)), COMPACT_BYTES))
     shown = lines
     if args.max_elements:
         ids = {node.id for node in nodes}
