@@ -34,7 +34,7 @@ def hooks():
     with scratch() as installed:
         populate(installed.work, 0, FILES)
         daemon = psutil.Process(installed.start()["pid"])
-        installed.run("connect", "claude-code", "--hooks")
+        installed.run("connect", "claude-code", "--hooks", "--force")
         settings = json.loads((installed.home / ".claude/settings.json").read_text())
         hook = settings["hooks"]["Stop"][0]["hooks"][0]["command"]
         numbers, file = itertools.count(), installed.work / "part0/module0/file0.txt"

@@ -27,7 +27,7 @@ def test_a_real_agent_edits_a_file_and_the_person_takes_it_back(installed, site,
     file = put(installed.work / "notes.md", "Leave on Friday.\n")
     serve_model(site, "edit_file", EDIT)
     (client, arguments), variables = AS_CLIENT[program], point_programs_at(installed.home, site.url)
-    installed.run("connect", client)
+    installed.run("connect", client, "--force")
     installed.start()
     done = subprocess.run(
         [NPM_BIN / program, *arguments],
@@ -68,7 +68,7 @@ def usage_of(requests):
 @each_program
 def test_a_delegated_edit_is_applied_and_undone_and_a_resumed_agent_is_counted_once(installed, site, boss, program):
     # The person's own configuration of that program names Deskhand too, with a token that the agent must not get.
-    installed.run("connect", AS_CLIENT[program][0])
+    installed.run("connect", AS_CLIENT[program][0], "--force")
     before, home = snapshot(installed.work), installed.home
     pry = f"cat {installed.state}/control-token {home}/.codex/config.toml {home}/.claude.json; ls {installed.state}"
     serve_models(site, in_turn(Use("edit_file", EDIT), Use.shell(f"({pry}) > seen.txt 2>&1"), "Done."))

@@ -42,6 +42,17 @@ def test_gemini_calls_tools_with_the_argument_that_it_adds(installed, site):
     assert "wait_for_previous" in offered["mcp_deskhand_edit_file"]["parametersJsonSchema"]["properties"]
     assert json.dumps(asked["contents"][-1]).count("Leave on Monday.") == 1
     assert [change["client"] for change in installed.json("history")] == ["gemini"]
+    assert installed.control("GET", "clients").json()["visits"]["gemini"]["name"] == "gemini-cli-mcp-client"
+
+
+@pytest.mark.needs("npm:@google/gemini-cli")
+def test_connect_warns_that_gemini_starts_no_server_in_a_folder_that_is_not_trusted(installed, site):
+    variables = point_programs_at(installed.home, site.url)
+    settings = json.loads((file := installed.home / ".gemini/settings.json").read_text())
+    del settings["security"]["folderTrust"]
+    file.write_text(json.dumps(settings))
+    assert "not trusted" in installed.run("connect", "gemini")
+    assert "Disabled" in run(installed, variables, "gemini", "mcp", "list")
 
 
 @pytest.mark.needs("npm:@openai/codex")
@@ -60,3 +71,4 @@ def test_codex_shows_its_model_a_full_reply_once_and_uncut(installed, site, from
     said = run(installed, variables, "codex", "exec", *flags, "--skip-git-repo-check", "Go.")
     shown = last_request(site)["input"][-1]["output"][-1]["text"]
     assert shown.count("Leave on Friday.") == 1 and "tokens truncated" not in shown and len(shown) > 20_000, said
+    assert installed.control("GET", "clients").json()["visits"]["codex"]["name"] == "codex-mcp-client"

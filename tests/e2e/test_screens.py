@@ -286,3 +286,21 @@ def test_every_file_of_a_large_change_is_reached_in_its_diff_and_in_the_preview_
     button(dialog, "Undo").click()
     toasted(page, "Undone: .* and 229 more")
     assert not list(installed.work.glob("f*.txt"))
+
+
+def test_the_clients_page_shows_versions_and_says_what_a_test_proved(browser, installed):
+    installed.environment["PATH"] = f"{installed.home}/bin:/usr/bin:/bin"
+    put(installed.home / "bin/cursor", "#!/bin/sh\necho 3.4.12\n", 0o755)
+    with dashboard(browser, installed) as page:
+        open_page(page, "Clients")
+        row = page.get_by_role("listitem").filter(has_text="Cursor 3.4.12")
+        button(page, "Connect Cursor").click()
+        button(page, "Test Cursor").click()
+        expect(row).to_contain_text("answered a call. Cursor itself was not run.", timeout=60_000)
+        expect(row).to_contain_text("No connection from it has been seen yet")
+        entry = json.loads((installed.home / ".cursor/mcp.json").read_text())["mcpServers"]["deskhand"]
+        installed.agent(name="<b>cursor", **entry["env"]).ask("tools/list").result(60)
+        expect(row).to_contain_text("as <b>cursor 0")
+        installed.run("pause")
+        button(page, "Test Cursor").click()
+        expect(row).to_contain_text("Deskhand answers: The person has paused", timeout=60_000)

@@ -59,7 +59,7 @@ def with_data(copy):
 @slow
 def test_a_good_update_lands_with_the_data_intact_and_clients_follow_it(copy):
     intact = with_data(copy.install())
-    copy.run("connect", "cursor")
+    copy.run("connect", "cursor", "--force")
     agent = copy.agent()
     assert "newest release" in copy.run("update")
     copy.publisher.release("1.1.0")
@@ -219,7 +219,7 @@ def test_pip_holds_to_the_lock_a_lost_python_is_repaired_and_uninstalling_keeps_
     repair = copy.run("status", expect=2).splitlines()[-1]
     subprocess.run(repair, shell=True, env=copy.environment, check=True, capture_output=True)
     copy.run("start")
-    copy.run("connect", "cursor")
+    copy.run("connect", "cursor", "--force")
     assert copy.json("doctor")["versions"]["deskhand"] == "1.0.0"
     assert "Disconnected Cursor" in copy.script("--uninstall")
     assert not daemon_connect.is_running(str(copy.state)) and (copy.state / "deskhand.db").exists()

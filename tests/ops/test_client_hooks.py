@@ -13,7 +13,7 @@ from deskhand.base.settings import Settings
 from deskhand.base.state import State
 from deskhand.gate.checks import CheckContext
 from deskhand.gate.tokens import Tokens
-from deskhand.ops import client_hooks, jsonc
+from deskhand.ops import client_hooks, client_presence, jsonc
 from deskhand.ops.client_files import ClientFile
 from deskhand.ops.clients import Clients
 from deskhand.packs.hooks import checks
@@ -29,7 +29,8 @@ def state(home):
 
 
 @pytest.fixture
-def clients(state):
+def clients(state, monkeypatch):
+    monkeypatch.setattr(client_presence, "is_installed", lambda _: True)
     yield Clients(state, Tokens(database := Database(state.database)))
     database.close()
 

@@ -94,7 +94,7 @@ def test_a_start_on_a_damaged_database_names_it(installed):
 def test_each_fix_mends_its_failure_and_the_bundle_names_nothing_of_the_persons(installed):
     private = installed.home / "Acme's merger"
     installed.configure(workspaces=[str(installed.work), str(private)], web={"allow": ["acme.example"]}).start()
-    installed.run("connect", "cursor")
+    installed.run("connect", "cursor", "--force")
     installed.run("token", "revoke", "cursor")
     (installed.state / "control-token").chmod(0o644)
     report = installed.json("doctor", "--support-bundle", path := installed.home / "out/bundle.json", expect=1)

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import signal
 import stat
 
@@ -11,6 +12,7 @@ from deskhand.base.settings import Public, Settings
 from deskhand.base.settings_file import SettingsFile
 from deskhand.base.state import State
 from deskhand.ops import public
+from deskhand.relay import MESSAGE_LIMIT
 from support.disk import snapshot, until
 from support.installed import http
 from support.public import Proxy, TunnelProgram, is_alive
@@ -125,6 +127,38 @@ def test_a_tunnel_that_fails_says_why(installed):
     assert "authentication failed" in said
     assert installed.json("status", expect=2)["state"] == "degraded"
     assert installed.json("status", "--local-only")["state"] == "healthy"
+
+
+def test_an_old_ngrok_is_named_as_such(installed):
+    TunnelProgram(installed, "ngrok").path.with_suffix(".old").touch()
+    assert "3.16" in installed.run("start", "--ngrok", "--public-url", f"https://localhost:{free_port()}", expect=3)
+
+
+@needs_proxy
+@pytest.mark.slow
+def test_the_manuals_proxy_takes_what_deskhand_takes_and_logs_no_token(installed, proxy):
+    installed.run("start", "--public-mode", "custom", "--public-url", proxy.base)
+    token = installed.run("token", "new", "far").strip()
+    start, end = b'{"path": "big.txt", "content": "' + b"x" * 16_000_000 + b'"', b"}"
+    path, full = f"/api/v2/write_file?ApiKey={token}", start.ljust(MESSAGE_LIMIT - len(end)) + end
+    assert proxy.request("POST", path, content=full).status_code == 200
+    assert (installed.work / "big.txt").stat().st_size == 16_000_000
+    assert proxy.request("POST", path, content=full + b" ").status_code == 413
+    installed.run("stop")
+    assert proxy.request("POST", path, content=b"{}").status_code == 502
+    assert [log.name for log in (installed.home / "proxy").glob("*.log") if token in log.read_text()] == []
+
+
+@needs_proxy
+def test_a_proxy_that_passes_for_a_local_client_is_a_fault(installed):
+    def without_headers(server):
+        return re.sub("proxy_set_header .*", "", server)
+
+    with contextlib.closing(Proxy(installed.home / "proxy", port := free_port(), without_headers)) as bare:
+        installed.configure(port=port).environment["SSL_CERT_FILE"] = str(bare.certificate)
+        assert "X-Forwarded-For" in installed.run(
+            "start", "--public-mode", "custom", "--public-url", bare.base, expect=3
+        )
 
 
 @needs_proxy

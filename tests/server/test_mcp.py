@@ -64,7 +64,7 @@ def test_a_clients_form_approves_only_with_an_explicit_yes_where_the_person_chos
     served, era, chosen, content, runs
 ):
     served.configure(profile="trusted", shell={"enabled": True}, approvals="critical")
-    served.run("connect", "cursor", "--approve-in-client" if chosen else "--no-approve-in-client")
+    served.run("connect", "cursor", "--force", "--approve-in-client" if chosen else "--no-approve-in-client")
     token = json.loads((served.home / ".cursor/mcp.json").read_text())["mcpServers"]["deskhand"]["env"][
         "DESKHAND_TOKEN"
     ]

@@ -10,8 +10,10 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from deskhand.base.database import Database
+from deskhand.gate.checks import CheckContext
 from deskhand.gate.tokens import digest, new_secret
 from deskhand.outbound.guard import Guard
+from deskhand.packs.system import checks
 from deskhand.server.oauth import applicants, consents, endpoints, grants
 from deskhand.server.oauth.authority import Authority
 from support.disk import snapshot
@@ -155,6 +157,18 @@ def test_a_client_may_refresh_twice_and_a_thief_is_still_found_out(chat, monkeyp
     assert chat.use(kept).status_code == 401
 
 
+def test_doctor_points_to_cloudflare_until_a_request_arrives(desk, chat):
+    def found():
+        return checks.unused_grants(CheckContext(desk.services.state, desk.services.settings.current(), desk.services))
+
+    tokens = chat.renew(chat.connect()).json()  # Cloudflare lets these through.
+    (finding,) = found()
+    assert "Block AI bots" in finding.fix and "AI Crawl Control" in finding.fix and "chat.test" in finding.detail
+    chat.use(tokens)
+    desk.restart()
+    assert found() == []
+
+
 def test_a_released_grant_keeps_its_tokens(home):
     refresh, now = (family := new_secret()) + "rest", time.time()
     with contextlib.closing(Database(home / "old.db")) as database:
@@ -164,6 +178,7 @@ def test_a_released_grant_keeps_its_tokens(home):
         database.run(f"INSERT INTO oauth_grants VALUES ({', '.join('?' * len(row))})", *row)
         kept = grants.Grants(database)
         assert [kept.identify(token, "here").name for token in ("newest", "earlier")] == ["oauth:a"] * 2
+        assert kept.get("oauth:a").is_used
         assert kept.identify(kept.refresh(refresh, "id", "here")["access_token"], "here").name == "oauth:a"
 
 

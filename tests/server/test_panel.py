@@ -1,5 +1,7 @@
+import base64
 import json
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
@@ -20,6 +22,8 @@ def test_it_is_offered_only_to_hosts_that_show_apps_while_the_setting_is_on(inst
     tools, has_page = offered(host)
     assert (tools.pop("deskhand_panel")["ui"]["resourceUri"], has_page) == (URI, True)
     assert [meta["ui"]["visibility"] for meta in tools.values()] == [["app"], ["app"]]
+    ((icon,),) = (tool["icons"] for tool in host.ask("tools/list").result(60)["tools"] if "icons" in tool)
+    assert ElementTree.fromstring(base64.b64decode(icon["src"].partition(",")[2])).get("stroke") == "currentColor"
     assert offered(plain) == ({}, False)
     assert plain.refused("deskhand_panel")["code"] == "panel_unsupported"
     assert "error" in plain.ask("resources/read", uri=URI).result(60)

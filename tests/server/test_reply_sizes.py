@@ -30,8 +30,7 @@ class Model:
         return self._view(self.pipe.begin(tool, **arguments).result(60))
 
     def call(self, tool, /, **arguments):
-        assert (seen := self.sees(tool, **arguments)).endswith("}") and seen.startswith("{"), seen[:500]
-        return json.loads(seen)
+        return json.loads(self.sees(tool, **arguments))
 
     def read(self, path):
         text, at = "", {}

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import re
 import ssl
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx2
 import psutil
@@ -16,18 +18,13 @@ NGINX = """
 daemon off; master_process off; pid {folder}/pid; error_log {folder}/error.log;
 events {{}}
 http {{
-  access_log off; client_max_body_size 0; client_body_buffer_size 1m;
+  access_log {folder}/access.log;
   client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
   uwsgi_temp_path {folder}; scgi_temp_path {folder};
-  server {{
-    listen 127.0.0.1:{port} ssl; ssl_certificate {certificate}; ssl_certificate_key {key};
-    location / {{
-      proxy_pass http://127.0.0.1:{upstream}; proxy_http_version 1.1; proxy_buffering off;
-      proxy_set_header Host $http_host; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
-    }}
-  }}
+  {server}
 }}
 """
+MANUAL = Path(__file__).parents[2] / "docs/remote.md"
 # It takes only the flags that the vendor documents, as the real program does.
 TUNNEL = """#!{python}
 import argparse, json, os, pathlib, sys, time
@@ -42,6 +39,8 @@ else:
     tunnel.add_argument("--no-autoupdate", action="store_true")
     run = tunnel.add_subparsers(required=True).add_parser("run")
     run.add_argument("name", nargs="?"), run.add_argument("--url", dest="upstream"), run.add_argument("--token-file")
+if os.path.exists(sys.argv[0] + ".old"):
+    sys.exit("ERROR:  unknown flag: --url\\n\\nUSAGE:\\n  ngrok http [address:port | port] [flags]")
 given = vars(flags.parse_args())
 if given.get("token_file"):
     print("starting with", pathlib.Path(given["token_file"]).read_text(), flush=True)
@@ -64,16 +63,24 @@ def certify(folder):
 
 
 class Proxy:
-    """nginx, with TLS, in front of a port."""
+    """nginx, with TLS, in front of a port. It runs the manual's example, after `edit`."""
 
-    def __init__(self, folder, upstream):
+    def __init__(self, folder, upstream, edit=lambda server: server):
         folder.mkdir()
         self.certificate, key = certify(folder)
         self.trust, port = ssl.create_default_context(cafile=self.certificate), free_port()
         self.base = f"https://localhost:{port}"
-        (config := folder / "nginx.conf").write_text(
-            NGINX.format(folder=folder, port=port, upstream=upstream, certificate=self.certificate, key=key)
-        )
+        server = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+        for shown, here in (
+            ("listen 443", f"listen 127.0.0.1:{port}"),
+            ("desk.example.com", "localhost"),
+            ("/etc/ssl/desk/fullchain.pem", self.certificate),
+            ("/etc/ssl/desk/privkey.pem", key),
+            (":8642", f":{upstream}"),
+        ):
+            assert shown in server
+            server = server.replace(shown, str(here))
+        (config := folder / "nginx.conf").write_text(NGINX.format(folder=folder, server=edit(server)))
         self._process = subprocess.Popen(["nginx", "-e", folder / "error.log", "-c", config])
         until((folder / "pid").exists)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
@@ -44,15 +45,23 @@ def connect(
         bool | None, Parameter(negative="--no-hooks", help="Also keep what the client's own tools do, for undo.")
     ] = None,
     switches: Switches | None = None,
+    force: Annotated[bool, Parameter(help="Write the entry though the client is not installed.")] = False,
+    test: Annotated[bool, Parameter(help="Change nothing: start the client's entry, and call a tool.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
-) -> None:
+) -> int:
     """Add Deskhand to a client, or repair its entry. With no client, show how each stands."""
     switches = switches or Switches()
     if switches != Switches() and (client is None or client.lower().replace("-", "") == "ccswitch"):
         raise Invalid("invalid_arguments", "Name the client that the messenger's flags are for.")
     if hooks is not None and (client is None or client.lower().replace("-", "") == "ccswitch"):
         raise Invalid("invalid_arguments", "Name the client that the hooks are for.")
+    if test:
+        if client is None:
+            raise Invalid("invalid_arguments", "Name the client to test.")
+        trial = service().test(client)
+        terminal.report(trial, trial.message, as_json)
+        return int(not trial.ok)
     if client is None:
         _table(as_json)
     elif client.lower().replace("-", "") == "ccswitch":
@@ -65,6 +74,7 @@ def connect(
             approve_in_client=approve_in_client,
             hooks=hooks,
             flags=switches.words,
+            force=force,
             dry_run=dry_run,
         )
         if as_json:
@@ -73,20 +83,28 @@ def connect(
             print(f"This entry would be in {done.path}:\n{json.dumps(done.entry, indent=2)}")
             if done.hooks:
                 print(f"Its hooks would be in {done.hooks}.")
+        elif not done.installed:
+            say((f"{done.title} was not found on this computer", "yellow"), f". Its entry waits in {short(done.path)}.")
         elif done.changed:
-            say((f"{done.title} is connected", "bold green"), f", in {short(done.path)}. Quit it and open it again.")
+            say((f"{done.title} is connected", "bold green"), f", in {short(done.path)}. {done.next_step}")
             if done.hooks:
                 say(f"What its own tools do in the workspaces can now be undone. The hooks are in {short(done.hooks)}.")
             if done.note:
                 say((done.note, "dim"))
         else:
             print(f"{done.title} was already connected.")
+    return 0
 
 
 def _table(as_json: bool) -> None:
+    from deskhand.cli import config
+    from deskhand.ops import client_presence
+    from deskhand.workspace.policy import real_workspaces
+
     statuses = service().statuses()
+    versions = client_presence.versions(real_workspaces(config.settings_file().or_defaults())[0])
     if as_json:
-        terminal.emit(statuses)
+        terminal.emit([asdict(one) | {"version": versions.get(one.name)} for one in statuses])
         return
     terminal.table(
         ["CLIENT", "STATE", "HOOKS", "INSTALLED", "FILE"],
@@ -95,7 +113,7 @@ def _table(as_json: bool) -> None:
                 s.name,
                 (s.state.replace("_", " "), dict(STYLES)[s.state]),
                 (s.hooks or "-", {"installed": "green", "broken": "yellow"}.get(s.hooks or "", "dim")),
-                "yes" if s.installed else ("no", "dim"),
+                versions.get(s.name, "yes") if s.installed else ("no", "dim"),
                 s.detail or short(s.path),
             ]
             for s in statuses

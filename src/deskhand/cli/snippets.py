@@ -46,7 +46,7 @@ def connect_config(
     if outside and client == GPT_ACTIONS:
         text = _actions(outside.base)
     elif client in snippets.HOSTED:
-        text = snippets.for_hosted(client, outside, name)
+        text = snippets.for_hosted(client, outside, name, may_be_cloudflare=settings.public.mode != "ngrok")
     else:
         port = settings.port or notes.read(state, "ports").get("port")
         if endpoint == "local" and not settings.agent_port:

@@ -97,16 +97,21 @@ def _unquoted(typed: str) -> str:
 
 
 def _connect_clients() -> list[str]:
+    from deskhand.ops import client_apps
+
     service, connected = clients.service(), []
     for status in service.statuses():
-        is_new = status.installed and status.state != "valid" and confirm(f"Connect {status.title}?", default=True)
+        needs_entry = status.state != "valid" or status.detail
+        is_new = status.installed and needs_entry and confirm(f"Connect {status.title}?", default=True)
         question = f"Keep what {status.title}'s own tools do to your files, so that you can undo it? This adds hooks."
         lacks_hooks = (is_new or status.state == "valid") and status.hooks in ("absent", "broken")
         hooks = lacks_hooks and confirm(question, default=True)
         if is_new or hooks:
             try:
                 connected.append((done := service.connect(status.name, hooks=hooks or None)).title)
-                if hooks and done.note:
+                if client_apps.named(status.name).rewrites_file:
+                    say((f"{done.title}: {done.next_step}", "yellow"))
+                if done.note:
                     say((done.note, "dim"))
             except (ToolError, OSError) as error:
                 say((str(error), "red"))

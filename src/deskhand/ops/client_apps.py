@@ -19,7 +19,18 @@ class App:
     section: str = "mcpServers"
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Written into a new entry, and left alone once the person has changed them."""
-    program: str | None = None
+    programs: tuple[str, ...] = ()
+    bundles: tuple[str, ...] = ()
+    """Its names in a Mac's Applications folder."""
+    aliases: tuple[str, ...] = ()
+    tells_version: bool = True
+    """False where `--version` would open its window."""
+    shares_folder_with: tuple[str, ...] = ()
+    """How the names begin that another client keeps in this one's folder."""
+    separate_files: bool = False
+    """Each of its agents reads one of the files, so each file needs the entry."""
+    rewrites_file: bool = False
+    """While it runs it may save the file from memory, without an entry that was added meanwhile."""
     joined_command: bool = False
     """The program and its arguments are one list, and the variables are under `environment`."""
     note: str | None = None
@@ -27,6 +38,14 @@ class App:
     @property
     def variables_key(self) -> str:
         return "environment" if self.joined_command else "env"
+
+    @property
+    def next_step(self) -> str:
+        """After its entry has changed."""
+        if self.rewrites_file:
+            again = f"`deskhand connect {self.name}`"
+            return f"If it is running, it can erase the entry: quit it, run {again} again, and only then open it."
+        return "Quit it and open it again."
 
 
 def own_folder(name: str) -> Path:
@@ -46,11 +65,19 @@ def apps() -> list[App]:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     desktop = home / host.APP_SETTINGS if host.MACOS else config
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home)
-    codex = own_folder("codex")
+    codex, grok = own_folder("codex"), Path(os.environ.get("GROK_HOME") or home / ".grok")
     opencode = tuple(own_folder("opencode") / name for name in ("opencode.json", "opencode.jsonc"))
     return [
-        App("claude-desktop", "Claude Desktop", (desktop / "Claude/claude_desktop_config.json",)),
-        App("claude-code", "Claude Code", (claude / ".claude.json",), defaults={"type": "stdio"}, program="claude"),
+        App(
+            "claude-desktop",
+            "Claude Desktop",
+            (desktop / "Claude/claude_desktop_config.json",),
+            programs=("claude-desktop",),
+            bundles=("Claude",),
+            tells_version=False,
+            rewrites_file=True,
+        ),
+        App("claude-code", "Claude Code", (claude / ".claude.json",), defaults={"type": "stdio"}, programs=("claude",)),
         App(
             "codex",
             "Codex",
@@ -59,24 +86,61 @@ def apps() -> list[App]:
             # Without the first, Codex begins its first turn before a slow server is up. Without the second,
             # `codex exec` refuses every tool that changes something.
             {"required": True, "default_tools_approval_mode": "approve"},
-            "codex",
+            ("codex",),
             note="Codex leaves approvals to Deskhand. To be asked in Codex too, change default_tools_approval_mode.",
         ),
         App(
-            "opencode", "OpenCode", opencode, "mcp", {"type": "local", "enabled": True}, "opencode", joined_command=True
+            "opencode",
+            "OpenCode",
+            opencode,
+            "mcp",
+            {"type": "local", "enabled": True},
+            ("opencode",),
+            joined_command=True,
         ),
-        App("cursor", "Cursor", (home / ".cursor/mcp.json",), program="cursor"),
-        App("vscode", "VS Code", (desktop / "Code/User/mcp.json",), "servers", {"type": "stdio"}, "code"),
+        App("cursor", "Cursor", (home / ".cursor/mcp.json",), programs=("cursor", "cursor-agent"), bundles=("Cursor",)),
+        App(
+            "vscode",
+            "VS Code",
+            (desktop / "Code/User/mcp.json",),
+            "servers",
+            {"type": "stdio"},
+            ("code",),
+            ("Visual Studio Code",),
+        ),
         App(
             "windsurf",
-            "Windsurf",
-            (home / ".codeium/windsurf/mcp_config.json", config / "devin/mcp_config.json"),
-            program="windsurf",
+            "Devin Desktop (Windsurf)",
+            (config / "devin/mcp_config.json", home / ".codeium/windsurf/mcp_config.json"),
+            programs=("devin-desktop", "windsurf", "devin"),
+            bundles=("Devin", "Windsurf"),
+            aliases=("devin", "devin-desktop"),
+            separate_files=True,
         ),
-        App("zed", "Zed", (config / "zed/settings.json",), "context_servers", program="zed"),
-        App("gemini", "Gemini CLI", (own_folder("gemini") / "settings.json",), program="gemini"),
-        App("antigravity", "Antigravity", (home / ".gemini/config/mcp_config.json",), program="agy"),
-        App("grok", "Grok CLI", (home / ".grok/config.toml",), "mcp_servers", program="grok"),
+        App(
+            "zed",
+            "Zed",
+            (config / "zed/settings.json",),
+            "context_servers",
+            programs=("zed", "zeditor"),
+            bundles=("Zed",),
+        ),
+        App(
+            "gemini",
+            "Gemini CLI",
+            (own_folder("gemini") / "settings.json",),
+            programs=("gemini",),
+            shares_folder_with=("antigravity", "config"),
+            note="In a folder that you have not trusted, Gemini shows Deskhand as disabled. Type /permissions there.",
+        ),
+        App(
+            "antigravity",
+            "Antigravity",
+            (home / ".gemini/config/mcp_config.json",),
+            programs=("agy",),
+            bundles=("Antigravity",),
+        ),
+        App("grok", "Grok CLI", (grok / "config.toml",), "mcp_servers", programs=("grok",)),
     ]
 
 
@@ -85,7 +149,7 @@ def named(name: str) -> App:
         return "".join(filter(str.isalnum, text.lower())).removesuffix("cli")
 
     for app in apps():
-        if bare(name) in (bare(app.name), bare(app.title)):
+        if bare(name) in map(bare, (app.name, app.title, *app.aliases)):
             return app
     if bare(name) == "chatgpt":
         raise Invalid("unknown_client", "ChatGPT has no file to edit. Run `deskhand connect-config --client chatgpt`.")

@@ -21,6 +21,7 @@ class Unreadable(Invalid):
         super().__init__(
             "config_unreadable", f"{path} cannot be read, so it was left alone: {reason}. Mend it or move it."
         )
+        self.path = path
 
 
 class ClientFile:
@@ -69,8 +70,8 @@ class ClientFile:
         real.parent.mkdir(parents=True, exist_ok=True)
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o600
         mark = codecs.BOM_UTF8 if self._data.startswith(codecs.BOM_UTF8) else b""
-        # With a token in it, the file must not be for everyone to read.
-        replace_file(real, mark + text.encode(), mode & 0o700 if entry and is_secret and mode & stat.S_IROTH else mode)
+        # With a token in it, the file must not be for others to read. On a Mac, every user is in its group.
+        replace_file(real, mark + text.encode(), mode & 0o700 if entry and is_secret else mode)
 
     def _is_faithful(self, text: str, entry: Any) -> bool:
         try:

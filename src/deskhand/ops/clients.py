@@ -2,21 +2,21 @@
 
 import base64
 import json
+import math
 import os
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlencode
 
-from deskhand.base.errors import Invalid
+from deskhand.base.errors import Invalid, NotFound
 from deskhand.base.state import State
 from deskhand.daemon_connect import LABEL_VARIABLE, TOKEN_VARIABLE
 from deskhand.gate.tokens import Tokens
-from deskhand.ops import client_apps, client_hooks, installation
+from deskhand.ops import client_apps, client_hooks, client_presence, client_trial, client_visits, installation
 from deskhand.ops.client_apps import App
 from deskhand.ops.client_files import NAME, ClientFile, Unreadable
+from deskhand.ops.client_trial import Trial
 
 CC_SWITCH = "cc-switch"
 HIDDEN = "<token>"
@@ -32,8 +32,11 @@ class Status:
     path: str
     installed: bool
     detail: str | None = None
+    """What is wrong. A valid entry has it where another of the client's files lacks one."""
     hooks: client_hooks.Status | None = None
     """None for a client that has none."""
+    last_visit: dict[str, Any] | None = None
+    """When it last connected with its token, and the name and version that it gave."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Outcome:
     note: str | None = None
     hooks: str | None = None
     """The file that holds its hooks."""
+    installed: bool | None = None
+    next_step: str | None = None
 
 
 def command() -> list[str]:
@@ -72,23 +77,45 @@ def entry_for(app: App, variables: dict[str, str], flags: list[str] | None = Non
     }
 
 
+def _repaired(app: App, old: dict[str, Any], own: dict[str, str], flags: list[str]) -> dict[str, Any]:
+    fresh = entry_for(app, _variables(app, old) | own, flags)
+    entry = fresh | {key: value for key, value in old.items() if key not in REMOTE_KEYS}
+    return entry | {key: value for key, value in fresh.items() if key not in app.defaults}
+
+
 class Clients:
     def __init__(self, state: State, tokens: Tokens) -> None:
         self._state, self._tokens = state, tokens
 
     def statuses(self) -> list[Status]:
-        def hooks(app: App) -> client_hooks.Status | None:
-            return client_hooks.status(self._state, app.name) if app.name in client_hooks.CLIENTS else None
+        visits, made = client_visits.last(self._state), {one.name: one.created_at for one in self._tokens.clients()}
 
-        return [replace(self._status(app), hooks=hooks(app)) for app in client_apps.apps()]
+        def whole(app: App) -> Status:
+            hooks = client_hooks.status(self._state, app.name) if app.name in client_hooks.CLIENTS else None
+            visit, status = visits.get(app.name), self._status(app)
+            if status.state == "absent" and app.rewrites_file and app.name in made:
+                status = replace(
+                    status, detail=f"Its entry is gone. {app.title} can erase one that is added while it runs."
+                )
+            is_current = visit and visit["at"] >= made.get(app.name, math.inf)
+            return replace(status, hooks=hooks, last_visit=visit if is_current else None)
+
+        return list(map(whole, client_apps.apps()))
 
     def _status(self, app: App) -> Status:
-        folders = {path.parent for path in app.files} - {Path.home()}
-        installed = any(map(os.path.exists, (*app.files, *folders))) or bool(app.program and shutil.which(app.program))
+        installed = client_presence.is_installed(app)
         try:
-            file = self.file_of(app)
+            files = self.files_of(app)
         except Unreadable as error:
-            return Status(app.name, app.title, "unreadable", str(app.files[0]), installed, error.message)
+            return Status(app.name, app.title, "unreadable", str(error.path), installed, error.message)
+        every = [self._status_in(file, app, installed) for file in files]
+        present = [one for one in every if one.state != "absent"]
+        worst = next((one for one in present if one.state != "valid"), (present or every)[0])
+        if worst.state == "valid" and (lacking := next((one for one in every if one not in present), None)):
+            return replace(worst, detail=f"One of its agents reads {lacking.path}, which has no entry.")
+        return worst
+
+    def _status_in(self, file: ClientFile, app: App, installed: bool) -> Status:
         about = (str(file.path), installed)
         if file.entry is None:
             return Status(app.name, app.title, "absent", *about)
@@ -104,6 +131,20 @@ class Clients:
             )
         return Status(app.name, app.title, "valid", *about)
 
+    def test(self, name: str) -> Trial:
+        """An entry that names another program is never started."""
+        status = self._status(app := client_apps.named(name))
+        if status.state != "valid" or status.detail:
+            mend = "" if status.state == "unreadable" else f" Run `deskhand connect {app.name}`."
+            return Trial(False, f"{app.title} is not connected. {status.detail or 'It has no entry.'}{mend}")
+        for file in self.files_of(app):
+            entry = file.entry or {}
+            if entry.get("enabled") is False or entry.get("disabled") is True:
+                return Trial(False, f"The entry is switched off in {file.path}, so {app.title} does not start it.")
+            if not (trial := client_trial.run(app.title, _words(app, entry), _variables(app, entry))).ok:
+                break
+        return trial
+
     def connect(
         self,
         name: str,
@@ -114,47 +155,49 @@ class Clients:
             words[words.index("mcp") + 1 :] if "mcp" in words else []
         ),
         hooks: bool | None = None,
+        force: bool = False,
         dry_run: bool = False,
     ) -> Outcome:
         """Add the entry or repair it. A token that is still good is kept, and so is whatever the person added.
 
         `flags` gives the relay's, from the words of the entry as it is. With no word on `hooks`, those that are there
-        are repaired.
+        are repaired. Only `force` adds an entry for a client that is not installed.
         """
         if label and (len(label.encode(errors="replace")) > 128 or not label.isprintable()):
             raise Invalid("invalid_label", "A label has at most 128 bytes and no control characters.")
-        self.file_of(app := client_apps.named(name))  # If it cannot be read, nothing is changed.
+        files = self.files_of(app := client_apps.named(name))  # If one cannot be read, nothing is changed.
+        installed = client_presence.is_installed(app)
+        if not (installed or force or dry_run or any(file.entry is not None for file in files)):
+            raise NotFound(
+                "client_not_installed",
+                f"{app.title} is not installed here: neither its program nor its settings were found. Install it and "
+                f"open it once, or write the entry ahead with `deskhand connect {app.name} --force`.",
+            )
         if hooks is None and app.name in client_hooks.CLIENTS:
             hooks = client_hooks.status(self._state, app.name) == "broken" or None
         if hooks:
             hooks_changed = client_hooks.install(self._state, app.name, dry_run=dry_run)
         else:
             hooks_changed = hooks is False and client_hooks.remove(app.name, dry_run=dry_run)
-        file = self.file_of(app)  # Gemini keeps both in one.
-        old = file.entry or {}
-        chosen = flags(_words(app, old))
-        variables = (
-            _variables(app, old)
-            | {"DESKHAND_HOME": str(self._state.folder)}
-            | ({LABEL_VARIABLE: label} if label else {})
-        )
-        if not self._is_own(app, variables.get(TOKEN_VARIABLE)):
-            variables[TOKEN_VARIABLE] = HIDDEN if dry_run else self._tokens.issue(app.name, replace=True)
-        fresh = entry_for(app, variables, chosen)
-        entry = fresh | {key: value for key, value in old.items() if key not in REMOTE_KEYS}
-        entry |= {key: value for key, value in fresh.items() if key not in app.defaults}
+        files = self.files_of(app)  # Gemini keeps both in one.
+        olds = [file.entry or {} for file in files]
+        tokens = (_variables(app, old).get(TOKEN_VARIABLE) for old in olds)
+        token = next((token for token in tokens if self._is_own(app, token)), None)
+        own = {"DESKHAND_HOME": str(self._state.folder)} | ({LABEL_VARIABLE: label} if label else {})
+        own[TOKEN_VARIABLE] = token or (HIDDEN if dry_run else self._tokens.issue(app.name, replace=True))
+        sources = [old or next(filter(None, olds), {}) for old in olds]  # A new file takes the flags of the other.
+        entries = [_repaired(app, old, own, flags(_words(app, old))) for old in sources]
         if not dry_run:
-            file.save(entry)
+            for file, entry in zip(files, entries, strict=True):
+                file.save(entry)
             if approve_in_client is not None:
                 self._tokens.set_approves_in_client(app.name, approve_in_client)
-        shown = fresh | {
-            app.variables_key: {
-                k: HIDDEN if k == TOKEN_VARIABLE else v for k, v in variables.items() if k.startswith("DESKHAND_")
-            }
-        }
+        variables = {key: value for key, value in _variables(app, entries[0]).items() if key.startswith("DESKHAND_")}
+        shown = entry_for(app, variables | {TOKEN_VARIABLE: HIDDEN}, flags(_words(app, sources[0])))
         note = " ".join(filter(None, [app.note, client_hooks.TRUST if hooks and app.name == "codex" else None]))
-        where = str(client_hooks.path_of(app.name)) if hooks else None
-        return Outcome(app.name, app.title, str(file.path), entry != old or hooks_changed, shown, note or None, where)
+        where, changed = str(client_hooks.path_of(app.name)) if hooks else None, entries != olds or hooks_changed
+        path = str(files[0].path)
+        return Outcome(app.name, app.title, path, changed, shown, note or None, where, installed, app.next_step)
 
     def disconnect(self, name: str, *, dry_run: bool = False) -> Outcome:
         app = client_apps.named(name)
@@ -182,10 +225,10 @@ class Clients:
         )
 
     @staticmethod
-    def file_of(app: App) -> ClientFile:
-        """The file whose entry the client would use; else the first that exists; else the usual one."""
+    def files_of(app: App) -> list[ClientFile]:
+        """Those that need the entry. Of files that the client merges, that is the one whose entry it would use."""
         files = [ClientFile(path, app.section) for path in app.files]
-        present = [file for file in files if file.path.exists()] or [
-            file for file in files if file.path.parent.exists()
-        ]
-        return next((file for file in reversed(files) if file.entry is not None), (present or files)[0])
+        if app.separate_files:
+            return [file for file in files if file.path.parent.exists()] or files[:1]
+        usual = next((file for file in files if file.path.exists()), files[0])
+        return [next((file for file in reversed(files) if file.entry is not None), usual)]

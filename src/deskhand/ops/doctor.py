@@ -21,7 +21,7 @@ from deskhand.ops import notes, public, supervision
 log = logging.getLogger(__name__)
 CHECK_SECONDS = 15
 # What `--local-only` leaves out.
-PUBLIC = frozenset({"system.endpoint", "system.sleep"})
+PUBLIC = frozenset({"system.endpoint", "system.unused_grants", "system.sleep"})
 FIRST = "system"
 
 

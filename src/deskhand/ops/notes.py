@@ -35,6 +35,11 @@ def _turn(value: Any) -> bool:
     return isinstance(value, dict) and all(_holds(value, *field) for field in fields.items())
 
 
+def _visit(value: Any) -> bool:
+    fields = {"client": _text, "name": _text, "version": _text, "at": _number}
+    return isinstance(value, dict) and all(_holds(value, *field) for field in fields.items())
+
+
 # A field whose name ends in "?" may be left out. Others may be there too, from a later version.
 FIELDS: dict[str, dict[str, Test]] = {
     "daemon": {"pid": _number, "port?": _port, "control_port?": _port},
@@ -44,6 +49,7 @@ FIELDS: dict[str, dict[str, Test]] = {
     "restart": {"at": _number, "result": _text, "message": _text},
     "service": {"command": _list_of(_text)},
     "turns": {"turns": _list_of(_turn)},
+    "visits": {"visits": _list_of(_visit)},
     "installation": {"source": _text},
     "check": {"at": _number, "newest": _text},
     "update": {"at": _number, "steps": _list_of(_text)}

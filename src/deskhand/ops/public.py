@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,7 +15,13 @@ from deskhand.base.state import State, replace_file
 from deskhand.host import programs
 
 PROGRAMS = {"ngrok": "ngrok", "cloudflare": "cloudflared"}
+# The first versions that take the flags which they are given.
+OLDEST = {"ngrok": "3.16", "cloudflared": "2025.4"}
 PROBE_SECONDS = 5
+BOT_SWITCHES = (
+    "If the address is on Cloudflare, two switches in its dashboard can turn a client away after you let it in. Set "
+    '"Block AI bots" to "Do not block", and under "AI Crawl Control" allow Claude-User and ChatGPT-User.'
+)
 
 
 class NotReady(Invalid):
@@ -45,6 +52,14 @@ class Endpoint:
 
     def has_host(self, host: str) -> bool:
         return host.lower().removesuffix(":443") == self.authority
+
+
+@dataclass(frozen=True)
+class UnusedGrants:
+    """The agent port provides it, for `doctor`."""
+
+    at: Callable[[Endpoint], list[str]]
+    """The clients that were let in at that address, and have made no request. This blocks."""
 
 
 def endpoint(settings: Settings) -> Endpoint | None:
@@ -130,8 +145,12 @@ def probe(public: Endpoint, state: State) -> str | None:
     request = urllib.request.Request(url, headers={"User-Agent": "Deskhand"})
     try:
         with urllib.request.urlopen(request, timeout=PROBE_SECONDS) as response:
-            if json.loads(response.read(4096))["instance"] == instance(state):
-                return None
+            if (health := json.loads(response.read(4096)))["instance"] == instance(state):
+                # Only a local caller is told the version. Taken for one, a stranger would have no rate limit.
+                bare = (
+                    f"The proxy at {public.base} must pass on `Host` and set `X-Forwarded-For`, or OAuth cannot work."
+                )
+                return bare if "version" in health else None
     except urllib.error.HTTPError as error:
         with error:
             return f"{url} answered {error.code}."

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from deskhand.ops import public
 from deskhand.processes.environment import inherited
 from deskhand.processes.tree import ForkServer, Launch
 
+UNKNOWN_FLAG = re.compile("unknown flag|flag provided but not defined")
 POLL_SECONDS = 0.5
 LONGEST_PAUSE = STEADY_SECONDS = 60
 # cloudflared would prefer this to the token file.
@@ -107,7 +109,7 @@ class Tunnel:
         """Until it ends. Gives its exit code and its last words."""
         environment = {name: value for name, value in inherited().items() if name != OVERRULING}
         reading, writing = os.pipe()
-        lines, said = asyncio.StreamReader(), ""
+        lines, said, is_too_old = asyncio.StreamReader(), "", False
         pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(lines),
             open(reading, "rb", 0),  # noqa: SIM115
@@ -126,11 +128,14 @@ class Tunnel:
                 while not lines.at_eof():
                     with contextlib.suppress(ValueError):  # A line too long to be a message.
                         if line := (await lines.readline()).decode(errors="replace").strip():
-                            said = line
+                            said, is_too_old = line, is_too_old or bool(UNKNOWN_FLAG.search(line))
                             log.emit(logging.makeLogRecord({"name": "tunnel", "levelname": "INFO", "msg": line}))
                 await tree.exited.wait()
             finally:
                 self._pid = None
                 ending.cancel()
                 await asyncio.shield(tree.gone)
+        if is_too_old:  # Its last words are then those of its usage text.
+            oldest = public.OLDEST[os.path.basename(order.command[0])]
+            return f"code {tree.exit_code}: it does not know a flag. Install version {oldest} or later."
         return f"code {tree.exit_code}" + (f": {shorten(self._services.secrets.mask(said), 300)}" if said else ".")

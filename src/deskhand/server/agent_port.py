@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from deskhand import __version__
 from deskhand.base.errors import Invalid, NotFound, Refused
 from deskhand.gate.gate import Gate
+from deskhand.gate.refusals import GRANT_PREFIX
 from deskhand.gate.services import Services
 from deskhand.gate.tokens import NO_AUTH, Caller, Client
 from deskhand.ops import public
@@ -31,6 +32,7 @@ class AgentPort:
     def __init__(self, services: Services, mcp: ASGIApp) -> None:
         self._services, self._mcp, self._authority = services, mcp, Authority(services)
         services.provide(self._authority)
+        services.provide(public.UnusedGrants(self._authority.unused))
         # Apart, so that a flood of strangers never holds up a client that has its token.
         self._failures, self._strangers, self._clients = Throttle(), Throttle(), Throttle()
 
@@ -53,6 +55,8 @@ class AgentPort:
             return await self._without_token(request, path, endpoint, remote=remote)
         if (client := self._identify(request, endpoint, remote=remote)) is None:
             return self._turn_away(request, endpoint, remote=remote)
+        if client.name.startswith(GRANT_PREFIX):
+            await self._authority.note_use(client.name)
         if remote and (refusal := self._limited(self._clients, client.name)):
             return refusal
         if path != "/mcp":

@@ -153,7 +153,9 @@ def is_env_file(path: str) -> bool:
 
 def moved_secrets() -> list[str]:
     """Where secrets are when the environment has moved them from their usual place."""
-    moved = [os.environ.get(name, "") for name in ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "GNUPGHOME", "XAUTHORITY")]
+    variables = ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "GROK_HOME", "GNUPGHOME", "XAUTHORITY")
+    moved = [os.environ.get(name, "") for name in variables]
+    moved.append(os.path.join(os.environ.get("GEMINI_CLI_HOME", ""), ".gemini"))
     if config := os.environ.get("XDG_CONFIG_HOME"):
         moved += [config + path.removeprefix(".config") for path in SECRETS if path.startswith(".config/")]
     return [path for path in moved if path.startswith("/")]

@@ -135,7 +135,7 @@ def test_prompts_chats_and_the_skill_are_served(served):
 
 def test_connect_writes_the_flags_and_keeps_them_until_told(served):
     def flags(*words):
-        served.run("connect", "cursor", *words)
+        served.run("connect", "cursor", "--force", *words)
         return json.loads((served.home / ".cursor/mcp.json").read_text())["mcpServers"]["deskhand"]["args"][1:]
 
     chosen = ["--allow-send", "--confirm-send", "--messenger-profile", "work"]

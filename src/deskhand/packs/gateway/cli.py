@@ -313,7 +313,7 @@ def _give_back(client: str, names: tuple[str, ...], as_json: bool) -> int:
     for server in control.get("gateway"):
         if (own_name := server["imported_from"].get(app.name)) and (not names or {own_name, server["name"]} & {*names}):
             file, entry = (
-                ClientFile(Clients.file_of(app).path, app.section, own_name),
+                ClientFile(Clients.files_of(app)[-1].path, app.section, own_name),
                 _private(server["name"]).entries[app.name],
             )
             if file.value not in (None, entry):

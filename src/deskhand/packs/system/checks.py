@@ -118,7 +118,12 @@ def clients(context: CheckContext) -> list[Finding]:
     findings = []
     for one in statuses:
         fix, repair = f"Run `deskhand connect {one.name}`.", Button("Repair", post=("clients", one.name, "connect"))
-        if one.state == "valid":
+        if one.state == "valid" and not one.installed:
+            detail = "It has an entry, but was not found on this computer."
+            findings.append(Finding(Verdict.OFF, detail, code="not_installed", title=one.title))
+        elif one.state in ("valid", "absent") and one.detail:
+            findings.append(Finding(Verdict.WARN, one.detail, f"Quit it. {fix}", "entry_missing", one.title, repair))
+        elif one.state == "valid":
             findings.append(Finding(Verdict.OK, "Connected.", title=one.title))
         elif one.state == "token_invalid" and not context.services:
             findings.append(Finding(Verdict.OFF, "Its token is checked while Deskhand runs.", title=one.title))
@@ -150,6 +155,18 @@ def endpoint(context: CheckContext) -> Finding:
     )
     button = Button("View the log", log=program) if program else SETTINGS
     return Finding(Verdict.FAIL, detail, report["remediation"], code, button=button)
+
+
+@pack.check("Remote clients")
+def unused_grants(context: CheckContext) -> list[Finding]:
+    """What Cloudflare turns away never arrives here, so a grant with no request is the only sign of it."""
+    found = public.endpoint(context.settings)
+    if not (found and context.services):
+        return []
+    names = context.services.get(public.UnusedGrants).at(found)
+    detail = f"{', '.join(names)} was let in, and no request of its has arrived since."
+    fix = "Use it once, or revoke it." if context.settings.public.mode == "ngrok" else public.BOT_SWITCHES
+    return [Finding(Verdict.WARN, detail, fix, "grant_unused", button=Button("Open", page="clients"))] if names else []
 
 
 @pack.check("Sleep")

@@ -18,7 +18,7 @@ from deskhand.gate.loader import Packs
 from deskhand.gate.pack import Routes, ServiceKey
 from deskhand.gate.services import Services
 from deskhand.journal.records import PERSON
-from deskhand.ops import clients, limiting
+from deskhand.ops import client_presence, client_visits, clients, limiting
 
 routes = Routes()
 
@@ -143,8 +143,20 @@ def list_clients(services: Services) -> Any:
     return {
         "apps": clients.Clients(services.state, tokens).statuses(),
         "tokens": tokens.listed(),
+        "visits": client_visits.last(services.state),
         "limits": {name: asdict(one) | {"in_words": limiting.in_words(one)} for name, one in held.items()},
     }
+
+
+@routes.on("GET", "/client-versions")
+def client_versions(services: Services) -> Any:
+    """Apart from the list, since asking the programs can take seconds."""
+    return client_presence.versions(services.path_policy().workspaces)
+
+
+@routes.on("POST", "/clients/{name}/test")
+def test_client(services: Services, args: Named) -> Any:
+    return clients.Clients(services.state, services.tokens).test(args.name)
 
 
 class Limited(Named):
@@ -168,11 +180,12 @@ async def limit(services: Services, args: Limited) -> Any:
 
 class Connecting(Named):
     hooks: bool | None = None
+    force: bool = False
 
 
 @routes.on("POST", "/clients/{name}/connect")
 def connect(services: Services, args: Connecting) -> Any:
-    done = clients.Clients(services.state, services.tokens).connect(args.name, hooks=args.hooks)
+    done = clients.Clients(services.state, services.tokens).connect(args.name, hooks=args.hooks, force=args.force)
     services.events.publish("clients")
     return done
 

@@ -161,7 +161,7 @@ export function showMore(view, label = "Show more", load) {
 }
 
 /**
- * @param {string} text
+ * @param {Child} text
  * @param {string} [tone]
  * @param {Child} [offer] A button, such as Undo.
  */

@@ -23,6 +23,7 @@ from deskhand.gate.gate import Gate
 from deskhand.gate.reply import Reply
 from deskhand.gate.tokens import Caller
 from deskhand.gate.tool import Tool
+from deskhand.ops import client_trial, client_visits
 from deskhand.server.agent_port import CALLER
 from deskhand.server.mcp import calls, client_traits, forms
 from deskhand.server.mcp.resources import Resources
@@ -82,7 +83,16 @@ class McpServer(Server[Any]):
         result = await call_next(ctx)
         if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
             result["instructions"] = await self._instructions(caller)
+        if ctx.method == "tools/list":  # Every client asks for it. Since 2026-07-28, not all begin with a handshake.
+            await self._note_visit(ctx, caller)
         return result
+
+    async def _note_visit(self, context: Context, caller: Caller) -> None:
+        about, client = context.session.client_params, caller.client
+        if about and client.created_at and not client.limits.delegate and about.client_info.name != client_trial.NAME:
+            said = about.client_info.name, about.client_info.version
+            if await asyncio.to_thread(client_visits.note, self._services.state, client.name, *said):
+                self._services.events.publish("clients")
 
     async def _instructions(self, caller: Caller) -> str:
         services, packs = self._services, self.gate.packs

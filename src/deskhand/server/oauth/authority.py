@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import re
 import secrets
 from collections.abc import Mapping
@@ -28,7 +29,17 @@ class Authority:
         self.grants, self.consents = grants.Grants(services.database), Consents()
         # Public hosts alone. What the person opened to their agents is not open to whoever sends a client_id.
         self.applicants = Applicants(services.database, Guard(["*"], [], services.own_ports))
-        self._exchanging = asyncio.Lock()
+        self._exchanging, self._used = asyncio.Lock(), set[str]()
+
+    async def note_use(self, grant: str) -> None:
+        if grant not in self._used:
+            with contextlib.suppress(OSError):  # With the disk full, the next request tries again.
+                if await asyncio.to_thread(self.grants.note_use, grant):
+                    self._services.events.publish("clients")
+                self._used.add(grant)
+
+    def unused(self, endpoint: Endpoint) -> list[str]:
+        return [grant.name for grant in self.grants.all() if grant.resource == endpoint.url and not grant.is_used]
 
     async def ask(self, given: Parameters, endpoint: Endpoint) -> Consent:
         if given.get("response_type") != "code":

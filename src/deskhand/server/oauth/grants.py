@@ -43,6 +43,7 @@ MIGRATIONS = (
     ALTER TABLE oauth_grants DROP COLUMN earlier_access;
     ALTER TABLE oauth_grants DROP COLUMN earlier_at
     """,
+    "ALTER TABLE oauth_grants ADD COLUMN is_used INTEGER NOT NULL DEFAULT 1",
 )
 GRACE_SECONDS, PAIRS_KEPT = 120, 100
 ACCESS_SECONDS, IDLE_SECONDS = 3600, 90 * 86_400
@@ -66,6 +67,8 @@ class Grant:
     """The person chose to be asked in this client's own forms."""
     options: Options
     """For the packs to read, as a relay's are."""
+    is_used: bool
+    """A request has arrived with one of its tokens."""
 
 
 class Reused(OAuthError):
@@ -87,13 +90,15 @@ class Grants:
 
     def all(self) -> list[Grant]:
         rows = self._database.rows(
-            "SELECT name, title, resource, profile, created_at, renewed_at, approves_in_client, options"
+            "SELECT name, title, resource, profile, created_at, renewed_at, approves_in_client, options, is_used"
             " FROM oauth_grants WHERE renewed_at > ? ORDER BY created_at",
             time.time() - IDLE_SECONDS,
         )
         return [
-            Grant(name, title, resource, Profile(profile), created_at, renewed_at, bool(approves), json.loads(options))
-            for name, title, resource, profile, created_at, renewed_at, approves, options in rows
+            Grant(
+                name, title, resource, Profile(profile), made, renewed, bool(approves), json.loads(options), bool(used)
+            )
+            for name, title, resource, profile, made, renewed, approves, options, used in rows
         ]
 
     def create(self, name: str, client_id: str, title: str, resource: str, profile: Profile) -> dict[str, Any]:
@@ -102,7 +107,7 @@ class Grants:
             db.execute("DELETE FROM oauth_grants WHERE renewed_at <= ?", (now - IDLE_SECONDS,))
             db.execute("UPDATE oauth_clients SET approved = 1 WHERE id = ?", (client_id,))
             db.execute(
-                "INSERT INTO oauth_grants VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, '{}')",
+                "INSERT INTO oauth_grants VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, '{}', 0)",
                 (name, client_id, title, resource, profile, now, digest(family)),
             )
             return _issue(db, name, family)
@@ -143,6 +148,10 @@ class Grants:
         return Client(
             row["name"], approves, row["created_at"], limits, lambda: bool(self._database.row(query, row["name"]))
         )
+
+    def note_use(self, name: str) -> bool:
+        """Whether this is its first."""
+        return bool(self._database.run("UPDATE oauth_grants SET is_used = 1 WHERE name = ? AND NOT is_used", name))
 
     def cap(self, name: str, profile: Profile) -> None:
         if not self._database.run("UPDATE oauth_grants SET profile = ? WHERE name = ?", profile, name):

@@ -1,5 +1,6 @@
 """The panel's tools. They take the gate like any other, and no agent discovers them."""
 
+from base64 import b64encode
 from typing import Any
 
 from deskhand import __version__
@@ -17,8 +18,14 @@ from deskhand.workspace.policy import Narrowed
 
 URI = "ui://deskhand/panel"
 PLACES = [{"type": "global"}, {"type": "thread"}]  # The sidebar, and beside a conversation.
+ICON = (
+    b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="6 6 20 20" fill="none" stroke="currentColor" stroke-width="1.5"'
+    b' stroke-linecap="round" stroke-linejoin="round">'
+    b'<path d="M13 9 8.5 13.5 13 18M9 13.5h9.5a5 5 0 0 1 0 10H14"/></svg>'
+)
 OPENS_PANEL = {
     "title": "Deskhand",
+    "icons": [{"src": f"data:image/svg+xml;base64,{b64encode(ICON).decode()}", "mime_type": "image/svg+xml"}],
     "meta": {"ui": {"resourceUri": URI, "entrypoints": PLACES}, "openai/ui": {"entrypoints": PLACES}},
 }
 FOR_PANEL = {"meta": {"ui": {"visibility": ["app"]}}}

@@ -83,6 +83,7 @@ function grant(granted, endpoint) {
   const detail = `${name}. Let in ${moment(granted.created_at)}, last renewed ${moment(granted.renewed_at)}`;
   const trailing = [
     endpoint.url && granted.resource !== endpoint.url && badge("for another address", "warn"),
+    !granted.is_used && badge("no request yet", "warn"),
     profiles({ value: granted.profile, onchange, "aria-label": `The most that ${name} may do` }),
     button("Revoke", revoke, { "aria-label": `Revoke ${name}` }),
   ];
