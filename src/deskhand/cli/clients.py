@@ -59,6 +59,7 @@ def connect(
     if test:
         if client is None:
             raise Invalid("invalid_arguments", "Name the client to test.")
+        terminal.control_once_started()  # Or the daemon would go on running with the test's bare environment.
         trial = service().test(client)
         terminal.report(trial, trial.message, as_json)
         return int(not trial.ok)

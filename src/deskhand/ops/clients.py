@@ -136,7 +136,7 @@ class Clients:
         status = self._status(app := client_apps.named(name))
         if status.state != "valid" or status.detail:
             mend = "" if status.state == "unreadable" else f" Run `deskhand connect {app.name}`."
-            return Trial(False, f"{app.title} is not connected. {status.detail or 'It has no entry.'}{mend}")
+            return Trial(False, f"Nothing was started. {status.detail or f'{app.title} has no entry.'}{mend}")
         for file in self.files_of(app):
             entry = file.entry or {}
             if entry.get("enabled") is False or entry.get("disabled") is True:

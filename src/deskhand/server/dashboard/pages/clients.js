@@ -8,6 +8,8 @@ import { remote } from "./remote.js";
 /** @type {Record<string, [string, string]>} */
 const STATES = {
   valid: ["connected", "good"],
+  partial: ["partly connected", "warn"],
+  waiting: ["entry waits", ""],
   path_moved: ["path moved", "warn"],
   token_invalid: ["token not valid", "warn"],
   unreadable: ["unreadable", "bad"],
@@ -65,8 +67,9 @@ function client(app) {
     h("div", null, app.detail ?? path(app.path)),
     has && h("div", null, app.last_visit ? visited(app.last_visit) : "No connection from it has been seen yet"),
   ];
+  const state = has && app.detail ? "partial" : has && !app.installed ? "waiting" : app.state;
   const trailing = [
-    has && !app.installed ? badge("entry waits") : app.state in STATES && badge(...STATES[app.state]),
+    state in STATES && badge(...STATES[state]),
     app.hooks === "installed" && badge("hooks", "good"),
     has && ["absent", "broken"].includes(app.hooks) && button("Add hooks", addHooks, named("Add hooks to")),
     app.state === "absent" &&
