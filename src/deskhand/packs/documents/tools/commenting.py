@@ -49,7 +49,10 @@ def comments(call: Call, args: CommentArguments) -> Listed | Answered:
     if args.action == "list":
         after = paging.position(args.cursor, int)[0] if args.cursor else 0
         with target.holding(call, args) as locked:
-            found = ((thread.place, _fitted(thread, call.max_bytes)) for thread in threads.listed(locked, after=after))
+            found = (
+                (thread.place, _fitted(thread, call.max_unpaged_bytes))
+                for thread in threads.listed(locked, after=after)
+            )
             taken, page = paging.take(found, PAGE, call.max_bytes, paging.cursor_at)
             return Listed(comments=taken, revision=locked.document.revision, page=page)
     service, by = call.service(DocumentService), target.writer(call)
