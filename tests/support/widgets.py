@@ -5,8 +5,7 @@ import io
 import json
 import zipfile
 
-import minisign
-
+from deskhand.base import minisign
 from support.disk import put
 
 SOURCE = '''
@@ -43,8 +42,8 @@ def zipped(*members):
 
 class Publisher:
     def __init__(self, folder):
-        self.folder, self.pair, self.serial, self.listed = folder, minisign.KeyPair.generate(), 0, {}
-        self.key = self.pair.public_key.to_base64().decode()
+        self.folder, self.secret, self.serial, self.listed = folder, minisign.SecretKey(), 0, {}
+        self.key = self.secret.public
 
     def publish(self, name="counter", level="visible", version="1.0", data=None, **listed):
         data = data or zipped(("widget.py", SOURCE.format(name=name, level=level, version=version)))
@@ -54,7 +53,7 @@ class Publisher:
         self.serial += 1
         text = json.dumps({"format": 1, "serial": self.serial, "widgets": list(self.listed.values())}).encode()
         put(self.folder / "catalog.json", text)
-        put(self.folder / "catalog.json.minisig", bytes(self.pair.secret_key.sign(text)))
+        put(self.folder / "catalog.json.minisig", self.secret.sign(text))
         return self
 
     def add_to(self, desk, name="friends", **more):

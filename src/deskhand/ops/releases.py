@@ -85,10 +85,10 @@ class Manifest:
 
 
 def require_signature(data: bytes, signature: bytes, key: str) -> None:
-    import minisign
+    from deskhand.base import minisign
 
     try:
-        minisign.PublicKey.from_base64(key).verify(data, minisign.Signature.from_bytes(signature))
+        minisign.verify(data, signature, key)
     except ValueError:
         raise untrusted(f"{MANIFEST} was not signed with the pinned key, or was changed afterwards.") from None
 

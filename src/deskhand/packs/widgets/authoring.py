@@ -20,7 +20,7 @@ from deskhand.packs.widgets.packages import ENTRY
 from deskhand.widget import NAME
 
 if TYPE_CHECKING:
-    import minisign
+    from deskhand.base import minisign
 
 STARTER = Path(__file__).with_name("starter.py")
 PUBLIC = 0o644
@@ -45,16 +45,14 @@ def start(name: str, folder: Path) -> Path:
 
 
 def signing_key(path: Path, password: Callable[[], str], *, create: bool) -> "minisign.SecretKey":
-    import minisign
+    from deskhand.base import minisign
 
     if create and not path.exists():
-        replace_file(path, bytes(minisign.KeyPair.generate().secret_key) + b"\n")
+        replace_file(path, minisign.SecretKey().encoded())
     try:
-        if (key := minisign.SecretKey.from_file(path)).is_encrypted():
-            key.decrypt(password())
+        return minisign.SecretKey.parse(path.read_bytes(), password)
     except ValueError as error:
         raise Invalid("invalid_key", f"{path} cannot be used as a minisign secret key: {error}.") from None
-    return key
 
 
 def _zipped(folder: Path, catalog: Path) -> bytes:
@@ -90,13 +88,11 @@ def publish(folder: Path, catalog: Path, key: "minisign.SecretKey") -> Package:
     before = Listing()
     if (catalog / LISTING).exists():  # Signing it unchecked would vouch for whatever someone had added.
         signature = (catalog / SIGNATURE).read_bytes()
-        before = listing.verified(
-            (catalog / LISTING).read_bytes(), signature, key.get_public_key().to_base64().decode()
-        )
+        before = listing.verified((catalog / LISTING).read_bytes(), signature, key.public)
     others = [other for other in before.widgets if other.name != package.name]
     after = Listing(serial=max(before.serial + 1, int(time.time())), widgets=[*others, package])
     text = after.model_dump_json(indent=2).encode() + b"\n"
     catalog.mkdir(parents=True, exist_ok=True)
-    for name, content in ((package.file, data), (LISTING, text), (SIGNATURE, bytes(key.sign(text)) + b"\n")):
+    for name, content in ((package.file, data), (LISTING, text), (SIGNATURE, key.sign(text))):
         replace_file(catalog / name, content, PUBLIC)
     return package

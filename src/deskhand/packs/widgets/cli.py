@@ -189,9 +189,8 @@ def pack(folder: Path, /, *, catalog: Path = Path("catalog"), key: Path | None =
     from deskhand.packs.widgets import authoring
 
     path = key or terminal.state().folder / SIGNING_KEY
-    with authoring.signing_key(path, lambda: _secret("The key's password: "), create=key is None) as secret:
-        package = authoring.publish(folder.resolve(), catalog := catalog.resolve(), secret)
-        public = secret.get_public_key().to_base64().decode()
+    secret = authoring.signing_key(path, lambda: _secret("The key's password: "), create=key is None)
+    package, public = authoring.publish(folder.resolve(), catalog := catalog.resolve(), secret), secret.public
     if as_json:
         terminal.emit(package.model_dump() | {"catalog": str(catalog), "key": public})
         return

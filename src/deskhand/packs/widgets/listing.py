@@ -37,10 +37,11 @@ def untrusted(message: str) -> Refused:
 
 def public_key(text: str) -> str:
     """The key itself, from its line or from the whole of a minisign.pub file."""
-    import minisign
+    from deskhand.base import minisign
 
     try:
-        return str(minisign.PublicKey.from_base64((text.split() or [""])[-1]).to_base64().decode())
+        minisign.public_key(line := (text.split() or [""])[-1])
+        return line
     except ValueError:
         raise Invalid(
             "invalid_key", "That is not a minisign public key, which is one line that begins with RW."
@@ -48,10 +49,10 @@ def public_key(text: str) -> str:
 
 
 def verified(data: bytes, signature: bytes, key: str) -> Listing:
-    import minisign
+    from deskhand.base import minisign
 
     try:
-        minisign.PublicKey.from_base64(key).verify(data, minisign.Signature.from_bytes(signature))
+        minisign.verify(data, signature, key)
     except ValueError:
         raise untrusted(f"{LISTING} was not signed with this catalog's key, or was changed afterwards.") from None
     try:
