@@ -9,6 +9,7 @@ import importlib
 import json
 import logging
 import os
+import resource
 import signal
 import socket
 import sqlite3
@@ -17,11 +18,19 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
+from deskhand import __version__, daemon_connect, host
+
+if __name__ == "__main__" and host.MACOS and "--detach" in sys.argv:
+    # Apple's frameworks may not be used between a fork and an exec, so there a new process stands in for the fork in
+    # `main`. It starts before the slow imports, which would otherwise be paid for twice.
+    words = ["--detached" if word == "--detach" else word for word in sys.argv[1:]]
+    os.posix_spawn(sys.executable, [sys.executable, "-P", "-m", "deskhand.daemon", *words], os.environ)
+    os._exit(0)
+
 import uvicorn
 import uvloop
 from starlette.types import ASGIApp
 
-from deskhand import __version__, daemon_connect
 from deskhand.base.errors import ToolError
 from deskhand.base.log_file import LogFile
 from deskhand.base.manifest import manifests
@@ -40,6 +49,8 @@ from deskhand.server import sdk
 log = logging.getLogger("deskhand")
 # A long search, or a change that waits its turn, holds a thread and must not keep a quick read from getting one.
 THREADS = 96
+# The most that every macOS grants. It starts a process with 256, which some fifty jobs use up.
+OPEN_FILES = 10240
 LOOK_SECONDS = 2
 SERVERS = ("agent_port", "control.app", "mcp.relays", "mcp.server")
 
@@ -171,6 +182,13 @@ def _relay_socket(state: State) -> socket.socket:
     return listener
 
 
+def _allow_more_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        with contextlib.suppress(ValueError, OSError):  # A Mac's kernel can be set to allow fewer than `hard` says.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < OPEN_FILES else OPEN_FILES, hard))
+
+
 def _report(starter: IO[str], **message: Any) -> None:
     """One line to whoever started the daemon. Closing the pipe is what lets them go on."""
     if not starter.closed:
@@ -188,9 +206,10 @@ def main(flags: list[str]) -> int:
         return 0
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1)
-    detached = "--detach" in flags
-    if detached and os.fork():  # So that a client which kills its children does not take the daemon with them.
+    detached = "--detach" in flags or "--detached" in flags
+    if "--detach" in flags and os.fork():  # So that a client which kills its children does not take the daemon too.
         os._exit(0)
+    _allow_more_open_files()
     starter, turn = open(os.dup(1), "w"), os.dup(0)  # noqa: SIM115
     for descriptor in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)

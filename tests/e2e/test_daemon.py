@@ -4,12 +4,14 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from deskhand import daemon_connect
+from deskhand.ops import supervision
 from deskhand.relay import MODERN_VERSION_KEY, encode
 from support.disk import Sleeper, put, until
 from support.installed import contract_of
@@ -166,3 +168,29 @@ def test_a_remembered_tool_list_is_not_given_under_other_settings_or_once_stoppe
     assert "write_file" not in tool_names(installed.configure(profile="read_only").agent().ask("tools/list"))
     installed.run("stop")
     assert tool_names(installed.agent().ask("tools/list")) == set()
+
+
+def test_on_a_mac_the_daemon_detaches_with_no_fork(installed):
+    """Apple's frameworks and keychain may not be used between a fork and an exec."""
+    as_a_mac = (
+        "import os, runpy, deskhand.host; deskhand.host.MACOS = True; del os.fork;"
+        "runpy.run_module('deskhand.daemon', run_name='__main__')"
+    )
+    environment = installed.environment | {"DESKHAND_HOME": str(installed.state)}
+    with open(installed.home / "crash.log", "wb") as log:
+        command = [sys.executable, "-c", as_a_mac, "--detach"]
+        said = subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL, stderr=log, timeout=120)
+    status = installed.json("status")
+    assert status["server"]["pid"] == json.loads(said)["pid"] and not status["stray_processes"]
+    until(lambda: daemon_connect.is_held(str(installed.state), supervision.LOCK))
+
+
+def test_a_macs_low_limit_on_open_files_does_not_hold_the_daemon_back(installed):
+    command = ["sh", "-c", 'ulimit -Sn 256 && exec "$0" start', installed.command]
+    subprocess.run(command, env=installed.environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    server, agent = installed.json("status")["server"], installed.agent()
+    with contextlib.ExitStack() as stack:
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server["port"])))
+        until(lambda: psutil.Process(server["pid"]).num_fds() > 300)
+        assert agent.ok("write_file", path="a.txt", content="a")["ok"]

@@ -1,3 +1,6 @@
+import contextlib
+import errno
+import fcntl
 import os
 import struct
 from types import SimpleNamespace
@@ -5,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from deskhand import host
+from deskhand.base.database import Database
+from deskhand.base.state import replace_file
 from deskhand.host.macos.disk import MacDisk
 from support.disk import put
 
@@ -86,3 +91,44 @@ def test_on_macos_the_persons_attributes_are_read_and_set_and_the_systems_are_le
     assert disk.attributes("/file") == {"tags": b"family\0", "empty": b""}
     disk.set_attributes(3, {"comment": b"new"})
     assert system.values == {b"com.apple.provenance": b"1", b"comment": b"new"}
+
+
+class MacDrive:
+    """As fsync(2) and fcntl(2) have it: fsync reaches only the drive's cache, and F_FULLFSYNC empties all of that."""
+
+    def __init__(self, monkeypatch):
+        self.cached, self.ordered, self.stored, self.flushes, self.is_a_share = set(), set(), set(), 0, False
+        self._fcntl = fcntl.fcntl
+        monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+        monkeypatch.setattr(fcntl, "fcntl", self.fcntl)
+        monkeypatch.setattr(os, "fsync", lambda descriptor: self.cached.add(os.fstat(descriptor).st_ino))
+
+    def fcntl(self, descriptor, request, *rest):
+        if request not in (51, 85):
+            return self._fcntl(descriptor, request, *rest)
+        if self.is_a_share:
+            raise OSError(errno.ENOTSUP, "Operation not supported")
+        os.fsync(descriptor)
+        (self.stored if request == 51 else self.ordered).update(self.cached)
+        self.flushes += request == 51
+        return 0
+
+
+def test_on_a_mac_many_files_get_past_the_drives_cache_with_one_flush(home, monkeypatch):
+    drive, files = MacDrive(monkeypatch), [put(home / f"{number}.txt", "kept") for number in range(20)]
+    MacDisk(object()).flush([*map(str, files), str(home / "gone")])
+    assert (drive.stored, drive.flushes) == ({file.stat().st_ino for file in files}, 1)
+
+
+@pytest.mark.parametrize("is_a_share", [False, True])
+def test_on_a_mac_a_files_content_reaches_the_disk_before_its_name(desk, monkeypatch, is_a_share):
+    file, drive = put(desk.work / "notes.txt", "old"), MacDrive(monkeypatch)
+    drive.is_a_share = is_a_share
+    replace_file(record := desk.home / "record", b"new")
+    desk.ok("edit_file", path="notes.txt", old_string="old", new_string="new")
+    assert {record.stat().st_ino, file.stat().st_ino} <= (drive.cached if is_a_share else drive.ordered)
+
+
+def test_sqlite_is_told_to_get_past_a_macs_drive_cache(home):
+    with contextlib.closing(Database(home / "data.db")) as database, database.write() as writer:
+        assert writer.execute("PRAGMA fullfsync").fetchone()[0] == database.row("PRAGMA fullfsync")[0] == 1

@@ -45,6 +45,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA fullfsync = ON")  # Without it, a Mac's drive may hold a commit in its cache.
         connection.row_factory = sqlite3.Row
         return connection
 

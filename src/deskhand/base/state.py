@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from deskhand import daemon_connect
+from deskhand.base import durability
 from deskhand.base.errors import ToolError
 
 
@@ -25,7 +26,7 @@ def replace_file(path: Path, data: bytes, mode: int = 0o600) -> None:
             file.write(data)
             file.flush()
             os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
+            durability.barrier(descriptor)
         os.replace(temporary, path)
     except BaseException:
         os.unlink(temporary)

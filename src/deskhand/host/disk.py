@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Protocol
 
 
@@ -33,11 +33,15 @@ class Disk(Protocol):
 
 
 def flush_each(paths: Collection[str]) -> None:
+    for_each_open(paths, os.fsync)
+
+
+def for_each_open(paths: Collection[str], work: Callable[[int], None]) -> None:
     for path in paths:
         # A later step may have removed or closed off the path, and some network file systems cannot sync a folder.
         with contextlib.suppress(OSError):
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
             try:
-                os.fsync(descriptor)
+                work(descriptor)
             finally:
                 os.close(descriptor)

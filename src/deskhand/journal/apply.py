@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO
 
+from deskhand.base import durability
 from deskhand.base.errors import Conflict
 from deskhand.base.paths import within
 from deskhand.base.text import printable
@@ -224,7 +225,8 @@ class Applier:
                 if after.attributes or (step.before and after.attributes is not None):
                     self._disk.set_attributes(file.fileno(), after.attribute_values)
                 if step.before:
-                    os.fsync(file.fileno())  # Or a loss of power could leave an empty file in place of the old one.
+                    # Or a loss of power could leave an empty file in place of the old one.
+                    durability.barrier(file.fileno())
                 else:
                     self._unflushed.add(step.path)
                 _set_date(file, step, after)
@@ -261,7 +263,7 @@ class Applier:
                 file.flush()
             if stat.S_IMODE(os.fstat(file.fileno()).st_mode) != after.mode:
                 os.fchmod(file.fileno(), after.mode)
-            os.fsync(file.fileno())
+            durability.sync(file.fileno())
 
     def _fill(self, step: Put, after: Node, file: BinaryIO) -> None:
         if step.origin:

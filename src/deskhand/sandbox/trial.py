@@ -5,7 +5,6 @@ rules that do not hold.
 import asyncio
 import contextlib
 import os
-import select
 import socket
 import sys
 from pathlib import Path
@@ -57,10 +56,19 @@ async def fault_of(sandbox: Sandbox, scratch: str) -> str | None:
             "cannot write in a workspace": not (top / "work/written").exists(),
             "can read a secret": SECRET in done.output,
             "can write outside the workspaces": (top / "outside").exists() or (top / "readable/written").exists(),
-            "can reach this computer's ports": bool(select.select([listener], [], [], 0)[0]),
+            "can reach this computer's ports": _was_reached(listener),
         }
     found = " and ".join(fault for fault, holds in faults.items() if holds)
     return f"A command in it {found}." if found else None
+
+
+def _was_reached(listener: socket.socket) -> bool:
+    listener.setblocking(False)
+    try:
+        listener.accept()[0].close()
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _furnish(top: Path) -> Confinement:

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from deskhand.host.disk import flush_each
+from deskhand.base import durability
+from deskhand.host.disk import for_each_open
 
 AT_FDCWD = -2
 CLONE_NOOWNERCOPY = 2
@@ -62,7 +63,7 @@ class MacDisk:
 
         status = os.fstat(descriptor)
         for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error, OSError):
+            with contextlib.suppress(psutil.Error, OSError, SystemError):  # psutil raises the last now and then.
                 files = process.open_files() if process.pid != os.getpid() else ()
                 if any(os.path.exists(file.path) and os.path.samestat(os.stat(file.path), status) for file in files):
                     return True
@@ -75,4 +76,16 @@ class MacDisk:
         return None  # Here an inherited access list stands beside the mode, and does not change it.
 
     def flush(self, paths: Collection[str]) -> None:
-        flush_each(paths)
+        """Emptying a drive's cache takes milliseconds, so it is done once, after each file has been sent there."""
+        drives: dict[int, int] = {}
+
+        def send(descriptor: int) -> None:
+            os.fsync(descriptor)
+            if (drive := os.fstat(descriptor).st_dev) not in drives:
+                drives[drive] = os.dup(descriptor)
+
+        for_each_open(paths, send)
+        for descriptor in drives.values():
+            with contextlib.suppress(OSError):
+                durability.sync(descriptor)
+            os.close(descriptor)

@@ -16,6 +16,7 @@ from concurrent.futures import Future, wait
 from functools import partial
 from pathlib import Path
 
+from deskhand.base import durability
 from deskhand.base.errors import Invalid
 from deskhand.base.settings import MIB
 from deskhand.base.text import shorten
@@ -71,7 +72,7 @@ def unpack(files: dict[str, bytes], folder: Path) -> None:
         with open(folder / name, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            durability.barrier(file.fileno())
 
 
 def load(folder: Path) -> tuple[Widget, str]:

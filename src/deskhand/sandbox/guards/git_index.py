@@ -15,6 +15,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from deskhand.base import durability
 from deskhand.journal.journal import Journal
 from deskhand.sandbox.guards.checkouts import Checkout, blob_ids, checkout_of, read
 from deskhand.workspace import descriptors
@@ -157,7 +158,7 @@ class GitIndexes:
                         if (index := read(path)) and (new := change(index)):
                             file.write(new)
                             file.flush()
-                            os.fsync(lock)
+                            durability.barrier(lock)
                             os.rename("index.lock", "index", src_dir_fd=folder, dst_dir_fd=folder)
                             is_replaced = True
                 finally:
