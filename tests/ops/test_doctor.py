@@ -1,13 +1,16 @@
 import asyncio
 import contextlib
+import errno
 import json
 import os
 import re
 import shutil
 import stat
 import subprocess
+import sys
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -22,6 +25,8 @@ from deskhand.gate.pack import Pack
 from deskhand.host import sleep
 from deskhand.host.macos import grants
 from deskhand.ops import backups, doctor
+from deskhand.packs.files import checks as file_checks
+from deskhand.packs.system import checks as system_checks
 from deskhand.packs.system import data_checks
 from support.dashboard import dashboard, open_page
 from support.disk import put, snapshot, until
@@ -221,6 +226,55 @@ class CoreServices:
         self.AEDisposeDesc = lambda descriptor: self.targets.pop(id(descriptor._obj))
 
 
+def responsible_is(program, monkeypatch):
+    system = SimpleNamespace(responsibility_get_pid_responsible_for_pid=lambda pid: os.getppid())
+    monkeypatch.setattr(grants, "_system", lambda: system)
+    monkeypatch.setattr(psutil.Process, "exe", lambda process: program if process.pid == os.getppid() else "")
+
+
+@pytest.mark.parametrize(
+    ("program", "named"),
+    [
+        (
+            "/Applications/Code.app/Contents/Frameworks/Helper.app/Contents/MacOS/Helper",
+            "Code (/Applications/Code.app)",
+        ),
+        ("/opt/Resources/Python.app/Contents/MacOS/Python", "Python (/opt/Resources/Python.app)"),
+        ("/opt/my.apps/bin/python3.13", "python3.13 (/opt/my.apps/bin/python3.13)"),
+    ],
+)
+def test_the_advice_names_whom_macos_holds_responsible_and_not_who_started_it(monkeypatch, program, named):
+    monkeypatch.setenv("__CFBundleIdentifier", "com.anthropic.claudefordesktop")
+    responsible_is(program, monkeypatch)
+    assert grants.holder() == named
+
+
+def test_the_doctors_button_asks_macos_before_it_opens_the_pane(desk, mac, monkeypatch):
+    async def show(pane):
+        mac.asked.append(f"the pane for {pane}")
+
+    monkeypatch.setattr(grants, "Frameworks", lambda: mac)
+    monkeypatch.setattr(grants, "show", show)
+    monkeypatch.setattr(host, "MACOS", True)
+    for pane in ("Accessibility", "ScreenCapture"):
+        desk.control("POST", f"health/panes/{pane}")
+    assert mac.asked == ["Accessibility", "the pane for Accessibility", "ScreenCapture", "the pane for ScreenCapture"]
+
+
+def test_folders_that_macos_guards_are_named_with_their_remedy(desk, monkeypatch):
+    def guarded(path):
+        raise PermissionError(errno.EPERM, "Operation not permitted", path)
+
+    context = CheckContext(desk.services.state, desk.services.settings.current(), desk.services)
+    with monkeypatch.context() as patch:
+        patch.setattr(host, "MACOS", True)
+        assert system_checks.own_folder(context) == [] and not file_checks.workspaces(context)[0].code
+        patch.setattr(sys, "prefix", str(desk.home / "Downloads/deskhand/.venv"))
+        assert "~/Downloads" in system_checks.own_folder(context)[0].detail
+        patch.setattr(os, "scandir", guarded)
+        assert "Files & Folders" in file_checks.workspaces(context)[0].fix
+
+
 def test_a_macs_grants_are_read_without_a_prompt_and_fail_only_where_they_are_needed(desk, monkeypatch):
     library = CoreServices(
         {"com.apple.Notes": -1743, "com.apple.mail": -1743, "com.apple.iCal": -1744, "com.apple.finder": 0}
@@ -233,7 +287,7 @@ def test_a_macs_grants_are_read_without_a_prompt_and_fail_only_where_they_are_ne
     settings = desk.configure(desktop={"apps": ["Notes"]}).services.settings.current()
     monkeypatch.setattr(grants, "Grants", lambda: mac)
     monkeypatch.setattr(host, "MACOS", True)
-    monkeypatch.setenv("__CFBundleIdentifier", "com.apple.Terminal")
+    responsible_is("/System/Applications/Utilities/Terminal.app/Contents/MacOS/Terminal", monkeypatch)
     packs = [pack for pack in desk.services.catalog.packs if pack.name in ("desktop", "apps")]
 
     def examined(services):
@@ -244,7 +298,7 @@ def test_a_macs_grants_are_read_without_a_prompt_and_fail_only_where_they_are_ne
     wanted = {"Accessibility": "fail", "Screen Recording": "ok", "Notes": "fail", "Mail": "off", "Finder": "ok"}
     assert {title: rows[title]["verdict"] for title in wanted} == wanted
     assert (rows["Calendar"]["code"], rows["Reminders"]["code"], library.targets) == ("not_asked", "unknown", {})
-    assert "(com.apple.Terminal) in System Settings > Privacy & Security > Automation" in rows["Notes"]["fix"]
+    assert "/Terminal.app) in System Settings > Privacy & Security > Automation" in rows["Notes"]["fix"]
     assert {row["verdict"] for row in examined(None).values()} == {"off"}
 
 

@@ -1,4 +1,5 @@
-"""A stand-in for Apple's frameworks, as they are documented: out-parameters, error codes and lazy menus.
+"""A stand-in for Apple's frameworks, as they are documented and as others have measured them: out-parameters, error
+codes, lazy menus, Spaces, and which events arrive.
 
 It holds the same sample window as the real toolkits do. It shows that the macOS back end is consistent with those
 documents, and nothing about a real Mac.
@@ -7,10 +8,12 @@ documents, and nothing about a real Mac.
 import sys
 import threading
 import time
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 DEAD, CANNOT_COMPLETE, NO_ATTRIBUTE, NO_ACTION, NO_PERMISSION = -25202, -25204, -25205, -25206, -25211
-SAMPLE, PERSON, TERMINAL = 70001, 70002, 70003
+NO_VALUE = -25212
+SAMPLE, PERSON, TERMINAL, DOCK = 70001, 70002, 70003, 70005
 CAPTURE = """#!{python}
 import sys
 from PIL import Image
@@ -23,6 +26,24 @@ class Value:
         self.kind, self.struct = kind, struct
 
 
+@dataclass
+class Surface:
+    """A window as the window server knows it."""
+
+    pid: int
+    frame: tuple
+    number: int = 0
+    title: str = ""
+    layer: int = 0
+    shown: bool = True
+    takes_clicks: bool = True
+    accessible: bool = True
+
+
+def holds(frame, point):
+    return 0 <= point[0] - frame[0] < frame[2] and 0 <= point[1] - frame[1] < frame[3]
+
+
 class Ref:
     def __init__(self, role, title="", *children, press=None, settable=(), frame=(220, 240, 80, 20), **attributes):
         self.press, self.settable, self.dead, self.pid = press, settable, False, SAMPLE
@@ -30,6 +51,11 @@ class Ref:
         self.attributes |= {"AXRole": f"AX{role}", "AXChildren": list(children)} | ({"AXTitle": title} if title else {})
         self["AXPosition"] = Value(1, SimpleNamespace(x=frame[0], y=frame[1]))
         self["AXSize"] = Value(2, SimpleNamespace(width=frame[2], height=frame[3]))
+
+    @property
+    def frame(self):
+        corner, size = self["AXPosition"].struct, self["AXSize"].struct
+        return corner.x, corner.y, size.width, size.height
 
     def __getitem__(self, name):
         value = self.attributes[name]
@@ -78,7 +104,7 @@ class SampleApp:
         menus = {"Apple": [("Shut Down", list)], "File": [("Reset", say("Was reset")), ("Services", list)]}
         items = {name: [Ref("MenuItem", item, press=press) for item, press in menus[name]] for name in menus}
         bar = Ref("MenuBar", "", *(Ref("MenuBarItem", name, Ref("Menu", "", *items[name])) for name in menus))
-        self.root = Ref("Application", Windows=[self.window], MenuBar=bar)
+        self.root = Ref("Application", Windows=[self.window], MenuBar=bar, settable=("AXFrontmost",))
 
     def _open_sizes(self):
         def choose(title):
@@ -106,13 +132,25 @@ class SampleApp:
 class Mac:
     """Stands for `Frameworks`, and for each module that it loads."""
 
-    AXValueRef, kCGWindowListOptionOnScreenOnly = Value, 1
+    AXValueRef, kCGWindowListOptionOnScreenOnly, kCGWindowListOptionAll = Value, 1, 0
+    kAXTrustedCheckOptionPrompt = "AXTrustedCheckOptionPrompt"
 
     def __init__(self, folder):
         self.ax = self.quartz = self.appkit = self
         self.sample, self.front, self.failure, self.may_record = SampleApp(), PERSON, 0, True
         self.layout = {0: "a", 12: "q", 40: "k"}
         self.read, self.posted, self.pasteboard = [], [], {}
+        self.asked, self.landed, self.held, self.cursor, self._pressed_at = [], [], set(), (1000, 300), None
+        # While Chrome or an Electron app is in front, the system names no app, or the one before.
+        self.said_to_be_in_front = lambda: self.front
+        self.surfaces = [
+            Surface(DOCK, (0, 0, 1440, 900), layer=20, takes_clicks=False),
+            Surface(PERSON, (900, 200, 400, 400), 5, "Diary"),
+            Surface(SAMPLE, (200, 200, 560, 460), 7, "Sample"),
+            Surface(PERSON, (200, 200, 560, 460), 6, "Sample"),
+            # Every AppKit app has such windows, and never shows them.
+            *(Surface(SAMPLE, frame, shown=False) for frame in ((0, 0, 1440, 24), (0, 400, 500, 500))),
+        ]
         self.screencapture = folder / "screencapture"
         self.screencapture.write_text(CAPTURE.format(python=sys.executable))
         self.screencapture.chmod(0o755)
@@ -140,11 +178,12 @@ class Mac:
 
     def AXUIElementCreateApplication(self, pid):
         root = self.sample.root if pid == SAMPLE else Ref("Application", Windows=[], settable=("AXFrontmost",))
-        root.pid = pid
+        root.pid, root["AXFrontmost"] = pid, lambda: self.front == pid
         return root
 
     def AXUIElementCreateSystemWide(self):
-        return Ref("SystemWide", FocusedApplication=self.AXUIElementCreateApplication(self.front))
+        pid = self.said_to_be_in_front()
+        return Ref("SystemWide", FocusedApplication=pid and self.AXUIElementCreateApplication(pid))
 
     def AXUIElementSetMessagingTimeout(self, ref, seconds):
         return 0
@@ -158,7 +197,8 @@ class Mac:
     def AXUIElementCopyAttributeValue(self, ref, name, out):
         self.read.append((ref, name))
         code = self._fault(ref) or (0 if name in ref.attributes else NO_ATTRIBUTE)
-        return code, None if code else ref[name]
+        value = None if code else ref[name]
+        return code or (NO_VALUE if value is None else 0), value
 
     def AXUIElementCopyAttributeValues(self, ref, name, start, count, out):
         code, values = self.AXUIElementCopyAttributeValue(ref, name, out)
@@ -221,6 +261,7 @@ class Mac:
         event[field] = value
 
     def CGEventPostToPid(self, pid, event):
+        """A mouse event that is sent this way belongs to no window, so it lands nowhere."""
         self.posted.append((pid, event))
         if (pid, event.get("code"), event.get("flags"), event.get("down")) == (SAMPLE, 40, 1 << 18, True):
             self.sample.key()
@@ -228,9 +269,77 @@ class Mac:
     def CGPreflightScreenCaptureAccess(self):
         return self.may_record
 
+    def CGRequestScreenCaptureAccess(self):
+        self.asked.append("ScreenCapture")
+        return self.may_record
+
+    def AXIsProcessTrusted(self):
+        return False  # As it can be under a host app, while accessibility works.
+
+    def AXIsProcessTrustedWithOptions(self, options):
+        self.asked += ["Accessibility"] * options[self.kAXTrustedCheckOptionPrompt]
+        return False
+
     def CGWindowListCopyWindowInfo(self, options, relative_to):
-        bounds = {"X": 200, "Y": 200, "Width": 560, "Height": 460}
+        """From front to back. Titles need the grant, and the key for being on the screen is there only if it is."""
         return [
-            {"kCGWindowOwnerPID": pid, "kCGWindowBounds": bounds, "kCGWindowLayer": 0, "kCGWindowNumber": number}
-            for pid, number in ((PERSON, 6), (SAMPLE, 7))
+            {"kCGWindowOwnerPID": one.pid, "kCGWindowLayer": one.layer, "kCGWindowNumber": one.number}
+            | {"kCGWindowBounds": dict(zip(("X", "Y", "Width", "Height"), one.frame, strict=True)), "kCGWindowAlpha": 1}
+            | ({"kCGWindowIsOnscreen": True} if one.shown else {})
+            | ({"kCGWindowName": one.title} if self.may_record else {})
+            for one in self.surfaces
+            if one.shown or not options & self.kCGWindowListOptionOnScreenOnly
         ]
+
+    def leave_the_samples_space(self):
+        """AXWindows has only those of the active Space. The menu bar stays."""
+        self.sample.root["AXWindows"] = []
+        for one in self.surfaces:
+            one.shown &= one.pid != SAMPLE
+
+    def _surface_at(self, point, *, for_accessibility=False):
+        takers = (one for one in self.surfaces if one.shown and one.takes_clicks and holds(one.frame, point))
+        return next((one for one in takers if one.accessible or not for_accessibility), None)
+
+    def AXUIElementCopyElementAtPosition(self, root, x, y, out):
+        """An app's own element looks only at that app's windows, whatever covers them."""
+
+        def deepest(ref):
+            return next((deepest(child) for child in ref["AXChildren"] if holds(child.frame, (x, y))), ref)
+
+        top = root if root["AXRole"] == "AXApplication" else self._surface_at((x, y), for_accessibility=True)
+        if top is None:
+            return NO_VALUE, None
+        if top.pid != SAMPLE:
+            return 0, self.AXUIElementCreateApplication(top.pid)
+        window = next(one for one in self.sample.root["AXWindows"] if holds(one.frame, (x, y)))
+        if (found := deepest(window)) is not window:
+            found["AXWindow"] = window
+        return 0, found
+
+    def CGEventCreate(self, source):
+        return {"point": self.cursor}
+
+    def CGEventGetLocation(self, event):
+        return event["point"]
+
+    def CGEventSourceButtonState(self, state, button):
+        return button in self.held
+
+    def CGWarpMouseCursorPosition(self, point):
+        self.cursor = point
+
+    def CGAssociateMouseAndMouseCursorPosition(self, connected):
+        return 0
+
+    def CGEventPost(self, tap, event):
+        """To whatever is on top. A press in an app that is not active only activates it, and a release that follows
+        its press at once is lost.
+        """
+        self.cursor, kind, pid = event["point"], event["kind"], self._surface_at(event["point"]).pid
+        if kind in (1, 3):
+            self._pressed_at, self.front = time.monotonic() if self.front == pid else None, pid
+        if self._pressed_at and (
+            kind in (1, 3, 6, 7) or (kind in (2, 4) and time.monotonic() - self._pressed_at > 0.02)
+        ):
+            self.landed.append((pid, kind, event["point"], event.get(1)))

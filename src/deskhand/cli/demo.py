@@ -33,6 +33,7 @@ def demo() -> int:
         try:
             stage.command("start", "--workspace", str(stage.work), "--port", "0", quiet=True)
             stage.command("config", "set", "shell.enabled", "true", quiet=True)
+            stage.command("config", "set", "dialogs", "false", quiet=True)  # A Mac would put a real question on screen.
             return asyncio.run(stage.play())
         finally:
             stage.command("stop", quiet=True)

@@ -36,6 +36,8 @@ def ask(state: State) -> list[str]:
     file = config.settings_file()
     state.set_flag(UNFINISHED, True)
     say(("Welcome to Deskhand.", "bold"), " Agents get only what you open here, and you can change it later.\n")
+    if host.MACOS:
+        _warn_of_a_guarded_folder()
     if chosen := file.current().workspaces:
         say("Agents may use: ", (", ".join(map(short, chosen)), "cyan"))
     while typed := input(
@@ -59,6 +61,13 @@ def ask(state: State) -> list[str]:
     state.set_flag(UNFINISHED, False)
     print()
     return connected
+
+
+def _warn_of_a_guarded_folder() -> None:
+    from deskhand.ops.grant_findings import own_place
+
+    if found := own_place():
+        say((f"{found.detail} {found.fix}\n", "yellow"))
 
 
 def _try_the_sandbox(settings: Settings, state: State) -> None:

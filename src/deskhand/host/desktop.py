@@ -131,6 +131,21 @@ class Unsupported(Invalid):
         super().__init__("action_not_supported", message)
 
 
+class InputBusy(Conflict):
+    def __init__(self) -> None:
+        message = "A key or button is held, a menu is open or the screen is locked. Try again in a moment."
+        super().__init__("input_busy", message, retry=Retry.SAFE_RETRY)
+
+
+class Covered(Conflict):
+    def __init__(self) -> None:
+        super().__init__(
+            "element_covered",
+            "This needs the real pointer, and another window covers the place. Use an accessibility_action, or ask the "
+            "person to bring the window forward.",
+        )
+
+
 class Accessibility(Protocol):
     """What changes something returns once the app has taken it, which says nothing of its effect: read that back."""
 
@@ -198,6 +213,9 @@ class Screen(Protocol):
 
     def pointer(self, app: App, window: Element, path: Sequence[Point], *, right: bool, clicks: int) -> None:
         """Press at the first point and release at the last."""
+
+    def elsewhere(self, app: App, windows: Sequence[Element]) -> int:
+        """How many more windows the app seems to have, on Spaces that accessibility does not see."""
 
     def picture(self, app: App, window: Element) -> "Image":
         """The window alone, even if covered, at one pixel for each point."""

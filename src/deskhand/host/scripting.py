@@ -7,6 +7,7 @@ from typing import Any
 
 from deskhand.base.errors import NotFound, Outcome, Retry, ToolError, Unavailable
 from deskhand.base.text import shorten
+from deskhand.host.macos import grants
 from deskhand.host.running import Finished, finish
 
 DENIED, TIMED_OUT, MISSING = (-1743, -10004), -1712, (-1728, -1719)
@@ -36,11 +37,8 @@ class Scripting:
         found = re.search(r"\((-?\d+)\)\s*$", finished.complaint)
         number = int(found[1]) if found else 0
         if number in DENIED:
-            raise Unavailable(
-                "automation_denied",
-                f"macOS has not let Deskhand control {app}. The person can allow that, for the app that started "
-                "Deskhand, in System Settings > Privacy & Security > Automation.",
-            )
+            remedy = f"The person can allow that, for {grants.holder()}, in {grants.place('Automation')}."
+            raise Unavailable("automation_denied", f"macOS has not let Deskhand control {app}. {remedy}")
         if number in MISSING:
             raise NotFound("item_not_found", f"{app} no longer has that item. Find it again.", outcome=Outcome.UNKNOWN)
         if number == TIMED_OUT:

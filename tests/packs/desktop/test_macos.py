@@ -3,14 +3,17 @@
 import json
 import plistlib
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from deskhand import host
 from deskhand.host.macos import machine
+from deskhand.host.macos.frameworks import Frameworks
+from deskhand.host.macos.grants import Grant, Grants
 from deskhand.host.scripting import Scripting
 from deskhand.packs.desktop.desktop import Desktop
-from support.mac import CANNOT_COMPLETE, NO_PERMISSION, PERSON, SAMPLE, Ref, button
+from support.mac import CANNOT_COMPLETE, NO_PERMISSION, PERSON, SAMPLE, TERMINAL, Ref, Surface, button
 
 PROGRAM = """#!{python}
 import json, pathlib, plistlib, sys
@@ -64,7 +67,94 @@ def test_the_apple_menu_and_services_are_out_of_reach(desk):
         )
 
 
-def test_focus_that_an_app_takes_is_given_back_and_reported(desk, mac):
+def test_services_are_out_of_reach_in_any_language(desk, mac):
+    def item(title, *children, **attributes):
+        return Ref("MenuItem", title, *([Ref("Menu", "", *children)] if children else ()), press=list, **attributes)
+
+    own = (item("Reikningar", item("Nýr")), item("Þjónustur", item("Terminal")), item(""))
+    menu = Ref("Menu", "", *own, item("Fela", MenuItemCmdChar="H"), item("Hætta", MenuItemCmdChar="Q"))
+    mac.sample.root["AXMenuBar"]["AXChildren"].insert(1, Ref("MenuBarItem", "Sample", menu))
+    mac.sample.window["AXChildren"].append(Ref("Menu", "", item("Afrita"), item("Þjónustur", item("Terminal"))))
+    found = desk.ok("desktop_observe", app="Sample", role="menuitem")["outline"]
+    assert all(name in found for name in ("Nýr", "Fela", "Afrita")) and "Terminal" not in found
+
+
+def test_macos_is_asked_once_for_a_missing_grant_so_that_the_app_is_in_its_list(desk, mac):
+    desk.ok("screenshot", app="Sample")
+    assert mac.asked == []
+    mac.may_record = False
+    for tool, mac.failure in (("screenshot", 0), ("desktop_observe", NO_PERMISSION)):
+        assert {desk.refused(tool, app="Sample")["retry"] for _ in range(2)} == {"wait_for_user"}
+    assert mac.asked == ["ScreenCapture", "Accessibility"]
+
+
+@pytest.mark.parametrize("may_record", [True, False])
+def test_a_window_on_another_space_is_not_passed_off_as_no_window(desk, mac, may_record, monkeypatch):
+    def elsewhere():
+        return next(app for app in desk.ok("desktop_snapshot")["apps"] if app["allowed"]).get("windows_elsewhere")
+
+    mac.may_record, here = may_record, desk.ok("desktop_observe", app="Sample")
+    assert "note" not in here and not elsewhere()
+    mac.surfaces[2].shown = False  # Minimised, which AXWindows still has.
+    assert not elsewhere()
+    mac.leave_the_samples_space()
+    assert "another Space" in desk.ok("desktop_observe", app="Sample")["note"] and elsewhere() == 1
+    for action in ({"type": "click", "query": "Greet", "wait_s": 0}, {"type": "key", "key": "a"}):
+        assert "Space" in act(desk, action)["actions"][0]["error"]["message"]
+    monkeypatch.setattr(host, "MACOS", True)
+    assert "Space" in desk.refused("desktop_observe", window_handle=here["window_handle"])["message"]
+
+
+def test_a_drag_and_a_double_click_land_and_the_pointer_goes_back(desk, mac):
+    act(desk, {"type": "double_click", "x": 10, "y": 20})
+    assert [(kind, count) for _, kind, _, count in mac.landed] == [(1, 1), (2, 1), (1, 2), (2, 2)]
+    mac.landed.clear()
+    act(desk, {"type": "drag", "x": 10, "y": 20, "dx": 100})
+    press, *moves, release = [(kind, point) for _, kind, point, _ in mac.landed]
+    assert (press, release) == ((1, (210, 220)), (2, (310, 220))) and len(set(moves)) > 2
+    assert (mac.front, mac.cursor) == (PERSON, (1000, 300))
+
+
+@pytest.mark.parametrize("cover", ["a window", "Quick Look", "a notification", "its own window", "a held button"])
+def test_the_pointer_is_not_borrowed_where_it_would_hit_something_else(desk, mac, cover):
+    window, frame = desk.ok("desktop_observe", app="Sample")["window_handle"], (100, 100, 150, 150)
+    if cover == "a held button":
+        mac.held.add(0)
+    elif cover == "its own window":
+        mac.sample.root["AXWindows"].insert(0, Ref("Window", "Other", frame=frame))
+    else:
+        layer = {"Quick Look": 3, "a notification": 23}.get(cover, 0)
+        mac.surfaces.insert(0, Surface(TERMINAL, frame, layer=layer, accessible=cover != "Quick Look"))
+    result = desk.ok("desktop_act", window_handle=window, actions=[{"type": "click", "x": 10, "y": 20}])
+    assert result["actions"][0]["error"]["code"] == ("input_busy" if mac.held else "element_covered")
+    assert (mac.landed, mac.front, mac.cursor) == ([], PERSON, (1000, 300))
+
+
+def test_a_click_on_a_covered_buttons_place_presses_it_with_no_pointer(desk, mac):
+    mac.sample.window["AXChildren"].append(button("Far", mac.sample.key, frame=(600, 210, 50, 20)))
+    mac.surfaces.reverse()
+    result = act(desk, {"type": "click", "x": 410, "y": 20, "expect": {"text": "Key seen"}})
+    assert (result["actions"][0]["outcome"], mac.landed, result.get("focus_taken")) == ("confirmed", [], None)
+
+
+def test_the_doctor_does_not_take_chrome_in_front_for_a_missing_grant(mac):
+    mac.said_to_be_in_front = lambda: None
+    assert Grants(mac).accessibility() is Grant.ALLOWED
+
+
+def test_the_daemon_stays_out_of_the_dock(monkeypatch):
+    info = {}
+    bundle = SimpleNamespace(mainBundle=lambda: SimpleNamespace(infoDictionary=lambda: info))
+    monkeypatch.setitem(sys.modules, "Foundation", SimpleNamespace(NSBundle=bundle))
+    monkeypatch.setitem(sys.modules, "Quartz", quartz := SimpleNamespace())
+    assert Frameworks().quartz is quartz and info["LSUIElement"]
+
+
+@pytest.mark.parametrize("chrome_in_front", ["no", "no answer", "a stale answer"])
+def test_focus_that_an_app_takes_is_given_back_and_reported(desk, mac, chrome_in_front):
+    if chrome_in_front != "no":
+        instead = TERMINAL if "stale" in chrome_in_front else None
+        mac.said_to_be_in_front = lambda: instead if mac.front == PERSON else mac.front
     mac.sample.window["AXChildren"].append(button("Grab", lambda: setattr(mac, "front", SAMPLE)))
     assert act(desk, {"type": "click", "query": "Grab"})["focus_taken"] and mac.front == PERSON
 
@@ -73,7 +163,8 @@ def test_pictures_and_clicks_share_the_windows_points(desk, mac):
     shot = desk.ok("screenshot", app="Sample", path="shot.png")
     assert (shot["width"], shot["height"]) == (560, 460)
     act(desk, {"type": "click", "x": 10, "y": 20})
-    assert {(pid, event["point"]) for pid, event in mac.posted} == {(SAMPLE, (210, 220))}
+    assert mac.landed == [(SAMPLE, 1, (210, 220), 1), (SAMPLE, 2, (210, 220), 1)]
+    assert (mac.front, mac.cursor) == (PERSON, (1000, 300))
     assert act(desk, {"type": "click", "x": 600, "y": 20})["actions"][0]["error"]["code"] == "outside_window"
     desk.undo(shot)
     assert not (desk.work / "shot.png").exists()

@@ -19,9 +19,11 @@ from deskhand.host.desktop import (
     ANSWER_SECONDS,
     App,
     Box,
+    Covered,
     Element,
     Focus,
     Gone,
+    InputBusy,
     Modifier,
     NotResponding,
     Point,
@@ -57,19 +59,6 @@ def _wayland() -> Unavailable:
         "wayland_limit",
         "Under Wayland, one app cannot see another's window or send it keys and clicks. Use observe, click, type and "
         "select, which need neither. Or the person can start that app with GDK_BACKEND=x11 QT_QPA_PLATFORM=xcb.",
-    )
-
-
-def _busy() -> Conflict:
-    message = "A key or button is held, a menu is open or the screen is locked. Try again in a moment."
-    return Conflict("input_busy", message, retry=Retry.SAFE_RETRY)
-
-
-def _covered() -> Conflict:
-    return Conflict(
-        "element_covered",
-        "This needs the real pointer, and another window covers the place. Use an accessibility_action, or ask the "
-        "person to bring the window forward.",
     )
 
 
@@ -182,13 +171,13 @@ class X11:
                 time.sleep(SETTLE_SECONDS)
 
             if before.mask & HELD:  # Moving it now would move what the person is dragging.
-                raise _busy()
+                raise InputBusy
             try:
                 send(X.MotionNotify, x=x0, y=y0)
                 for _ in range(clicks):
                     with self._alone(app, target) as popup:
                         if not all(self._shows_at([target, popup], *point) for point in points):
-                            raise _covered()
+                            raise Covered
                         display.xtest_fake_input(X.MotionNotify, x=x0, y=y0)  # The person may have moved it.
                         display.xtest_fake_input(X.ButtonPress, button)
                     time.sleep(SETTLE_SECONDS)
@@ -199,6 +188,9 @@ class X11:
                     send(X.ButtonRelease, button)
             finally:
                 send(X.MotionNotify, x=before.root_x, y=before.root_y)
+
+    def elsewhere(self, app: App, windows: Sequence[Element]) -> int:
+        return 0  # AT-SPI has the windows of every workspace.
 
     def picture(self, app: App, window: Element) -> Image.Image:
         with self._connected() as display, contextlib.ExitStack() as undo:
@@ -311,7 +303,7 @@ class X11:
             display.ungrab_keyboard(X.CurrentTime)
             popup = None if free else self._popup(app)
             if not (free or popup) or display.screen().root.query_pointer().mask & HELD:
-                raise _busy()
+                raise InputBusy
             yield popup
         finally:
             display.ungrab_server()

@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from deskhand.base.errors import Unavailable
 from deskhand.host.desktop import (
     ANSWER_SECONDS,
     CHILD_LIMIT,
@@ -22,6 +22,7 @@ from deskhand.host.desktop import (
 )
 from deskhand.host.macos import bundles
 from deskhand.host.macos.frameworks import Frameworks
+from deskhand.host.macos.grants import Grants
 
 DEAD, CANNOT_COMPLETE, NO_PERMISSION = -25202, -25204, -25211
 POINT, SIZE, RANGE, FAILED_SLOT = 1, 2, 4, 5
@@ -75,7 +76,7 @@ NAMES = ("AXTitle", "AXDescription", "AXPlaceholderValue", "AXHelp")
 # AXValue is not among them: it is asked for only once the role has shown that the field is not secure.
 FACTS = ("AXRole", "AXSubrole", "AXIdentifier", "AXEnabled", "AXTitleUIElement", "AXOrientation", *NAMES, *FLAGS)
 VALUED = ("textbox", "searchbox", "combobox", "slider", "spinbutton", "scrollbar", "progressbar")
-# The menu that starts other apps. It can be told only by its title.
+# The menu that starts other apps. Its titles in other languages are learnt from its place in the app's own menu.
 SERVICES = (
     "Services",
     "Servicios",
@@ -91,18 +92,10 @@ SERVICES = (
 TICKED = ("checkbox", "radio", "switch", "tab")
 
 
-def denied() -> Unavailable:
-    return Unavailable(
-        "accessibility_denied",
-        "macOS has not let Deskhand use accessibility. The person can switch on the app that started it (their "
-        "terminal, their MCP client, or Python) in System Settings > Privacy & Security > Accessibility, and then run "
-        "`deskhand restart`.",
-    )
-
-
 class Ax:
     def __init__(self, frameworks: Frameworks) -> None:
-        self._frameworks = frameworks
+        self._frameworks, self._grants, self._services = frameworks, Grants(frameworks), set(SERVICES)
+        self._looked_into: set[int] = set()
 
     @property
     def _ax(self) -> Any:
@@ -129,9 +122,26 @@ class Ax:
             refs = self._get(app, root, "AXWindows") or []
             self._ax.AXUIElementSetAttributeValue(root, "AXManualAccessibility", True)  # Electron builds none without.
             bar = self._get(app, root, "AXMenuBar")
+            if bar and app.pid not in self._looked_into:
+                self._learn_services(app, bar)
             return [self._element(app, ref) for ref in (*refs, *([bar] if bar else ()))]
 
         return await asyncio.to_thread(work)
+
+    def _learn_services(self, app: App, bar: Any) -> None:
+        """In the menu that follows the Apple menu, it is the submenu just above Hide, whose shortcut is H."""
+
+        def children(ref: Any) -> list[Any]:
+            return list(self._get(app, ref, "AXChildren") or ())
+
+        with contextlib.suppress(Gone):
+            items = [item for own in children(bar)[1:2] for menu in children(own) for item in children(menu)]
+            titled = [(title, item) for item in items if (title := self._get(app, item, "AXTitle"))]
+            for (title, item), (_, below) in itertools.pairwise(titled):
+                if self._get(app, below, "AXMenuItemCmdChar") == "H" and children(item):
+                    self._services.add(" ".join(title.split()))
+            if items:
+                self._looked_into.add(app.pid)
 
     async def read(self, app: App, window: Element, wanted: Wanted) -> Element:
         left = ELEMENT_LIMIT
@@ -154,7 +164,9 @@ class Ax:
                     element.children.append(grow(child, depth + 1, hidden or closed))
                 except Gone:
                     continue
-            element.children = [one for one in element.children if one.role != "menuitem" or one.name not in SERVICES]
+            element.children = [
+                one for one in element.children if one.role != "menuitem" or one.name not in self._services
+            ]
             return element
 
         return await asyncio.to_thread(grow, window.ref, 0, False)
@@ -298,7 +310,7 @@ class Ax:
     def _check(self, app: App, code: int) -> bool:
         """False when there is no such attribute, action or value."""
         if code == NO_PERMISSION:
-            raise denied()
+            raise self._grants.refusal("Accessibility")
         if code == CANNOT_COMPLETE:
             raise NotResponding(app)
         if code == DEAD:

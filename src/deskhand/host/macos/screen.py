@@ -1,17 +1,20 @@
-"""The screen, keyboard and pointer on macOS. Events are posted to one process, and the person's pointer stays put."""
+"""The screen, keyboard and pointer on macOS. Keys are posted to one process, so it can stay in the background."""
 
+import contextlib
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from PIL import Image
 
-from deskhand.base.errors import Conflict, Retry, Unavailable
+from deskhand.base.errors import Unavailable
 from deskhand.host.desktop import ANSWER_SECONDS, App, Box, Element, Focus, Gone, Modifier, Point, Unsupported
+from deskhand.host.macos import window_server
 from deskhand.host.macos.ax import Ax
 from deskhand.host.macos.frameworks import Frameworks
+from deskhand.host.macos.grants import Grants
+from deskhand.host.macos.pointer import Pointer
 
 # Virtual key codes. Those of characters are their places on a US keyboard.
 _PLACES = "asdfhgzxcv\0bqweryt123465=97-80]ou[ip\0lj'k;\\,/nm.\0 `"
@@ -32,20 +35,31 @@ KEYS = {character: code for code, character in enumerate(_PLACES) if character !
     **{f"F{number}": code for number, code in enumerate((122, 120, 99, 118, 96, 97, 98, 100, 101, 109, 103, 111), 1)},
 }
 FLAGS = {"shift": 1 << 17, "control": 1 << 18, "alt": 1 << 19, "meta": 1 << 20}
-LEFT_BUTTON, RIGHT_BUTTON = (0, 1, 6, 2), (1, 3, 7, 4)
-"""The button, and the event types for down, dragged and up."""
-CLICK_STATE = 1
+FRONT_SECONDS, FRONT_CANDIDATES = 0.25, 4
 
 
 class MacScreen:
     def __init__(self, frameworks: Frameworks, ax: Ax, screencapture: str = "/usr/sbin/screencapture") -> None:
         self._frameworks, self._ax, self._screencapture = frameworks, ax, screencapture
+        self._grants = Grants(frameworks)
 
     def focus(self) -> Focus | None:
-        # Not NSWorkspace's frontmost app, which is only kept fresh on the main thread.
-        ax = self._frameworks.ax
-        code, front = ax.AXUIElementCopyAttributeValue(ax.AXUIElementCreateSystemWide(), "AXFocusedApplication", None)
-        return None if code else Focus(ax.AXUIElementGetPid(front, None)[1])
+        """The system's own answer is missing or stale while Chrome or an Electron app is in front, and NSWorkspace's
+        is only kept fresh on the main thread. So the likely apps are each asked.
+        """
+        ax, shown = self._frameworks.ax, window_server.surfaces(self._frameworks.quartz)
+        ax.AXUIElementSetMessagingTimeout(system := ax.AXUIElementCreateSystemWide(), ANSWER_SECONDS)
+        code, said = ax.AXUIElementCopyAttributeValue(system, "AXFocusedApplication", None)
+        on_top = [one.pid for one in shown if one.layer == window_server.ORDINARY_LAYER]
+        named = [] if code else [ax.AXUIElementGetPid(said, None)[1]]
+        silent = []
+        for pid in list(dict.fromkeys((*named, *on_top)))[:FRONT_CANDIDATES]:
+            ax.AXUIElementSetMessagingTimeout(root := ax.AXUIElementCreateApplication(pid), FRONT_SECONDS)
+            code, is_in_front = ax.AXUIElementCopyAttributeValue(root, "AXFrontmost", None)
+            if is_in_front:
+                return Focus(pid)
+            silent += [pid] if code else []
+        return Focus(silent[0]) if silent else None
 
     def give_back(self, focus: Focus) -> None:
         ax = self._frameworks.ax
@@ -66,18 +80,23 @@ class MacScreen:
             quartz.CGEventPostToPid(app.pid, event)
 
     def pointer(self, app: App, window: Element, path: Sequence[Point], *, right: bool, clicks: int) -> None:
-        quartz, frame = self._frameworks.quartz, self._frame(app, window)
-        button, down, dragged, up = RIGHT_BUTTON if right else LEFT_BUTTON
-        for click in range(1, clicks + 1):
-            for kind, (x, y) in ((down, path[0]), *((dragged, point) for point in path[1:]), (up, path[-1])):
-                event = quartz.CGEventCreateMouseEvent(None, kind, (frame.x + x, frame.y + y), button)
-                quartz.CGEventSetIntegerValueField(event, CLICK_STATE, click)
-                quartz.CGEventPostToPid(app.pid, event)
+        pointer = Pointer(self._frameworks, app, window, frame := self._frame(app, window))
+        points = [(frame.x + x, frame.y + y) for x, y in path]
+        if not (len(points) == clicks == 1 and pointer.press_control(points[0], right=right)):
+            pointer.click(points, right=right, clicks=clicks)
+
+    def elsewhere(self, app: App, windows: Sequence[Element]) -> int:
+        known = []
+        for window in windows:
+            with contextlib.suppress(Gone):
+                known.append(self._ax.frame(app, window))
+        return window_server.elsewhere(self._frameworks.quartz, app, known)
 
     def picture(self, app: App, window: Element) -> Image.Image:
         frame = self._frame(app, window)
         self._require_recording()
-        image = self._capture("-o", f"-l{self._number(app, window, frame)}")
+        surface = window_server.find(window_server.surfaces(self._frameworks.quartz), app, window.name, frame)
+        image = self._capture("-o", f"-l{surface.number}")
         return image.resize((round(frame.width), round(frame.height)), Image.Resampling.LANCZOS)  # Retina has more.
 
     def whole(self) -> Image.Image:
@@ -101,30 +120,10 @@ class MacScreen:
             raise Gone
         return frame
 
-    def _number(self, app: App, window: Element, frame: Box) -> int:
-        def is_it(info: Any) -> bool:
-            bounds = Box(*(info["kCGWindowBounds"][side] for side in ("X", "Y", "Width", "Height")))
-            return bool(info["kCGWindowOwnerPID"] == app.pid and bounds == frame)
-
-        quartz = self._frameworks.quartz
-        found = list(filter(is_it, quartz.CGWindowListCopyWindowInfo(quartz.kCGWindowListOptionOnScreenOnly, 0)))
-        found = [info for info in found if info["kCGWindowLayer"] == 0] or found
-        found = [info for info in found if info.get("kCGWindowName") == window.name] or found
-        if not found:
-            message = "The window is minimised or on another Space. Observe, click, type and select still work."
-            raise Conflict("window_not_shown", message, retry=Retry.WAIT_FOR_USER)
-        if len(found) > 1:
-            raise Unsupported(f"The window cannot be told from {len(found) - 1} more of {app.name}'s in its place.")
-        return int(found[0]["kCGWindowNumber"])
-
     def _require_recording(self) -> None:
         """Without the grant a capture succeeds, and shows only the wallpaper."""
         if not self._frameworks.quartz.CGPreflightScreenCaptureAccess():
-            raise Unavailable(
-                "screen_recording_denied",
-                "macOS has not let Deskhand see the screen. The person can switch on the app that started it in System "
-                "Settings > Privacy & Security > Screen Recording, and then run `deskhand restart`.",
-            )
+            raise self._grants.refusal("ScreenCapture")
 
     def _capture(self, *flags: str) -> Image.Image:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,6 @@
 """Looking at one app."""
 
+import asyncio
 import dataclasses
 from typing import Annotated
 
@@ -18,6 +19,8 @@ from deskhand.packs.desktop.view import CUT, View
 from deskhand.shared import app_rules
 from deskhand.targeting import matching, outline
 from deskhand.targeting.target import Target, Words
+
+ELSEWHERE = "It seems to have windows on another Space, which cannot be read until the person brings them here."
 
 
 class Observe(InApp):
@@ -102,7 +105,9 @@ async def desktop_observe(call: Call, args: Observe) -> Observation:
     if result.outline is None:
         result.outline, result.next_offset = outline.page(lines, args.offset)
         result.truncated = bool(result.next_offset) or view.cut or result.truncated
-    result.note = CUT if view.cut else None
+    narrowed = args.window_handle or args.window_index
+    away = not narrowed and await asyncio.to_thread(desktop.screen.elsewhere, app, windows)
+    result.note = " ".join([CUT] * view.cut + [ELSEWHERE] * bool(away)) or None
     if args.include_screenshot:
         await pictures.add_window(call, view, result)
     return result

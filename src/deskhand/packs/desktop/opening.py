@@ -92,7 +92,7 @@ async def appeared(call: Call, app: App, guard: FocusGuard, title: str = "") -> 
 
 async def _has_window(desktop: Desktop, app: App, title: str) -> bool:
     try:
-        return any(title in window.name for window in await desktop.access.windows(app))
+        return any(title in one.name and one.role != "menubar" for one in await desktop.access.windows(app))
     except (Gone, Unavailable):
         return False
 

@@ -31,6 +31,7 @@ class Running(BaseModel):
     frontmost: bool | None = None
     accessible: bool | None = None
     windows: list[Window] | None = None
+    windows_elsewhere: int | None = None
     error: str | None = None
 
 
@@ -112,6 +113,7 @@ async def _add_windows(call: Call, app: App, shown: Running) -> None:
     desktop = call.service(Desktop)
     try:
         windows = await desktop.access.windows(app)
+        shown.windows_elsewhere = await asyncio.to_thread(desktop.screen.elsewhere, app, windows) or None
     except ToolError as error:
         if error.code == "accessibility_denied":
             raise

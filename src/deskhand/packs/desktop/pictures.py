@@ -4,7 +4,7 @@ import asyncio
 import io
 from typing import TYPE_CHECKING
 
-from deskhand.base.errors import Conflict, Invalid, Retry
+from deskhand.base.errors import Conflict, Invalid, NotFound, Retry
 from deskhand.base.settings import Profile
 from deskhand.gate.arguments import Image, Result
 from deskhand.gate.call import Call
@@ -12,7 +12,7 @@ from deskhand.gate.effect import Effect, Intent
 from deskhand.host.desktop import Element
 from deskhand.packs.desktop.desktop import Desktop, InApp
 from deskhand.packs.desktop.pack import pack
-from deskhand.packs.desktop.view import View
+from deskhand.packs.desktop.view import NO_WINDOW, View
 from deskhand.shared import app_rules
 from deskhand.targeting.matching import candidate
 
@@ -35,6 +35,8 @@ def only_window(view: View) -> Element:
         return view.window_of(view.modal)
     if len(windows) == 1:
         return windows[0]
+    if view.has_only_menus:
+        raise NotFound("no_window", NO_WINDOW)
     raise Conflict(
         "ambiguous_window",
         f"{view.app.name} has {len(windows)} windows. Give the element_id of one as `window_handle`.",

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Collection, Hashable, Iterator, Sequence
 
+from deskhand import host
 from deskhand.base.errors import Conflict, NotFound
 from deskhand.base.settings import Profile
 from deskhand.base.text import compact
@@ -29,12 +30,14 @@ UNSHOWN = frozenset({"generic", "scrollbar"})
 NAMED_BY_CONTENT = frozenset({"button", "link", "option", "tab", "treeitem", "menuitem", "columnheader", "cell"})
 PLACES = frozenset({*WINDOWS, "group", "tab", "menuitem", "toolbar", "table", "listbox", "tree", "combobox"})
 CUT = f"Only the start of a long table, {CHILD_LIMIT} items of a list and {ELEMENT_LIMIT} of a window were read."
+NO_WINDOW = "It has no window on this Space. The person can bring one here, or a menu may open one."
 Fingerprint = dict[Hashable, tuple[str, str, str | None, frozenset[str]]]
 
 
 class WindowClosed(Conflict):
     def __init__(self, app: App) -> None:
-        super().__init__("window_closed", f"That window of {app.name} has closed. Observe the app again.")
+        gone = "has closed, or is on another Space" if host.MACOS else "has closed"
+        super().__init__("window_closed", f"That window of {app.name} {gone}. Observe the app again.")
 
 
 class View:
@@ -120,7 +123,7 @@ class View:
         try:
             return matching.best(nodes, target, roles)
         except NotFound as error:
-            error.message += f" {CUT}" * self.cut
+            error.message += f" {CUT}" * self.cut + f" {NO_WINDOW}" * self.has_only_menus
             raise
 
     def in_sight(self) -> list[Node]:
@@ -142,6 +145,11 @@ class View:
         wanted = " ".join(text.casefold().split())
         said = (f"{node.name} {node.value or ''}" for node in self._shown)
         return wanted in " ".join(" ".join(said).casefold().split())
+
+    @property
+    def has_only_menus(self) -> bool:
+        """As a Mac's app has with no window open, or with all of them on other Spaces."""
+        return {window.role for window in self.windows} == {"menubar"}
 
     @property
     def cut(self) -> bool:

@@ -1,11 +1,14 @@
+import errno
 import os
 import shlex
 
+from deskhand import host
 from deskhand.base import extras
 from deskhand.base.text import counted, printable
 from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.host.packages import install_command
 from deskhand.journal import integrity
+from deskhand.ops import grant_findings
 from deskhand.packs.files import documents, libreoffice
 from deskhand.packs.files.pack import pack
 from deskhand.workspace.policy import PathPolicy
@@ -21,12 +24,23 @@ def workspaces(context: CheckContext) -> list[Finding]:
         fix = f"Bring it back, or run `deskhand config remove workspaces {shlex.quote(folder)}`."
         findings.append(Finding(Verdict.FAIL, f"{folder} is missing.", fix, "workspace_missing", button=SETTINGS))
     for folder in path_policy.workspaces:
-        if not os.access(folder, os.R_OK | os.X_OK):
+        if host.MACOS and _is_guarded(folder):
+            findings.append(grant_findings.closed_folder(folder))
+        elif not os.access(folder, os.R_OK | os.X_OK):
             fix = f"Run `chmod u+rx {shlex.quote(folder)}`."
             findings.append(Finding(Verdict.FAIL, f"{folder} cannot be read.", fix, "workspace_closed"))
     if not context.settings.workspaces:
         return [Finding(Verdict.OFF, "None is open.", "Run `deskhand config add workspaces DIR`.", button=SETTINGS)]
     return findings or [Finding(Verdict.OK, f"{counted(len(path_policy.workspaces), 'folder')}, all there.")]
+
+
+def _is_guarded(folder: str) -> bool:
+    """A mode that forbids gives EACCES, and macOS's privacy rules give EPERM."""
+    try:
+        os.scandir(folder).close()
+    except OSError as error:
+        return error.errno == errno.EPERM
+    return False
 
 
 @pack.check("Fast search")

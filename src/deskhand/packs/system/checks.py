@@ -8,12 +8,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from deskhand import host
 from deskhand.base.database import Database
 from deskhand.base.times import DAY
 from deskhand.gate.checks import Button, CheckContext, Finding, Verdict
 from deskhand.gate.tokens import Tokens
 from deskhand.host import programs
-from deskhand.ops import health, public, service, supervision
+from deskhand.ops import grant_findings, health, public, service, supervision
 from deskhand.ops.clients import Clients
 from deskhand.packs.system.pack import pack
 from deskhand.workspace.policy import PathPolicy
@@ -57,6 +58,11 @@ def supervisor(context: CheckContext) -> Finding:
         fix = "Run `deskhand config set supervisor.enabled true`, then `deskhand restart`."
         return Finding(Verdict.OFF, "Switched off.", fix, button=SETTINGS)
     return Finding(Verdict.OFF, "It runs beside a daemon that was started in the background.")
+
+
+@pack.check("Deskhand's folder")
+def own_folder(context: CheckContext) -> list[Finding]:
+    return [found] if host.MACOS and (found := grant_findings.own_place()) else []
 
 
 @pack.check("Start at login")

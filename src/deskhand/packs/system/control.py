@@ -42,7 +42,7 @@ def make_private(services: Services) -> Any:
 
 
 class Pane(Arguments):
-    pane: Literal["Accessibility", "ScreenCapture", "Automation"]
+    pane: Literal["Accessibility", "ScreenCapture", "Automation", "FilesAndFolders"]
 
 
 @pack.routes.on("POST", "/health/panes/{pane}")
@@ -51,6 +51,7 @@ async def open_pane(services: Services, args: Pane) -> Any:
 
     if not host.MACOS:
         raise Unavailable("macos_only", "Only macOS has System Settings.")
+    await asyncio.to_thread(grants.Grants().ask, args.pane)
     await grants.show(args.pane)
     return {"ok": True}
 
