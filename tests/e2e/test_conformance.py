@@ -1,10 +1,13 @@
 import contextlib
+import getpass
 import json
+import re
+import socket
 import subprocess
 
 import pytest
 
-from deskhand.conformance import browser, desktop
+from deskhand.conformance import browser, desktop, sandbox, undo
 from support.screen import NEEDED, Screen
 
 pytestmark = pytest.mark.linux
@@ -14,18 +17,33 @@ def results(report, area):
     return [row["result"] for row in report["checks"] if row["area"].startswith(area)]
 
 
-@pytest.mark.needs("chromium", "GTK 3", *NEEDED)
-def test_both_contracts_pass_and_the_persons_state_is_untouched(installed):
+@pytest.mark.needs("sandbox", "chromium", "GTK 3", *NEEDED)
+def test_all_contracts_pass_and_the_persons_state_is_untouched(installed):
     with contextlib.closing(Screen()) as screen:
         command = [installed.command, "conformance", "--live", "--json"]
-        done = subprocess.run(command, env=installed.environment | screen.variables, capture_output=True, check=False)
+        done = subprocess.run(
+            command, cwd=installed.work, env=installed.environment | screen.variables, capture_output=True, check=False
+        )
     report = json.loads(done.stdout)
     assert results(report, "Browser") == ["pass"] * len(browser.CHECKS), report
     assert results(report, "Desktop") == ["pass"] * len(desktop.CHECKS), report
     assert done.returncode == 0 and results(report, "This machine")[:3] == ["pass"] * 3
+    assert results(report, "Sandbox") == ["pass"] * len(sandbox.CHECKS), report
+    assert results(report, "Undo") == ["pass"] * len(undo.CHECKS), report
+    assert not [*installed.home.glob("deskhand-*"), *installed.home.glob(".cache/deskhand/*")]
+    [written] = installed.work.glob("deskhand-conformance-*.json")
+    assert len(json.loads(written.read_text())["checks"]) == len(report["checks"])
+    assert not re.search(
+        rf"/(tmp|home|var|usr)\b|Sample|\b({getpass.getuser()}|{socket.gethostname()})\b", written.read_text()
+    )
     assert [path.name for path in installed.state.iterdir()] == ["settings.toml"]
 
 
 def test_with_no_display_nothing_passes_and_the_table_says_why(installed):
     table = installed.run("conformance", "--only", "desktop", expect=1)
     assert "not run" in table and "no display" in table
+
+
+def test_a_report_replaces_no_other_file(installed):
+    (notes := installed.work / "notes.json").write_text("{}")
+    assert "left as it is" in installed.run("conformance", "--report", notes, expect=2) and notes.read_text() == "{}"

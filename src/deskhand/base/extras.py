@@ -5,11 +5,16 @@ import shlex
 import sys
 
 from deskhand import daemon_connect
-from deskhand.base import origin
+from deskhand.base import origin, wheels
 
 
 def lock_of(extra: str) -> str:
     return f"requirements-{extra}.lock"
+
+
+def remedy(extra: str) -> str:
+    """A sentence: the command that adds it, or why none can."""
+    return wheels.obstacle(extra) or f"Run `{install_command(extra)}`."
 
 
 def install_command(extra: str) -> str:

@@ -23,9 +23,7 @@ def _require_a_place_to_run() -> None:
     from deskhand.host.browsers import has_display
 
     if importlib.util.find_spec("PySide6") is None:
-        raise Unavailable(
-            "extra_missing", f"The menu-bar app needs Qt. Install it with `{extras.install_command('tray')}`."
-        )
+        raise Unavailable("extra_missing", f"The menu-bar app needs Qt. {extras.remedy('tray')}")
     if not has_display():
         raise Unavailable("no_display", "The menu-bar app needs a desktop, and there is no display here.")
 

@@ -3,17 +3,20 @@
 import asyncio
 import contextlib
 import json
+import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection
+from pathlib import Path
 
 from deskhand.base.errors import ToolError, Unavailable
 from deskhand.base.state import State, replace_file
-from deskhand.conformance import browser, desktop, live, samples
+from deskhand.conformance import browser, desktop, live, samples, sandbox, undo
 from deskhand.conformance.checks import Agent, Row, judge, title_of
 from deskhand.gate.gate import Gate
 from deskhand.gate.services import Services
+from deskhand.sandbox import scratch
 
 START_SECONDS = 30
 SETTINGS = """profile = "trusted"
@@ -22,23 +25,60 @@ workspaces = [{folder}]
 [browser]
 allow_private = ["127.0.0.1"]
 """
+CONFINED = """dialogs = false
+workspaces = [{folder}]
+hidden = ["**/hidden.txt"]
+[shell]
+enabled = true
+"""
 
 
 @contextlib.asynccontextmanager
-async def _scratch() -> AsyncIterator[Agent]:
-    with tempfile.TemporaryDirectory(prefix="deskhand-conformance-", ignore_cleanup_errors=True) as folder:
-        (state := State(f"{folder}/state")).create()
-        replace_file(state.settings, SETTINGS.format(folder=json.dumps(folder, ensure_ascii=False)).encode())
-        async with (gate := Gate(Services(state, {}))).running():
-            await gate.packs.all()
-            yield Agent(gate)
+async def _scratch(settings: str, inside: Path | None = None) -> AsyncIterator[tuple[Agent, Path]]:
+    """With a folder that holds its state and its `work`."""
+    with tempfile.TemporaryDirectory(prefix="deskhand-conformance-", dir=inside, ignore_cleanup_errors=True) as name:
+        (state := State((top := Path(name).resolve()) / "state")).create()
+        (top / "work").mkdir()
+        replace_file(state.settings, settings.format(folder=json.dumps(f"{top}/work", ensure_ascii=False)).encode())
+        cache = scratch.folder((services := Services(state, {})).path_policy())
+        try:
+            async with (gate := Gate(services)).running():
+                await gate.packs.all()
+                yield Agent(gate), top
+        finally:
+            shutil.rmtree(cache, ignore_errors=True)
 
 
-async def run(browsers: Sequence[str], *, with_desktop: bool, with_live: bool) -> list[Row]:
-    async with _scratch() as agent:
-        rows = [row for name in browsers for row in await _browser(agent, name)]
-        rows += await _desktop(agent) if with_desktop else []
-        return rows + [await judge("This machine", title_of(one), one(agent)) for one in live.CHECKS if with_live]
+def run(parts: Collection[str]) -> list[Row]:
+    """Each Deskhand has an event loop of its own, since it shuts down its loop's threads."""
+    rows = asyncio.run(_on_screen(parts)) if {"browser", "safari", "desktop", "machine"} & set(parts) else []
+    return rows + (asyncio.run(_on_disk(parts)) if {"sandbox", "undo"} & set(parts) else [])
+
+
+async def _on_screen(parts: Collection[str]) -> list[Row]:
+    async with _scratch(SETTINGS) as (agent, _):
+        rows = await _browser(agent, "deskhand") if "browser" in parts else []
+        rows += await _browser(agent, "safari") if "safari" in parts else []
+        rows += await _desktop(agent) if "desktop" in parts else []
+        asked = live.CHECKS if "machine" in parts else ()
+        return rows + [await judge("This machine", title_of(one), one(agent)) for one in asked]
+
+
+async def _on_disk(parts: Collection[str]) -> list[Row]:
+    """In the home folder, where people's workspaces are: a Mac's sandbox treats it apart."""
+    rows: list[Row] = []
+    async with _scratch(CONFINED, Path.home()) as (agent, top):
+        (outside := top / "outside").mkdir()
+        method = await asyncio.to_thread(agent.gate.services.runner.methods.usual, confined=True)
+        contracts = {
+            "sandbox": ("Sandbox", sandbox.CHECKS),
+            "undo": (f"Undo ({'recording' if method.records else 'comparing'})", undo.CHECKS),
+        }
+        for area, checks in (contract for part, contract in contracts.items() if part in parts):
+            for check in checks:
+                (folder := top / "work" / str(len(rows))).mkdir()
+                rows.append(await judge(area, title_of(check), check(sandbox.Project(agent.gate, folder, outside))))
+    return rows
 
 
 async def _browser(agent: Agent, name: str) -> list[Row]:
@@ -60,7 +100,7 @@ async def _desktop(agent: Agent) -> list[Row]:
                 raise Unavailable("no_toolkit", "The sample window needs python3-gi with GTK, or python3-pyqt6.")
             sample = desktop.Sample(agent.gate, await stack.enter_async_context(_window(agent, toolkit)))
             await stack.enter_async_context(_window(agent, toolkit))  # It stands for the person's own.
-        except ToolError as error:
+        except Exception as error:
             return [Row.of_error(area, "All", error)]
         return [await judge(area, title_of(check), check(sample)) for check in desktop.CHECKS]
 

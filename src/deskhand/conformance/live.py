@@ -45,7 +45,7 @@ async def the_brightness_is_read(agent: Agent) -> str:
 
 
 async def files_are_searched(agent: Agent) -> str:
-    return "source: {source}".format_map(await agent.call("spotlight_search", query="settings.toml"))
+    return "source: {source}".format_map(await agent.call("spotlight_search", query="deskhand"))
 
 
 def _adapter(app: str, action: str) -> Callable[[Agent], Awaitable[str]]:

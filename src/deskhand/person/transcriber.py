@@ -7,7 +7,7 @@ import re
 import sys
 
 from deskhand.base.errors import Refused, Retry, ToolError, Unavailable
-from deskhand.base.extras import install_command
+from deskhand.base.extras import remedy
 from deskhand.base.text import shorten
 from deskhand.host import running
 from deskhand.person.voice_settings import VoiceSettings
@@ -19,7 +19,7 @@ LONGEST_SECONDS = 3600
 
 def missing_extra() -> Refused | None:
     installed = all(map(importlib.util.find_spec, LIBRARIES))
-    return None if installed else Refused("extra_missing", f"Speech needs `{install_command('voice')}`.")
+    return None if installed else Refused("extra_missing", f"Speech needs the voice extra. {remedy('voice')}")
 
 
 def require_extra() -> None:

@@ -114,3 +114,10 @@ def test_a_doubtful_write_is_unknown_and_is_not_tried_again(desk, world, fault):
         data["fault"] = fault
     error = refused(desk, "create_event", title="Once", start="2026-07-01")
     assert (error["code"], error["outcome"], len(stored(world))) == ("outcome_unknown", "unknown", 1)
+
+
+def test_a_time_that_was_worked_out_with_no_zone_is_marked_as_unconfirmed(desk, world, request):
+    calendar(desk, "create_event", title="Stand-up", start="2026-03-09T09:00", recurrence="FREQ=WEEKLY;COUNT=2")
+    items = calendar(desk, "find_events", date_from="2026-03-01", date_to="2026-03-31")["items"]
+    by_script = "event_kit" not in request.fixturenames
+    assert [item.get("time_unconfirmed", False) for item in items] == [False, by_script]

@@ -32,7 +32,7 @@ IN_TEMP = {"TMPDIR": "", "TMPPREFIX": "/zsh", "CLAUDE_CODE_TMPDIR": "", "CLANG_M
 _WILDCARDS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 CONNECT = '(allow network-outbound (remote tcp (param "{0}")))'
 LISTEN = '(allow network-bind network-inbound (local tcp (param "{0}")))'
-OWN_TERMINAL = '(allow file-write-data file-ioctl (regex #"^/dev/ttys[0-9]+$"))'
+OWN_TERMINAL = '(allow file-read-data file-write-data file-ioctl (regex #"^/dev/ttys[0-9]+$"))'
 
 
 class Seatbelt:

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterator
 from typing import Any
 
 from deskhand.base.errors import Unavailable
-from deskhand.base.extras import install_command
+from deskhand.base.extras import remedy
 from deskhand.base.text import shorten
 from deskhand.host import running
 from deskhand.host.sound import SAMPLE_RATE, SPEAKING_SECONDS
@@ -32,7 +32,7 @@ class MacSound:
         self._say = say
 
     def missing(self, *, speech: bool) -> str | None:
-        return None if importlib.util.find_spec("sounddevice") else f"Run `{install_command('voice')}`."
+        return None if importlib.util.find_spec("sounddevice") else remedy("voice")
 
     async def speak(self, text: str, *, voice: str, language: str, words_a_minute: int, device: str) -> None:
         """Each of the system's voices has its own language."""

@@ -54,8 +54,11 @@ class Event:
 
     def facts(self, occurrence: Span | None = None) -> Item:
         texts = {name: shorten(self.stored[name], 500) for name in TEXTS if self.stored[name]}
-        series = {"recurrence": self.rule, "series_start": self.span.facts()["start"]} if self.rule else {}
+        series: Item = {"recurrence": self.rule, "series_start": self.span.facts()["start"]} if self.rule else {}
         when = (occurrence or self.span).facts()
+        if occurrence and occurrence != self.span and not (occurrence.all_day or "occurrence" in self.stored):
+            # A script is not told the series' zone, whose clocks may change on other days than those here.
+            series["time_unconfirmed"] = True
         return {"item_id": self.stored["item_id"], **texts, **when, "calendar": self.calendar["name"], **series}
 
 

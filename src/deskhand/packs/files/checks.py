@@ -63,9 +63,7 @@ def old_office(context: CheckContext) -> Finding:
 def scans(context: CheckContext) -> Finding:
     if documents.has_ocr():
         return Finding(Verdict.OK, "They are read by OCR.")
-    return Finding(
-        Verdict.OFF, "They are given as pictures, and not searched.", f"Run `{extras.install_command('ocr')}`."
-    )
+    return Finding(Verdict.OFF, "They are given as pictures, and not searched.", extras.remedy("ocr"))
 
 
 @pack.check("Undo's store")

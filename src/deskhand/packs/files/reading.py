@@ -100,7 +100,7 @@ def _read(call: Call, args: Read, max_bytes: int) -> Content:
         if kind and (converted := _converted(call, args, file, kind, shown, max_bytes)):
             found = Content(revision=found.revision, image=None if args.offset else converted.image, **converted.facts)
             if kind == "pdf" and SCANS in converted.unread and not documents.has_ocr():
-                found.note = f"To have scans read as text, the person can run `{extras.install_command('ocr')}`."
+                found.note = f"The person can have scans read as text by the ocr extra. {extras.remedy('ocr')}"
             lines = Lines(io.BytesIO(converted.text.encode(errors="replace")), "utf-8")
         elif args.sheet or (args.page or 1) > 1:
             raise Invalid("invalid_arguments", f"{shown} has no pages or sheets. Use `offset` and `length`.")

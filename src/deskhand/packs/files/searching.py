@@ -179,7 +179,7 @@ class _Search:
         if kind == "archive":
             raise Invalid("binary_file", "An archive is not searched. read_file lists it.", kind="archives")
         if kind == "image" and not documents.has_ocr():
-            message = f"A picture is searched only with the ocr extra: `{extras.install_command('ocr')}`."
+            message = f"A picture is searched only with the ocr extra. {extras.remedy('ocr')}"
             raise Invalid("binary_file", message, kind="pictures")
         if kind == "image" and not (self._endings or path == self.walk.top):
             raise Invalid("binary_file", "", kind="pictures (name them in include_extensions for OCR)")
@@ -211,7 +211,7 @@ class _Search:
             self._leave_out(path, NOT_YET)
             return
         for what in extract.unread:
-            how = f" (the ocr extra reads them: `{extras.install_command('ocr')}`)" if what == SCANS else ""
+            how = f" (the ocr extra reads them. {extras.remedy('ocr')})" if what == SCANS else ""
             self._leave_out(path, what + how)
         lines_before = 0
         for place, text in extract.sections:

@@ -1,7 +1,7 @@
 import os
 import shlex
 
-from deskhand.base.extras import install_command
+from deskhand.base.extras import remedy
 from deskhand.gate.checks import CheckContext, Finding, Verdict
 from deskhand.packs.memory.meaning import Meaning
 from deskhand.packs.memory.pack import pack
@@ -18,7 +18,7 @@ def memory(context: CheckContext) -> Finding:
         return Finding(Verdict.OFF, "Its search is checked while Deskhand runs.")
     if not (meaning := context.services.get(Meaning)).installed:
         return Finding(
-            Verdict.OK, "It is searched by words.", f"To search by meaning too: `{install_command('semantic')}`"
+            Verdict.OK, "It is searched by words.", f"An extra searches by meaning too. {remedy('semantic')}"
         )
     if meaning.problem:
         fix = "Name another in memory.model, or search by words alone: `deskhand config set memory.model ''`"

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from deskhand.base import wheels
 from deskhand.base.errors import Conflict
 from deskhand.base.extras import install_command
 from deskhand.base.times import iso
@@ -41,6 +42,7 @@ def overview(services: Services, args: Search) -> Any:
             "keep_important": memories.settings().keep_important,
             "model": meaning.model,
             "install": None if meaning.installed else install_command("semantic"),
+            "cannot_install": None if meaning.installed else wheels.obstacle("semantic"),
             "problems": list(filter(None, [meaning.problem, *index.problems(), *ignored]))[:10],
         }
 

@@ -1,5 +1,5 @@
 from deskhand import host
-from deskhand.base.extras import install_command
+from deskhand.base.extras import remedy
 from deskhand.gate.checks import CheckContext, Finding, Verdict
 from deskhand.packs.questions.pack import pack
 from deskhand.person import transcriber
@@ -12,9 +12,7 @@ def voice(context: CheckContext) -> Finding:
     if not (settings := context.settings.of(VoiceSettings)).enabled:
         return Finding(Verdict.OFF, "Agents cannot ask aloud.", "Run `deskhand config set voice.enabled true`.")
     if transcriber.missing_extra():
-        return Finding(
-            Verdict.FAIL, "The voice extra is not installed.", f"Run `{install_command('voice')}`.", "extra_missing"
-        )
+        return Finding(Verdict.FAIL, "The voice extra is not installed.", remedy("voice"), "extra_missing")
     if missing := host.new_sound(context.find_program).missing(speech=settings.speaker == "system"):
         return Finding(Verdict.FAIL, "A program for sound is missing.", missing, "sound_missing")
     consent = "asks first" if settings.ask_each_time else "records without asking"

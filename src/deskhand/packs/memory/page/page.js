@@ -151,7 +151,7 @@ function retention(data) {
       row(
         "search",
         data.model ? "Search goes by words and by meaning" : "Search goes by words",
-        data.install ? ["To add meaning: ", command(data.install)] : data.model,
+        data.install ? (data.cannot_install ?? ["To add meaning: ", command(data.install)]) : data.model,
       ),
     ]),
   );
