@@ -26,3 +26,7 @@ jobs:
       # The browser and desktop contracts on the real back ends. Hosted runners grant their jobs accessibility.
       - run: .venv/bin/deskhand conformance --strict
         if: ${{ !cancelled() }}
+      - run: .venv/bin/deskhand conformance --strict --only sandbox
+        if: ${{ !cancelled() }}
+      - run: .venv/bin/deskhand conformance --strict --only undo
+        if: ${{ !cancelled() }}

@@ -1,6 +1,7 @@
 import json
 import os
 import select
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from deskhand.cli import demo
 from support.disk import put, snapshot
 
 ROOT = Path(__file__).parents[2]
@@ -115,6 +117,34 @@ def test_the_demo_wipes_a_folder_brings_it_back_and_leaves_home_alone(installed)
     shown = installed.run("demo")
     assert "rm -rf" in shown and "Every byte is back, and your edit is still there." in shown
     assert "Passport, tickets" in shown and snapshot(installed.home) == before
+
+
+@pytest.mark.needs("sandbox")
+def test_the_demo_holds_as_on_a_mac_where_undo_compares_and_dialogs_are_always_at_hand(home, monkeypatch):
+    class OnAMac(demo.Stage):
+        def __init__(self, scratch):
+            super().__init__(scratch)
+            self._environment |= {"DISPLAY": ":987", "PATH": f"{home}/bin:{os.environ['PATH']}"}
+            self.command("config", "set", "undo.method", "compare", quiet=True)
+
+    put(home / "bin/zenity", f"#!/bin/sh\ntouch '{home}/shown'\n", 0o755)
+    monkeypatch.setattr(demo, "Stage", OnAMac)
+    assert demo.demo() == 0 and not (home / "shown").exists()
+
+
+def test_a_clone_in_a_folder_that_icloud_syncs_needs_no_pth_file(home):
+    """iCloud hides all that is in .venv, and Python passes over a hidden .pth file."""
+    clone, venv = home / "Documents/deskhand", home / "Documents/deskhand/.venv"
+    shutil.copy(ROOT / "scripts/environment", script := put(clone / "scripts/environment", "", 0o755))
+    for name in ("editor/bundle.py", "src/deskhand/base/wheels.py", "src/deskhand/__init__.py"):
+        put(clone / name, "")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    put(venv / ".place", str(clone))
+    put(home / "bin/uname", "#!/bin/sh\necho Darwin\n", 0o755)
+    for _ in range(2):
+        subprocess.run([script], env={"HOME": str(home), "PATH": f"{home}/bin:{os.defpath}"}, check=True)
+    subprocess.run([venv / "bin/python", "-I", "-c", "import deskhand"], check=True)
+    assert not (clone / "src/deskhand/deskhand").exists()
 
 
 def test_the_wheel_holds_every_file_of_the_package(tmp_path):

@@ -13,6 +13,9 @@ import pytest
 
 from deskhand import host
 from deskhand.base.paths import within
+from deskhand.base.settings_file import SettingsFile
+from deskhand.base.state import State
+from deskhand.cli import welcome
 from deskhand.host import programs
 from deskhand.host.macos.sandbox import SHIMS, Seatbelt
 from deskhand.host.sandbox import Confinement
@@ -122,3 +125,13 @@ class Faulty:
 def test_the_trial_finds_each_way_in_which_a_sandbox_can_fail(home, change, words):
     fault = asyncio.run(trial.fault_of(Faulty(change), str(home)))
     assert fault is None if words is None else fault.endswith(words)
+
+
+@pytest.mark.linux
+def test_a_first_start_under_ubuntus_apparmor_prints_the_commands_that_mend_it(home, monkeypatch, capsys):
+    put(home / "bin/bwrap", "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n", 0o755)
+    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+    monkeypatch.setattr("deskhand.host.linux.sandbox.APPARMOR_SWITCH", put(home / "switch", "1\n"))
+    welcome._try_the_sandbox(SettingsFile(state := State(home / "state")).current(), state)
+    said = " ".join(capsys.readouterr().out.split())
+    assert "Commands are refused" in said and "uid map" in said and "sudo apparmor_parser -r" in said

@@ -7,8 +7,8 @@ import platform
 import sys
 
 # The oldest macOS that each part's locked libraries are built for. The empty name is Deskhand itself.
-OLDEST_MACOS = {"": 13, "semantic": 14, "tray": 14, "voice": 14, "ocr": 15}
-NEED_ONNXRUNTIME = ("ocr", "semantic", "voice")
+OLDEST_MACOS = {"": 13, "semantic": 14, "tray": 14, "voice": 14, "ocr": 15, "dev": 15}
+NEED_ONNXRUNTIME = ("dev", "ocr", "semantic", "voice")
 
 
 def obstacle(extra: str = "") -> str | None:

@@ -88,7 +88,7 @@ class Row:
 
 def _causes(error: BaseException) -> list[str]:
     words = [error.code if isinstance(error, ToolError) else type(error).__name__]
-    if isinstance(error, OSError) and error.errno in errno.errorcode:
+    if isinstance(error, OSError) and error.errno and error.errno in errno.errorcode:
         words.append(errno.errorcode[error.errno])
     if isinstance(error, Broken) and isinstance(seen := error.seen, dict):
         words += outcomes(seen) if isinstance(seen.get("actions"), list) else []

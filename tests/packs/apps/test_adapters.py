@@ -145,3 +145,8 @@ def test_finder_preview_and_settings_show_and_read_back(desk, world):
     desk.ok("app", app="Preview", action="open_document", path="a #1 é.pdf")
     assert desk.ok("app", app="Preview", action="list_documents")["items"] == [{"path": "a #1 é.pdf"}]
     assert desk.ok("app", app="System Settings", action="open_pane", query="sound")["item_id"] == "pane.sound"
+
+
+def test_the_reply_says_that_mail_may_show_a_drafts_body_as_a_quotation(desk):
+    made = desk.ok("app", app="Mail", action="create_draft", title="Hello", body="Text", to=["you@b.test"])
+    assert "quotation" in made["note"]

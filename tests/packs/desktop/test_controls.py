@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import support
+from deskhand.conformance import samples
 from deskhand.conformance.samples import SYSTEM_PYTHON
 from support.disk import until
 from support.screen import ENABLE, NEEDED
@@ -140,3 +141,15 @@ def test_a_long_gtk_table_is_cut_and_says_so(window, desk):
     window.open("gtk", "long")
     seen = desk.ok("desktop_observe", app="controls", query="Job 1198", role="cell")
     assert seen["truncated"] and "start of a long table" in seen["note"] and '"Job 1198"' in seen["outline"]
+
+
+@pytest.mark.parametrize("in_front", [True, False])
+def test_a_qt_app_that_listens_only_for_clicks_hears_of_a_tick(window, screen, in_front):
+    window.open("qt", "form")
+    if not in_front:
+        screen.app(*samples.command("GTK 3", "person"))
+    active = screen.active()
+    for query, title in (("Agree", "Agree: True"), ("Agree", "Agree: False"), ("Yes", "Yes: True")):
+        assert window.act("click", query=query)["outcome"] == "confirmed"
+        until(lambda title=title: window.title == title)
+    assert screen.active() == active

@@ -25,6 +25,8 @@ def form():
     rows = Qt.QFormLayout(page)
     for label, field in fields.items():
         rows.addRow(label, field)
+    for label, kind in (("Agree", Qt.QCheckBox), ("Yes", Qt.QRadioButton)):
+        rows.addRow(kind(label, clicked=lambda on, label=label: window.setWindowTitle(f"{label}: {on}")))
     return page
 
 

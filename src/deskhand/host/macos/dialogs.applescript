@@ -12,5 +12,12 @@ on run argv
 		return "=" & text returned of (display dialog body with title heading default answer "")
 	end if
 	-- No default button, so a stray Return answers nothing.
-	return "=" & button returned of (display dialog body with title heading buttons (items 4 thru -1 of argv))
+	set choices to items 4 thru -1 of argv
+	try
+		return "=" & button returned of (display dialog body with title heading buttons choices)
+	on error number -128
+		-- A button with this name gives an error in place of an answer.
+		if choices contains {"Cancel"} then return "=Cancel"
+		error number -128
+	end try
 end run

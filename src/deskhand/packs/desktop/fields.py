@@ -128,18 +128,28 @@ async def tick(context: ActionContext, element: Element, on: bool) -> ActionOutc
     if ("checked" in element.states) == on and "mixed" not in element.states:
         return ActionOutcome.CONFIRMED
     # In a GTK 3 table a box's own action opens its row. Only a few apps, such as zenity, take that for a tick.
-    if not (element.row is not None and await _space_on(context, element) and await context.poller.until(is_done)):
+    # Qt's Toggle changes the box, and does not tell an app that listens for clicks.
+    offered = await context.access.actions(context.app, element)
+    silent = "Toggle" in offered and "Press" not in offered
+    by_key = element.row is not None or (silent and "SetFocus" in offered)
+    if not (by_key and await _space_on(context, element) and await context.poller.until(is_done)):
         await context.press(element)
         if not await context.poller.until(is_done):
             raise _not_taken(f"It is still {'un' * on}checked")
+        if silent:
+            context.note = "The box changed with no click, which the app may have missed."
+            return ActionOutcome.UNCONFIRMED
     return ActionOutcome.CONFIRMED if context.view.again(element) else ActionOutcome.PAGE_REACTED
 
 
 async def _space_on(context: ActionContext, cell: Element) -> bool:
+    """A table's cell gets the focus a little later. Qt's box has it at once, and says so only in an active window."""
     window = context.view.window_of(cell)
     await context.do(context.access.focus(context.app, cell))
     context.pointed = True
-    if await context.poller.until(lambda view: "focused" in (view.again(cell) or cell).states, ANSWER_SECONDS):
+    if cell.row is None or await context.poller.until(
+        lambda view: "focused" in (view.again(cell) or cell).states, ANSWER_SECONDS
+    ):
         with contextlib.suppress(Unavailable):  # There are no keys under Wayland.
             await context.key(window, " ")
             return True

@@ -106,7 +106,7 @@ async def desktop_observe(call: Call, args: Observe) -> Observation:
         result.outline, result.next_offset = outline.page(lines, args.offset)
         result.truncated = bool(result.next_offset) or view.cut or result.truncated
     narrowed = args.window_handle or args.window_index
-    away = not narrowed and await asyncio.to_thread(desktop.screen.elsewhere, app, windows)
+    away = 0 if narrowed else await asyncio.to_thread(desktop.screen.elsewhere, app, windows)
     result.note = " ".join([CUT] * view.cut + [ELSEWHERE] * bool(away)) or None
     if args.include_screenshot:
         await pictures.add_window(call, view, result)
