@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 
+from deskhand.base import wheels
 from deskhand.base.errors import Invalid, ToolError
 from deskhand.base.extras import lock_of
 from deskhand.base.state import replace_file
@@ -56,7 +57,10 @@ def build(
     """`signed` is the manifest and its signature. The files that were verified are the ones that run: nothing is
     built from them, so they can be checked again at any time.
     """
+    extras = list(extras)
     manifest, locks = Manifest.parse(signed[0]), ["requirements.lock", *map(lock_of, extras)]
+    if why := next(filter(None, map(wheels.obstacle, ["", *extras])), None):
+        raise Invalid("no_wheels", why)
     releases.require_python(manifest)
     if missing := [lock for lock in locks if lock not in files]:
         raise Invalid("unknown_extra", f"Deskhand {manifest.version} has no {missing[0]}.")

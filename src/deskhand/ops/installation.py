@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from deskhand import daemon_connect
-from deskhand.base import origin
+from deskhand.base import durability, origin
 from deskhand.base.errors import Conflict, Invalid
 from deskhand.base.state import State, new_id
 from deskhand.ops import notes
@@ -120,7 +120,7 @@ class Installation:
         draft.replace(self.root / link)
         descriptor = os.open(self.root, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            durability.sync(descriptor)
         finally:
             os.close(descriptor)
 

@@ -206,19 +206,20 @@ def _told(error: Exception) -> str:
     return from_os_error(error).message if isinstance(error, OSError) else f"{type(error).__name__}: {error}."
 
 
-def main(action: str) -> None:
+def main(action: str, *, is_worker: bool) -> None:
     """Both processes hold the lock, on a descriptor that they were given and that no child of theirs gets."""
     logging.basicConfig(level=logging.WARNING, format=FORMAT)
     log.setLevel(logging.INFO)
     installation = Installation.of_this_copy()
     assert installation
-    if os.fork():
-        os._exit(0)
-    if (worker := os.fork()) == 0:
-        os.setpgid(0, 0)
+    if is_worker:
         (Update.recover if action == "recover" else Update.run)(Update(installation))
         return
-    os.waitpid(worker, 0)
+    if os.fork():
+        os._exit(0)
+    # Not a fork: a download asks macOS for its proxies, which a forked process may not do.
+    command = [sys.executable, "-P", "-m", "deskhand.ops.updater", action, "--worker"]
+    os.waitpid(worker := os.posix_spawn(command[0], command, os.environ, setpgroup=0), 0)
     with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS says the second for a group of zombies.
         os.killpg(worker, signal.SIGKILL)  # A pip that it left would go on writing.
     if (record := Record.read(installation)) and record.result == Result.RUNNING:
@@ -226,4 +227,4 @@ def main(action: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], is_worker="--worker" in sys.argv)
