@@ -24,12 +24,17 @@ from support.installed import write_settings
 
 
 class Agent:
+    shown_bytes = None
+    """Set it for a client that shows only so much of a reply."""
+
     def __init__(self, desk, caller):
         self._desk, self.caller = desk, caller
 
     def begin(self, tool, /, **arguments):
         """A future of the reply. Cancelling it cancels the call."""
-        return self._desk.submit(self._desk.gate.call(Request(self.caller, tool, arguments)))
+        return self._desk.submit(
+            self._desk.gate.call(Request(self.caller, tool, arguments, shown_bytes=self.shown_bytes))
+        )
 
     def ok(self, tool, /, **arguments):
         return self.begin(tool, **arguments).result(90).data

@@ -243,3 +243,28 @@ def test_xml_is_read_and_a_broken_pdf_says_so(own):
     pdf = own.site.serve("/paper", "%PDF-1.1", content_type="application/pdf")
     done = own.ok("browser_do", url=pdf, actions=[{"type": "read"}])
     assert (done["ok"], "PDF" in done["actions"][0]["error"]["message"]) == (False, True), done
+
+
+@pytest.mark.parametrize("scope", ["content", None])
+def test_a_client_with_small_replies_gets_every_word_once(web, monkeypatch, scope):
+    words = [f"語{n}語" for n in range(6000)]
+    prose = f"<p>{' '.join(words[:3000])}<pre>{' '.join(words[3000:5700])}</pre>" * bool(scope)
+    web.do(prose + "".join(f"<p><button>{word}</button>" for word in words[5700:]))
+    monkeypatch.setattr(web.agent, "shown_bytes", 8000)
+    text, offset = "", 0
+    while offset is not None:
+        reply = web.agent.begin("browser_observe", offset=offset, **{"scope": scope} if scope else {}).result(60)
+        assert len(reply.text.encode()) <= 8000 and "reply_id" not in reply.data
+        text, offset = text + reply.data["outline"] + "\n", reply.data.get("next_offset")
+    assert re.findall(r"語\d+語", text) == (words if scope else words[5700:])
+
+
+def test_a_client_with_small_replies_loses_none_of_a_paragraph_in_wide_letters(web, monkeypatch):
+    web.do(f"<title>{'題' * 200}</title><p>{'語' * 5000}")
+    monkeypatch.setattr(web.agent, "shown_bytes", 8000)
+    text, offset = "", 0
+    while offset is not None:
+        reply = web.agent.begin("browser_observe", scope="content", offset=offset).result(60)
+        assert len(reply.text.encode()) <= 8000
+        text, offset = text + reply.data["outline"], reply.data.get("next_offset")
+    assert text.count("語") == 5000

@@ -180,3 +180,15 @@ def test_a_field_that_holds_something_else_is_never_confirmed(desk, mac, typed, 
         "actions"
     ]
     assert (result["outcome"], result["value"]) == (outcome, held)
+
+
+def test_a_client_with_small_replies_gets_every_line_once(desk, mac):
+    names = [f"語{number}語 {'名' * 20}" for number in range(300)]
+    mac.sample.window["AXChildren"] += [button(name) for name in names]
+    desk.shown_bytes = 8000
+    text, offset = "", 0
+    while offset is not None:
+        reply = desk.begin("desktop_observe", app="Sample", offset=offset).result(60)
+        assert len(reply.text.encode()) <= 8000 and "reply_id" not in reply.data
+        text, offset = text + reply.data["outline"] + "\n", reply.data.get("next_offset")
+    assert [line.split('"')[1] for line in text.splitlines() if "語" in line] == names

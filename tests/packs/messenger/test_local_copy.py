@@ -23,7 +23,7 @@ def test_search_finds_just_what_holds_every_word(tmp_path_factory, written, quer
             terms = plain(query).split()
             expected = [str(n) for n, text in sorted(dict(written).items()) if all(t in plain(text) for t in terms)]
             for chat in (None, "chat"):
-                assert [found.id for found in copy.search(query, chat, 0, 0, 99)] == (expected[::-1] if terms else [])
+                assert [found.id for found in copy.search(query, chat, 0, 99)] == (expected[::-1] if terms else [])
 
 
 def test_the_oldest_go_first_and_a_transcript_outlasts_a_new_reading(tmp_path):
@@ -33,9 +33,9 @@ def test_the_oldest_go_first_and_a_transcript_outlasts_a_new_reading(tmp_path):
         copy.keep("chat", [note.model_copy(update={"transcript": "a spoken word"})])
         copy.keep("chat", [note])
         assert note.transcript == "a spoken word"
-        assert [found.id for found in copy.search("word", None, 6, 0, 9)] == ["note"]
+        assert [found.id for found in copy.search("word", None, 6, 9)] == ["note"]
         copy.trim(2)
-        assert [found.id for found in copy.search("word", None, 0, 0, 9)] == ["note", "2"]
+        assert [found.id for found in copy.search("word", None, 0, 9)] == ["note", "2"]
     assert b"example.org" not in (tmp_path / "copy.db").read_bytes()
 
 

@@ -100,7 +100,7 @@ async def messenger_chats_list(call: Call, args: ListChats) -> Listing:
             and args.type in (None, chat.type)
             and (not args.unread or (chat.unread != 0 and login_of(call).kind.has_unread))
         ]
-    return page_of(chats[args.skip :], args, call.max_bytes)
+    return page_of(chats, args, call)
 
 
 class ShownChat(Answer, Details, Chat):
@@ -128,7 +128,7 @@ async def messenger_chats_members(call: Call, args: ListMembers) -> Listing:
         chat = await visit.chat(args.chat)
         members = await take(visit.network.members(chat), args.enough)
     known = all(member.role for member in members)
-    return page_of(members[args.skip :], args, call.max_bytes, chat_id=chat.id, roles_known=known)
+    return page_of(members, args, call, chat_id=chat.id, roles_known=known)
 
 
 class ListEvents(Paged, InChat):
@@ -150,7 +150,7 @@ async def messenger_chats_events(call: Call, args: ListEvents) -> Listing:
             message = await visit.network.message(chat, args.since)
             since = message.at if message else times.moment(args.since)
         events = await take(visit.network.events(chat, since), args.enough)
-    return page_of(events[args.skip :], args, call.max_bytes, chat_id=chat.id, since=since)
+    return page_of(events, args, call, chat_id=chat.id, since=since)
 
 
 @reads("moderation")
@@ -160,7 +160,7 @@ async def messenger_chats_rules(call: Call, args: InChat) -> Listing:
     async with messenger.visit(login, call.time_left) as visit:
         chat = await visit.chat(args.chat)
     rules = await asyncio.to_thread(messenger.rules.of, login.owner, chat.id)
-    return page_of(rules, Paged(limit=200), call.max_bytes, chat_id=chat.id)
+    return Listing(items=list(rules), page=1, limit=200, has_more=False, chat_id=chat.id)
 
 
 class ListContacts(Paged):
@@ -173,7 +173,7 @@ async def messenger_contacts_list(call: Call, args: ListContacts) -> Listing:
     """The people with whom there is a direct chat."""
     async with reading(call) as visit:
         people = [person for person in await visit.contacts() if plain(args.query or "") in plain(person.name)]
-    return page_of(people[args.skip :], args, call.max_bytes)
+    return page_of(people, args, call)
 
 
 class OnePerson(Arguments):

@@ -11,7 +11,7 @@ from deskhand.base import times
 from deskhand.base.errors import NotFound, Refused
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media
-from deskhand.packs.messenger.listing import Limit, Listing, Name, Paged, page_of, shortened, size, undecrypted
+from deskhand.packs.messenger.listing import Limit, Listing, Name, Paged, shortened, size, undecrypted
 from deskhand.packs.messenger.model import Chat, Message
 from deskhand.packs.messenger.network import CHAT_REFUSALS
 from deskhand.packs.messenger.pack import login_of, reading, reads
@@ -145,6 +145,7 @@ async def _digest(
         excess, longest.has_more = excess - size(longest.messages.pop(0)), True
     if any(thread.has_more for thread in threads):
         notes.append("For a chat with hasMore, give its first message's id to messenger_messages_list as `before`.")
-    listing = page_of(threads, args, call.max_bytes, note=" ".join(filter(None, notes)) or None, **facts)
-    listing.has_more |= len(chats) > examined
-    return listing
+    if excess > 0:  # The gate cuts it and keeps the whole. Chats that were dropped here would be on no page.
+        notes.append("A smaller `limit` gives pages that fit.")
+    facts["note"] = " ".join(filter(None, notes)) or None
+    return Listing(items=list(threads), page=args.page, limit=args.limit, has_more=len(chats) > examined, **facts)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, SerializeAsAny
 
 from deskhand.base.text import counted, json_size, truncate
 from deskhand.gate.arguments import Arguments, Result
+from deskhand.gate.call import RESERVE, Call
 from deskhand.packs.messenger.model import Chat, Message, Shape, Time
 
 # In a list. One message asked for by its id is given whole.
@@ -83,14 +84,33 @@ def shortened(message: Message) -> Message:
     return message if text == message.text else message.model_copy(update={"text": text, "truncated": True})
 
 
-def page_of(items: Sequence[Shape], args: Paged, max_bytes: int, **facts: Any) -> Listing:
-    """`items` start at the page's first, and go on past its last if there are more."""
-    taken: list[Shape] = []
-    for item in items[: args.limit]:
-        shown = shortened(item) if isinstance(item, Message) else item
-        if (max_bytes := max_bytes - size(shown)) < 0 and taken:
-            note = f"Only {len(taken)} fit in a reply. Page through with a `limit` of {len(taken)} or less."
-            facts |= {"truncated": True, "note": f"{note} {facts.get('note') or ''}".strip()}
-            break
-        taken.append(shown)
-    return Listing(items=taken, page=args.page, limit=args.limit, has_more=len(items) > len(taken), **facts)
+def span_of(items: Sequence[Shape], args: Paged, call: Call, reserved: int = 0) -> slice:
+    """Where a page lies among all the items. Each page ends at `limit` or at a full reply, and the next starts there.
+
+    The room is the same on every call, or the pages' ends would move. The gate keeps a page that then does not fit.
+    """
+    start = end = 0
+    for _ in range(args.page):
+        start, room = end, call.request.reply_bytes(call.settings) - RESERVE - reserved
+        for item in items[start : start + args.limit]:
+            if (room := room - size(_listed(item))) < 0 and end > start:
+                break
+            end += 1
+    return slice(start, end)
+
+
+def _listed(item: Shape) -> Shape:
+    return shortened(item) if isinstance(item, Message) else item
+
+
+def page_at(items: Sequence[Shape], span: slice, args: Paged, **facts: Any) -> Listing:
+    taken, has_more = list(map(_listed, items[span])), len(items) > span.stop
+    if has_more and len(taken) < args.limit:
+        note = f"Only {len(taken)} fit in a reply. The next `page`, with the same `limit`, goes on from there."
+        facts |= {"truncated": True, "note": f"{note} {facts.get('note') or ''}".strip()}
+    return Listing(items=taken, page=args.page, limit=args.limit, has_more=has_more, **facts)
+
+
+def page_of(items: Sequence[Shape], args: Paged, call: Call, **facts: Any) -> Listing:
+    """`items` start at the first page's first, and go on past this page's last if there are more."""
+    return page_at(items, span_of(items, args, call), args, **facts)

@@ -31,7 +31,7 @@ SEARCH = """
     SELECT chat, body FROM pieces CROSS JOIN messages ON messages.place = pieces.rowid CROSS JOIN bodies USING (place)
     WHERE pieces MATCH ? AND pieces.rowid >= ?
         AND NOT EXISTS (SELECT 1 FROM json_each(?) WHERE NOT instr(messages.words, value))
-    ORDER BY pieces.rowid DESC LIMIT ? OFFSET ?
+    ORDER BY pieces.rowid DESC LIMIT ?
 """
 # To SQLite's `ascii` tokenizer all that is not ASCII is a letter, so this keeps punctuation inside a key.
 _AS_LETTERS = {code: 0xE000 + code for code in range(128) if not chr(code).isalnum() and chr(code) != " "}
@@ -122,13 +122,13 @@ class LocalCopy:
             for chat_id, message_id in oldest:
                 _forget(db, chat_id, message_id)
 
-    def search(self, query: str, chat_id: str | None, since: float, skip: int, count: int) -> list[Message]:
+    def search(self, query: str, chat_id: str | None, since: float, count: int) -> list[Message]:
         """Newest first, those that hold every word of the query, whole or inside a longer one."""
         if not (terms := _folded(query).split()):
             return []
         keys = {piece for term in terms for piece in _pieces(term, min(len(term), 3))}
         match = " ".join(f'"{key}"' for key in (*keys, *([_chat_key(chat_id)] if chat_id else ())))
-        rows = self._database.rows(SEARCH, match, _place(since), json.dumps(terms, ensure_ascii=False), count, skip)
+        rows = self._database.rows(SEARCH, match, _place(since), json.dumps(terms, ensure_ascii=False), count)
         return [Message.model_validate_json(body).model_copy(update={"chat_id": chat}) for chat, body in rows]
 
 

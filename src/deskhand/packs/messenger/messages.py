@@ -18,9 +18,11 @@ from deskhand.packs.messenger.listing import (
     Name,
     OneMessage,
     Paged,
+    page_at,
     page_of,
     shortened,
     size,
+    span_of,
     undecrypted,
 )
 from deskhand.packs.messenger.model import Chat, Draft, Message
@@ -46,14 +48,15 @@ async def messenger_messages_list(call: Call, args: ListMessages) -> Listing:
     async with reading(call) as visit:
         chat = await visit.chat(args.chat)
         before = await visit.message(chat, args.before) if args.before else None
-        messages = (await visit.history(chat, args.enough, since, before))[args.skip :]
-    spoken = [(chat, message) for message in messages[: args.limit] if args.transcribe]
+        messages = await visit.history(chat, args.enough, since, before)
+    span = span_of(messages, args, call, size(chat))
+    spoken = [(chat, message) for message in messages[span] if args.transcribe]
     untranscribed = await media.transcribe_all(call, spoken)
-    listing = page_of(messages, args, call.max_bytes - size(chat), chat=chat)
+    listing = page_at(messages, span, args, chat=chat)
     listing.items.reverse()
-    listing.undecrypted = sum(bool(message.encrypted) for message in messages[: len(listing.items)]) or None
-    cut = listing.truncated and "The older ones did not fit in a reply. Give the first one's id as `before`."
-    listing.note = " ".join(filter(None, (cut or untranscribed, undecrypted(listing.undecrypted or 0)))) or None
+    listing.undecrypted = sum(bool(message.encrypted) for message in messages[span]) or None
+    cut = listing.truncated and "The older ones are on the next `page`. Or give the first one's id as `before`."
+    listing.note = " ".join(filter(None, (cut, untranscribed, undecrypted(listing.undecrypted or 0)))) or None
     return listing
 
 
@@ -74,7 +77,7 @@ async def messenger_messages_search(call: Call, args: Search) -> Listing:
         chats = copy.chats()
         chat_id = names.resolve(args.chat, chats, "chat").id if args.chat else None
         found, titles = (
-            copy.search(args.query, chat_id, since, args.skip, args.limit + 1),
+            copy.search(args.query, chat_id, since, args.enough),
             {c.id: c.title for c in chats},
         )
         for message in found:
@@ -82,7 +85,7 @@ async def messenger_messages_search(call: Call, args: Search) -> Listing:
         note = None if found else "Only what has been read here is searched. messenger_review reads recent chats in."
         if note and "search" in login_of(call).kind.can:
             note += " messenger_history_search asks the server."
-        return page_of(found, args, call.max_bytes, note=note)
+        return page_of(found, args, call, note=note)
 
     listing = await call.in_thread(search)
     await taint(call)
@@ -109,7 +112,7 @@ async def messenger_history_search(call: Call, args: Search) -> Listing:
         message.chat_id = chat.id if chat else message.chat_id
         message.chat = chats[message.chat_id].title if message.chat_id in chats else None
     note = " ".join(filter(None, (*notes, undecrypted(unread)))) or None
-    return page_of(found[args.skip :], args, call.max_bytes, note=note, undecrypted=unread or None)
+    return page_of(found, args, call, note=note, undecrypted=unread or None)
 
 
 class Around(OneMessage):
@@ -171,7 +174,7 @@ async def messenger_messages_scheduled(call: Call, args: ListScheduled) -> Listi
             chat, note = names.resolve(args.chat or "", known, "chat"), error.message
     waiting += [held(row) for row in rows if row["owner"] == login.owner and (not chat or chat.id == row["chat"])]
     waiting.sort(key=lambda message: message.scheduled_for or 0)
-    return page_of(waiting[args.skip :], args, call.max_bytes, note=note)
+    return page_of(waiting, args, call, note=note)
 
 
 async def _held_by_server(call: Call, visit: Visit, only: Chat | None) -> list[Message]:

@@ -166,6 +166,8 @@ async def describe(visit: Visit, seen: Seen, args: Observe, max_bytes: int) -> N
             max_bytes, REPLY_BYTES - 300 - (0 if seen.actions else json_size(seen.model_dump(exclude_none=True)))
         )
     max_bytes = min(max_bytes, max(visit.call.max_bytes - json_size(seen.model_dump(exclude_none=True)), COMPACT_BYTES))
+    if args.scope == "content" and args.offset < len(lines):
+        max_bytes = max(max_bytes, json_size(lines[args.offset]))  # No page would hold the rest of a cut line.
     shown = lines
     if args.max_elements:
         ids = {node.id for node in nodes}

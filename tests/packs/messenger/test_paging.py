@@ -1,0 +1,46 @@
+"""Numbered pages that overflow a reply, at the usual size and at VS Code's."""
+
+import json
+
+import pytest
+
+from deskhand.base.text import json_size
+
+pytestmark = pytest.mark.parametrize("most", [8000, 32 * 1024])
+
+
+@pytest.fixture(autouse=True)
+def sized(agent, most):
+    agent.shown_bytes = most
+
+
+def whole(agent, reply):
+    text, offset = "", 0
+    while "reply_id" in reply and offset is not None:
+        part = agent.ok("tool_reply", reply_id=reply["reply_id"], offset=offset)
+        text, offset = text + part["text"], part.get("next_offset")
+    return json.loads(text) if text else reply
+
+
+def pages(agent, tool, **arguments):
+    for number in range(1, 100):
+        reply = agent.ok(tool, page=number, **arguments)
+        assert json_size(reply) <= agent.shown_bytes
+        yield [item["id"] for item in whole(agent, reply)["items"]]
+        if not reply["hasMore"]:
+            return
+
+
+def test_messages_are_each_on_one_page(world, agent):
+    team = world.group("Team")
+    ids = [world.say(team, "word " + "я" * (number % 5 * 700), ago=100 - number) for number in range(45)]
+    assert [one for page in pages(agent, "messenger_messages_list", chat=team) for one in page[::-1]] == ids[::-1]
+    assert [one for page in pages(agent, "messenger_messages_search", query="word") for one in page] == ids[::-1]
+
+
+def test_chats_are_each_on_one_page(world, agent):
+    ids = [world.group(f"{number} {'名' * 150}") for number in range(25)]
+    for chat in ids:
+        world.say(chat, "я" * 1000)
+    for tool in ("messenger_chats_list", "messenger_inbox", "messenger_review"):
+        assert sorted(one for page in pages(agent, tool) for one in page) == sorted(ids), tool
