@@ -186,7 +186,7 @@ def test_a_named_tunnel_needs_no_token(installed):
 
 
 def test_the_tunnel_token_can_live_elsewhere_and_agents_cannot_read_it_there(desk):
-    path = desk.work / "tunnel-token"
+    path = desk.work / "new folder/tunnel-token"
     desk.configure(public={"cloudflare_token_file": str(path)})
     public.save_token(desk.services.state, "a" * 40)
     assert path.read_text() == "a" * 40 and path.stat().st_mode & 0o777 == 0o600

@@ -128,7 +128,8 @@ def save_token(state: State, pasted: str) -> None:
     token = (words[-1] if len(words) == 1 or "cloudflared" in pasted else "").removeprefix("--token=").strip("'\"")
     if not re.fullmatch(r"[\w+/=.-]{16,4096}", token, re.ASCII):
         raise Invalid("invalid_token", "That is not a tunnel token. Give the long word that ends Cloudflare's command.")
-    replace_file(token_file(state), token.encode())
+    (path := token_file(state)).parent.mkdir(0o700, parents=True, exist_ok=True)
+    replace_file(path, token.encode())
 
 
 def instance(state: State) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from deskhand.base.errors import Conflict, NotFound, Refused, is_disk_full
 from deskhand.base.tasks import Tasks, keep_tidy
-from deskhand.base.text import printable, shorten
+from deskhand.base.text import counted, printable, shorten
 from deskhand.gate import revocation
 from deskhand.gate.call import Call, Cancelled
 from deskhand.gate.services import Services
@@ -72,7 +72,8 @@ class Shell:
 
     async def start(self, call: Call, request: CommandRequest, options: Options) -> Run:
         if len(self._live) + len(request.commands) > (limit := call.settings.of(JobSettings).limit):
-            raise Refused("too_many_jobs", f"At most {limit} commands run at once (jobs.limit). Stop some jobs first.")
+            most = counted(limit, "command")
+            raise Refused("too_many_jobs", f"At most {most} may run at once (jobs.limit). Stop some jobs first.")
         spec = request.spec(call, await self.launcher.path(), background=options.background)
         try:
             sandboxed = await self._services.runner.run(
