@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from deskhand import daemon_connect
+from support import other_server
 from support.dashboard import dashboard, open_page
 from support.disk import Sleeper, put, snapshot, until
 from support.installed import http
@@ -272,8 +273,38 @@ def test_a_rollback_puts_an_old_database_back_only_when_told_to_and_revives_no_t
 
 
 @slow
+def test_a_rollback_that_the_database_rules_out_ends_no_job(copy):
+    copy.configure(profile="trusted", shell={"enabled": True}).install()
+    copy.publisher.release("1.1.0", daemon=MIGRATING)
+    copy.run("update")
+    copy.agent().ok("start_background_job", command=str(sleeper := Sleeper()))
+    until(sleeper.processes)
+    assert "--restore-data" in copy.run("update", "--rollback", expect=1) and sleeper.processes()
+
+
+@slow
+def test_a_rollback_leaves_no_client_without_its_servers_or_with_hooks_that_fail(copy):
+    entry = {"command": sys.executable, "args": [other_server.__file__]}
+    file = put(copy.home / ".cursor/mcp.json", json.dumps({"mcpServers": {"early": entry, "late": entry}}))
+    copy.install().run("gateway", "import", "cursor", "early", "--no-sandbox")
+    copy.publisher.release("1.1.0")
+    copy.run("update")
+    copy.run("gateway", "import", "cursor", "late", "--no-sandbox")
+    copy.run("connect", "cursor", "--hooks")
+    # The version before still has the module, but not where a hook looks for it.
+    relay = copy.root / "previous/source/src/deskhand/hook_relay.py"
+    relay.with_suffix("").mkdir()
+    relay.rename(relay.with_suffix("") / "__init__.py")
+    said = copy.run("update", "--rollback", "--restore-data", "--yes")
+    servers = json.loads(file.read_text())["mcpServers"]
+    assert (sorted(servers), servers.get("late")) == (["deskhand", "late"], entry)
+    assert [server["name"] for server in copy.json("gateway", "list")] == ["early"]
+    assert "deskhand" not in file.with_name("hooks.json").read_text() and "taken out of Cursor" in said
+
+
+@slow
 def test_uninstall_removes_the_program_that_it_runs_from(copy):
-    copy.install()
+    copy.configure(shell={"enabled": True}).install().run("call", "run_command", '{"command": "true"}')
     assert "Deskhand is removed." in copy.run("uninstall", "--purge", "--yes")
     assert [path for path in snapshot(copy.home) if "deskhand" in path and "publisher" not in path] == []
 

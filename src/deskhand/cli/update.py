@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from deskhand import terminal
+from deskhand import __version__, terminal
 from deskhand.base.errors import Invalid, Refused, ToolError
 from deskhand.base.state import State
 from deskhand.terminal import Json, say, with_commands
@@ -85,16 +85,21 @@ def _install(source: str | None, force: bool, *, asks: bool, quiet: bool) -> dic
 
 
 def _roll_back(restore_data: bool, *, asks: bool, yes: bool, quiet: bool) -> dict[str, Any]:
-    from deskhand.ops import updates
+    from deskhand.ops import backups, updates
 
     state, loss = State(), ""
-    backup = None if updates.is_unfinished() else updates.way_back(state)[1]
+    earlier, backup = (None, None) if updates.is_unfinished() else updates.way_back(state)
+    ends = updates.would_end(state)
+    # The older version's trial has the last word, but it comes after the stop, which would end this work for nothing.
+    if ends and earlier and backup and not restore_data and backups.is_outgrown(state, backup):
+        why = updates.needs_old_database(earlier.manifest.version, __version__)
+        raise Refused("database_newer", f"{why} Nothing was changed.")
     if restore_data and backup:
         day = f"{backup.name[:4]}-{backup.name[4:6]}-{backup.name[6:8]}"
         loss = f"The database goes back to {day}, and later changes can no longer be undone. Your files stay."
         if not (asks or yes):
             raise Refused("not_confirmed", f"{loss} Add --yes to agree.")
-    _warn(updates.would_end(state), loss, asks=asks, quiet=quiet)
+    _warn(ends, loss, asks=asks, quiet=quiet)
     return _follow(updates.begin_rollback(state, restore_data=restore_data), quiet=quiet)
 
 

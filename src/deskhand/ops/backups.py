@@ -51,6 +51,19 @@ def before(state: State, version: str) -> Path | None:
     return next(by_another, None)
 
 
+def is_outgrown(state: State, backup: Path) -> bool:
+    """Whether a store in it has been migrated since. False if that cannot be read."""
+
+    def versions(path: Path) -> dict[str, int]:
+        with contextlib.closing(sqlite3.connect(path.as_uri() + "?mode=rw", uri=True)) as db:
+            return dict(db.execute("SELECT owner, version FROM versions"))
+
+    with contextlib.suppress(sqlite3.Error):
+        today = versions(state.database)
+        return any(today.get(owner, 0) > then for owner, then in versions(backup / state.database.name).items())
+    return False
+
+
 def _drop_what_has_ended(draft: Path, today: Path) -> None:
     with contextlib.closing(sqlite3.connect(draft)) as db:
         db.execute("PRAGMA foreign_keys = ON")

@@ -17,6 +17,7 @@ from deskhand.ops.client_files import ClientFile, Unreadable
 
 Status = Literal["absent", "installed", "broken"]
 SECONDS = 60
+RELAY = "src/deskhand/hook_relay.py"
 _CLAUDE = "Bash|Write|Edit|MultiEdit|NotebookEdit"
 _GEMINI = "run_shell_command|write_file|replace"
 _CURSOR = "Shell|Write|Edit|Delete"
@@ -62,7 +63,7 @@ def _relay() -> list[str]:
     """A client waits for this at each event. `site` and the command's own script would double the wait."""
     if installed := installation.Installation.of_this_copy():
         current = installation.Version(installed.launcher.parent)
-        return [str(current.python), "-IS", str(current.source / "src/deskhand/hook_relay.py")]
+        return [str(current.python), "-IS", str(current.source / RELAY)]
     return [sys.executable, "-IS", hook_relay.__file__]
 
 

@@ -62,12 +62,14 @@ def plan(state: State, *, purge: bool = False) -> list[Step]:
     steps = [Step("Stop Deskhand", partial(lifecycle.stop, state))] if state.folder.exists() else []
     if service.is_recorded(state):
         steps.append(Step("Remove the login service", partial(service.remove, state)))
-    for manifest in manifests():
-        steps += manifest.find(manifest.uninstall)(state) if manifest.uninstall else ()
-    steps += [*_clients(state), *_desktop(state)]
+    steps += [*of_packs(state), *_clients(state), *_desktop(state)]
     if purge and state.folder.exists():
         steps.append(_data(state))
     return [*steps, *_program()]
+
+
+def of_packs(state: State) -> list[Step]:
+    return [step for one in manifests() if one.uninstall for step in one.find(one.uninstall)(state)]
 
 
 def carry_out(steps: list[Step]) -> Report:
@@ -151,6 +153,8 @@ def _data(state: State) -> Step:
             Keys(state).remove(name)
         for folder in (*folders, state.folder):
             _delete_tree(folder)
+        with contextlib.suppress(OSError):  # Another state folder's caches may be in it.
+            folders[0].parent.rmdir()
 
     what = "the undo history, memories, settings, saved keys and agents' unapplied work"
     return Step(f"Delete {state.folder} for good, with {what}", delete, needs_the_rest=True)

@@ -18,7 +18,7 @@ from deskhand.base.extras import lock_of
 from deskhand.base.log_file import FORMAT
 from deskhand.base.settings_file import BrokenSettings, SettingsFile
 from deskhand.base.state import State
-from deskhand.ops import backups, building, health, lifecycle, logs, supervision, updates
+from deskhand.ops import backups, building, health, lifecycle, logs, rollback, supervision, updates
 from deskhand.ops.installation import Installation
 from deskhand.ops.release_source import Source
 from deskhand.ops.updates import Record, Result, Step
@@ -36,6 +36,7 @@ class Update:
         self._installation, self._record = installation, record
         self._state, self._folder = State(record.state_folder), record.state_folder
         self._old = installation.version(record.old)
+        self._in_clients: list[str] = []
 
     def run(self) -> None:
         try:
@@ -52,6 +53,8 @@ class Update:
                 self._record.ended = updates.would_end(self._state)
                 self._enter(Step.STOP)
                 lifecycle.end(self._state)
+                if self._record.restores:
+                    self._in_clients = rollback.give_back(self._state, self._record.restores)
                 self._enter(Step.BACK_UP)
                 backups.make(self._state, self._record.id, self._record.old_version)
                 self._enter(Step.SWITCH)
@@ -153,15 +156,15 @@ class Update:
         message = f"{'Went back' if record.rollback else 'Updated'} from {record.old_version} to {record.new_version}."
         if record.restores:
             message += f" The database that it replaced is in {self._state.folder / backups.FOLDER / record.id}."
+            message += " `deskhand connect` shows which clients need connecting again."
+        if record.rollback:
+            self._in_clients += rollback.remove_dead_hooks(self._state, self._installation.current)
         self._finish(Result.UPDATED, message)
 
     def _go_back(self, cause: str) -> None:
         record = self._record
         if record.rollback and not record.restores and "written by a newer Deskhand" in cause:
-            cause = (
-                f"{record.new_version} cannot read the database as {record.old_version} has left it. "
-                "`deskhand update --rollback --restore-data` also puts back the one from before the update."
-            )
+            cause = updates.needs_old_database(record.new_version, record.old_version)
         try:
             lifecycle.end(self._state)
             if self._switched:
@@ -193,6 +196,7 @@ class Update:
             limits = SettingsFile(self._state).current().update
             backups.prune(self._state, limits.backups_kept, self._installation.current.manifest.version)
             logs.prune_updates(self._state, limits.logs_kept)
+        message = " ".join([message, *self._in_clients])
         message += f" It ended {updates.in_words(self._record.ended)}." if self._record.ended else ""
         log.info(message)
         self._record.result, self._record.message = result, message

@@ -209,6 +209,13 @@ def way_back(state: State) -> tuple[Version, Path | None]:
     return earlier, backups.before(state, own.current.manifest.version)
 
 
+def needs_old_database(earlier: str, later: str) -> str:
+    return (
+        f"{earlier} cannot read the database as {later} has left it. "
+        "`deskhand update --rollback --restore-data` also puts back the one from before the update."
+    )
+
+
 def check(source: str | None = None) -> dict[str, Any]:
     offered(own := _own(), source or own.source)
     return status() | {"blocked": local_changes(own)}
