@@ -55,7 +55,7 @@ async def messenger_messages_list(call: Call, args: ListMessages) -> Listing:
     listing = page_at(messages, span, args, chat=chat)
     listing.items.reverse()
     listing.undecrypted = sum(bool(message.encrypted) for message in messages[span]) or None
-    cut = listing.truncated and "The older ones are on the next `page`. Or give the first one's id as `before`."
+    cut = "The older ones are on the next `page`. Or give the first one's id as `before`." * bool(listing.truncated)
     listing.note = " ".join(filter(None, (cut, untranscribed, undecrypted(listing.undecrypted or 0)))) or None
     return listing
 
