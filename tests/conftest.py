@@ -28,6 +28,8 @@ hypothesis.settings.load_profile("seeded")
 # Their modules are short. They run last, so that no worker is left alone with a long one.
 BRIEF = ("tests/base/", "tests/gate/", "tests/outbound/", "tests/processes/", "tests/targeting/")
 
+WITH_WINDOWS = {"chromium", *samples.TOOLKITS}
+
 
 @functools.cache
 def is_installed(program):
@@ -51,7 +53,9 @@ def pytest_xdist_auto_num_workers():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"browser", "installed"} & set(item.fixturenames):
+        needed = {program for marker in item.iter_markers("needs") for program in marker.args}
+        is_property_test = getattr(item.function, "is_hypothesis_test", False) and not item.nodeid.startswith(BRIEF)
+        if {"browser", "installed"} & set(item.fixturenames) or needed & WITH_WINDOWS or is_property_test:
             item.add_marker("slow")
     items.sort(key=lambda item: item.nodeid.startswith(BRIEF))
     if host.MACOS:  # What is about Linux alone is not a skip on a Mac: there is nothing there to install for it.

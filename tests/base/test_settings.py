@@ -27,6 +27,7 @@ def test_a_file_saved_on_windows_reads_as_a_clean_one(home):
         ('profil = "trusted"', "Did you mean profile?"),
         ('[shell]\nprofile = "trusted"', "above the first [section]"),
         ('profile = "root"', "profile: Input should be"),
+        ("[jobs]\nlimit = 0", "jobs.limit must be at least 1, not 0."),
         ("[undo]\nkeep_days = 1.5", "undo.keep_days takes a whole number, not 1.5."),
         ('workspaces = ["relative"]', "not a full path"),
         ('[web]\nallow = ["https://example.com/"]', "leave out the scheme"),

@@ -8,7 +8,7 @@ import pytest
 
 from support.disk import put, snapshot
 
-pytestmark = pytest.mark.needs("git")
+pytestmark = [pytest.mark.needs("git"), pytest.mark.slow]
 STATE = "git for-each-ref; git symbolic-ref -q HEAD; git ls-files -s; git stash list; git status --short; cat a b"
 
 

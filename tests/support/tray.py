@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import re
 
-from deskhand.host.desktop import Gone
+from deskhand.host.desktop import Gone, Wanted
 from deskhand.host.linux.atspi import AtSpi
 from deskhand.host.linux.x11 import X11
 from support.disk import until
@@ -34,7 +34,7 @@ class Tray:
         """All that is on show, each with its window."""
         try:
             windows = self._run(self._accessibility.windows(self._app))
-            read = [self._run(self._accessibility.read(self._app, window)) for window in windows]
+            read = [self._run(self._accessibility.read(self._app, window, Wanted())) for window in windows]
         except Gone:
             return []
         return [(window, each) for window in read for each in window.walk() if "hidden" not in each.states]

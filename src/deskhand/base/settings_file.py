@@ -254,6 +254,9 @@ def _problems(error: ValidationError, overridden: Mapping[str, str]) -> str:
             return f"{key}{source}: {problem['ctx']['error']}."
         if problem["type"] == "string_pattern_mismatch":
             return f"{key}{source}: {shorten(repr(problem['input']), 200)} holds a character that it cannot have."
+        if side := {"greater_than_equal": "at least", "less_than_equal": "at most"}.get(problem["type"]):
+            [bound] = problem["ctx"].values()
+            return f"{key}{source} must be {side} {bound}, not {shorten(str(problem['input']), 200)}."
         if problem["type"].startswith(("int_", "float_")):
             kind = "whole number" if problem["type"].startswith("int_") else "number"
             return f"{key}{source} takes a {kind}, not {shorten(json.dumps(problem['input'], default=str), 200)}."

@@ -7,7 +7,7 @@ from deskhand.packs.agents.scheduling import scheduler
 from support.agents import call, do, say, sh, turns
 from support.disk import put, until
 
-pytestmark = pytest.mark.needs("sandbox", "git")
+pytestmark = [pytest.mark.needs("sandbox", "git"), pytest.mark.slow]
 APPEND = call("write_file", path="log", content="x", mode="append")
 
 

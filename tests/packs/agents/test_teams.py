@@ -6,7 +6,7 @@ from deskhand.packs.agents.running.prompts import verdict
 from support.agents import do, git, say, sh, turns
 from support.disk import put, until
 
-pytestmark = pytest.mark.needs("sandbox", "git")
+pytestmark = [pytest.mark.needs("sandbox", "git"), pytest.mark.slow]
 WRITES = {"access_mode": "workspace_write"}
 APPROVE, REVISE = say("Good.\n**VERDICT: APPROVE**"), say("Add a full stop.\nVERDICT: REVISE")
 

@@ -7,7 +7,7 @@ from deskhand.packs.agents import actions
 from support.agents import answers, call, do, git, repository, say, sh, turns
 from support.disk import put, snapshot
 
-pytestmark = pytest.mark.needs("sandbox", "git")
+pytestmark = [pytest.mark.needs("sandbox", "git"), pytest.mark.slow]
 EDIT = sh("echo Leave on Monday. > notes.md; echo new > added.txt")
 
 

@@ -21,7 +21,7 @@ async function install(version) {
   const ends = await get("at-work");
   const running = ends.length ? `, which ends ${ends.join(", ")}` : ". Nothing is running just now";
   const what = `Deskhand restarts${running}. If the new version is not healthy, the old one comes back.`;
-  if (await confirm(`Update to ${version}?`, what, "Update")) await send("POST", ["update"]);
+  if (await confirm(`Update to ${version}?`, withCommands(what), "Update")) await send("POST", ["update"]);
 }
 
 /** @param {any} update */
