@@ -27,6 +27,11 @@ def work(desk, number, calls, seed):
             text = chance.randbytes(1000).hex()
             return agent.ok("write_file", path=f"{folder}/{chance.randrange(5)}.txt", content=text)
 
+        def take_back():
+            """It reads the file again: with so short a history, its own undo may be forgotten by its next write."""
+            agent.ok("file_transaction_undo", transaction_id=(made := change())["transaction_id"], force=True)
+            agent.ok("read_file", path=made["path"])
+
         def remember():
             kept = agent.ok("memory_add", content=f"Fact {chance.random()}")
             agent.ok("memory_delete", memory_id=kept["memory_id"], confirm=True)
@@ -39,7 +44,7 @@ def work(desk, number, calls, seed):
             (5, 1, lambda: agent.ok("memory_search", query="fact")),
             (3, 1, lambda: agent.ok("find_files", pattern="*.txt", path=folder)),
             (10, 1, change),
-            (2, 2, lambda: agent.ok("file_transaction_undo", transaction_id=change()["transaction_id"], force=True)),
+            (2, 3, take_back),
             (1, 1, lambda: check(agent.ok("search_files", pattern="shared")["matches"])),
             (1, 1, lambda: check(agent.ok("run_command", command="echo hi")["stdout"] == "hi\n")),
             (0.2, 2, remember),
@@ -56,8 +61,8 @@ def main(calls=200_000):
         ThreadPoolExecutor(CLIENTS) as pool,
     ):
         put(desk.work / "shared.txt", "shared\n")
-        for number in range(CLIENTS):
-            (desk.work / f"client{number}").mkdir()
+        for number, name in itertools.product(range(CLIENTS), range(5)):
+            put(desk.work / f"client{number}/{name}.txt", "first")
         daemon, samples, began = psutil.Process(desk.start()["pid"]), [], time.monotonic()
         for seed in range(ROUNDS):
             share = itertools.repeat(int(calls) // CLIENTS // ROUNDS)
