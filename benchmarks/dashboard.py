@@ -7,6 +7,9 @@ from support.dashboard import PAGES
 from timing import SHELL, check, report, scratch
 
 
+ADDRESSES = {"servers": "gateway"}
+
+
 def main():
     with scratch(shell=SHELL) as desk, chromium() as browser:
         agent = desk.agent()
@@ -26,7 +29,7 @@ def main():
             times = []
             for _ in range(5):
                 page.goto("about:blank")
-                page.goto(f"{address.partition('#')[0]}#/{name}")
+                page.goto(address.partition("#")[0] + "#/" + ADDRESSES.get(name, name))
                 page.get_by_role("heading", name=name, level=1).wait_for()
                 page.locator(".page[aria-busy=false]").wait_for()
                 times.append(page.evaluate("window.drawnAt"))
