@@ -25,8 +25,11 @@ def populate(folder):
 
 def main():
     with scratch(memory={"model": ""}) as desk:
-        words, agent = populate(desk.state / "memory"), desk.agent()
-        report("Indexing 50,000 memories anew", median_ms(lambda: agent.ok("memory_search"), 1, 0) / 1000, "s")
+        desk.start()
+        words = populate(desk.state / "memory")
+        # With the handshake, which already reads the index for the most important ones.
+        report("Indexing 50,000 memories anew", median_ms(lambda: desk.agent().ok("memory_search"), 1, 0) / 1000, "s")
+        agent = desk.agent()
         check(desk.control("GET", "memory").json()["count"] == DAYS * EACH_DAY)
         searches = {
             "a rare word": {"query": words[5000]},
