@@ -6,7 +6,6 @@ from support.browser import chromium
 from support.dashboard import PAGES
 from timing import SHELL, check, report, scratch
 
-
 ADDRESSES = {"servers": "gateway"}
 
 

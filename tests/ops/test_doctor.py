@@ -170,7 +170,7 @@ def test_a_damaged_database_is_found_and_its_fix_brings_back_the_backup(home):
     (state := State(home / "the state")).create()
     with contextlib.closing(Database(state.database)) as database:
         database.migrate("test", ["CREATE TABLE t (a); INSERT INTO t VALUES (zeroblob(50000))"])
-    backups.make(state, "1")
+    backups.make(state, "1", "1.0.0")
     scene, sound = CheckContext(state, Settings()), state.database.read_bytes()
     for damaged in (sound[:8192] + b"\xff" * (len(sound) - 8192), b"not a database" * 100):
         state.database.write_bytes(damaged)

@@ -37,7 +37,9 @@ LOCAL_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:")
 
 @contextlib.contextmanager
 def the_place():
-    with open(HOME.with_suffix(".lock"), "w") as lock:
+    with contextlib.suppress(FileExistsError):  # It may be another user's, which can be opened only to read.
+        HOME.with_suffix(".lock").open("x").close()
+    with open(HOME.with_suffix(".lock")) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         shutil.rmtree(HOME, ignore_errors=True)
         HOME.mkdir()

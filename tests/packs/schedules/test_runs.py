@@ -8,6 +8,7 @@ from deskhand.base.settings import Profile
 from deskhand.gate.limits import Limits
 from deskhand.gate.tokens import Caller, Client
 from deskhand.packs.schedules import execution, manifest
+from deskhand.packs.shell.shell import Shell
 from support.desk import Agent
 from support.disk import put, snapshot, until
 from support.schedules import NEVER_SOON
@@ -260,3 +261,15 @@ def test_a_pause_ends_the_run_and_says_so_to_the_person(person, desk):
     (run,) = person.ended()
     assert (run["status"], run["reason"]) == ("rolled_back", "You paused Deskhand while it ran.")
     assert person.shown()["failures"] == 0
+
+
+def test_a_command_that_ends_just_as_a_wait_does_is_not_taken_to_have_left_a_process(person, desk, monkeypatch):
+    async def once_it_has_exited(shell, run, to_background=Shell.to_background):
+        await to_background(shell, run)
+        (desk.work / "go").touch()
+        await run.jobs[0].tree.exited.wait()
+
+    monkeypatch.setattr(execution, "LONGEST_WAIT", 0)
+    monkeypatch.setattr(Shell, "to_background", once_it_has_exited)
+    run = person.run(command=f"{PAUSE}; echo over; exit 5", check="true")
+    assert (run["status"], run["output"]) == ("rolled_back", "over")

@@ -179,8 +179,11 @@ class Execution:
         arguments = {"command": command, "cwd": self.definition.cwd, "network": network, "timeout_s": seconds}
         variables = {"env": {FILE_VARIABLE: self.path}} if self.path else {}
         result = await self._call("run_command", arguments | variables | {"wait_s": min(seconds, LONGEST_WAIT)})
-        while result.get("status") == "running" and result.get("exit_code") is None:
-            waiting = {"job_ids": [result["job_id"]], "timeout_s": 60, "return_output": True}
+        has_exited = False
+        while result.get("status") == "running" and not has_exited:
+            # One that exited just as a wait ended looks like one that left a process running, so look once more.
+            has_exited = result.get("exit_code") is not None
+            waiting = {"job_ids": [result["job_id"]], "timeout_s": 1 if has_exited else 60, "return_output": True}
             result = (await self._call("wait_jobs", waiting))["jobs"][0]
         self._note_effects(result)
         if title != "The check" or not result["ok"]:

@@ -117,11 +117,10 @@ async def _attend(call: Call, args: CommandArguments, wait: float | None) -> Run
         seconds += TIMEOUT_GRACE_SECONDS + 1
     try:
         await call.wait(asyncio.gather(*(job.finished_or_detached() for job in run.jobs)), seconds, "Running")
-        if all(job.tree and job.tree.gone.done() for job in run.jobs):
-            for job in run.jobs:
-                await job.done.wait()
-        else:
+        if not all(job.tree and job.tree.gone.done() for job in run.jobs):
             await shell.to_background(run)
+        for job in run.jobs:
+            await job.settled()
     except asyncio.CancelledError:
         for job in run.jobs:
             job.stop(Status.KILLED, grace=TIMEOUT_GRACE_SECONDS)

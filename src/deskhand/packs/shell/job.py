@@ -53,6 +53,11 @@ class Job:
             await self.tree.exited.wait()
             await asyncio.wait([self.tree.gone], timeout=None if self.stopped_as else LINGER_SECONDS)
 
+    async def settled(self) -> None:
+        """If its processes are all gone, return once its changes are recorded. Until then it would seem to run."""
+        if self.tree and self.tree.gone.done():
+            await self.done.wait()
+
     async def run_to_end(self, timeout: float | None, silence: float | None) -> Status:
         assert self.tree and self.pipes
         clock = self.tree.clock

@@ -136,6 +136,7 @@ async def wait_jobs(call: Call, args: WaitJobs) -> Waited:
     await call.wait(asyncio.gather(*(job.done.wait() for job in jobs)), seconds, "Waiting for jobs")
     reports = []
     for job in jobs:
+        await job.settled()
         job.refresh()
         view = views.report(views.state(job.record), job.record.effects)
         if args.return_output:
