@@ -62,7 +62,8 @@ def read(desk, what, arguments):
 def unpack(archive, home):
     """Gives what its release read from it."""
     with tarfile.open(archive) as packed:
-        packed.extractall(home, filter="fully_trusted")
+        packed.extraction_filter = lambda member, _: member  # Python 3.11.2 does not take it as an argument.
+        packed.extractall(home)
     return json.loads((home / "expected.json").read_text())
 
 
