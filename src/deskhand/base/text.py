@@ -27,9 +27,11 @@ _RARE = (
 # Fewer bytes than this tell nothing: 20 °C passes for Big5.
 _A_FEW_WORDS = 16
 _READ_AS = {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": "utf-16-le", "utf-32": "utf-32-le"}
-# Enough to tell a code page by. With more, one stray byte would more often be among them, and rule UTF-8 out.
+# Enough to tell a code page by.
 _LINES_SAMPLED = 16
 _COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
+# What damaged UTF-16 leaves. The surrogates between the two ranges stand for bytes.
+_HALF_LETTER = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]")
 
 
@@ -124,7 +126,9 @@ def _detected(data: bytes) -> str:
 
 def printable(text: str) -> str:
     r"""Text that JSON can carry: a file name's bytes that are not UTF-8 become `\xff`."""
-    return text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    if text.isascii():
+        return text
+    return _HALF_LETTER.sub("\ufffd", text).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def visible(text: str) -> str:

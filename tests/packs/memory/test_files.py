@@ -144,3 +144,9 @@ def test_a_day_file_with_a_nul_is_not_added_to(data):
     """With the memory added it could be read in another encoding, and the memory lost."""
     with pytest.raises(Invalid, match=r"2026-01-02\.md is not text"):
         DayFile("2026-01-02.md", data).adding(Entry("mem_1", "A new fact"), "2026-01-02")
+
+
+def test_a_utf_16_day_file_with_half_a_letter_is_still_read():
+    data = "\ufeff- Half \udfdc a letter\n- Whole\n".encode("utf-16-le", "surrogatepass")
+    entries = DayFile("2026-01-02.md", data).entries.values()
+    assert [entry.content for entry in entries] == ["Half \ufffd a letter", "Whole"]
