@@ -1,5 +1,7 @@
 """The Documents page, with an agent beside it."""
 
+import contextlib
+
 from support.dashboard import open_page
 from support.disk import put, until
 
@@ -26,14 +28,13 @@ class Editor:
         return self.source.evaluate(WITH_VIEW.format("return text"))
 
     def shows(self, text):
-        try:
+        with contextlib.suppress(AssertionError):
             until(lambda: self.text() == text)
-        except AssertionError:
-            assert self.text() == text
+        assert self.text() == text, self.text()
 
     def holds(self, text):
         self.shows(text)
-        until(lambda: self.file.read_text() == text)
+        until(lambda: self.text() == self.file.read_text() == text)  # Routes are served only while the page is asked.
 
     def press(self, name):
         self.page.get_by_role("button", name=name).first.click()
@@ -48,6 +49,14 @@ class Editor:
     def go_to_end(self):
         self.source.focus()
         self.page.keyboard.press("ControlOrMeta+End")
+
+    @contextlib.contextmanager
+    def cut_off(self):
+        """Typing does not arrive. The route stays afterwards, so that no request is out while routing changes."""
+        is_cut = True
+        self.page.route("**/typing", lambda route: route.abort() if is_cut else route.continue_())
+        yield
+        is_cut = False
 
     def key_down(self, **event):
         """For what another layout or browser sends."""

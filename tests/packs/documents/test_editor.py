@@ -187,13 +187,12 @@ def test_no_agent_takes_the_tab_while_the_caret_is_in_it_and_unsent_typing_outla
         editor.source.click()
     put(installed.work / "other.md", "Other")
     assert editor.agent.ok("workspace", action="open", filePath="other.md")["focused"] is False
-    page.route("**/typing", lambda route: route.abort())
-    page.keyboard.type("Not yet sent")
-    expect(page.get_by_text("Your latest typing is only in this page")).to_be_visible()
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.reload()
-    editor.shows(PLAN + "Not yet sent")
-    page.unroute("**/typing")
+    with editor.cut_off():
+        page.keyboard.type("Not yet sent")
+        expect(page.get_by_text("Your latest typing is only in this page")).to_be_visible()
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.reload()
+        editor.shows(PLAN + "Not yet sent")
     editor.holds(PLAN + "Not yet sent")
 
 

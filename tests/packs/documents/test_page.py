@@ -51,13 +51,12 @@ def test_typing_while_an_agent_writes_then_commenting_keeping_and_reverting(page
 
 def test_typing_that_has_not_arrived_is_merged_with_edits_and_undo_takes_back_only_that(page, installed):
     editor = Editor(page, installed)
-    page.route("**/typing", lambda route: route.abort())
-    editor.select("small")
-    page.keyboard.type("tiny")
-    expect(page.get_by_text("Your latest typing is only in this page")).to_be_visible()
-    editor.rewrite("# Plan", "# The new plan")
-    editor.file.write_text(theirs := editor.file.read_text() + "From another editor.\n")
-    page.unroute("**/typing")
+    with editor.cut_off():
+        editor.select("small")
+        page.keyboard.type("tiny")
+        expect(page.get_by_text("Your latest typing is only in this page")).to_be_visible()
+        editor.rewrite("# Plan", "# The new plan")
+        editor.file.write_text(theirs := editor.file.read_text() + "From another editor.\n")
     editor.holds(theirs.replace("small", "tiny"))
     page.keyboard.type("!")
     editor.holds(theirs.replace("small", "tiny!"))

@@ -1,7 +1,9 @@
 import sqlite3
+from types import SimpleNamespace
 
 import pytest
 
+from deskhand.packs.documents import reading
 from support.disk import put, until
 
 GUIDE = """\
@@ -56,6 +58,30 @@ def test_a_look_at_one_section_does_not_cover_typing_in_another(paper, look, pla
     assert doc.path.read_text() == "# A\n\nMine.\n\n# B\n\nNew.\n"
     doc.call("read", **place)
     assert doc.call("write", content="x", **place)["saved"]
+
+
+@pytest.mark.parametrize("written", [0, 8], ids=["emptied", "half written"])
+def test_a_save_that_is_under_way_is_no_version(paper, monkeypatch, written):
+    doc, saved = paper("# Plan\n\nShip in May.\n"), "# Plan\n\nShip in June.\n"
+    doc.comment("Ship")
+    doc.path.write_text(saved[:written])
+    at = doc.path.stat().st_ctime + (0.005 if written else 0.5)
+    clock = SimpleNamespace(time=lambda: at, monotonic=lambda: 0, sleep=lambda _: finish())
+
+    def finish():
+        nonlocal at
+        doc.path.write_text(saved)
+        at = doc.path.stat().st_ctime + 5
+
+    monkeypatch.setattr(reading, "time", clock)
+    assert doc.shown()["text"] == saved
+    assert len(doc.history()["versions"]) == 2
+    assert doc.call("list", "comments")["comments"][0]["anchor"]["line"] == 3
+
+
+def test_a_file_that_stays_empty_is_empty(paper):
+    (doc := paper("# Plan\n")).path.write_text("")
+    assert doc.shown()["text"] == ""
 
 
 def test_a_look_at_one_section_does_not_cover_its_namesake(paper):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from deskhand.base.errors import ToolError
 from deskhand.base.paths import outermost
-from deskhand.packs.documents.locked import inode_of, read_bytes
+from deskhand.packs.documents.reading import inode_of, read_bytes
 from deskhand.packs.documents.records import SUFFIXES, Document
 from deskhand.packs.documents.store import DocumentStore
 from deskhand.packs.documents.text.content import Content, digest_in

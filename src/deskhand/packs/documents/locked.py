@@ -18,11 +18,11 @@ from deskhand.base.text import shorten
 from deskhand.journal.plan import Plan
 from deskhand.journal.records import PERSON, Author, Origin, Transaction
 from deskhand.packs.documents import anchors, overwrites, standing
+from deskhand.packs.documents.reading import inode_of, read_bytes, read_when_saved
 from deskhand.packs.documents.records import Cause, Document, Review, Version, Writer, kind_of
 from deskhand.packs.documents.store import DocumentStore
 from deskhand.packs.documents.text import edits
-from deskhand.packs.documents.text.content import Content, digest_in, require_size
-from deskhand.workspace import descriptors
+from deskhand.packs.documents.text.content import Content, digest_in
 
 BACKLOG_LIMIT = 500
 # Typing within this long of its start is one version, unless it takes out more than a few letters that were saved.
@@ -31,19 +31,6 @@ THE_PERSON = Writer("editor", PERSON)
 
 Also = Callable[[sqlite3.Connection], None]
 """More rows, which stand or fall with an edit."""
-
-
-def read_bytes(path: str) -> bytes | None:
-    if (status := descriptors.status(path)) is None:
-        return None
-    require_size(status.st_size)
-    with descriptors.open_file(path) as file:
-        return file.read()
-
-
-def inode_of(path: str | None) -> str | None:
-    status = descriptors.status(path) if path else None
-    return f"{status.st_dev}:{status.st_ino}" if status else None
 
 
 class LockedDocument:
@@ -92,11 +79,12 @@ class LockedDocument:
         document = self.document
         if not document.path:
             return
-        if (data := read_bytes(document.path)) is None:
+        known = self.document_store.contents.get(document.disk or "")
+        if not codec and known and known.data == read_bytes(document.path):
+            return
+        if (data := read_when_saved(document.path)) is None:
             if document.disk:
                 self._commit(replace(document, disk=None))
-        elif not codec and (known := self.document_store.contents.get(document.disk or "")) and known.data == data:
-            return
         elif codec or hashlib.sha256(data).hexdigest() != digest_in(document.disk):
             if (found := Content.of(data, codec) if codec else self._as_named(data)).key != document.disk:
                 self._take_in(found)

@@ -15,7 +15,8 @@ from deskhand.base.text import printable
 from deskhand.gate.services import Services
 from deskhand.journal.locks import PathLocks
 from deskhand.packs.documents import finding, retention
-from deskhand.packs.documents.locked import THE_PERSON, LockedDocument, inode_of, read_bytes
+from deskhand.packs.documents.locked import THE_PERSON, LockedDocument
+from deskhand.packs.documents.reading import inode_of, read_bytes
 from deskhand.packs.documents.records import Cause, Document, Writer, kind_of
 from deskhand.packs.documents.store import DocumentStore, Recent
 from deskhand.packs.documents.tabs import Tabs

@@ -13,8 +13,9 @@ from deskhand.gate.arguments import Arguments
 from deskhand.gate.services import Services
 from deskhand.packs.documents import collisions, finding
 from deskhand.packs.documents.control.units import Units
-from deskhand.packs.documents.locked import THE_PERSON, read_bytes
+from deskhand.packs.documents.locked import THE_PERSON
 from deskhand.packs.documents.pack import pack
+from deskhand.packs.documents.reading import read_bytes
 from deskhand.packs.documents.records import MARKDOWN, SUFFIXES, Document
 from deskhand.packs.documents.service import DocumentService, file_name
 from deskhand.packs.documents.text import edits

@@ -135,7 +135,7 @@ export class Draft {
     } catch (error) {
       if (/** @type {ApiError} */ (error).status) this.#sent = null;
       if (/** @type {ApiError} */ (error).code !== "STALE") throw error;
-      this.#heard = Number.POSITIVE_INFINITY;
+      this.#heard = Math.max(this.#heard, numberOf(this.revision) + 1);
     }
     this.#wanted = true;
     if (edit) await pause(BETWEEN_SENDS_MS);
