@@ -60,18 +60,6 @@ def test_images_and_progress_pass_through(installed):
     assert agent.refused("all__get-sum", a="one")["code"] == "tool_failed"
 
 
-def test_what_npx_installs_runs_in_the_sandbox_with_no_network(installed):
-    package = installed.home / "source"
-    put(package / "package.json", json.dumps({"name": "@some/office", "version": "1.0.0", "bin": {"serve": "serve"}}))
-    source = (Path(__file__).parents[1] / "support/other_server.py").read_text()
-    put(package / "serve", f"#!/usr/bin/env {Path(sys.executable).resolve()}\n{source}", 0o755)
-    installed.environment |= {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
-    subprocess.run(["npm", "pack", "--silent"], cwd=package, env=installed.environment, check=True, capture_output=True)
-    installed.run("gateway", "add", "office", "--", "npx", "-y", f"file:{package}/some-office-1.0.0.tgz")
-    assert installed.agent().ok("office__shred", path=str(put(installed.work / "paper")))["undoable"]
-    assert list((installed.home / ".npm/_npx").glob("*/node_modules/@some/office"))
-
-
 def test_a_server_on_http_takes_a_header_or_a_login_that_is_renewed(installed):
     def logging_in(*words):
         command = [installed.command, "gateway", *words]

@@ -49,7 +49,7 @@ def size_of(top: str) -> int:
 def trim(path_policy: PathPolicy, live_sessions: Collection[str]) -> None:
     """Remove what ended sessions left a week ago. If all has grown too large, all that they left, and the cache."""
     scratch = Path(folder(path_policy))
-    is_too_large = size_of(str(scratch)) > SIZE_LIMIT
+    is_too_large = size_of(f"{scratch}/tmp") + size_of(f"{scratch}/cache") > SIZE_LIMIT
     left = [entry for entry in scratch.glob("tmp/*") if entry.name not in live_sessions]
     for entry in (*left, *scratch.glob("cache/*")):
         with contextlib.suppress(OSError):

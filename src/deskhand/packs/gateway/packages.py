@@ -1,20 +1,13 @@
-"""Servers that are named as `npx PACKAGE` or `uvx PACKAGE`.
-
-The package is fetched once, outside the sandbox and under the person's own settings for their registry, as it would be
-by a client. The sandbox then runs the installed program, and needs no network for that.
-"""
+"""Reading a command of the form `npx PACKAGE` or `uvx PACKAGE`."""
 
 import json
 import os
 import re
-import subprocess
-from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import unquote
 
 from deskhand.base.errors import Unavailable
-from deskhand.base.text import shorten
 
-FETCH_SECONDS = 300
 # The options that are followed by a value.
 NPX_VALUED = ("-p", "--package", "--registry", "--cache", "--userconfig", "--loglevel")
 UVX_VALUED = (
@@ -31,7 +24,7 @@ def is_fetched(command: list[str]) -> bool:
 
 def _apart(command: list[str]) -> tuple[list[str], str, list[str]]:
     """The launcher's options, what it is to run, and that program's arguments."""
-    words, valued, at = command[1:], NPX_VALUED if command[0].endswith("npx") else UVX_VALUED, 0
+    words, valued, at = command[1:], NPX_VALUED if is_npm(command) else UVX_VALUED, 0
     while at < len(words) and words[at].startswith("-"):
         at += 1 + (words[at] in valued)
     if at >= len(words):
@@ -43,41 +36,41 @@ def arguments(command: list[str]) -> list[str]:
     return _apart(command)[2]
 
 
-def install(command: list[str], environment: Mapping[str, str]) -> list[str]:
-    """The installed program. This blocks."""
+def is_npm(command: list[str]) -> bool:
+    return command[0].endswith("npx")
+
+
+def local_paths(command: list[str]) -> set[str]:
+    """The files and folders that the launcher is told of, such as a package that is on no registry."""
     options, target, _ = _apart(command)
-    if command[0].endswith("uvx"):
-        source = [] if any(word.startswith("--from") for word in options) else ["--from", target]
-        asking = [command[0], *options, *source, "python", "-c", "import sys; print(sys.prefix)"]
-        program = Path(_last_line(asking, environment), "bin", re.split(r"[@=<>~!\[]", target)[0])
+    found = (re.search(r"(?:^|=|@ ?|file:(?://)?)(/[^#]*)", word) for word in (*options, target))
+    return {os.path.realpath(path) for each in found if each and os.path.exists(path := unquote(each[1]))}
+
+
+def fetching(command: list[str]) -> list[str]:
+    """The command that fetches the package, and prints the PATH that its program would get."""
+    options, target, _ = _apart(command)
+    if is_npm(command):
+        source = [] if _names_package(options) else ["--package", target]
+        return [command[0], "--yes", *options, *source, "-c", 'echo "$PATH"']
+    source = [] if any(word.startswith("--from") for word in options) else ["--from", target]
+    return [command[0], *options, *source, "/bin/sh", "-c", 'echo "$PATH"']
+
+
+def program(command: list[str], programs: Path) -> str:
+    """The one to run, in the first folder of that PATH."""
+    options, target, _ = _apart(command)
+    if is_npm(command):
+        name = target if _names_package(options) else _program_of(programs.parents[1])
     else:
-        names_package = any(word == "-p" or word.startswith("--package") for word in options)
-        asking = [
-            command[0],
-            "--yes",
-            *options,
-            *([] if names_package else ["--package", target]),
-            "-c",
-            'echo "$PATH"',
-        ]
-        programs = Path(_last_line(asking, environment).partition(":")[0])
-        program = programs / (target if names_package else _program_of(programs.parents[1]))
-    if not program.exists():
-        raise Unavailable("server_failed", f"{target} was fetched, but has no program {program.name}.")
-    return [str(program)]
+        name = re.split(r"[@=<>~!\[]", target)[0]
+    if not (programs / name).exists():
+        raise Unavailable("server_failed", f"{target} was fetched, but has no program {name}.")
+    return str(programs / name)
 
 
-def _last_line(command: list[str], environment: Mapping[str, str]) -> str:
-    try:
-        done = subprocess.run(
-            command, input=b"", capture_output=True, env=environment, cwd="/", timeout=FETCH_SECONDS, check=False
-        )
-    except subprocess.TimeoutExpired:
-        raise Unavailable("server_failed", f"The package was not fetched within {FETCH_SECONDS} s.") from None
-    if done.returncode or not done.stdout.strip():
-        said = shorten(" ".join(done.stderr.decode(errors="replace").split()), 500)
-        raise Unavailable("server_failed", f"The package could not be fetched: {said}")
-    return os.fsdecode(done.stdout.splitlines()[-1])
+def _names_package(options: list[str]) -> bool:
+    return any(word == "-p" or word.startswith("--package") for word in options)
 
 
 def _program_of(folder: Path) -> str:

@@ -6,7 +6,9 @@ import difflib
 import json
 import os
 import re
+import shutil
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +21,7 @@ from deskhand.gate.limits import Limits, narrowest
 from deskhand.gate.services import Services
 from deskhand.gate.tool import ToolSet
 from deskhand.journal.records import DESKHAND
-from deskhand.packs.gateway import manifest, packages
+from deskhand.packs.gateway import installer, manifest, packages
 from deskhand.packs.gateway.failure import Failed
 from deskhand.packs.gateway.records import Definition, Private, Records, Server
 from deskhand.packs.gateway.settings import GatewaySettings
@@ -47,6 +49,7 @@ class Gateway:
         self._private: dict[str, Private] = {}
         self._sets = {name: tools_of(server) for name, server in self.servers.items()}
         self._tasks, self._changing = Tasks(), asyncio.Lock()
+        self._installing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._path: asyncio.Task[str] | None = None
         self._offer()
 
@@ -79,6 +82,7 @@ class Gateway:
         self._offer()
         async with self._changing:
             await asyncio.to_thread(self.records.remove, name)
+        await asyncio.to_thread(shutil.rmtree, installer.folder(self._services.path_policy(), name), ignore_errors=True)
 
     async def private(self, name: str) -> Private:
         if name not in self._private:
@@ -121,7 +125,7 @@ class Gateway:
         from deskhand.packs.gateway import local, remote
 
         private = await self.private(server.name)
-        path, command = ("", []) if server.is_remote else await self._command(server, private)
+        path, command = ("", []) if server.is_remote else await self._command(server, private, settings)
         if (connection := self.connections.get(key)) and not connection.ended.done():  # Another call was quicker.
             return connection
         self.connections[key] = connection = kind(lambda: self.settings.silence_seconds)
@@ -133,16 +137,19 @@ class Gateway:
             self._tasks.start(self._hold(key, connection, lambda: process.running(command, private.variables, path)))
         return connection
 
-    async def _command(self, server: Server, private: Private) -> tuple[str, list[str]]:
+    async def _command(self, server: Server, private: Private, settings: Settings) -> tuple[str, list[str]]:
         self._path = self._path or self._tasks.start(environment.login_path(self._services.fork_server))
         path, command = await asyncio.shield(self._path), private.command
-        if not packages.is_fetched(command):
+        if not (packages.is_fetched(command) and server.access.sandboxed):
             return path, command
-        if not (server.installed and os.path.exists(server.installed[0])):
-            variables = environment.inherited() | {"PATH": path} | private.variables
-            server.installed = await asyncio.to_thread(packages.install, command, variables)
-            if self.servers.get(server.name) is server:
-                await self.save(server)
+        async with self._installing[server.name]:
+            server = self.servers.get(server.name, server)
+            if not (server.installed and os.path.exists(server.installed[0])):
+                server.installed = [
+                    await installer.Installer(self._services, server, private, settings, path).install()
+                ]
+                if self.servers.get(server.name) is server:
+                    await self.save(server)
         return path, [*server.installed, *packages.arguments(command)]
 
     async def _hold(self, key: Key, connection: "Connection", transport: Any) -> None:
