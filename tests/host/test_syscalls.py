@@ -41,6 +41,9 @@ def verdict(machine, audit, number, *arguments):
 def test_the_numbers_are_the_kernels(machine, abi):
     # An older libseccomp lacks the newest call, whose number is the same everywhere.
     ours = {name: numbers[abi.column] for name, numbers in syscalls.STOPPED.items() if name != "fchmodat2"}
+    if abi is syscalls.I386:  # By name, libseccomp gives the older call that stands for all those on sockets.
+        (name_of := ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_num_arch).restype = ctypes.c_char_p
+        assert name_of(ctypes.c_uint32(abi.audit), ours.pop("connect")) == b"connect"
     assert ours == {name: number_of(abi, name) for name in ours}
     assert syscalls.MISSING["io_uring_setup"] == number_of(abi, "io_uring_setup")
     assert syscalls.SECCOMP[machine] == number_of(syscalls.ABIS[machine][0], "seccomp")

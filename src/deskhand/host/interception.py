@@ -119,4 +119,7 @@ class Interception(Protocol):
     def start(self, restrictions: dict[str, Any], spawn: Callable[[], int], /) -> tuple[int, int]:
         """Gives what `spawn` gave, and the descriptor on which the calls of what it started arrive."""
 
-    def interceptor(self, listener: int, restrictions: dict[str, Any], /, *, confined: bool) -> Interceptor: ...
+    def interceptor(
+        self, descriptors: Sequence[int], restrictions: dict[str, Any], /, *, confined: bool
+    ) -> Interceptor:
+        """`descriptors` are that one, and any more that a sandbox's init has sent."""

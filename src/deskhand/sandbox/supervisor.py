@@ -37,15 +37,15 @@ class Supervised(reaper.Children):
         except OSError as error:
             spawning.could_not_start(descriptors[2], error)
             return 0
-        self._record(listener, confined=False)
+        self._record([listener], confined=False)
         return pid
 
-    def _record(self, listener: int, *, confined: bool) -> None:
+    def _record(self, descriptors: list[int], *, confined: bool) -> None:
         assert INTERCEPTION and self._restrictions and self._recording
         # It holds a descriptor for each file that any of the command's processes is writing.
         soft, hard = FILE_LIMITS
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
-        interceptor = INTERCEPTION.interceptor(listener, self._restrictions, confined=confined)
+        interceptor = INTERCEPTION.interceptor(descriptors, self._restrictions, confined=confined)
         interceptor.attach(recorder := Recorder(self._recording, interceptor, DISK, self.ask))
         self._serving = interceptor, recorder
 
@@ -107,10 +107,10 @@ class InSandbox(Supervised):
                 spawning.could_not_start(descriptors[2], "its sandbox has ended")
             return 0
         carried = {kind: struct.unpack(f"{len(data) // 4}i", data) for _, kind, data in notes}
-        process, *listener = carried.pop(socket.SCM_RIGHTS)
+        process, *to_record = carried.pop(socket.SCM_RIGHTS)
         self._init = carried.popitem()[1][0]  # The kernel gives the sender's pid as it is known out here.
-        if listener:
-            self._record(listener[0], confined=True)
+        if to_record:
+            self._record(to_record, confined=True)
         with open(f"/proc/self/fdinfo/{process}") as about:
             pid = next(int(line.split()[1]) for line in about if line.startswith("Pid:"))
         os.close(process)

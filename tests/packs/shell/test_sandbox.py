@@ -65,6 +65,44 @@ def test_a_socket_that_something_outside_listens_on_is_not_reached(sandboxed, pl
         assert run(sandboxed, f"curl -m 2 --unix-socket ~/{place} http://localhost/")["exit_code"] == 7
 
 
+CONNECT = """import socket, sys, time, os
+while not os.path.exists("ready"):
+    open("waiting", "w").close()
+    time.sleep(0.01)
+client = socket.socket(socket.AF_UNIX)
+client.connect(sys.argv[1])
+print(client.getblocking(), client.recv(9))
+"""
+SERVE = """import os, socket
+os.chdir("run")
+(server := socket.socket(socket.AF_UNIX)).bind("app.sock")
+server.listen()
+open("../ready", "w").close()
+server.accept()[0].send(b"served")
+"""
+
+
+@pytest.mark.linux
+@pytest.mark.usefixtures("with_python")
+@pytest.mark.parametrize("by", ["the person", "another job"])
+def test_a_socket_that_is_opened_while_a_command_runs_is_reached_only_if_it_is_the_sessions(sandboxed, by):
+    (sandboxed.work / "run").mkdir()
+    (sandboxed.work / "link").symlink_to("run/app.sock")
+    python = shlex.quote(sys.executable)
+    job = sandboxed.ok("start_background_job", command=f"{python} {put(sandboxed.work / 'client.py', CONNECT)} link")
+    until((sandboxed.work / "waiting").exists)
+    with socket.socket(socket.AF_UNIX) as listener:
+        if by == "the person":
+            listener.bind(str(sandboxed.work / "run/app.sock"))
+            listener.listen()
+            put(sandboxed.work / "ready")
+        else:
+            assert run(sandboxed, f"{python} {put(sandboxed.work / 'server.py', SERVE)}")["ok"]
+        sandboxed.ok("wait_jobs", job_ids=[job["job_id"]])
+    said = str(sandboxed.ok("get_job_output", job_id=job["job_id"]))
+    assert ("ConnectionRefusedError" if by == "the person" else "served") in said
+
+
 @pytest.mark.needs("git", "make", "npm")
 @pytest.mark.usefixtures("with_python")
 def test_ordinary_work_just_runs(sandboxed):

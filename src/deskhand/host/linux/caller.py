@@ -117,9 +117,11 @@ class Caller:
         except FileNotFoundError:
             raise failure(errno.EBADF) from None
         except PermissionError:  # A program that guards its memory, as gpg-agent does, closes that folder.
-            process = self._keep(kernel.syscall(kernel.PIDFD_OPEN, int(self.field(b"Tgid")[0]), 0))
-            copy = self._keep(kernel.syscall(kernel.PIDFD_GETFD, process, number, 0))
-            return self._keep(os.open(alias(copy), O_PATH))
+            return self._keep(os.open(alias(self.copy_of(number)), O_PATH))
+
+    def copy_of(self, number: int) -> int:
+        process = self._keep(kernel.syscall(kernel.PIDFD_OPEN, int(self.field(b"Tgid")[0]), 0))
+        return self._keep(kernel.syscall(kernel.PIDFD_GETFD, process, number, 0))
 
     def of_descriptor(self, number: int) -> Target:
         return self._of_handle(self._descriptor(number))

@@ -2,7 +2,8 @@
 
 As pid 1 it cannot be killed or stopped from inside, and every orphan comes to it. Its stdin is a socket on which the
 daemon sends a channel for each command. On that channel the command's reaper sends descriptors and an order; it gets a
-pidfd and the seccomp listener, then the exit code. The channel closes when the last process is gone.
+pidfd, the seccomp listener and a socket that lists this network's sockets, then the exit code. The channel closes when
+the last process is gone.
 
 Its loopback is not the computer's, and a socket stays in the network where it was made. So this also makes sockets and
 hands them out over the order's fourth descriptor: one that listens for the proxy, and one for each inward connection.
@@ -21,6 +22,7 @@ from deskhand.host import spawning
 from deskhand.host.linux import kernel, restrictions
 
 CONNECT_SECONDS = 5
+NETLINK, SOCK_DIAG = 16, 4
 
 
 def _start(order: dict[str, Any], streams: list[int], network: socket.socket | None) -> tuple[int, list[int]]:
@@ -31,6 +33,9 @@ def _start(order: dict[str, Any], streams: list[int], network: socket.socket | N
                 socket.send_fds(network, [b"+"], [proxy.fileno()])
         if order["restrictions"]:
             pid, *given = restrictions.start(order["restrictions"], lambda: spawning.spawn(order, streams))
+            if order["restrictions"]["direct"] is not None:
+                with contextlib.suppress(OSError):  # Some kernels are built without it.
+                    given.append(socket.socket(NETLINK, socket.SOCK_RAW, SOCK_DIAG).detach())
         else:
             pid, given = spawning.spawn(order, streams), []
     except OSError as error:

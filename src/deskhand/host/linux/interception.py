@@ -73,7 +73,9 @@ class SeccompInterception:
         return {
             "seccomp": syscalls.SECCOMP[self._machine],
             # The flags of openat2 are in memory, where they could be changed to truncate.
-            "filter": _filter(self._machine, with_openat2=covers_truncate and not reads, reads=reads),
+            "filter": _filter(
+                self._machine, with_openat2=covers_truncate and not reads, reads=reads, connects=direct is not None
+            ),
             "reads": reads,
             "direct": None if direct is None else [*direct, "/proc", *(f"/dev/{name}" for name in DEVICES)],
             "covers_truncate": covers_truncate,
@@ -82,10 +84,10 @@ class SeccompInterception:
     def start(self, given: dict[str, Any], spawn: Callable[[], int], /) -> tuple[int, int]:
         return restrictions.start(given, spawn)
 
-    def interceptor(self, listener: int, given: dict[str, Any], /, *, confined: bool) -> Interceptor:
-        return SeccompInterceptor(listener, given, self._names, confined=confined)
+    def interceptor(self, descriptors: Sequence[int], given: dict[str, Any], /, *, confined: bool) -> Interceptor:
+        return SeccompInterceptor(descriptors, given, self._names, confined=confined)
 
 
 @functools.cache
-def _filter(machine: str, *, with_openat2: bool, reads: bool) -> str:
-    return syscalls.program(machine, with_openat2=with_openat2, reads=reads).hex()
+def _filter(machine: str, *, with_openat2: bool, reads: bool, connects: bool) -> str:
+    return syscalls.program(machine, with_openat2=with_openat2, reads=reads, connects=connects).hex()

@@ -17,6 +17,7 @@ from deskhand.host.linux.caller import Caller
 from deskhand.host.linux.emulator import Emulator, LetThrough, MustWait, Opened
 from deskhand.host.linux.listener import Listener, StoppedCall
 from deskhand.host.linux.mounts import Aliases
+from deskhand.host.linux.sockets import SessionSockets
 
 # What the kernel's own calls return when a signal arrives. It restarts the call or gives EINTR, as the handler asks.
 ERESTARTSYS = 512
@@ -61,7 +62,11 @@ class PipeOpening(threading.Thread):
 
 
 class SeccompInterceptor:
-    def __init__(self, listener: int, restrictions: dict[str, Any], names: dict[bytes, Any], *, confined: bool) -> None:
+    def __init__(
+        self, descriptors: Sequence[int], restrictions: dict[str, Any], names: dict[bytes, Any], *, confined: bool
+    ) -> None:
+        listener, *table = descriptors
+        self._sockets = SessionSockets(table[0], restrictions["direct"]) if table else None
         self._listener, self._restrictions, self._names = Listener(listener), restrictions, names
         self._is_strict, self._is_root = restrictions["direct"] is not None, os.geteuid() == 0 and not confined
         if confined and os.geteuid() == 0:
@@ -83,6 +88,8 @@ class SeccompInterceptor:
     def close(self) -> bool:
         for descriptor in {self._listener.descriptor, self._root} - {-1}:
             os.close(descriptor)
+        if self._sockets:
+            self._sockets.close()
         if os.geteuid() == 0:
             kernel.use_capabilities(True)
         return not (self._closes or self._pipes)
@@ -190,6 +197,11 @@ class SeccompInterceptor:
         (name, abi), observer, emulator = self._names[call.kind], self._observer, self._emulator
         if self._is_strict and self._root < 0:  # The first call comes before the command could have changed its root.
             self._root = os.open(f"/proc/{call.thread}/root", kernel.O_PATH)
+        if name == "connect":
+            with contextlib.closing(Caller(call.thread, self._root)) as caller:
+                if self._sockets and self._sockets.connect(caller, abi, call.arguments):
+                    return None
+            raise LetThrough
         for _ in range(ATTEMPTS):
             caller, request, again = Caller(call.thread, self._root, self._aliases, by_root=self._is_root), None, False
             emulator.begin(call, caller)

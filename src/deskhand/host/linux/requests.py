@@ -43,6 +43,10 @@ def _times(name: str, abi: Abi, caller: Caller, address: int) -> bytes | None:
     return struct.pack("4q", values[0], values[1] * scale, values[2], values[3] * scale)
 
 
+def words(abi: Abi, arguments: bytes) -> tuple[int, ...]:
+    return _ARGUMENTS[abi.word](arguments)
+
+
 def decode(name: str, abi: Abi, caller: Caller, arguments: bytes) -> Request:
     a, b, c, d, e = _ARGUMENTS[abi.word](arguments)
     text, here = caller.text, AT_FDCWD

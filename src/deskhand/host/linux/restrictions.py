@@ -19,10 +19,10 @@ T = TypeVar("T")
 SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE_RECV = 1, 1 << 3, 1 << 5
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 ASK_VERSION = PATH_BENEATH = 1
-WRITE_FILE, TRUNCATE = 1 << 1, 1 << 14
+WRITE_FILE, TRUNCATE, RESOLVE_UNIX = 1 << 1, 1 << 14, 1 << 16
 # Removing, moving and making each kind of file. Not making a socket, which only the program itself can bind.
 CHANGE_FOLDER = sum(1 << bit for bit in (4, 5, 6, 7, 8, 10, 11, 12, 13))
-FIRST_WITH_MOVES, FIRST_WITH_TRUNCATE = 2, 3
+FIRST_WITH_MOVES, FIRST_WITH_TRUNCATE, FIRST_WITH_SOCKETS = 2, 3, 9
 
 
 def landlock_version() -> int:
@@ -33,7 +33,8 @@ def landlock_version() -> int:
 
 
 def _deny_writes_except(paths: Iterable[str]) -> None:
-    to_files = WRITE_FILE | (TRUNCATE if landlock_version() >= FIRST_WITH_TRUNCATE else 0)
+    to_files = WRITE_FILE | (TRUNCATE if (version := landlock_version()) >= FIRST_WITH_TRUNCATE else 0)
+    to_files |= RESOLVE_UNIX if version >= FIRST_WITH_SOCKETS else 0
     rules = kernel.syscall(CREATE_RULESET, struct.pack("Q", to_files | CHANGE_FOLDER), 8, 0)
     try:
         for path in paths:

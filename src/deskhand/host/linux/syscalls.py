@@ -64,6 +64,7 @@ STOPPED: dict[str, tuple[int | None, ...]] = {
     "removexattr": (197, 235, 14, 235),
     "lremovexattr": (198, 236, 15, 236),
     "fremovexattr": (199, 237, 16, 237),
+    "connect": (42, 362, 203, 283),
 }
 # Programs take these for missing, as on an older kernel, and use the calls above. io_uring would get round the filter.
 MISSING = {"io_uring_setup": 425, "setxattrat": 463, "removexattrat": 466}
@@ -90,7 +91,7 @@ def _when(test: int, value: int, *then: bytes) -> list[bytes]:
     return [_instruction(test, value, 0, len(then)), *then]
 
 
-def program(machine: str, *, with_openat2: bool = True, reads: bool = False) -> bytes:
+def program(machine: str, *, with_openat2: bool = True, reads: bool = False, connects: bool = True) -> bytes:
     """The filter, in classic BPF. An open that only reads is stopped only with `reads`."""
     allow, notify, refuse = (_instruction(RETURN, verdict) for verdict in (ALLOW, NOTIFY, NO_SUCH_CALL))
     whole = [_instruction(LOAD, ABI_OFFSET)]
@@ -100,7 +101,7 @@ def program(machine: str, *, with_openat2: bool = True, reads: bool = False) -> 
         for number in MISSING.values():
             part += _when(IF_EQUAL, number, refuse)
         for name, numbers in STOPPED.items():
-            if (stopped := numbers[abi.column]) is None:
+            if (stopped := numbers[abi.column]) is None or (name == "connect" and not connects):
                 continue
             if name in FLAGS_ARGUMENT:
                 flags = _instruction(LOAD, ARGUMENTS_OFFSET + 8 * FLAGS_ARGUMENT[name])
