@@ -377,7 +377,11 @@ def main(names):
             inputs = [path.read_bytes() for kind in ("crash", "timeout") for path in Path(corpus).glob(f"{kind}-*")]
             lines = [line for line in said.read().splitlines() if not line.startswith(("#", "INFO"))]
         failed |= bool(code)
-        print(f"{name:18}", "\n".join([f"FAILED on {inputs}", *lines[-30:]]) if code else lines[-1], flush=True)
+        print(
+            f"{name:18}",
+            "\n".join([f"FAILED on {inputs}" if inputs else "FAILED", *lines[-30:]]) if code else lines[-1],
+            flush=True,
+        )
     sys.exit(failed)
 
 
