@@ -117,3 +117,19 @@ def test_a_server_that_would_lose_a_folder_stays_with_its_client_until_it_is_giv
     assert cursor.read_text() == text
     installed.run("gateway", "import", "cursor", "--read", str(notes))
     assert installed.agent().ok("both__read_text_file", path=str(notes / "a.md"))["text"] == "mine"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_an_entry_is_given_back_with_its_comments(installed, newline):
+    texts = {
+        ".cursor/mcp.json": f'{{\n  "mcpServers": {{\n    "all": {{\n      // Mine\n      "command": "{EVERYTHING}",\n'
+        '      "args": [/* none */],\n    }\n  }\n}\n',
+        ".codex/config.toml": f"model = \"m\"\n\n[mcp_servers.all] # Mine\n# Why\ncommand = '{EVERYTHING}'  # How\n",
+    }
+    for name, text in texts.items():
+        file, client = put(installed.home / name, data := text.replace("\n", newline).encode()), Path(name).parts[0][1:]
+        installed.run("gateway", "import", client)
+        assert b"Mine" not in file.read_bytes()
+        installed.run("gateway", "import", client, "--undo")
+        installed.run("disconnect", client)
+        assert file.read_bytes() == data

@@ -59,11 +59,23 @@ class ClientFile:
     def entry(self) -> dict[str, Any] | None:
         return entry if (entry := self.value) is None or isinstance(entry, dict) else {}
 
-    def save(self, entry: Any, *, is_secret: bool = True) -> None:
-        """Write the entry, or remove it."""
+    @property
+    def source(self) -> str:
+        """The entry as it is written, with the comments inside it. Empty for one that is not in tables of its own."""
+        if not self._toml:
+            return jsonc.source(self._text, self._section, self._name)
+        return "".join(found[0] for found in self._tables.finditer(self._text.replace("\r\n", "\n"))).lstrip("\n")
+
+    @property
+    def _tables(self) -> re.Pattern[str]:
+        header = rf"^\n?[ \t]*\[{self._section}\.([\"']?){re.escape(self._name)}\1(?:\.[^\]\n]+)?\].*\n?"
+        return re.compile(header + r"(?:(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[^\s#\[].*\n?)*", re.MULTILINE)
+
+    def save(self, entry: Any, *, is_secret: bool = True, source: str = "") -> None:
+        """Write the entry, or remove it. `source` is how it was once written."""
         if entry == self.value:
             return
-        text = next((text for text in self._edits(entry) if self._is_faithful(text, entry)), None)
+        text = next((text for text in self._edits(entry, source) if self._is_faithful(text, entry)), None)
         if text is None:
             raise Unreadable(self.path, "its layout cannot be kept while changing the entry")
         real = self.path.resolve()  # A link into someone's dot-files stays a link.
@@ -84,32 +96,30 @@ class ClientFile:
         servers = dict(tree.get(self._section) or {})
         return servers.pop(self._name, None), tree | {self._section: servers}
 
-    def _edits(self, entry: Any) -> Iterator[str]:
+    def _edits(self, entry: Any, source: str) -> Iterator[str]:
         """The file's new text, in each way that it could be written, the gentlest first."""
         if self._toml:
             crlf = "\r\n" in self._text and "\n" not in self._text.replace("\r\n", "")
-            for text in self._toml_edits(self._text.replace("\r\n", "\n") if crlf else self._text, entry):
+            for text in self._toml_edits(self._text.replace("\r\n", "\n") if crlf else self._text, entry, source):
                 yield text.replace("\n", "\r\n") if crlf else text
         elif entry is None:
             yield jsonc.remove(self._text, self._section, self._name)
         else:
+            if source:
+                yield jsonc.put_source(self._text, self._section, self._name, source)
             if isinstance(entry, list) and isinstance(self.value, list):
                 yield jsonc.put_items(self._text, self._section, self._name, entry)
             yield jsonc.put(self._text, self._section, self._name, entry)
 
-    def _toml_edits(self, text: str, entry: Any) -> Iterator[str]:
+    def _toml_edits(self, text: str, entry: Any, source: str) -> Iterator[str]:
         import tomlkit.exceptions
 
         # tomlkit counts the comments above a table as part of the table before, so it would move or delete them.
         if entry is None:
-            header = rf"^\n?[ \t]*\[{self._section}\.([\"']?){re.escape(self._name)}\1(?:\.[^\]\n]+)?\].*\n?"
-            yield re.sub(header + r"(?:(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[^\s#\[].*\n?)*", "", text, flags=re.MULTILINE)
+            yield self._tables.sub("", text)
         elif self.value is None:
-            yield (
-                text
-                + ("\n" if text.endswith("\n") else "\n\n" * bool(text))
-                + tomlkit.dumps({self._section: {self._name: entry}})
-            )
+            for tables in filter(None, (source, tomlkit.dumps({self._section: {self._name: entry}}))):
+                yield text + ("\n" if text.endswith("\n") else "\n\n" * bool(text)) + tables
         try:
             document: Any = tomlkit.parse(text)
         except tomlkit.exceptions.TOMLKitError:  # It takes less than tomllib does.

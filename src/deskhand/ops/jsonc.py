@@ -112,12 +112,27 @@ def _without(text: str, opening: int, index: int) -> str:
     return (re.sub(r"\r?\n[ \t]*\Z", "", before) if alone_on_its_lines else before).replace("\0", "") + after
 
 
-def put_items(text: str, section: str, name: str, items: list[Any]) -> str:
-    """Set `section.name`, which is a list already, by removing items and adding others at its end."""
+def _member(text: str, section: str, name: str) -> _Member:
     opening = (plain := _plain(text)).index("{")
     for key in (section, name):
-        opening = [member for member in _members(plain, opening)[0] if member.name == key][-1].value_start
-    kept = 0
+        found = [member for member in _members(plain, opening)[0] if member.name == key][-1]
+        opening = found.value_start
+    return found
+
+
+def source(text: str, section: str, name: str) -> str:
+    """The value of `section.name` as it is written, with its comments."""
+    return text[(member := _member(text, section, name)).value_start : member.end]
+
+
+def put_source(text: str, section: str, name: str, written: str) -> str:
+    member = _member(text := put(text, section, name, None), section, name)
+    return text[: member.value_start] + written + text[member.end :]
+
+
+def put_items(text: str, section: str, name: str, items: list[Any]) -> str:
+    """Set `section.name`, which is a list already, by removing items and adding others at its end."""
+    opening, plain, kept = _member(text, section, name).value_start, _plain(text), 0
     for member in _members(plain, opening)[0]:
         if items[kept : kept + 1] == [json.loads(plain[member.start : member.end])]:
             kept += 1

@@ -280,7 +280,7 @@ def _take_over(client: str, own_name: str, file: "ClientFile", given: Given) -> 
     from deskhand.workspace.policy import real_workspaces
 
     server: dict[str, Any] = importing.described(file.value)
-    server |= {"client": client, "entry_name": own_name, "entry": file.value}
+    server |= {"client": client, "entry_name": own_name, "entry": file.value, "entry_source": file.source}
     if "command" in server:
         server["access"] = access = given.added_to({})
         if access["sandboxed"]:

@@ -69,6 +69,7 @@ class New(Arguments):
     """The client that it is imported from, which had it as `entry` under `entry_name`."""
     entry_name: str = ""
     entry: dict[str, Any] = Field(default_factory=dict)
+    entry_source: str = ""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -112,6 +113,7 @@ async def add(services: Services, args: New) -> Any:
             raise
     if args.client:
         server.imported_from[args.client], private.entries[args.client] = args.entry_name, args.entry
+        private.sources[args.client] = args.entry_source
         await gateway.save_private(name, private)
     await gateway.save(server)
     return _noted(services, server, f"added, as {server.shown}")
@@ -132,6 +134,7 @@ async def forget_import(services: Services, args: Import) -> Any:
     """Once the client has its entry back. The server goes with the last client that it came from."""
     server = (gateway := services.get(Gateway)).named(args.name)
     (private := await gateway.private(server.name)).entries.pop(args.client, None)
+    private.sources.pop(args.client, None)
     server.imported_from.pop(args.client, None)
     if not server.imported_from:
         return await remove(services, args)

@@ -26,13 +26,10 @@ def private(state: State, name: str) -> Private:
 
 
 def restore_entry(state: State, name: str, app: client_apps.App, own_name: str) -> None:
-    file, entry = (
-        ClientFile(Clients.files_of(app)[-1].path, app.section, own_name),
-        private(state, name).entries[app.name],
-    )
-    if file.value not in (None, entry):
+    file, kept = ClientFile(Clients.files_of(app)[-1].path, app.section, own_name), private(state, name)
+    if file.value not in (None, entry := kept.entries[app.name]):
         raise Conflict("server_exists", f"{app.title} has a new server {own_name}. Rename that, and try again.")
-    file.save(entry)
+    file.save(entry, source=kept.sources.get(app.name, ""))
 
 
 def uninstall(state: State) -> "list[Step]":

@@ -38,6 +38,8 @@ class Private(BaseModel):
     """Its OAuth tokens, and how they are renewed."""
     entries: dict[str, Any] = {}
     """What each client that it was imported from had for it."""
+    sources: dict[str, str] = {}
+    """How each of those entries was written."""
 
 
 class Server(BaseModel):
