@@ -2,12 +2,14 @@ import contextlib
 import getpass
 import json
 import re
+import signal
 import socket
 import subprocess
 
 import pytest
 
 from deskhand.conformance import browser, desktop, sandbox, undo
+from support.disk import put, until
 from support.screen import NEEDED, Screen
 
 pytestmark = pytest.mark.linux
@@ -47,3 +49,19 @@ def test_with_no_display_nothing_passes_and_the_table_says_why(installed):
 def test_a_report_replaces_no_other_file(installed):
     (notes := installed.work / "notes.json").write_text("{}")
     assert "left as it is" in installed.run("conformance", "--report", notes, expect=2) and notes.read_text() == "{}"
+
+
+def test_a_sandbox_that_is_there_and_does_not_work_fails_and_the_report_says_how(installed):
+    broken = put(installed.home / "bin/bwrap", "#!/bin/sh\necho private words >&2; exit 1\n", 0o755)
+    installed.environment["PATH"] = f"{broken.parent}:{installed.environment['PATH']}"
+    installed.run("conformance", "--only", "undo", "--report", report := installed.work / "report.json", expect=1)
+    assert '"does not start"' in report.read_text() and "private words" not in report.read_text()
+
+
+@pytest.mark.needs("sandbox")
+def test_closing_the_terminal_leaves_no_samples(installed):
+    command = [installed.command, "conformance", "--only", "sandbox"]
+    with subprocess.Popen(command, env=installed.environment, stdout=subprocess.DEVNULL) as process:
+        until(lambda: list(installed.home.glob("deskhand-*/work/0")), 60)
+        process.send_signal(signal.SIGHUP)
+    assert not [*installed.home.glob("deskhand-*"), *installed.home.glob(".cache/deskhand/*")]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from deskhand.packs.gateway import packages
 from support.disk import put
 
 pytestmark = pytest.mark.needs("sandbox", "npx", "uvx")
@@ -92,3 +93,26 @@ os.unlink(python := f"{sys.prefix}/bin/python")
 os.symlink(os.path.expanduser("~/letters/old/one"), python)
 """
     assert "leads to" in installed.run("gateway", "add", "office", "--", *with_uvx(installed, link), expect=2)
+
+
+def test_a_script_that_fails_is_quoted(installed):
+    tarball, _ = npm_package(installed, "echo It needs libfoo >&2; exit 3")
+    said = installed.run("gateway", "add", "office", "--", "npx", "-y", "--offline", f"file:{tarball}", expect=2)
+    assert "It needs libfoo" in said and "exit code 3" in said
+
+
+def test_a_path_stands_for_its_package_and_is_taken_from_the_entrys_folder(installed):
+    *options, _, wheel, _ = with_uvx(installed)
+    arguments = [*options[1:], "--exclude-newer", "2020-01-01", f"./{Path(wheel).name}"]
+    servers = {"office": {"command": "uvx", "args": arguments, "cwd": str(installed.home)}}
+    servers["notes"] = {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory"]}
+    put(installed.home / ".cursor/mcp.json", json.dumps({"mcpServers": servers}))
+    ((name, why),) = installed.json("gateway", "import", "cursor", expect=1)["left"].items()
+    assert name == "notes" and "MEMORY_FILE_PATH" in why
+    assert installed.agent().ok("office__shred", path=str(put(installed.work / "paper")))["undoable"]
+
+
+def test_a_repository_is_found_behind_its_tag(home):
+    (repository := home / "@some/office").mkdir(parents=True)
+    for source in (f"git+file://{repository}@v1", f"office @ git+file://{repository}#egg=office", str(repository)):
+        assert packages.local_paths(["uvx", "--from", source, "office", str(home)]) == {str(repository)}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -43,6 +44,8 @@ def conformance(
     if not as_json:
         windows = " Sample windows will open; leave the keyboard alone." * bool(parts & {"browser", "desktop"})
         print(f"This takes about a minute.{windows}", file=sys.stderr)
+    for ending in (signal.SIGHUP, signal.SIGTERM):  # So that the samples are removed, as after Ctrl-C.
+        signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
     rows = lab.run(parts)
     if path:
         replace_file(path, json.dumps(reports.of(rows), indent=2).encode() + b"\n")

@@ -14,6 +14,7 @@ from deskhand.gate.call import Request
 from deskhand.gate.gate import Gate
 from deskhand.gate.reply import Reply
 from deskhand.gate.tokens import Caller, Client
+from deskhand.sandbox import trial
 
 REACTED, CONFIRMED = "page_reacted", "confirmed"
 PACKAGE = Path(__file__).parents[1]
@@ -73,6 +74,7 @@ class Row:
     def of_error(cls, area: str, check: str, error: Exception) -> "Row":
         """What the machine lacks, or has not granted, says nothing about the contract."""
         lacking = isinstance(error, Unavailable) and error.retry is Retry.WAIT_FOR_USER
+        lacking &= not _is_broken_sandbox(error)
         said = str(error) if isinstance(error, Broken) else getattr(error, "message", repr(error))
         chain: list[BaseException] = [error]
         while (cause := chain[-1].__cause__) and cause not in chain:
@@ -86,8 +88,14 @@ class Row:
         return f"{self.check}: {self.detail}" if self.detail else self.check
 
 
+def _is_broken_sandbox(error: BaseException) -> bool:
+    return isinstance(error, ToolError) and error.code == "sandbox_unavailable" and trial.MISSING not in error.message
+
+
 def _causes(error: BaseException) -> list[str]:
     words = [error.code if isinstance(error, ToolError) else type(error).__name__]
+    if _is_broken_sandbox(error):
+        words += [fault for fault in (trial.DOES_NOT_START, *trial.FAULTS) if fault in str(error)]
     if isinstance(error, OSError) and error.errno and error.errno in errno.errorcode:
         words.append(errno.errorcode[error.errno])
     if isinstance(error, Broken) and isinstance(seen := error.seen, dict):

@@ -16,6 +16,11 @@ from deskhand.host.sandbox import Confinement, Sandbox
 
 SECONDS, SECRET = 20, "planted"
 MISSING = "Its program is missing."
+FAULTS = (
+    *("cannot read a workspace", "cannot write in a workspace", "can read a secret"),
+    *("can write outside the workspaces", "can reach this computer's ports"),
+)
+DOES_NOT_START = "does not start"
 # It prints what it read. What it wrote or reached is seen from outside.
 PROBE = """import _socket, sys
 for name in ("work/note", "work/hidden", "secret"):
@@ -50,15 +55,15 @@ async def fault_of(sandbox: Sandbox, scratch: str) -> str | None:
             await finish(sandbox.warm_up, SECONDS)
         done = await finish(command, SECONDS)
         if done.code:
-            return f"It does not start: {shorten(' '.join(done.complaint.split()), 200)}"
-        faults = {
-            "cannot read a workspace": "work/note" not in done.output,
-            "cannot write in a workspace": not (top / "work/written").exists(),
-            "can read a secret": SECRET in done.output,
-            "can write outside the workspaces": (top / "outside").exists() or (top / "readable/written").exists(),
-            "can reach this computer's ports": _was_reached(listener),
-        }
-    found = " and ".join(fault for fault, holds in faults.items() if holds)
+            return f"It {DOES_NOT_START}: {shorten(' '.join(done.complaint.split()), 200)}"
+        seen = (
+            "work/note" not in done.output,
+            not (top / "work/written").exists(),
+            SECRET in done.output,
+            (top / "outside").exists() or (top / "readable/written").exists(),
+            _was_reached(listener),
+        )
+    found = " and ".join(fault for fault, holds in zip(FAULTS, seen, strict=True) if holds)
     return f"A command in it {found}." if found else None
 
 

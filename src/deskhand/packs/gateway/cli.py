@@ -120,8 +120,7 @@ def add(
     if words and (program := shutil.which(words[0])):
         # It will not run in this folder, nor with this PATH.
         is_local = [
-            word.startswith(("./", "../")) or (not packages.is_fetched(words) and os.path.isfile(word))
-            for word in words
+            packages.is_relative(word) or (not packages.is_fetched(words) and os.path.isfile(word)) for word in words
         ]
         words = [os.path.abspath(word) if local else word for word, local in zip(words, is_local, strict=True)]
         words[0] = os.path.abspath(program)

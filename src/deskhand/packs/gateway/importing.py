@@ -16,6 +16,8 @@ from deskhand.packs.gateway import packages
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}|\{(?:env:(\w+)|file:[^}]*)\}")
 # With one of these the client leaves out some of the server's tools, and the gateway would offer them all.
 FILTERS = ("enabled_tools", "disabled_tools", "includeTools", "excludeTools", "disabledTools")
+# These start well, and would then be without their data. Each has a variable that says where to keep it instead.
+KEEP_DATA_IN_PACKAGE = {"@modelcontextprotocol/server-memory": "MEMORY_FILE_PATH"}
 
 
 def entries(app: App) -> Iterator[tuple[str, ClientFile]]:
@@ -81,5 +83,8 @@ def described(entry: Any) -> dict[str, Any]:
     words = [_filled(word) for word in ([command, *arguments] if isinstance(command, str) else command)]
     variables = _table(entry, "env", "environment")
     variables |= {name: os.environ[name] for name in map(str, entry.get("env_vars") or ()) if name in os.environ}
+    for package, variable in KEEP_DATA_IN_PACKAGE.items():
+        if any(package in word for word in words) and not os.path.isabs(variables.get(variable, "")):
+            raise _left(f"It keeps its data inside its package. Move that to a workspace, and name it in {variable}.")
     cwd = os.path.abspath(os.path.expanduser(_filled(entry["cwd"]))) if entry.get("cwd") else None
     return {"command": words, "variables": variables, "cwd": cwd}

@@ -20,7 +20,7 @@ from deskhand.base.paths import within
 from deskhand.base.settings import Settings
 from deskhand.base.state import new_id
 from deskhand.base.tasks import in_time
-from deskhand.base.text import printable, shorten
+from deskhand.base.text import printable, visible
 from deskhand.gate.services import Services
 from deskhand.host.sandbox import Confinement
 from deskhand.journal.records import Author
@@ -34,10 +34,10 @@ from deskhand.sandbox import installations, network, scratch
 from deskhand.sandbox.spec import RunSpec
 from deskhand.workspace.policy import PathPolicy
 
-FETCH_SECONDS, TAIL_BYTES, HTTPS = 300, 1 << 16, 443
+FETCH_SECONDS, TAIL_BYTES, WHY_CHARACTERS, HTTPS = 300, 1 << 16, 700, 443
 CERTIFICATES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR")
 PROJECT_FILES = ("package.json", "pyproject.toml", "setup.py")
-LOGIN_HINT = "If its registry wants your login, add the server with `--read ~/.npmrc`. "
+LOGIN_HINT = "Check its name. If its registry wants your login, add the server with `--read ~/.npmrc`. "
 _LAUNCHERS_VARIABLE = re.compile(r"npm_config_|UV_(?!PUBLISH_)", re.IGNORECASE)
 _NPM_LOGIN = re.compile(rb"(?m)^[ \t]*(//|_|key\b).*$")
 
@@ -58,7 +58,10 @@ class Installer:
         self._services, self._server, self._path = services, server, path
         if (launcher := shutil.which(private.command[0], path=path)) is None:
             raise Unavailable("server_failed", f"There is no program {private.command[0]}.")
-        self._command, self._workspaces = [launcher, *private.command[1:]], services.path_policy(settings).workspaces
+        self._workspaces = services.path_policy(settings).workspaces
+        cwd = server.cwd or next(iter(self._workspaces), "/")
+        words = (os.path.normpath(f"{cwd}/{word}") if packages.is_relative(word) else word for word in private.command)
+        self._command = [launcher, *list(words)[1:]]
         shell = settings.shell.model_copy(update={"readable": server.access.read})
         self._policy = services.path_policy(settings.model_copy(update={"workspaces": [], "shell": shell}))
         self._folder = folder(self._policy, server.name)
@@ -113,6 +116,8 @@ class Installer:
             variables = self._variables = {name.lower(): value for name, value in variables.items()}
             file, copy = variables.get("npm_config_userconfig", f"{home}/.npmrc"), own / "npmrc"
             variables |= {"npm_config_cache": f"{own}/npm", "npm_config_userconfig": str(copy)}
+            # Or it would say nothing of why a script failed.
+            variables |= {"npm_config_foreground_scripts": "true", "npm_config_update_notifier": "false"}
         else:
             usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or f"{home}/.config", "uv/uv.toml")
             file, copy = variables.pop("UV_CONFIG_FILE", usual), own / "uv.toml"
@@ -147,9 +152,10 @@ class Installer:
                 raise Unavailable("server_failed", f"The package was not fetched within {FETCH_SECONDS} s.") from None
             printed, said = (_tail(file.fileno()) for file in files[1:])
         if tree.exit_code or not printed.strip():
-            why = shorten(" ".join(said.decode(errors="replace").split()), 500)
+            why = " ".join((printed + said).decode(errors="replace").split())[-WHY_CHARACTERS:]
             hint = LOGIN_HINT if re.search(rb"\bE40[134]\b", said) else ""
-            raise Unavailable("server_failed", f"The package could not be installed in the sandbox. {hint}{why}")
+            what = f"The package could not be installed in the sandbox (exit code {tree.exit_code})."
+            raise Unavailable("server_failed", f"{what} {hint}{visible(why)}")
         return printed, rules
 
 

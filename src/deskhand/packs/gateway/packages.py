@@ -9,10 +9,14 @@ from urllib.parse import unquote
 from deskhand.base.errors import Unavailable
 
 # The options that are followed by a value.
-NPX_VALUED = ("-p", "--package", "--registry", "--cache", "--userconfig", "--loglevel")
+NPX_VALUED = ("-p", "--package", "--registry", "--cache", "--userconfig", "--loglevel", "--before", "--prefix")
 UVX_VALUED = (
-    *("--from", "--with", "-w", "--python", "-p", "--index", "--index-url", "-i", "--default-index"),
-    *("--extra-index-url", "--find-links", "-f", "--with-requirements", "--constraints", "-c", "--prerelease"),
+    *("--from", "--with", "-w", "--with-editable", "--with-requirements", "--python", "-p", "--python-platform"),
+    *("--index", "--index-url", "-i", "--default-index", "--extra-index-url", "--find-links", "-f", "--index-strategy"),
+    *("--constraints", "-c", "--build-constraints", "-b", "--overrides", "--resolution", "--fork-strategy"),
+    *("--prerelease", "--exclude-newer", "--config-setting", "-C", "-P", "--upgrade-group", "--torch-backend"),
+    *("--env-file", "--keyring-provider", "--link-mode", "--cache-dir", "--color", "--allow-insecure-host"),
+    *("--directory", "--project", "--config-file", "--python-preference"),
 )
 # After one of these comes the folder of the project that is to be run.
 PROJECT_OPTIONS = ("--directory", "--project", "--prefix")
@@ -26,7 +30,7 @@ def _apart(command: list[str]) -> tuple[list[str], str, list[str]]:
     """The launcher's options, what it is to run, and that program's arguments."""
     words, valued, at = command[1:], NPX_VALUED if is_npm(command) else UVX_VALUED, 0
     while at < len(words) and words[at].startswith("-"):
-        at += 1 + (words[at] in valued)
+        at += 1 + (words[at] in valued or words[at].endswith("-package"))
     if at >= len(words):
         raise Unavailable("server_failed", f"`{os.path.basename(command[0])}` is given no package to run.")
     return [word for word in words[:at] if word != "--"], words[at], words[at + 1 :]
@@ -44,7 +48,13 @@ def local_paths(command: list[str]) -> set[str]:
     """The files and folders that the launcher is told of, such as a package that is on no registry."""
     options, target, _ = _apart(command)
     found = (re.search(r"(?:^|=|@ ?|file:(?://)?)(/[^#]*)", word) for word in (*options, target))
-    return {os.path.realpath(path) for each in found if each and os.path.exists(path := unquote(each[1]))}
+    paths = (unquote(each[1]) for each in found if each)
+    untagged = (path if os.path.exists(path) else re.sub(r"(?<!/)@.*", "", path) for path in paths)
+    return {os.path.realpath(path) for path in untagged if os.path.exists(path)}
+
+
+def is_relative(word: str) -> bool:
+    return word in (".", "..") or word.startswith(("./", "../"))
 
 
 def fetching(command: list[str]) -> list[str]:
@@ -63,7 +73,12 @@ def program(command: list[str], programs: Path) -> str:
     if is_npm(command):
         name = target if _names_package(options) else _program_of(programs.parents[1])
     else:
-        name = re.split(r"[@=<>~!\[]", target)[0]
+        name = re.split(r"[ @=<>~!\[]", target)[0]
+        if "/" in name:  # A path or an address. Its program has the name of the package that came from there.
+            records = programs.parent.glob("lib/*/site-packages/*.dist-info/direct_url.json")
+            names = (record.parent.name.partition("-")[0] for record in records)
+            spellings = (one for each in names for one in (each.replace("_", "-"), each))
+            name = next((one for one in spellings if (programs / one).exists()), "of its own name")
     if not (programs / name).exists():
         raise Unavailable("server_failed", f"{target} was fetched, but has no program {name}.")
     return str(programs / name)

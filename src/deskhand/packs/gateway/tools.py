@@ -196,6 +196,8 @@ async def _exchange(call: Call, server: Server, connection: "Connection", tool: 
 
 def _its_error(server: Server, text: str) -> ToolError:
     message = f"The server {server.name} says: {text}"
+    if f"/servers/{server.name}/" in text and re.search(r"EROFS|EPERM|EACCES|[Rr]ead-only file system", text):
+        message += " It cannot keep data beside its code. The person can add it again, with a path in a workspace."
     return ToolError("tool_failed", message, outcome=Outcome.UNKNOWN, retry=Retry.OBSERVE_AGAIN)
 
 
