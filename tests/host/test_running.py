@@ -6,7 +6,7 @@ import uvloop
 
 from deskhand.base.errors import Unavailable
 from deskhand.host import running
-from support.disk import put
+from support.disk import Sleeper, put, until
 
 
 @pytest.mark.parametrize("given", [b"", b"input"])
@@ -42,3 +42,21 @@ def test_a_helper_that_never_answers_is_a_failure_and_no_empty_answer(tmp_path, 
     frozen = put(tmp_path / "frozen", "#!/bin/sh\nexec sleep 20\n", 0o755)
     with pytest.raises(Unavailable, match="no answer"):
         asyncio.run(ask(FreeDesktop(lambda _: str(frozen), {})))
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3, None], ids=str)
+def test_cancelling_a_helper_ends_what_it_started_and_does_not_wait_for_that(turns):
+    sleeper = Sleeper()
+
+    async def cancelled():
+        task = asyncio.create_task(running.finish(["sh", "-c", f"{sleeper} & wait"], None))
+        for _ in range(turns or 0):  # While it is being started.
+            await asyncio.sleep(0)
+        if turns is None:
+            await asyncio.to_thread(until, sleeper.processes)
+        task.cancel()
+        await asyncio.wait([task], timeout=60)
+        return task.cancelled()
+
+    assert asyncio.run(cancelled())
+    until(lambda: not sleeper.processes())

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import os
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from deskhand.base.errors import Unavailable
 from deskhand.base.tasks import in_time
@@ -34,14 +36,18 @@ async def finish(
     """Run a program to its end. Raises TimeoutError. By default it speaks English, so that its words can be matched."""
     pipe = asyncio.subprocess.PIPE
     environment = os.environ | ({"LANGUAGE": "en", "LC_MESSAGES": "C"} if in_english else {})
-    process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+    options: dict[str, Any] = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "start_new_session": True}
+    starting = asyncio.ensure_future(asyncio.create_subprocess_exec(*command, env=environment, **options))
     try:
-        _feed(process, given)
+        _feed(process := await asyncio.shield(starting), given)
         output, complaint = await in_time(process.communicate(), seconds)
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
+    except BaseException:
+        # With all that it has started: waiting for it lasts for as long as any of those holds its output open.
+        process = await starting
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
         await process.wait()
+        raise
     return Finished(
         process.returncode or 0, *(data[:OUTPUT_LIMIT].decode(errors="replace") for data in (output, complaint))
     )
