@@ -5,6 +5,7 @@ import json
 import pytest
 
 from deskhand.base.text import json_size
+from deskhand.packs.messenger import digests
 
 pytestmark = pytest.mark.parametrize("most", [8000, 32 * 1024])
 
@@ -44,3 +45,15 @@ def test_chats_are_each_on_one_page(world, agent):
         world.say(chat, "я" * 1000)
     for tool in ("messenger_chats_list", "messenger_inbox", "messenger_review"):
         assert sorted(one for page in pages(agent, tool) for one in page) == sorted(ids), tool
+
+
+@pytest.mark.parametrize("tool", ["messenger_inbox", "messenger_review"])
+def test_chats_that_there_was_no_time_to_read_stay_on_their_page(world, agent, monkeypatch, tool):
+    ids = [world.group(f"Group {number}") for number in range(7)]
+    for chat in ids:
+        world.say(chat, "hello")
+    monkeypatch.setattr(digests, "SPARE_SECONDS", 3600)
+    assert sorted(one for page in pages(agent, tool, limit=3) for one in page) == sorted(ids)
+    reply = agent.ok(tool, limit=3)
+    assert [(len(chat["messages"]), chat.get("hasMore")) for chat in reply["items"]] == [(1, None), *[(0, True)] * 2]
+    assert "no time to read 2 chats" in reply["note"] and "`before`" not in reply["note"]

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from deskhand.base import times
 from deskhand.base.errors import NotFound, Refused
+from deskhand.base.text import counted
 from deskhand.gate.call import Call
 from deskhand.packs.messenger import media
 from deskhand.packs.messenger.listing import Limit, Listing, Name, Paged, shortened, size, undecrypted
@@ -117,14 +118,18 @@ async def _digest(
     **facts: Any,
 ) -> Listing:
     """Pages are of chats. One that turns out to have nothing to show is left out of its page."""
-    threads, notes, examined = [], [], 0
+    threads, notes = [], []
     async with reading(call) as visit:
         chats = list(filter(wanted, [await visit.chat(only)] if only else await visit.chats()))[args.skip :]
-        for chat in chats[: args.limit]:
+        for examined, chat in enumerate(chats[: args.limit]):
             if examined and call.time_left < SPARE_SECONDS:
-                notes.append(f"There was time for {examined} chats. Page through with that `limit`.")
+                left = chats[examined : args.limit]
+                threads += [Thread(**vars(one), messages=[], has_more=True) for one in left]
+                notes.append(
+                    f"There was no time to read {counted(len(left), 'chat')}, listed with no messages. "
+                    "Use messenger_messages_list for those."
+                )
                 break
-            examined += 1
             try:
                 found = await fetch(visit, chat)
             except (Refused, NotFound) as error:  # As for a bot that is no admin there. The other chats still count.
@@ -143,9 +148,9 @@ async def _digest(
     excess = sum(map(size, threads)) + 16 * len(threads) - call.max_bytes
     while excess > 0 and len((longest := max(threads, key=lambda thread: len(thread.messages))).messages) > 1:
         excess, longest.has_more = excess - size(longest.messages.pop(0)), True
-    if any(thread.has_more for thread in threads):
+    if any(thread.has_more and thread.messages for thread in threads):
         notes.append("For a chat with hasMore, give its first message's id to messenger_messages_list as `before`.")
     if excess > 0:  # The gate cuts it and keeps the whole. Chats that were dropped here would be on no page.
         notes.append("A smaller `limit` gives pages that fit.")
     facts["note"] = " ".join(filter(None, notes)) or None
-    return Listing(items=list(threads), page=args.page, limit=args.limit, has_more=len(chats) > examined, **facts)
+    return Listing(items=list(threads), page=args.page, limit=args.limit, has_more=len(chats) > args.limit, **facts)

@@ -51,7 +51,8 @@ def _items(items: list[Json]) -> None:
     elif "messages" in items[0]:
         for thread in items:
             say(("\n" * (thread is not items[0]) + thread["title"], "bold cyan"), (f"  {thread['id']}", "dim"))
-            _items(thread["messages"])
+            if thread["messages"]:  # Otherwise the note says that it was not read.
+                _items(thread["messages"])
     elif "text" in items[0]:
         for message in items:
             _message(message)
