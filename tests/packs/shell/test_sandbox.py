@@ -225,6 +225,8 @@ def test_a_hidden_file_that_appears_between_commands_is_hidden(sandboxed):
 
 @pytest.mark.linux
 def test_sessions_do_not_share_a_sandbox_and_a_command_cannot_harm_its_init(sandboxed):
+    # Outside a namespace of its own, the next command would end every process of whoever runs the tests.
+    assert run(sandboxed, "readlink /proc/self/ns/pid")["stdout"].strip() not in ("", os.readlink("/proc/self/ns/pid"))
     run(sandboxed, "echo mine > /dev/shm/note; kill -9 -1; kill -STOP 1; kill -9 1")
     assert (
         run(sandboxed, "cat /dev/shm/note; cat /proc/1/environ /proc/1/mem; echo x > /proc/1/mem")["stdout"] == "mine\n"
