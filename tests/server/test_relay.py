@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 from PIL import Image
 
 from deskhand import daemon_connect
-from deskhand.relay import encode
+from deskhand.relay import TOOLS_CHANGED, encode
 from support.disk import Sleeper, put, until
 from support.installed import contract_of
 
@@ -123,4 +123,6 @@ def test_a_client_that_never_reads_is_read_no_further_and_loses_no_answer(served
         assert 0 < sent < most
         served.agent().ok("list_directory")
         connection.settimeout(60)
-        assert {json.loads(answers.readline())["id"] for _ in range(sent)} == set(range(sent))
+        # The daemon is shared, and may only now notice that this test has other settings than an earlier one.
+        replies = (line for line in map(json.loads, answers) if line != json.loads(TOOLS_CHANGED))
+        assert {next(replies)["id"] for _ in range(sent)} == set(range(sent))
