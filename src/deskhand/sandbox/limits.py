@@ -10,13 +10,13 @@ from deskhand.base.settings import MIB, Shell
 from deskhand.host.sandbox import Confinement
 from deskhand.sandbox import scratch
 
-WALK_SECONDS = 60
+WALK_SECONDS, WALK_SHARE = 60, 0.01
 
 
 class Watchdog:
     def __init__(self, limits: Shell, rules: Confinement) -> None:
         self._limits, self._temp, self._in_memory = limits, (temp := rules.temp), ("/dev/shm", *rules.throwaway)
-        self._free, self._walked_at = shutil.disk_usage(temp).free, time.monotonic()
+        self._free, self._next_walk, self._began_ns = shutil.disk_usage(temp).free, 0.0, time.time_ns()
         self._temp_bytes: int | None = None
 
     def excess(self, pids: Sequence[int]) -> str | None:
@@ -36,15 +36,21 @@ class Watchdog:
         return None
 
     def _fills_temp(self) -> bool:
-        """The folder is measured only when the disk has lost enough space for it to be over the limit, or rarely."""
+        """A folder that is slow to measure is measured rarely, or when the disk has lost enough for it to be over.
+
+        Free space decides no more than that, because other programs change it too.
+        """
         free, earlier = shutil.disk_usage(self._temp).free, self._temp_bytes
         allowed = min(self._limits.temp_mb * MIB, ((earlier or 0) + self._free) * 9 // 10)
-        is_due = earlier is None or time.monotonic() > self._walked_at + WALK_SECONDS
-        if not is_due and (earlier or 0) + self._free - free <= allowed:
+        if (began := time.monotonic()) < self._next_walk and (earlier or 0) + self._free - free <= allowed:
             return False
-        grown, self._temp_bytes = self._free - free, scratch.size_of(self._temp)
-        self._free, self._walked_at = free, time.monotonic()
-        return self._temp_bytes > allowed and (self._temp_bytes > earlier if earlier is not None else grown > allowed)
+        total = written = 0
+        for size, changed_ns in scratch.sizes(self._temp):
+            total += size
+            written += size if changed_ns >= self._began_ns else 0
+        self._free, self._temp_bytes = free, total
+        self._next_walk = began + min((time.monotonic() - began) / WALK_SHARE, WALK_SECONDS)
+        return written > allowed if earlier is None else total > max(allowed, earlier)
 
 
 def _memory(pids: Sequence[int], folders: Sequence[str], *, exact: bool) -> int:

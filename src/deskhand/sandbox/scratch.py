@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from deskhand.base.times import DAY
@@ -37,19 +37,19 @@ def temp(path_policy: PathPolicy, session: str) -> str:
     return path
 
 
-def size_of(top: str) -> int:
-    size = 0
+def sizes(top: str) -> Iterator[tuple[int, int]]:
+    """For each file, the bytes that it takes on the disk and when it last changed, in nanoseconds."""
     for inner, _, names in os.walk(top):
         for name in names:
             with contextlib.suppress(OSError):
-                size += os.lstat(f"{inner}/{name}").st_blocks * 512
-    return size
+                status = os.lstat(f"{inner}/{name}")
+                yield status.st_blocks * 512, status.st_ctime_ns
 
 
 def trim(path_policy: PathPolicy, live_sessions: Collection[str]) -> None:
     """Remove what ended sessions left a week ago. If all has grown too large, all that they left, and the cache."""
     scratch = Path(folder(path_policy))
-    is_too_large = size_of(f"{scratch}/tmp") + size_of(f"{scratch}/cache") > SIZE_LIMIT
+    is_too_large = sum(size for part in ("tmp", "cache") for size, _ in sizes(f"{scratch}/{part}")) > SIZE_LIMIT
     left = [entry for entry in scratch.glob("tmp/*") if entry.name not in live_sessions]
     for entry in (*left, *scratch.glob("cache/*")):
         with contextlib.suppress(OSError):
